@@ -1,0 +1,42 @@
+PYTHON ?= python3
+# Which PyTorch the peer decoders get: cpu, default (on Linux a 5 GB CUDA build), or auto:
+# cpu on Linux without an NVIDIA GPU, provided that its index answers at once.
+TORCH ?= auto
+TORCH_CPU_INDEX ?= https://download.pytorch.org/whl/cpu
+
+BIN := .venv/bin
+
+.PHONY: run test lint bench
+
+run: .venv/.run
+	$(BIN)/framegauge ui $(ARGS)
+
+test: .venv/.dev
+	$(BIN)/pytest $(ARGS)
+
+# mypy finds a package by its folder's name, and the checkout may have any.
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	mkdir -p .venv/lint && ln -sfn "$(CURDIR)" .venv/lint/framegauge
+	cd .venv/lint && ../bin/mypy --config-file ../../pyproject.toml \
+		-m framegauge.app -p framegauge.core -p framegauge.pages
+	$(BIN)/lint-imports
+
+bench: .venv/.dev
+	set -e; for figure in benchmarks/bench_*.py; do $(BIN)/python $$figure; done
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.run: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -e .
+	touch $@
+
+.venv/.dev: pyproject.toml | $(BIN)/pip
+	if [ "$(TORCH)" = cpu ] || { [ "$(TORCH)" = auto ] && [ "$$(uname)" = Linux ] \
+		&& ! command -v nvidia-smi >/dev/null \
+		&& curl -fsI -m 3 "$(TORCH_CPU_INDEX)/torch/" >/dev/null; }; \
+	then $(BIN)/pip install --index-url "$(TORCH_CPU_INDEX)" torch torchcodec; fi
+	$(BIN)/pip install -e ".[dev]"
+	touch $@ .venv/.run

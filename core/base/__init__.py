@@ -1,0 +1,1 @@
+"""What every layer needs: errors, events, paths, atomic files and image loading."""

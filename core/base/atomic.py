@@ -1,0 +1,36 @@
+"""Files and folders that appear whole or not at all."""
+
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+_PARTIAL = ".partial-"
+
+
+@contextmanager
+def publishing(target: Path) -> Iterator[Path]:
+    """Yield a hidden path to write a file or folder at; it becomes `target` on success."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f"{_PARTIAL}{uuid.uuid4().hex[:8]}{target.suffix}")
+    try:
+        yield draft
+        if draft.is_dir():
+            remove(target)
+        draft.replace(target)
+    finally:
+        remove(draft)
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def remove_drafts(tree: Path) -> None:
+    """Clear what a killed writer left behind."""
+    for draft in list(tree.rglob(f"{_PARTIAL}*")):
+        remove(draft)

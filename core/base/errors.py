@@ -1,0 +1,19 @@
+"""The errors that users are meant to read."""
+
+
+class FramegaugeError(Exception):
+    """Bad input. The message names the file or value, and the cause."""
+
+
+class UnsupportedError(FramegaugeError):
+    """A valid request that an encoder or decoder cannot serve."""
+
+
+class FrameIndexError(FramegaugeError, IndexError):
+    """A frame number outside the source."""
+
+
+def reason(error: BaseException) -> str:
+    """One line on what went wrong, without the path that system errors repeat."""
+    text = getattr(error, "strerror", None) or str(error)
+    return text.strip().splitlines()[0] if text.strip() else type(error).__name__

@@ -1,0 +1,132 @@
+"""Any photo as upright 8-bit RGB, with a word on whatever that loses."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import pillow_heif
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from .errors import FramegaugeError, reason
+from .frames import Pixels
+
+pillow_heif.register_heif_opener()
+
+IMAGE_SUFFIXES = frozenset(
+    {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".webp", ".bmp", ".tif", ".tiff", ".gif"}
+    | {".ppm", ".pgm", ".pbm", ".pnm", ".heic", ".heif", ".avif", ".jp2"}
+)
+MAX_PIXELS = 100_000_000
+# Left to itself Pillow would also hand a misnamed PostScript file to Ghostscript.
+_FORMATS = ["PNG", "JPEG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF", "HEIF", "JPEG2000"]
+_LOSSY_FORMATS = {"JPEG": "JPEG", "MPO": "JPEG", "HEIF": "HEIC", "AVIF": "AVIF"}
+# Their further pictures are previews and gain maps, not frames.
+_PRIMARY_PICTURE_FORMATS = {"MPO", "HEIF"}
+
+
+@dataclass(frozen=True)
+class ImageFacts:
+    size_wh: tuple[int, int]
+    lossy_format: str | None
+    deep: bool
+    has_alpha: bool
+
+
+def load_image(file: Path | IO[bytes], name: str) -> Pixels:
+    """16-bit values are scaled to 8 bits and alpha is dropped, as `image_facts` tells."""
+    with _opened(file, name) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode.startswith("I"):
+            return _from_deep_grey(np.asarray(image), name)
+        if image.mode == "P":  # spares Pillow's warning on palettes with transparency
+            return np.array(image.convert("RGBA").convert("RGB"))
+        return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def image_facts(file: Path | IO[bytes], name: str) -> ImageFacts:
+    """What the header says; no pixel is decoded."""
+    with _opened(file, name) as image:
+        width, height = image.size
+        # Pillow turns TIFF and HEIF itself; its PNG reader would decode all to look for EXIF.
+        turned = image.format not in ("TIFF", "HEIF") and Image.Image.getexif(image).get(
+            ExifTags.Base.Orientation
+        ) in (5, 6, 7, 8)
+        return ImageFacts(
+            size_wh=(height, width) if turned else (width, height),
+            lossy_format=_lossy_format(image, file),
+            deep=image.mode.startswith("I")
+            or image.info.get("bit_depth", 8) > 8
+            or any(";16" in str(tile.args) for tile in getattr(image, "tile", ())),
+            has_alpha=image.has_transparency_data,
+        )
+
+
+def is_still_image(path: Path) -> bool:
+    """By content where that is readable, else by name. An animated GIF or PNG is a video."""
+    if path.suffix.lower() in (".mjpeg", ".mjpg"):  # JPEGs end to end
+        return False
+    try:
+        with _quietly_opened(path) as image:
+            return not (image.format in ("GIF", "PNG") and getattr(image, "is_animated", False))
+    except Exception:  # whichever reader takes the file will give the cause
+        return path.suffix.lower() in IMAGE_SUFFIXES
+
+
+def _quietly_opened(file: Path | IO[bytes]) -> Image.Image:
+    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+        return Image.open(file, formats=_FORMATS)
+
+
+@contextmanager
+def _opened(file: Path | IO[bytes], name: str) -> Iterator[Image.Image]:
+    try:
+        with _quietly_opened(file) as image:
+            _refuse_unreadable(image, name)
+            yield image
+    except FramegaugeError:
+        raise
+    except UnidentifiedImageError as error:
+        raise FramegaugeError(f"{name} is not an image, or its header is damaged.") from error
+    except Exception as error:  # Pillow's readers raise nearly anything on damaged files
+        raise FramegaugeError(f"{name} cannot be read: {reason(error)}.") from error
+
+
+def _refuse_unreadable(image: Image.Image, name: str) -> None:
+    if image.width * image.height > MAX_PIXELS:
+        raise FramegaugeError(
+            f"{name} is {image.width}×{image.height}; the limit is {MAX_PIXELS:,} pixels."
+        )
+    if image.mode == "F":
+        raise FramegaugeError(
+            f"{name} holds floating-point values of no fixed range. Save it with 8 or 16 bits."
+        )
+    if getattr(image, "is_animated", False) and image.format not in _PRIMARY_PICTURE_FORMATS:
+        raise FramegaugeError(f"{name} holds several pictures. Save each as a file of its own.")
+
+
+def _from_deep_grey(values: np.ndarray, name: str) -> Pixels:
+    if values.min() < 0 or values.max() > 65535:
+        raise FramegaugeError(
+            f"{name} has values from {values.min()} to {values.max()}, beyond 16 bits."
+        )
+    grey = ((values.astype(np.uint32) + 128) // 257).astype(np.uint8)
+    return np.repeat(grey[..., None], 3, axis=2)
+
+
+def _lossy_format(image: Image.Image, file: Path | IO[bytes]) -> str | None:
+    if image.format != "WEBP":
+        return _LOSSY_FORMATS.get(image.format or "")
+    if isinstance(file, Path):
+        data = file.read_bytes()
+    else:
+        file.seek(0)
+        data = file.read()
+    chunk = 12
+    while (kind := data[chunk : chunk + 4]) not in (b"VP8 ", b"VP8L", b""):
+        size = int.from_bytes(data[chunk + 4 : chunk + 8], "little")
+        chunk += 8 + size + size % 2
+    return None if kind == b"VP8L" else "WebP"

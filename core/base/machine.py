@@ -1,0 +1,38 @@
+"""The machine and libraries behind a measurement."""
+
+import os
+import platform
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import av
+import psutil
+
+_LIBRARIES = (
+    *("framegauge", "av", "numpy", "pillow"),
+    *("opencv-contrib-python-headless", "torchcodec", "decord"),
+)
+
+
+def describe_machine() -> dict[str, Any]:
+    versions = {"python": platform.python_version(), "ffmpeg": av.ffmpeg_version_info}
+    for name in _LIBRARIES:
+        with suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    return {
+        "processor": _processor(),
+        "cores": os.cpu_count(),
+        "memory_bytes": psutil.virtual_memory().total,
+        "system": f"{platform.system()} {platform.machine()}",
+        "versions": versions,
+    }
+
+
+def _processor() -> str:
+    with suppress(OSError):
+        for line in Path("/proc/cpuinfo").read_text(encoding="utf-8").splitlines():
+            if line.startswith("model name"):
+                return line.partition(":")[2].strip()
+    return platform.processor() or platform.machine()

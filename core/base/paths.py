@@ -1,0 +1,63 @@
+"""Paths and file names as people type, paste and save them."""
+
+import os
+import posixpath
+import re
+import unicodedata
+from decimal import Decimal
+from pathlib import Path, PurePosixPath
+from urllib.parse import urlparse
+
+_QUOTES = {'"': '"', "'": "'", "“": "”", "\u2018": "’"}
+_LITTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}
+
+
+def user_path(text: str | os.PathLike[str]) -> Path:
+    """The absolute path meant by `text`: maybe quoted, escaped, a file URL, or starting with ~."""
+    literal = os.fspath(text)
+    bare = literal.strip()
+    if len(bare) > 1 and _QUOTES.get(bare[0]) == bare[-1]:
+        bare = bare[1:-1]
+    if bare.startswith("file://"):
+        from urllib.request import url2pathname  # slow to import, rarely needed
+
+        bare = url2pathname(urlparse(bare).path)
+    bare = os.path.expanduser(bare)  # noqa: PTH111 - Path's raises on an unknown ~user
+    spellings = [literal, bare, re.sub(r"\\(\W)", r"\1", bare)]
+    spellings += [unicodedata.normalize(form, bare) for form in ("NFC", "NFD")]
+    found = next((name for name in spellings if os.path.exists(name)), bare)  # noqa: PTH110
+    return Path(os.path.realpath(found) if ".." in Path(found).parts else found).absolute()
+
+
+def in_natural_order(names: list[str]) -> list[str]:
+    """Relative paths sorted with frame2 before frame10, and folder by folder."""
+
+    def key(name: str) -> tuple[list[list[tuple[str, int]]], str]:
+        stem = posixpath.splitext(unicodedata.normalize("NFC", name).casefold())[0]
+        return [_words_and_numbers(part) for part in stem.split("/")], name
+
+    # Names that are all time stamps, as 1.25.png and 1.5.png, are fractions and not two numbers.
+    stamps = [re.fullmatch(r"(.*?)(\d+\.\d+)\.\w+", name) for name in names]
+    if all(stamps) and len({stamp[1] for stamp in stamps if stamp}) == 1:
+        times = [Decimal(stamp[2]) for stamp in stamps if stamp]
+        if len(set(times)) == len(times):  # 1.1 beside 1.10 can only be a counter
+            return [name for _, name in sorted(zip(times, names, strict=True))]
+    return sorted(names, key=key)
+
+
+def _words_and_numbers(text: str) -> list[tuple[str, int]]:
+    pieces = re.split(r"(\d+)", text)
+    return list(zip(pieces[::2], [*map(int, pieces[1::2]), -1], strict=True))
+
+
+def is_litter(relative: str) -> bool:
+    """Whether a path is hidden, or something that a file manager left."""
+    return any(
+        part.startswith(".") or part.casefold() in _LITTER for part in PurePosixPath(relative).parts
+    )
+
+
+def escapes(relative: str) -> bool:
+    """Whether a name from an archive or upload points outside of it, on any system."""
+    name = relative.replace("\\", "/")
+    return name.startswith("/") or ".." in name.split("/") or bool(re.match(r"[A-Za-z]:", name))

@@ -1,0 +1,44 @@
+"""Where framegauge keeps its own files."""
+
+import os
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_data_path
+
+from .errors import FramegaugeError, reason
+
+HOME_VARIABLE = "FRAMEGAUGE_HOME"
+
+
+def home() -> Path:
+    named = os.environ.get(HOME_VARIABLE)
+    return Path(named).expanduser().absolute() if named else user_data_path("framegauge", False)
+
+
+def folder(*parts: str) -> Path:
+    """A folder of the workspace, made if it is missing."""
+    path = home().joinpath(*parts)
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise FramegaugeError(
+            f"The workspace {home()} cannot be used: {reason(error)}. "
+            f"Set {HOME_VARIABLE} to a folder that you can write to."
+        ) from error
+    return path
+
+
+def timing_lock() -> FileLock:
+    """Held for each item of heavy work, so that nothing runs beside a timing."""
+    return FileLock(folder() / "timing.lock")
+
+
+def disk_bytes(path: Path) -> int:
+    """The size of a file or a tree; files that vanish meanwhile count as nothing."""
+    try:
+        if not path.is_dir():
+            return path.stat().st_size
+        return sum(disk_bytes(child) for child in path.iterdir())
+    except FileNotFoundError:
+        return 0

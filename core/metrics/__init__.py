@@ -1,0 +1,1 @@
+"""Pure measures: pixel error, timing statistics and tradeoff geometry."""
