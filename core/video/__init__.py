@@ -1,0 +1,1 @@
+"""Encoding, our random-access reader, and the peer decoders."""

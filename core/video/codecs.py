@@ -1,0 +1,127 @@
+"""The codecs on offer. A new one is one row of `CODECS`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from ..base.errors import FramegaugeError
+
+_X26X_SPEEDS = (
+    *("ultrafast", "superfast", "veryfast", "faster", "fast"),
+    *("medium", "slow", "slower", "veryslow", "placebo"),
+)
+
+
+def _numbers(first: int, last: int) -> tuple[str, ...]:
+    return tuple(str(number) for number in range(first, last + 1))
+
+
+@dataclass(frozen=True)
+class Codec:
+    name: str
+    label: str
+    encoder: str  # FFmpeg's name for a video codec, Pillow's for stills
+    suffix: str
+    settings: frozenset[str]  # which of pix_fmt, gop, crf, quality and speed apply
+    crf_range: range = range(0)
+    crf_options: tuple[str, ...] = ("crf",)
+    speeds: tuple[str, ...] = ()
+    speed_option: str = "preset"
+    usual_speed: str | None = None  # taken when the user names none
+    options: Mapping[str, str] = field(default_factory=dict)
+    aliases: tuple[str, ...] = ()
+    hardware: bool = False
+
+    @property
+    def is_still(self) -> bool:
+        return "gop" not in self.settings
+
+
+_VIDEO = frozenset({"pix_fmt", "gop", "crf", "speed"})
+
+_SOFTWARE = (
+    Codec(
+        name="h264",
+        label="H.264",
+        encoder="libx264",
+        suffix=".mp4",
+        settings=_VIDEO,
+        crf_range=range(52),
+        speeds=_X26X_SPEEDS,
+        aliases=("x264", "avc", "h.264"),
+    ),
+    Codec(
+        name="hevc",
+        label="HEVC",
+        encoder="libx265",
+        suffix=".mp4",
+        settings=_VIDEO,
+        crf_range=range(52),
+        speeds=_X26X_SPEEDS,
+        # x265's default open GOP makes several loaders fail just before each keyframe.
+        options={"x265-params": "open-gop=0:log-level=none"},
+        aliases=("x265", "h265", "h.265"),
+    ),
+    Codec(
+        name="av1",
+        label="AV1",
+        encoder="libsvtav1",
+        suffix=".mp4",
+        settings=_VIDEO,
+        crf_range=range(1, 64),  # FFmpeg takes 0 for "not set"
+        speeds=_numbers(0, 13),
+        usual_speed="12",
+        aliases=("svtav1", "svt-av1"),
+    ),
+    Codec(
+        name="vp9",
+        label="VP9",
+        encoder="libvpx-vp9",
+        suffix=".mp4",
+        settings=_VIDEO,
+        crf_range=range(64),
+        speeds=_numbers(0, 8),
+        speed_option="cpu-used",
+        options={"b": "0", "row-mt": "1"},  # no bitrate: CRF alone rules
+    ),
+    Codec("ffv1", "FFV1", "ffv1", ".mkv", frozenset({"pix_fmt", "gop"})),
+    Codec("png", "PNG", "PNG", ".png", frozenset()),
+    Codec("jpeg", "JPEG", "JPEG", ".jpg", frozenset({"pix_fmt", "quality"}), aliases=("jpg",)),
+    Codec("webp", "WebP", "WEBP", ".webp", frozenset({"quality"}), aliases=("libwebp",)),
+)
+
+# CRF stands for each vendor's own constant-quality setting.
+_VENDORS = (
+    ("nvenc", "NVENC", ("cq",), range(1, 52), {"rc": "vbr"}, tuple(f"p{n}" for n in range(1, 8))),
+    ("qsv", "Quick Sync", ("global_quality",), range(1, 52), {}, _X26X_SPEEDS[2:9]),
+    ("amf", "AMF", ("qp_i", "qp_p"), range(52), {"rc": "cqp"}, ("speed", "balanced", "quality")),
+    ("videotoolbox", "VideoToolbox", (), range(0), {}, ()),
+)
+_HARDWARE = tuple(
+    Codec(
+        name=f"{base.name}_{vendor}",
+        label=f"{base.label} ({label})",
+        encoder=f"{base.name}_{vendor}",
+        suffix=".mp4",
+        settings=_VIDEO,
+        crf_range=crf_range,
+        crf_options=crf_options,
+        speeds=speeds,
+        options=options,
+        hardware=True,
+    )
+    for vendor, label, crf_options, crf_range, options, speeds in _VENDORS
+    for base in _SOFTWARE[:3]
+)
+
+CODECS = {codec.name: codec for codec in _SOFTWARE + _HARDWARE}
+
+
+def codec_named(name: str) -> Codec:
+    wanted = name.strip().lower()
+    for codec in CODECS.values():
+        if wanted in (codec.name, codec.encoder, *codec.aliases):
+            return codec
+    raise FramegaugeError(
+        f"There is no codec {name!r}. Choose from {', '.join(codec.name for codec in _SOFTWARE)}, "
+        "or a hardware encoder such as h264_nvenc."
+    )

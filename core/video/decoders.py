@@ -1,0 +1,187 @@
+"""Our reader and its peers behind one call: frame numbers in, uint8 [N, H, W, 3] out.
+
+All use one thread. The peers read only files that we wrote, which have a constant frame rate.
+"""
+
+import importlib
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+
+import av
+import cv2
+import numpy as np
+
+from ..base.errors import UnsupportedError, reason
+from ..base.frames import Pixels
+from .facts import video_facts
+from .stills import StillsReader
+from .stored import open_encoding
+
+Read = Callable[[list[int]], Pixels]
+
+_INSTALL = 'pip install ".[peers]" in the checkout'
+
+
+@contextmanager
+def _framegauge(path: Path) -> Iterator[Read]:
+    with open_encoding(path) as reader:
+        yield reader.read
+
+
+@contextmanager
+def _pyav(path: Path) -> Iterator[Read]:
+    """Opens and seeks for every request, as LeRobot's does."""
+
+    def read(indices: list[int]) -> Pixels:
+        found, last = {}, max(indices)
+        with av.open(str(path)) as container:
+            stream = container.streams.video[0]
+            stream.thread_count = 1
+            assert stream.guessed_rate is not None
+            assert stream.time_base is not None
+            frames_per_tick = stream.guessed_rate * stream.time_base
+            container.seek(round(min(indices) / frames_per_tick), stream=stream)
+            for frame in container.decode(stream):
+                index = round((frame.pts or 0) * frames_per_tick)
+                if index in indices:
+                    found[index] = frame.to_ndarray(format="rgb24", threads=1)
+                if index >= last:
+                    break
+        return _stacked([found[index] for index in indices])
+
+    yield read
+
+
+def _pyav_still(file: Path) -> np.ndarray:
+    with av.open(str(file), container_options={"pattern_type": "none"}) as container:
+        container.streams.video[0].thread_count = 1
+        return next(container.decode(video=0)).to_ndarray(format="rgb24", threads=1)
+
+
+@contextmanager
+def _opencv(path: Path) -> Iterator[Read]:
+    capture = cv2.VideoCapture(str(path), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
+
+    def read(indices: list[int]) -> Pixels:
+        found = {}
+        if capture.get(cv2.CAP_PROP_POS_FRAMES) != min(indices):
+            capture.set(cv2.CAP_PROP_POS_FRAMES, min(indices))
+        for index in range(min(indices), max(indices) + 1):
+            if not capture.grab():
+                raise UnsupportedError("This build of OpenCV cannot decode it.")
+            if index in indices:
+                found[index] = cv2.cvtColor(capture.retrieve()[1], cv2.COLOR_BGR2RGB)
+        return _stacked([found[index] for index in indices])
+
+    try:
+        yield read
+    finally:
+        capture.release()
+
+
+def _opencv_still(file: Path) -> np.ndarray:
+    return np.asarray(cv2.imdecode(np.fromfile(file, np.uint8), cv2.IMREAD_COLOR_RGB))
+
+
+@contextmanager
+def torchcodec_reader(path: Path, seek_mode: str = "exact") -> Iterator[Read]:
+    decoder = _module("torchcodec.decoders").VideoDecoder(
+        path, dimension_order="NHWC", num_ffmpeg_threads=1, seek_mode=seek_mode
+    )
+
+    def read(indices: list[int]) -> Pixels:
+        if len(indices) == 1:  # its quickest call for the case
+            return np.asarray(decoder[indices[0]].numpy())[None]
+        return np.asarray(decoder.get_frames_at(indices).data.numpy())
+
+    yield read
+
+
+def _torchcodec_still(file: Path) -> np.ndarray:
+    return np.asarray(_module("torchcodec.decoders").decode_image(file).permute(1, 2, 0).numpy())
+
+
+@contextmanager
+def _decord(path: Path) -> Iterator[Read]:
+    if video_facts(path).codec == "av1":
+        raise UnsupportedError("decord has no AV1 decoder.")
+    reader = _module("decord").VideoReader(str(path), num_threads=1)
+    yield lambda indices: np.asarray(reader.get_batch(indices).asnumpy())
+
+
+@dataclass(frozen=True)
+class Decoder:
+    video: Callable[[Path], AbstractContextManager[Read]]
+    still: Callable[[Path], np.ndarray] | None = None
+    package: str | None = None  # an optional one that it needs
+
+
+DECODERS = {
+    "framegauge": Decoder(_framegauge),
+    "pyav": Decoder(_pyav, _pyav_still),
+    "opencv": Decoder(_opencv, _opencv_still),
+    "torchcodec": Decoder(torchcodec_reader, _torchcodec_still, "torchcodec"),
+    "decord": Decoder(_decord, package="decord"),
+}
+OURS = "framegauge"
+
+
+@contextmanager
+def reading_with(name: str, path: Path, size_wh: tuple[int, int]) -> Iterator[Read]:
+    """Open an encoding with the named decoder; padding is cropped back to `size_wh`."""
+    decoder, (width, height) = DECODERS[name], size_wh
+    if name == OURS or not path.is_dir():
+        with decoder.video(path) as read:
+            yield lambda indices: np.ascontiguousarray(read(indices)[:, :height, :width])
+        return
+    if (still := decoder.still) is None:
+        raise UnsupportedError(f"{name} reads only video, not images.")
+    files = StillsReader(path).files
+    yield lambda indices: np.ascontiguousarray(_stacked([still(files[i]) for i in indices]))
+
+
+@cache
+def why_unavailable(name: str) -> str | None:
+    """Tried in a child process, so that the caller does not pay for torch's memory."""
+    package = DECODERS[name].package
+    if package is None:
+        return None
+    if find_spec(package) is None:
+        return _not_installed(package)
+    trial = subprocess.run([sys.executable, "-P", "-c", f"import {package}"], capture_output=True)
+    return _cannot_load(package) if trial.returncode else None
+
+
+def _module(name: str) -> ModuleType:
+    package = name.partition(".")[0]
+    if name in sys.modules:
+        return sys.modules[name]
+    if find_spec(package) is None:
+        raise UnsupportedError(_not_installed(package))
+    try:
+        module = importlib.import_module(name)
+    except Exception as error:  # native libraries fail to load in many ways
+        raise UnsupportedError(f"{_cannot_load(package)} {reason(error)}") from error
+    if "torch" in sys.modules:
+        sys.modules["torch"].set_num_threads(1)
+    return module
+
+
+def _not_installed(package: str) -> str:
+    return f"{package} is not installed; run {_INSTALL}."
+
+
+def _cannot_load(package: str) -> str:
+    hint = " It needs the system's FFmpeg libraries." if package == "torchcodec" else ""
+    return f"{package} is installed but cannot be loaded.{hint}"
+
+
+def _stacked(frames: list[np.ndarray]) -> Pixels:
+    return frames[0][None] if len(frames) == 1 else np.stack(frames)

@@ -1,0 +1,146 @@
+"""Writes frames as a video file, exactly as asked or not at all."""
+
+import os
+import tempfile
+from collections.abc import Iterable
+from fractions import Fraction
+from functools import cache
+from pathlib import Path
+
+import av
+import numpy as np
+from av.codec.context import ThreadType
+from av.video.reformatter import ColorPrimaries, ColorRange, ColorTrc, VideoReformatter
+from av.video.stream import VideoStream
+
+from ..base.errors import UnsupportedError, reason
+from ..base.frames import Pixels
+from .codecs import CODECS
+from .encoding import Encoding
+from .picture import size_comment
+
+os.environ.setdefault("SVT_LOG", "0")  # SVT-AV1 prints a banner past FFmpeg's logging
+
+_RGB_MATRIX, _BT601_MATRIX = 0, 6  # FFmpeg's AVColorSpace
+
+
+def encode_video(
+    frames: Iterable[Pixels],
+    size_wh: tuple[int, int],
+    fps: Fraction,
+    encoding: Encoding,
+    path: Path,
+) -> None:
+    """BT.601 and limited range, and tagged so: decoders that ignore the tags assume the same."""
+    layout = pixel_layout(encoding)
+    width, height = padded_size(size_wh, layout)
+    padding = ((0, height - size_wh[1]), (0, width - size_wh[0]), (0, 0))
+    reformatter = VideoReformatter()
+    with av.open(str(path), "w", container_options={"fflags": "+bitexact"}) as container:
+        if (width, height) != size_wh:
+            container.metadata["comment"] = size_comment(*size_wh)
+        stream = container.add_stream(
+            encoding.traits.encoder, rate=fps, options=encoder_options(encoding)
+        )
+        assert isinstance(stream, VideoStream)
+        _open_encoder(stream, layout, (width, height), encoding)
+        for number, pixels in enumerate(frames):
+            padded = pixels if (width, height) == size_wh else np.pad(pixels, padding, "edge")
+            frame = reformatter.reformat(
+                av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(padded), "rgb24"),
+                format=layout.name,
+                dst_colorspace=None if layout.is_rgb else "ITU601",
+                dst_color_range=stream.color_range,
+                threads=1,
+            )
+            frame.pts, frame.time_base = number, 1 / fps
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode(None))
+
+
+def encoder_options(encoding: Encoding) -> dict[str, str]:
+    """FFmpeg's options for an encoding. Encoders clamp what is out of range, so it is refused."""
+    codec = encoding.traits
+    options = dict(codec.options)
+    if encoding.gop is not None:
+        options["g"] = str(encoding.gop)
+    if encoding.crf is not None:
+        if encoding.crf not in codec.crf_range:
+            limits = codec.crf_range
+            allowed = f"CRF {limits[0]} to {limits[-1]}" if limits else "no CRF"
+            raise UnsupportedError(f"{codec.encoder} takes {allowed}, not {encoding.crf}.")
+        options |= dict.fromkeys(codec.crf_options, str(encoding.crf))
+    if encoding.speed is not None:
+        if encoding.speed not in codec.speeds:
+            raise UnsupportedError(
+                f"{codec.encoder} has no speed {encoding.speed}; "
+                f"it has {', '.join(codec.speeds) or 'none'}."
+            )
+        options[codec.speed_option] = encoding.speed
+    return options
+
+
+def pixel_layout(encoding: Encoding) -> av.VideoFormat:
+    name = encoding.traits.encoder
+    try:
+        formats = [layout.name for layout in av.Codec(name, "w").video_formats or ()]
+    except ValueError as error:
+        raise UnsupportedError(f"This build of FFmpeg has no {name} encoder.") from error
+    layout = av.VideoFormat(encoding.pix_fmt or formats[0])
+    if layout.name == "yuv420p" and layout.name not in formats and "nv12" in formats:
+        return av.VideoFormat("nv12")  # the same samples, interleaved for the hardware
+    if layout.name not in formats:
+        shown = ", ".join(formats[:12]) + (", …" if len(formats) > 12 else "")
+        raise UnsupportedError(f"{name} cannot write {layout.name}; it takes {shown}.")
+    return layout
+
+
+def padded_size(size_wh: tuple[int, int], layout: av.VideoFormat) -> tuple[int, int]:
+    """Subsampled chroma needs whole blocks."""
+    block_w, block_h = 4 // layout.chroma_width(4), 4 // layout.chroma_height(4)
+    return size_wh[0] + -size_wh[0] % block_w, size_wh[1] + -size_wh[1] % block_h
+
+
+def is_full_range(layout: av.VideoFormat) -> bool:
+    return layout.is_rgb or layout.name.startswith(("yuvj", "gray"))
+
+
+def _open_encoder(
+    stream: VideoStream, layout: av.VideoFormat, size_wh: tuple[int, int], encoding: Encoding
+) -> None:
+    context = stream.codec_context
+    context.width, context.height = size_wh
+    context.pix_fmt = layout.name
+    context.colorspace = _RGB_MATRIX if layout.is_rgb else _BT601_MATRIX
+    context.color_range = ColorRange.JPEG if is_full_range(layout) else ColorRange.MPEG
+    context.color_primaries = ColorPrimaries.BT709
+    context.color_trc = ColorTrc.IEC61966_2_1
+    # As the ffmpeg command does. PyAV's slice threads would cut frames up and cost bytes.
+    context.thread_type = ThreadType.AUTO
+    try:
+        context.open()
+    except av.FFmpegError as error:
+        cause = "the frames may be too small for it" if min(size_wh) < 64 else reason(error)
+        if encoding.traits.hardware:
+            cause = "no hardware here can encode that"
+        raise UnsupportedError(
+            f"{encoding.traits.encoder} refused {size_wh[0]}×{size_wh[1]} {layout.name}: {cause}."
+        ) from error
+
+
+@cache
+def working_codecs() -> tuple[str, ...]:
+    """Every software codec, and each hardware encoder that passes a trial encode."""
+    return tuple(name for name, codec in CODECS.items() if not codec.hardware or passes_trial(name))
+
+
+def passes_trial(codec: str) -> bool:
+    frames = np.full((3, 256, 256, 3), 128, np.uint8)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, f"trial{CODECS[codec].suffix}")
+        try:
+            encode_video(frames, (256, 256), Fraction(30), Encoding.of(codec), path)
+            with av.open(str(path)) as container:
+                return sum(1 for _ in container.decode(video=0)) == len(frames)
+        except (UnsupportedError, av.FFmpegError, OSError):
+            return False

@@ -1,0 +1,57 @@
+"""What a video's header and first frame say about it."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import chain
+from pathlib import Path
+
+import av
+from av.video.reformatter import ColorTrc
+from av.video.stream import VideoStream
+
+from ..base.errors import FramegaugeError
+from .container import opened_video, packets_of
+from .picture import Geometry
+
+
+@dataclass(frozen=True)
+class VideoFacts:
+    codec: str
+    pix_fmt: str
+    bit_depth: int
+    fps: Fraction | None
+    geometry: Geometry
+    lossy: bool
+    hdr: bool
+
+
+def video_facts(path: Path) -> VideoFacts:
+    with opened_video(path) as (container, stream):
+        decoder = stream.codec_context
+        decoder.thread_count = 1
+        for packet in chain(packets_of(container, stream), [None]):
+            with suppress(av.FFmpegError):  # a recording may start mid-GOP
+                for frame in decoder.decode(packet):
+                    return VideoFacts(
+                        codec=decoder.codec.canonical_name,
+                        pix_fmt=frame.format.name,
+                        bit_depth=max(part.bits for part in frame.format.components),
+                        fps=_rate(stream),
+                        geometry=Geometry.of(frame, container.metadata),
+                        lossy=bool(decoder.codec.lossy),
+                        hdr=frame.color_trc in (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67),
+                    )
+    raise FramegaugeError(f"{path} has no frame that can be decoded; it is damaged or cut off.")
+
+
+def _rate(stream: VideoStream) -> Fraction | None:
+    """The nominal rate, unless the frames come so unevenly that only their average is true."""
+    nominal, average = stream.guessed_rate, stream.average_rate
+    is_raw = stream.container.format.flags & av.format.Flags.no_timestamps.value
+    rate = average if average and not is_raw and not _close(nominal, average) else nominal
+    return Fraction(rate.numerator, rate.denominator) if rate else None
+
+
+def _close(nominal: Fraction | None, average: Fraction) -> bool:
+    return nominal is not None and abs(float(nominal) / float(average) - 1) < 0.02
