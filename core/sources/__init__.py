@@ -1,0 +1,1 @@
+"""Datasets of every kind behind one interface, `source.Source`."""

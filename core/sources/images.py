@@ -1,0 +1,137 @@
+"""A folder of images, a zip of them, or a single one, as a source."""
+
+import posixpath
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from ..base.errors import FramegaugeError
+from ..base.frames import Pixels
+from ..base.images import IMAGE_SUFFIXES, ImageFacts, image_facts, is_still_image, load_image
+from ..base.paths import in_natural_order, is_litter
+from .holders import Folder, Holder, Zip
+from .source import Source, SourceSpec
+
+
+class ImageSource(Source):
+    kind = "images"
+
+    def __init__(self, path: Path, spec: SourceSpec) -> None:
+        self._root = path
+        self._listing_notes: list[str] = []
+        if path.is_dir() or _is_zip(path):
+            self._holder: Holder = Folder(path) if path.is_dir() else Zip(path)
+            names, self._listing_notes = _choose_images(path, self._holder.names())
+        else:
+            self._root = path.parent
+            self._holder, names = Folder(path.parent), [path.name]
+        super().__init__(path, spec, len(names))
+        self._names = names[self.window.start : self.window.stop]
+        self.fps = spec.fps
+        self.width, self.height = self._facts(self._names[0]).size_wh
+
+    @classmethod
+    def accepts(cls, path: Path) -> bool:
+        return path.is_dir() or _is_zip(path) or is_still_image(path)
+
+    @classmethod
+    def open(cls, path: Path, spec: SourceSpec) -> Source:
+        return cls(path, spec)
+
+    @property
+    def stored_bytes(self) -> int:
+        return sum(map(self._holder.size, self._names))
+
+    @property
+    def lossy_format(self) -> str | None:
+        return next((facts.lossy_format for facts in self._survey[0].values() if facts.lossy_format), None)
+
+    def require_uniform(self) -> None:
+        if problems := self._problems():
+            raise FramegaugeError(problems[0])
+
+    def close(self) -> None:
+        self._holder.close()
+
+    def notes(self) -> list[str]:
+        notes = self._listing_notes + self._problems()
+        facts = self._survey[0]
+        if deep := [name for name in facts if facts[name].deep]:
+            notes.append(
+                f"{_some(deep)}: 16-bit values are scaled to 8 bits (65535 becomes 255), "
+                "so finer steps, as in depth maps, are lost."
+            )
+        if alpha := [name for name in facts if facts[name].has_alpha]:
+            notes.append(f"{_some(alpha)}: transparency is dropped and the colours are kept.")
+        return notes
+
+    def _problems(self) -> list[str]:
+        facts, unreadable = self._survey
+        problems = unreadable[:5]
+        if len(unreadable) > 5:
+            problems.append(f"{len(unreadable) - 5} more images cannot be read.")
+        odd = [name for name in facts if facts[name].size_wh != (self.width, self.height)]
+        if odd:
+            problems.append(self._mixed_sizes(odd[0], facts[odd[0]].size_wh, self._names[0]))
+        return problems
+
+    def _mixed_sizes(self, odd: str, size_wh: tuple[int, int], first: str) -> str:
+        width, height = self._facts(first).size_wh
+        return (
+            f"{self._root / odd} is {size_wh[0]}×{size_wh[1]} but {first} is {width}×{height}. "
+            "Encoding, and reading several frames at once, need images of one size."
+        )
+
+    @cached_property
+    def _survey(self) -> tuple[dict[str, ImageFacts], list[str]]:
+        """Every header in the window, and the errors of those that cannot be read."""
+        facts, errors = {}, []
+        for name in self._names:
+            try:
+                facts[name] = self._facts(name)
+            except FramegaugeError as error:
+                errors.append(str(error))
+        return facts, errors
+
+    def _facts(self, name: str) -> ImageFacts:
+        return image_facts(self._holder.file(name), str(self._root / name))
+
+    def _frame(self, index: int) -> Pixels:
+        name = self._names[index]
+        return load_image(self._holder.file(name), str(self._root / name))
+
+    def _frames(self, indices: list[int]) -> Pixels:
+        frames = [self._frame(index) for index in indices]
+        for index, frame in zip(indices, frames, strict=True):
+            if frame.shape != frames[0].shape:
+                size_wh, first = (frame.shape[1], frame.shape[0]), self._names[indices[0]]
+                raise FramegaugeError(self._mixed_sizes(self._names[index], size_wh, first))
+        return np.stack(frames)
+
+
+def _is_zip(path: Path) -> bool:
+    return path.suffix.lower() == ".zip"
+
+
+def _choose_images(path: Path, names: list[str]) -> tuple[list[str], list[str]]:
+    """The frames in order, and a note on whatever else is there."""
+    visible = [name for name in names if not is_litter(name)]
+    images = [name for name in visible if posixpath.splitext(name)[1].lower() in IMAGE_SUFFIXES]
+    others = sorted(set(visible) - set(images))
+    if not images:
+        holds = f"only other files, such as {others[0]}" if others else "it is empty"
+        hint = " Videos are given one by one." if others else ""
+        raise FramegaugeError(f"{path} holds no images: {holds}.{hint}")
+    notes = [f"{_some(others)}: not read, since only images are."] if others else []
+    folders = {posixpath.dirname(name) for name in images}
+    if len(folders) > 1:
+        notes.append(
+            f"{path.name} has images in {len(folders)} folders. They are read one folder after "
+            "another, as one clip."
+        )
+    return in_natural_order(images), notes
+
+
+def _some(names: list[str]) -> str:
+    return names[0] + (f" and {len(names) - 1} more" if len(names) > 1 else "")

@@ -1,0 +1,107 @@
+"""The workspace's named datasets: one small record each, and the files of those uploaded."""
+
+import json
+import shutil
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from filelock import FileLock
+
+from ..base import workspace
+from ..base.atomic import publishing, remove
+from ..base.errors import FramegaugeError, reason
+from ..base.paths import escapes, is_litter
+
+FORMAT_VERSION = 1
+PREFIX = "dataset:"
+
+
+@dataclass(frozen=True)
+class Dataset:
+    id: str
+    name: str
+    path: Path
+    uploaded: bool
+
+
+def list_datasets() -> list[Dataset]:
+    datasets = []
+    for file in (workspace.home() / "datasets").glob("[0-9a-f]*.json"):
+        try:
+            record = json.loads(file.read_text(encoding="utf-8"))
+        except FileNotFoundError:  # removed meanwhile
+            continue
+        # An upload's path is relative, so that the workspace can move.
+        path = workspace.home() / record["path"]
+        datasets.append(Dataset(file.stem, record["name"], path, record["uploaded"]))
+    return sorted(datasets, key=lambda dataset: dataset.name.casefold())
+
+
+def find_dataset(name: str) -> Dataset | None:
+    return next((dataset for dataset in list_datasets() if dataset.name == name), None)
+
+
+def register(path: Path, name: str, upload_id: str | None = None) -> Dataset:
+    """Remember `path` under `name`, numbered if that is taken. A known path keeps its name."""
+    with FileLock(workspace.folder("datasets") / ".lock"):
+        known = list_datasets()
+        if same := [dataset for dataset in known if dataset.path == path]:
+            return same[0]
+        taken = {dataset.name for dataset in known}
+        numbered = (f"{name} ({number})" for number in range(2, len(taken) + 3))
+        free = name if name not in taken else next(new for new in numbered if new not in taken)
+        dataset = Dataset(upload_id or uuid.uuid4().hex[:12], free, path, upload_id is not None)
+        stored = path.relative_to(workspace.home()).as_posix() if upload_id else str(path)
+        record = {"version": FORMAT_VERSION, "name": free, "path": stored}
+        with publishing(_record_path(dataset)) as draft:
+            draft.write_text(json.dumps(record | {"uploaded": dataset.uploaded}), encoding="utf-8")
+    return dataset
+
+
+def remove_dataset(dataset: Dataset) -> None:
+    """Forget it. Only an upload's files are deleted, never those added by path."""
+    _record_path(dataset).unlink(missing_ok=True)
+    if dataset.uploaded:
+        remove(workspace.home() / "uploads" / dataset.id)
+
+
+@contextmanager
+def saved_upload(files: Sequence[tuple[str, IO[bytes]]]) -> Iterator[tuple[str, Path]]:
+    """Save (name, content) pairs; yield the upload's id and path, and delete it on an error."""
+    for name, _ in files:
+        if escapes(name):
+            raise FramegaugeError(f"The upload is refused: {name} points outside it.")
+    upload_id = uuid.uuid4().hex[:12]
+    root = workspace.folder("uploads", upload_id)
+    try:
+        yield upload_id, _save([file for file in files if not is_litter(file[0])], root)
+    except BaseException:
+        remove(root)
+        raise
+
+
+def _save(files: Sequence[tuple[str, IO[bytes]]], root: Path) -> Path:
+    if not files:
+        raise FramegaugeError("The upload holds no files, hidden ones aside.")
+    tops = {name.partition("/")[0] for name, _ in files}
+    top = tops.pop() if len(tops) == 1 else None
+    folder = root if top else root / f"{len(files)} images"
+    for name, content in files:
+        try:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            with (folder / name).open("xb") as saved:
+                content.seek(0)
+                shutil.copyfileobj(content, saved)
+        except FileExistsError as error:
+            raise FramegaugeError(f"The upload holds two files called {name}.") from error
+        except OSError as error:
+            raise FramegaugeError(f"{name} cannot be saved: {reason(error)}.") from error
+    return root / top if top else folder
+
+
+def _record_path(dataset: Dataset) -> Path:
+    return workspace.home() / "datasets" / f"{dataset.id}.json"

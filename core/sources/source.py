@@ -1,0 +1,146 @@
+"""What every kind of dataset offers."""
+
+from abc import abstractmethod
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
+
+from ..base.errors import FramegaugeError
+from ..base.frames import FrameSequence, Pixels
+from ..base.text import counted, human_bytes
+
+
+class SourceSpec(BaseModel):
+    """A source and the part of it to use. `frames` None means all from `start` on."""
+
+    model_config = ConfigDict(frozen=True)
+
+    location: str
+    start: int = 0
+    frames: int | None = None
+    fps: Fraction | None = None
+
+    @field_validator("location", mode="before")
+    @classmethod
+    def _text(cls, value: str) -> str:
+        if "\0" in value or value.encode(errors="replace").decode() != value:
+            raise FramegaugeError(f"The name {value!a} is not valid text. Rename the file.")
+        return value
+
+    @field_validator("start", "frames", mode="before")
+    @classmethod
+    def _whole_number(cls, value: Any, info: ValidationInfo) -> int | None:
+        least = int(info.field_name == "frames")
+        if least and str(value).strip().lower() in ("all", "none"):
+            return None
+        if not str(value).strip().isdecimal() or int(value) < least:
+            allowed = "1 or more, or all" if least else "0 or more"
+            raise FramegaugeError(f"{info.field_name} is {value}; it must be {allowed}.")
+        return int(value)
+
+    @field_validator("fps", mode="before")
+    @classmethod
+    def _rate(cls, value: Any) -> Fraction | None:
+        if value is None:
+            return None
+        try:
+            rate = Fraction(str(value).strip().replace(",", "."))
+        except (ValueError, ZeroDivisionError):
+            rate = Fraction(0)
+        if not Fraction(1, 1000) <= rate <= 1000:
+            raise FramegaugeError(
+                f"fps is {value}; give a rate from 0.001 to 1000, such as 30, 29.97 or 30000/1001."
+            )
+        return rate.limit_denominator(1001)
+
+
+class Source(FrameSequence):
+    """A window on a dataset: frame 0 here is frame `start` of the whole.
+
+    A new kind implements the abstract methods and is listed in `opening._KINDS`.
+    """
+
+    kind: str
+    fps: Fraction | None
+
+    def __init__(self, path: Path, spec: SourceSpec, total_frames: int) -> None:
+        if spec.start >= total_frames:
+            raise FramegaugeError(
+                f"{path} has no frame {spec.start} to start at: "
+                f"its frames are 0 to {total_frames - 1}."
+            )
+        self.path, self.name, self.spec = path, path.name, spec
+        self.start, self.total_frames = spec.start, total_frames
+        self.window = range(total_frames)[spec.start :][: spec.frames]
+
+    @classmethod
+    @abstractmethod
+    def accepts(cls, path: Path) -> bool: ...
+
+    @classmethod
+    @abstractmethod
+    def open(cls, path: Path, spec: SourceSpec) -> "Source": ...
+
+    @property
+    @abstractmethod
+    def stored_bytes(self) -> int:
+        """What the window's frames take in the source."""
+
+    @property
+    @abstractmethod
+    def lossy_format(self) -> str | None:
+        """The lossy codec that the frames have already been through, if any."""
+
+    @abstractmethod
+    def notes(self) -> list[str]:
+        """What a user should know before trusting these frames."""
+
+    def require_uniform(self) -> None:
+        """Raise unless the window's frames are all there and all of one size."""
+
+    def __len__(self) -> int:
+        return len(self.window)
+
+    @property
+    def warnings(self) -> list[str]:
+        notes = self.notes()
+        if lossy := self.lossy_format:
+            notes.insert(
+                0,
+                f"{self.name} is already lossy ({lossy}). Errors are measured against it, not "
+                f"against what the camera saw, which flatters {lossy}.",
+            )
+        return notes
+
+    def describe(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "kind": self.kind,
+            "path": str(self.path),
+            "frames": len(self),
+            "start": self.start,
+            "total_frames": self.total_frames,
+            "width": self.width,
+            "height": self.height,
+            "fps": None if self.fps is None else float(self.fps),
+            "fps_fraction": None if self.fps is None else str(self.fps),
+            "bytes": self.stored_bytes,
+            "lossy": self.lossy_format,
+            "warnings": self.warnings,
+        }
+
+    def _frames(self, indices: list[int]) -> Pixels:
+        return np.stack([self._frame(index) for index in indices])
+
+
+def summary_line(facts: dict[str, Any]) -> str:
+    """`Source.describe` in a few words."""
+    length = counted(facts["total_frames"], "frame")
+    if facts["frames"] != facts["total_frames"]:
+        length = f"{facts['frames']:,} of {length}"
+    rate = f", {facts['fps']:.4g} fps" if facts["fps"] else ""
+    size = f"{facts['width']}×{facts['height']}"
+    return f"{facts['kind']}, {size}, {length}{rate}, {human_bytes(facts['bytes'])}"

@@ -1,0 +1,68 @@
+"""A video file as a source."""
+
+from pathlib import Path
+
+from ..base.frames import Pixels
+from ..video.checked_cursor import damaged_frame
+from ..video.codecs import CODECS
+from ..video.reader import VideoReader
+from .source import Source, SourceSpec
+
+
+class VideoSource(Source):
+    kind = "video"
+
+    def __init__(self, path: Path, spec: SourceSpec) -> None:
+        self._reader = VideoReader(path)
+        super().__init__(path, spec, len(self._reader))
+        self.width, self.height = self._reader.width, self._reader.height
+        self.fps = self._reader.fps or spec.fps
+
+    @classmethod
+    def accepts(cls, path: Path) -> bool:
+        return True  # by content, whatever its name; the reader explains what it cannot open
+
+    @classmethod
+    def open(cls, path: Path, spec: SourceSpec) -> Source:
+        return cls(path, spec)
+
+    @property
+    def stored_bytes(self) -> int:
+        return sum(self._reader.frame_bytes[self.window.start : self.window.stop])
+
+    @property
+    def lossy_format(self) -> str | None:
+        facts = self._reader.facts
+        label = CODECS[facts.codec].label if facts.codec in CODECS else facts.codec.upper()
+        return label if facts.lossy else None
+
+    def require_uniform(self) -> None:
+        if damaged := self._damaged():
+            raise damaged_frame(self.path, damaged[0])
+
+    def close(self) -> None:
+        self._reader.close()
+
+    def notes(self) -> list[str]:
+        facts, notes = self._reader.facts, []
+        if facts.bit_depth > 8:
+            notes.append(f"{self.name} has {facts.bit_depth} bits a channel; it is read as 8.")
+        if facts.hdr:
+            notes.append(f"{self.name} is HDR. Like a training loader, we do not tone-map it.")
+        if self.spec.fps and self.spec.fps != self.fps:
+            notes.append(f"{self.name} has a rate of its own ({self.fps}), so fps is not used.")
+        if damaged := self._damaged():
+            notes.append(
+                f"{self.name} is damaged or cut off: {len(damaged)} of its frames cannot be read, "
+                f"from frame {damaged[0]} on. A window can avoid them."
+            )
+        return notes
+
+    def _damaged(self) -> list[int]:
+        return [frame for frame in self._reader.damaged_frames if frame in self.window]
+
+    def _frame(self, index: int) -> Pixels:
+        return self._reader[self.window[index]]
+
+    def _frames(self, indices: list[int]) -> Pixels:
+        return self._reader.read([self.window[index] for index in indices])
