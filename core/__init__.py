@@ -1,0 +1,30 @@
+"""framegauge's engine. `__all__` is the whole public Python interface."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from .base.errors import FramegaugeError
+
+if TYPE_CHECKING:
+    from .runs.functions import sweep
+    from .sources.opening import open_source
+    from .video.reader import VideoReader
+
+__all__ = ["FramegaugeError", "VideoReader", "open_source", "sweep"]
+
+# Loaded on first use, so that `--help` and a queued worker start at once.
+_HOMES = {
+    "VideoReader": ".video.reader",
+    "open_source": ".sources.opening",
+    "sweep": ".runs.functions",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

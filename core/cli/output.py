@@ -1,0 +1,55 @@
+"""Standard output holds the result; progress, notes and errors go to standard error."""
+
+import json
+import sys
+from collections.abc import Iterable, Sequence
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+from rich.table import Table
+
+from ..base.events import Record
+from ..base.text import printable
+
+
+def emit(record: Record) -> None:
+    print(json.dumps(record, allow_nan=False), flush=True)
+
+
+def say(text: str) -> None:
+    print(printable(text))
+
+
+def note(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def fail(message: str, as_json: bool, status: int) -> int:
+    note(f"error: {message}")
+    if as_json:
+        emit({"error": message})
+    return status
+
+
+def show_table(header: Sequence[str], lines: Iterable[Sequence[str]], text_columns: int) -> None:
+    """The first `text_columns` are set left, the rest right. Nothing is cut to fit."""
+    table = Table(box=None, pad_edge=False)
+    for number, title in enumerate(header):
+        table.add_column(title, justify="left" if number < text_columns else "right")
+    for line in lines:
+        table.add_row(*map(printable, line))
+    Console(markup=False, emoji=False, highlight=False, width=1000).print(table)
+
+
+def progress_bar() -> Progress:
+    """Drawn only on a terminal."""
+    console = Console(stderr=True, markup=False, emoji=False, highlight=False)
+    return Progress(
+        BarColumn(20),
+        TaskProgressColumn(),
+        TextColumn("{task.description}", markup=False),
+        console=console,
+        transient=True,
+        refresh_per_second=3,
+        disable=not console.is_terminal,
+    )

@@ -1,0 +1,69 @@
+"""`framegauge runs …`."""
+
+import typer
+
+from ..base.text import human_bytes
+from ..base.workspace import disk_bytes
+from .options import Json, RunId
+from .output import emit, say, show_table
+
+app = typer.Typer(help="List, show, resume, cancel, export and delete runs.")
+
+
+@app.command("list")
+def list_(as_json: Json = False) -> None:
+    """List the workspace's runs, newest first."""
+    from ..runs.results import run_record
+    from ..runs.store import list_runs
+
+    runs = [run_record(run) | {"disk_bytes": disk_bytes(run.folder)} for run in list_runs()]
+    if as_json:
+        emit({"runs": runs})
+    elif not runs:
+        say("No runs yet. Try: framegauge sweep sample:tabletop")
+    else:
+        columns = ("run", "status", "created", "title")
+        lines = ([*(run[key] for key in columns), human_bytes(run["disk_bytes"])] for run in runs)
+        show_table([*columns, "disk"], lines, text_columns=len(columns))
+
+
+@app.command()
+def show(run_id: RunId, as_json: Json = False) -> None:
+    """Show a run's rows so far."""
+    from ..runs.results import Results
+    from .watching import show_results
+
+    results = Results.of(run_id)
+    show_results(results, as_json)
+    if results.problem and not as_json:
+        say(results.problem)
+
+
+@app.command()
+def resume(run_id: RunId, as_json: Json = False) -> None:
+    """Finish an interrupted, cancelled or failed run, keeping the rows that it has."""
+    from ..runs import control
+    from .watching import watch
+
+    control.resume(run_id)
+    watch(run_id, as_json)
+
+
+@app.command()
+def cancel(run_id: RunId, as_json: Json = False) -> None:
+    """Stop a run. Its finished rows stay."""
+    from ..runs import control
+    from ..runs.results import Results
+
+    control.cancel(run_id)
+    results = Results.of(run_id)
+    emit(results.record()) if as_json else say(f"Run {run_id} is {results.run.status}.")
+
+
+@app.command()
+def delete(run_id: RunId, as_json: Json = False) -> None:
+    """Delete a run and its files, stopping it first."""
+    from ..runs import control
+
+    control.delete(run_id)
+    emit({"run": run_id, "deleted": True}) if as_json else say(f"Deleted run {run_id}.")

@@ -1,0 +1,59 @@
+"""The commands that launch a study and wait for it."""
+
+from typing import Annotated
+
+import typer
+
+from .options import SOURCE_HELP, Fps, Frames, Json, Start, listed
+
+Codecs = Annotated[str | None, listed("h264, hevc, av1, vp9, ffv1, png, jpeg, webp.")]
+PixFmts = Annotated[str | None, listed("Pixel formats, such as yuv420p or yuv444p.")]
+Gops = Annotated[str | None, listed("Frames from one keyframe to the next.")]
+_PATTERNS = "1_frame, 2_frames, 2_frames_4_space, 6_frames, sequential, or offsets as -8:-4:0."
+_DECODERS = "framegauge, pyav, opencv, torchcodec, decord."
+
+
+def sweep(
+    sources: Annotated[list[str], typer.Argument(metavar="SOURCE…", help=SOURCE_HELP)],
+    preset: Annotated[
+        str | None, typer.Option(metavar="NAME", help="quick (the default), codecs, lerobot-2024.")
+    ] = None,
+    codec: Codecs = None,
+    pix_fmt: PixFmts = None,
+    gop: Gops = None,
+    crf: Annotated[str | None, listed("Video quality: higher is smaller and worse.")] = None,
+    quality: Annotated[str | None, listed("JPEG and WebP quality, 1 to 100.")] = None,
+    speed: Annotated[str | None, listed("The encoder's own preset, such as fast or 8.")] = None,
+    pattern: Annotated[str | None, listed(_PATTERNS)] = None,
+    decoder: Annotated[str | None, listed(_DECODERS)] = None,
+    vmaf: Annotated[bool, typer.Option("--vmaf", help="Measure VMAF too.")] = False,
+    start: Start = 0,
+    frames: Frames = "300",
+    fps: Fps = None,
+    as_json: Json = False,
+) -> None:
+    """Measure size, error and load time for every combination of the settings.
+
+    In a list, `default` means the encoder's own default.
+    """
+    from ..runs.control import launch
+    from ..studies.sweep import sweep_spec
+    from .watching import watch
+
+    spec = sweep_spec(
+        sources,
+        preset=preset,
+        codec=codec,
+        pix_fmt=pix_fmt,
+        gop=gop,
+        crf=crf,
+        quality=quality,
+        speed=speed,
+        pattern=pattern,
+        decoder=decoder,
+        vmaf=vmaf,
+        start=start,
+        frames=frames,
+        fps=fps,
+    )
+    watch(launch(spec), as_json)

@@ -1,0 +1,97 @@
+"""Follows a run in the terminal and prints its results."""
+
+import time
+from contextlib import closing, suppress
+
+import typer
+
+from ..base.events import Record
+from ..base.text import human_bytes, printable
+from ..runs.control import follow
+from ..runs.results import Results
+from ..runs.store import items_of
+from ..studies.columns import encoding_of, ok_rows
+from ..studies.verdict import CONDITIONS, factor_with_interval
+from .output import emit, note, progress_bar, say, show_table
+
+_QUIET_SECONDS = 5  # between progress lines where there is no terminal to draw a bar on
+
+
+def watch(run_id: str, as_json: bool) -> None:
+    """Wait for the run, print it, and exit with its status."""
+    with suppress(KeyboardInterrupt):  # following has cancelled the run; show what there is
+        _show_progress(run_id)
+    results = Results.of(run_id)
+    show_results(results, as_json)
+    if results.problem:
+        note(f"error: {results.problem}")
+        if not results.run.bad_input:
+            note(f"Go on with: framegauge runs resume {run_id}")
+    if results.problem or any(row["status"] == "failed" for row in results.rows):
+        raise typer.Exit(2 if results.run.bad_input else 1)
+
+
+def _show_progress(run_id: str) -> None:
+    seen, revision, reported = set(items_of(run_id)), -1, time.monotonic()
+    note(f"Run {run_id}")
+    with progress_bar() as bar, closing(follow(run_id)) as states:
+        task = bar.add_task("", total=1)
+        for run in states:
+            bar.update(task, completed=run.share_done, description=printable(run.activity))
+            if run.revision != revision:
+                revision, items = run.revision, items_of(run_id)
+                for key in [key for key in items if key not in seen]:
+                    bar.console.print(printable(_finished_line(items[key].rows[0])), soft_wrap=True)
+                seen = set(items)
+            if bar.disable and run.is_active and time.monotonic() > reported + _QUIET_SECONDS:
+                note(f"{run.share_done:.0%} · {run.activity}")
+                reported = time.monotonic()
+
+
+def _finished_line(row: Record) -> str:
+    label = encoding_of(row).label
+    if row["psnr"] is None:
+        return f"  {label}: {row['status']}"
+    return f"  {label}: {human_bytes(row['bytes'])}, {row['psnr']:.1f} dB"
+
+
+def show_results(results: Results, as_json: bool) -> None:
+    if as_json:
+        emit(results.record())
+        return
+    say(f"Run {results.run.id} ({results.run.status}): {results.run.title}")
+    for sentence in results.verdict:
+        say(sentence)
+    if rows := ok_rows(results.rows):
+        print()
+        _show_rows(rows)
+    troubles = [row for row in results.rows if row["status"] != "ok"]
+    remarks = [f"{row['status']}: {encoding_of(row).label}: {row['error']}" for row in troubles]
+    print()
+    for remark in [*dict.fromkeys(remarks), *(f"note: {text}" for text in results.warnings)]:
+        say(remark)
+    if results.tables:
+        print(f"\n{results.tables}")
+
+
+def _show_rows(rows: list[Record]) -> None:
+    varying = [key for key in CONDITIONS if len({row[key] for row in rows}) > 1]
+    vmaf = ["VMAF"] if rows[0]["vmaf"] is not None else []
+    show_table(
+        [*varying, "encoding", "size", "× smaller", "PSNR dB", "SSIM", *vmaf, "load ms", "× PNG"],
+        (
+            [
+                *(row[key] for key in varying),
+                encoding_of(row).label,
+                human_bytes(row["bytes"]),
+                f"{row['compression_factor']:.1f}",
+                f"{row['psnr']:.1f}",
+                "–" if row["ssim"] is None else f"{row['ssim']:.4f}",
+                *(f"{row['vmaf']:.1f}" for _ in vmaf),
+                f"{row['load_ms']:.2f}",
+                factor_with_interval(row),
+            ]
+            for row in rows
+        ),
+        text_columns=len(varying) + 1,
+    )

@@ -1,0 +1,1 @@
+"""Stored runs and the worker processes that execute them."""

@@ -1,0 +1,109 @@
+"""The one door to long work: launch, follow, cancel, resume and delete runs."""
+
+import os
+import sqlite3
+import subprocess
+import sys
+import threading
+import time
+import uuid
+from collections.abc import Generator
+from contextlib import suppress
+
+import psutil
+
+from ..base import workspace
+from ..base.atomic import remove, remove_drafts
+from ..base.errors import FramegaugeError
+from ..studies.reference import RAW_CACHE
+from ..studies.registry import Spec
+from .database import transaction
+from .store import RESUMABLE, Run, get_run, live_worker, read_run, run_folder, set_columns
+
+LOG = "worker.log"
+_POLL_SECONDS = 0.2
+
+
+def launch(spec: Spec) -> str:
+    """Queue a run in a process of its own, which outlives this one, and return its id."""
+    run_id = uuid.uuid4().hex[:8]
+    with transaction(write=True) as database:
+        database.execute(
+            "INSERT INTO runs (id, kind, title, spec, status, ticket, created) "
+            "VALUES (?, ?, ?, ?, 'queued', 0, ?)",
+            (run_id, spec.kind, spec.title, spec.model_dump_json(), time.time()),
+        )
+        _enqueue(database, run_id)
+    return run_id
+
+
+def resume(run_id: str) -> None:
+    """Go on with what is unfinished. A run that is done, or under way, is left as it is."""
+    with transaction(write=True) as database:
+        if read_run(database, run_id).status in RESUMABLE:
+            _enqueue(database, run_id)
+
+
+def cancel(run_id: str) -> None:
+    """Stop at once. Finished rows stay, and the run can be resumed."""
+    with transaction(write=True) as database:
+        _stop(database, read_run(database, run_id))
+
+
+def delete(run_id: str) -> None:
+    with transaction(write=True) as database:
+        run = read_run(database, run_id)
+        _stop(database, run)
+        database.execute("DELETE FROM runs WHERE id = ?", (run_id,))
+    remove(run.folder)
+
+
+def follow(run_id: str) -> Generator[Run, None, None]:
+    """The run's state a few times a second, ending with its last. Ctrl-C cancels the run."""
+    try:
+        while (run := get_run(run_id)).is_active:
+            yield run
+            time.sleep(_POLL_SECONDS)
+    except (KeyboardInterrupt, GeneratorExit):  # the second, if Ctrl-C lands in the caller
+        with suppress(FramegaugeError):
+            cancel(run_id)
+        raise
+    yield run
+
+
+def clear_scratch(run_id: str) -> None:
+    remove_drafts(run_folder(run_id))
+    for raw in run_folder(run_id).glob(f"*/{RAW_CACHE}"):
+        remove(raw)
+
+
+def _enqueue(database: sqlite3.Connection, run_id: str) -> None:
+    """The worker starts inside the transaction: nobody sees a queued run without one."""
+    with (workspace.folder("runs", run_id) / LOG).open("ab") as log:
+        worker = subprocess.Popen(
+            [sys.executable, "-P", "-m", f"{__package__}.worker", run_id],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            env=os.environ | {workspace.HOME_VARIABLE: str(workspace.home())},
+            start_new_session=True,
+            creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
+        )
+    threading.Thread(target=worker.wait, daemon=True).start()  # leaves no zombie
+    ticket = database.execute("SELECT MAX(ticket) + 1 FROM runs").fetchone()[0]
+    fresh = {"error": None, "bad_input": False, "finished": None, "message": ""}
+    set_columns(database, run_id, status="queued", ticket=ticket, worker_pid=worker.pid, **fresh)
+
+
+def _stop(database: sqlite3.Connection, run: Run) -> None:
+    """Killing is safe: the worker publishes files whole, and the store is locked against it."""
+    if run.status not in ("queued", "running", "interrupted"):
+        return
+    if worker := live_worker(run.id, run.worker_pid):
+        with suppress(psutil.NoSuchProcess):
+            for process in [*worker.children(recursive=True), worker]:
+                process.kill()
+        while live_worker(run.id, run.worker_pid):
+            time.sleep(0.02)
+    set_columns(database, run.id, status="cancelled")
+    clear_scratch(run.id)

@@ -1,0 +1,66 @@
+"""Each study as one Python function that waits for its run and returns the rows."""
+
+import os
+from collections import deque
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import TYPE_CHECKING
+
+from ..base.errors import FramegaugeError
+from ..studies.options import Listed
+from ..studies.registry import Spec
+from ..studies.specs import DEFAULT_WINDOW, Location
+from ..studies.sweep import sweep_spec
+from .control import follow, launch
+from .results import Results
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def sweep(
+    sources: Location | Sequence[Location],
+    *,
+    preset: str | None = None,
+    codec: Listed = None,
+    pix_fmt: Listed = None,
+    gop: Listed = None,
+    crf: Listed = None,
+    quality: Listed = None,
+    speed: Listed = None,
+    pattern: Listed = None,
+    decoder: Listed = None,
+    vmaf: bool = False,
+    start: int = 0,
+    frames: int | str | None = DEFAULT_WINDOW,
+    fps: Fraction | float | str | None = None,
+) -> "pd.DataFrame":
+    """`framegauge sweep`, with its options as lists. `attrs` has the rest of the command's JSON."""
+    spec = sweep_spec(
+        [sources] if isinstance(sources, str | os.PathLike) else sources,
+        preset=preset,
+        codec=codec,
+        pix_fmt=pix_fmt,
+        gop=gop,
+        crf=crf,
+        quality=quality,
+        speed=speed,
+        pattern=pattern,
+        decoder=decoder,
+        vmaf=vmaf,
+        start=start,
+        frames=frames,
+        fps=fps,
+    )
+    return _rows_when_done(spec)
+
+
+def _rows_when_done(spec: Spec) -> "pd.DataFrame":
+    run_id = launch(spec)
+    deque(follow(run_id), maxlen=0)
+    results = Results.of(run_id)
+    if results.problem:
+        raise (FramegaugeError if results.run.bad_input else RuntimeError)(results.problem)
+    table = results.table()
+    table.attrs = {key: value for key, value in results.record().items() if key != "rows"}
+    return table

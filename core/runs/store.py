@@ -1,0 +1,163 @@
+"""Reads runs and their rows, and records what a worker reports."""
+
+import json
+import sqlite3
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from ..base import workspace
+from ..base.errors import FramegaugeError
+from ..base.events import ItemDone, Record
+from ..base.text import human_duration
+from .database import transaction
+
+ACTIVE = ("queued", "running")
+RESUMABLE = ("interrupted", "cancelled", "failed")
+
+
+@dataclass(frozen=True)
+class Run:
+    id: str
+    kind: str
+    title: str
+    spec: Record
+    status: str  # queued, running, done, failed, cancelled or interrupted
+    error: str | None
+    bad_input: bool  # whether `error` is the input's fault
+    worker_pid: int | None
+    ticket: int  # its place in the queue
+    created: float
+    finished: float | None
+    share_done: float
+    seconds_left: float | None
+    message: str
+    summary: Record
+    revision: int  # rises whenever rows or summary change
+
+    @property
+    def folder(self) -> Path:
+        return run_folder(self.id)
+
+    @property
+    def is_active(self) -> bool:
+        return self.status in ACTIVE
+
+    @property
+    def activity(self) -> str:
+        """What an active run is doing, and for how much longer."""
+        if self.status == "queued":
+            return self.message or "Starting"
+        left = self.seconds_left
+        return self.message + ("" if left is None else f" · about {human_duration(left)} left")
+
+
+def run_folder(run_id: str) -> Path:
+    return workspace.home() / "runs" / run_id
+
+
+def get_run(run_id: str) -> Run:
+    with transaction() as database:
+        return read_run(database, run_id)
+
+
+def list_runs() -> list[Run]:
+    """Newest first."""
+    with transaction() as database:
+        return [_run(row) for row in database.execute("SELECT * FROM runs ORDER BY created DESC")]
+
+
+def read_run(database: sqlite3.Connection, run_id: str) -> Run:
+    row = database.execute("SELECT * FROM runs WHERE id = ?", (run_id,)).fetchone()
+    if row is None:
+        raise FramegaugeError(f"There is no run {run_id} in the workspace {workspace.home()}.")
+    return _run(row)
+
+
+def runs_ahead(run: Run) -> int:
+    with transaction() as database:
+        earlier = database.execute(
+            "SELECT * FROM runs WHERE ticket < ? AND status IN (?, ?)", (run.ticket, *ACTIVE)
+        )
+        return sum(_run(row).is_active for row in earlier)
+
+
+def items_of(run_id: str) -> dict[str, ItemDone]:
+    with transaction() as database:
+        found = database.execute(
+            "SELECT item, rows, samples FROM items WHERE run = ? ORDER BY position", (run_id,)
+        ).fetchall()
+    return {
+        item: ItemDone(item, json.loads(rows), json.loads(samples)) for item, rows, samples in found
+    }
+
+
+def rows_of(run_id: str, *, with_samples: bool = False) -> list[Record]:
+    """In the order measured, with absolute paths."""
+    rows, folder = [], run_folder(run_id)
+    for item in items_of(run_id).values():
+        for row, samples in zip(item.rows, item.samples, strict=True):
+            row["path"] = row["path"] and str(folder / row["path"])
+            rows.append(row | {"samples": samples} if with_samples else row)
+    return rows
+
+
+def save_item(run_id: str, item: ItemDone) -> None:
+    with transaction(write=True) as database:
+        database.execute(
+            "INSERT INTO items (run, item, rows, samples) VALUES (?, ?, ?, ?) "
+            "ON CONFLICT DO UPDATE SET rows = excluded.rows, samples = excluded.samples",
+            (run_id, item.item, _json(item.rows), _json(item.samples)),
+        )
+        database.execute("UPDATE runs SET revision = revision + 1 WHERE id = ?", (run_id,))
+
+
+def add_to_summary(run_id: str, values: Record) -> None:
+    """Tables are merged one level deep; anything else is replaced."""
+    with transaction(write=True) as database:
+        run = read_run(database, run_id)
+        for key, value in values.items():
+            known = run.summary.get(key)
+            both_tables = isinstance(known, dict) and isinstance(value, dict)
+            run.summary[key] = {**(known or {}), **value} if both_tables else value
+        set_columns(database, run_id, summary=_json(run.summary), revision=run.revision + 1)
+
+
+def update(run_id: str, **columns: Any) -> None:
+    with transaction(write=True) as database:
+        set_columns(database, run_id, **columns)
+
+
+def set_columns(database: sqlite3.Connection, run_id: str, **columns: Any) -> None:
+    if columns.get("status", ACTIVE[0]) not in ACTIVE:
+        columns |= {"finished": time.time(), "seconds_left": None, "message": ""}
+    assignments = ", ".join(f"{name} = ?" for name in columns)
+    database.execute(f"UPDATE runs SET {assignments} WHERE id = ?", (*columns.values(), run_id))
+
+
+def live_worker(run_id: str, pid: int | None) -> psutil.Process | None:
+    """The run's worker, known by its command line since process numbers are reused."""
+    try:
+        process = psutil.Process(pid) if pid else None
+        if process is None or process.status() == psutil.STATUS_ZOMBIE:
+            return None
+        command = process.cmdline()
+        # A process has no command line for a moment as it starts.
+        is_starting = not command and process.create_time() > time.time() - 5
+        return process if is_starting or command[-1:] == [run_id] else None
+    except psutil.Error:
+        return None
+
+
+def _run(row: sqlite3.Row) -> Run:
+    values = dict(row) | {"spec": json.loads(row["spec"]), "summary": json.loads(row["summary"])}
+    if row["status"] in ACTIVE and not live_worker(row["id"], row["worker_pid"]):
+        values |= {"status": "interrupted", "seconds_left": None}
+    return Run(**values | {"bad_input": bool(row["bad_input"])})
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, allow_nan=False)

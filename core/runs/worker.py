@@ -1,0 +1,90 @@
+"""The process that executes one run: `python -m framegauge.core.runs.worker RUN`."""
+
+import faulthandler
+import sys
+import time
+import traceback
+from collections.abc import Iterator
+
+from ..base.atomic import remove_drafts
+from ..base.errors import FramegaugeError, reason
+from ..base.events import Event, Finding, ItemDone, Progress
+from ..base.text import counted
+from ..base.workspace import timing_lock
+from . import store
+from .database import transaction
+
+_WAIT_SECONDS = 0.5
+
+
+def main(run_id: str) -> None:
+    faulthandler.enable()  # a crash in a native library then leaves a trace in the log
+    with transaction(write=True) as database:  # waits for the launcher to commit
+        run = store.read_run(database, run_id)
+    _wait_for_turn(run)
+    store.update(run_id, status="running", message="Starting")
+
+    # Imported only now: loading the libraries would disturb the timings of the run ahead.
+    from ..base.machine import describe_machine
+    from ..studies.latency import THREADS
+    from ..studies.registry import events_of
+    from ..studies.stages import Bench
+    from .control import clear_scratch
+
+    try:
+        remove_drafts(run.folder)
+        store.add_to_summary(run_id, {"machine": describe_machine(), "decode_threads": THREADS})
+        _record(run_id, events_of(run.spec, Bench(run.folder, store.items_of(run_id))))
+        ending = {"status": "done", "share_done": 1.0}
+    except Exception as error:
+        traceback.print_exc()
+        ending = {"status": "failed", "bad_input": isinstance(error, FramegaugeError)}
+        ending["error"] = reason(error)
+    clear_scratch(run_id)  # first, since a full disk may be what went wrong
+    store.update(run_id, **ending)
+
+
+def _wait_for_turn(run: store.Run) -> None:
+    announced = 0
+    while ahead := store.runs_ahead(run):
+        if ahead != announced:
+            store.update(run.id, message=f"Waiting for {counted(ahead, 'run')} ahead")
+        announced = ahead
+        time.sleep(_WAIT_SECONDS)
+
+
+def _record(run_id: str, events: Iterator[Event]) -> None:
+    """Store each event. The timing lock is held throughout an item and yielded between items."""
+    clock = _Clock()
+    while True:
+        with timing_lock():
+            for event in events:
+                match event:
+                    case Progress(done, total, message):
+                        left = clock.seconds_left(done / total)
+                        store.update(
+                            run_id, share_done=done / total, seconds_left=left, message=message
+                        )
+                    case Finding(values):
+                        store.add_to_summary(run_id, values)
+                    case ItemDone():
+                        store.save_item(run_id, event)
+                        break
+            else:
+                return
+
+
+class _Clock:
+    """Estimates from the pace since the first report, so that resumed work does not count."""
+
+    def __init__(self) -> None:
+        self._first: tuple[float, float] | None = None
+
+    def seconds_left(self, share: float) -> float | None:
+        self._first = self._first or (time.monotonic(), share)
+        seconds, gained = time.monotonic() - self._first[0], share - self._first[1]
+        return seconds * (1 - share) / gained if gained > 0 and seconds > 1 else None
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,1 @@
+"""Studies: a spec goes in, progress and rows come out."""

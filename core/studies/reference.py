@@ -1,0 +1,96 @@
+"""The original frames of a run, kept as the PNGs that are also its baseline.
+
+With them a run needs its source only once: it resumes and compares after the source is gone.
+"""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Generator, Iterator
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+
+from ..base.atomic import publishing
+from ..base.errors import FramegaugeError
+from ..base.events import Record
+from ..base.frames import Pixels
+from ..base.workspace import disk_bytes
+from ..sources.opening import open_spec
+from ..sources.source import Source, SourceSpec
+from ..video.stills import PNG, StillsReader, write_stills
+
+ORIGINAL = "original"
+RAW_CACHE = "original.raw"
+_FACTS = "source.json"
+_FALLBACK_FPS = Fraction(30)
+_RAW_LIMIT_BYTES = 4 << 30
+_FRAMES_PER_STEP = 24
+
+
+class Reference:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.facts: Record = json.loads((folder / _FACTS).read_text(encoding="utf-8"))
+        self.pngs = StillsReader(folder / ORIGINAL)
+        self.size_wh = self.pngs.width, self.pngs.height
+        self.fps = Fraction(self.facts["fps_fraction"] or _FALLBACK_FPS)
+
+    def __len__(self) -> int:
+        return len(self.pngs)
+
+    def __iter__(self) -> Iterator[Pixels]:
+        """From the raw copy where there is one: every encoding reads all frames twice."""
+        if not (self.folder / RAW_CACHE).exists():
+            yield from self.pngs
+            return
+        with (self.folder / RAW_CACHE).open("rb", buffering=0) as raw:
+            for _ in range(len(self)):
+                pixels = np.empty((self.pngs.height, self.pngs.width, 3), np.uint8)
+                if raw.readinto(pixels.data) != pixels.size:
+                    raise FramegaugeError(f"{self.folder / RAW_CACHE} is cut off.")
+                yield pixels
+
+
+def prepare_reference(spec: SourceSpec, name: str, folder: Path) -> Generator[float, None, None]:
+    """Copy the window's frames unless that is done, yielding the share finished."""
+    if (folder / _FACTS).exists():
+        return
+    folder.mkdir(parents=True, exist_ok=True)
+    with open_spec(spec) as source, publishing(folder / RAW_CACHE) as raw:
+        source.name = name
+        source.require_uniform()
+        raw_bytes = 3 * source.width * source.height * len(source)
+        keeps_raw = raw_bytes < min(_RAW_LIMIT_BYTES, shutil.disk_usage(folder).free // 4)
+        fingerprint = hashlib.sha256(f"{source.width}x{source.height}".encode())
+
+        def copied(indices: range) -> Iterator[tuple[int, Pixels]]:
+            for index in indices:
+                pixels = _frame_of_one_size(source, index)
+                fingerprint.update(pixels.data)
+                if keeps_raw:
+                    raw_file.write(pixels.data)
+                yield index, pixels
+
+        with raw.open("wb") as raw_file:
+            for first in range(0, len(source), _FRAMES_PER_STEP):
+                yield first / len(source)
+                step = range(first, min(first + _FRAMES_PER_STEP, len(source)))
+                write_stills(copied(step), PNG, folder / ORIGINAL)
+        facts = source.describe()
+    if not keeps_raw:
+        (folder / RAW_CACHE).unlink()
+    facts |= {"fingerprint": fingerprint.hexdigest(), "png_bytes": disk_bytes(folder / ORIGINAL)}
+    with publishing(folder / _FACTS) as draft:
+        draft.write_text(json.dumps(facts), encoding="utf-8")
+
+
+def _frame_of_one_size(source: Source, index: int) -> Pixels:
+    pixels = np.ascontiguousarray(source[index])
+    if pixels.shape[:2] != (source.height, source.width):
+        raise FramegaugeError(
+            f"Frame {source.window[index]} of {source.path} is {pixels.shape[1]}×{pixels.shape[0]}, "
+            f"not {source.width}×{source.height}. Encoding needs frames of one size."
+        )
+    return pixels
