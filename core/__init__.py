@@ -6,16 +6,17 @@ from typing import TYPE_CHECKING
 from .base.errors import FramegaugeError
 
 if TYPE_CHECKING:
-    from .runs.functions import sweep
+    from .runs.functions import recommend, sweep
     from .sources.opening import open_source
     from .video.reader import VideoReader
 
-__all__ = ["FramegaugeError", "VideoReader", "open_source", "sweep"]
+__all__ = ["FramegaugeError", "VideoReader", "open_source", "recommend", "sweep"]
 
 # Loaded on first use, so that `--help` and a queued worker start at once.
 _HOMES = {
     "VideoReader": ".video.reader",
     "open_source": ".sources.opening",
+    "recommend": ".runs.functions",
     "sweep": ".runs.functions",
 }
 

@@ -33,6 +33,11 @@ class FrameSequence(ABC):
     def close(self) -> None:
         """Release open files. A later read opens them again."""
 
+    @property
+    def keyframes(self) -> list[int]:
+        """Where decoding can start, for frames that come from a video."""
+        return []
+
     def __getitem__(self, index: SupportsIndex | slice) -> Pixels:
         if isinstance(index, slice):
             return self.read(range(len(self))[index])

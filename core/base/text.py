@@ -35,3 +35,24 @@ def code_span(text: str) -> str:
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     padding = " " if "`" in text else ""
     return f"{fence}{padding}{printable(text) or ' '}{padding}{fence}"
+
+
+_PLAIN_WORD = re.compile(r"(?!.*www\.)[^\W_]+([.,'’×–-][^\W_]+)*[×%]?|[·×–]?", re.I)
+
+
+def markdown_text(text: str) -> str:
+    """A sentence as Markdown, with every word that could be taken for markup in a code span."""
+    words = []
+    for place, word in enumerate(printable(text).strip().split(" ")):
+        before = "(" if word.startswith("(") else ""
+        core = word[len(before) :].rstrip(".,;:)")
+        after = word[len(before) + len(core) :]
+        starts_list = place == 0 and core.isdecimal() and after
+        is_plain = _PLAIN_WORD.fullmatch(core) and not starts_list
+        words.append(word if is_plain else before + code_span(core) + after)
+    return " ".join(words)
+
+
+def spreadsheet_text(text: str) -> str:
+    """With the apostrophe that keeps a spreadsheet from running it as a formula."""
+    return f"'{text}" if re.match(r"\s*[=+\-@]|[\t\r]", text) else text

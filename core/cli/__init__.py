@@ -16,7 +16,7 @@ app = typer.Typer(
     add_completion=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (dashboard.ui, sources.inspect, sources.frames, studies.sweep):
+for command in (dashboard.ui, sources.inspect, sources.frames, studies.sweep, studies.recommend):
     app.command()(command)
 app.add_typer(runs.app, name="runs")
 

@@ -1,7 +1,11 @@
 """`framegauge runs …`."""
 
+from typing import Annotated
+
 import typer
 
+from ..base.events import Record
+from ..base.paths import user_path
 from ..base.text import human_bytes
 from ..base.workspace import disk_bytes
 from .options import Json, RunId
@@ -16,7 +20,9 @@ def list_(as_json: Json = False) -> None:
     from ..runs.results import run_record
     from ..runs.store import list_runs
 
-    runs = [run_record(run) | {"disk_bytes": disk_bytes(run.folder)} for run in list_runs()]
+    runs: list[Record] = [
+        run_record(run) | {"disk_bytes": disk_bytes(run.folder)} for run in list_runs()
+    ]
     if as_json:
         emit({"runs": runs})
     elif not runs:
@@ -67,3 +73,19 @@ def delete(run_id: RunId, as_json: Json = False) -> None:
 
     control.delete(run_id)
     emit({"run": run_id, "deleted": True}) if as_json else say(f"Deleted run {run_id}.")
+
+
+@app.command()
+def export(
+    run_id: RunId,
+    out: Annotated[str, typer.Option(metavar="FILE", help="Ending in .csv, .json, .md or .html.")],
+    as_json: Json = False,
+) -> None:
+    """Write a run as a table, or as one self-contained report."""
+    from ..runs.exports import export_to
+    from ..runs.results import Results
+
+    results, path = Results.of(run_id), user_path(out)
+    export_to(results, path)
+    record = {"run": run_id, "status": results.run.status, "files": [str(path)]}
+    emit(record | {"rows": results.plain_rows}) if as_json else say(f"Wrote {path}")

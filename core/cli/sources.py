@@ -47,7 +47,10 @@ def frames(
     with open_source(source, start=start, frames=frames, fps=fps) as opened, progress_bar() as bar:
         task, warnings = bar.add_task("Writing frames"), opened.notes()
         files = export_frames(
-            opened, folder, numbers, lambda done, total: bar.update(task, completed=done, total=total)
+            opened,
+            folder,
+            numbers,
+            lambda done, total: bar.update(task, completed=done, total=total),
         )
     if as_json:
         emit({"files": [str(file) for file in files], "warnings": warnings})

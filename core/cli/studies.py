@@ -4,11 +4,12 @@ from typing import Annotated
 
 import typer
 
-from .options import SOURCE_HELP, Fps, Frames, Json, Start, listed
+from .options import SOURCE_HELP, Fps, Frames, Json, Source, Start, listed
 
 Codecs = Annotated[str | None, listed("h264, hevc, av1, vp9, ffv1, png, jpeg, webp.")]
 PixFmts = Annotated[str | None, listed("Pixel formats, such as yuv420p or yuv444p.")]
 Gops = Annotated[str | None, listed("Frames from one keyframe to the next.")]
+Speeds = Annotated[str | None, listed("The encoder's own preset, such as fast or 8.")]
 _PATTERNS = "1_frame, 2_frames, 2_frames_4_space, 6_frames, sequential, or offsets as -8:-4:0."
 _DECODERS = "framegauge, pyav, opencv, torchcodec, decord."
 
@@ -23,7 +24,7 @@ def sweep(
     gop: Gops = None,
     crf: Annotated[str | None, listed("Video quality: higher is smaller and worse.")] = None,
     quality: Annotated[str | None, listed("JPEG and WebP quality, 1 to 100.")] = None,
-    speed: Annotated[str | None, listed("The encoder's own preset, such as fast or 8.")] = None,
+    speed: Speeds = None,
     pattern: Annotated[str | None, listed(_PATTERNS)] = None,
     decoder: Annotated[str | None, listed(_DECODERS)] = None,
     vmaf: Annotated[bool, typer.Option("--vmaf", help="Measure VMAF too.")] = False,
@@ -52,6 +53,52 @@ def sweep(
         pattern=pattern,
         decoder=decoder,
         vmaf=vmaf,
+        start=start,
+        frames=frames,
+        fps=fps,
+    )
+    watch(launch(spec), as_json)
+
+
+def recommend(
+    source: Source,
+    min_psnr: Annotated[float | None, typer.Option(help="Least mean PSNR, in dB.")] = None,
+    min_ssim: Annotated[float | None, typer.Option(help="Least SSIM, up to 1.")] = None,
+    min_vmaf: Annotated[float | None, typer.Option(help="Least VMAF, up to 100.")] = None,
+    min_load_time_factor: Annotated[
+        float | None, typer.Option(help="Least load speed; 1 is as fast as PNG.")
+    ] = None,
+    codec: Codecs = None,
+    pix_fmt: PixFmts = None,
+    gop: Gops = None,
+    speed: Speeds = None,
+    pattern: Annotated[str | None, typer.Option(metavar="P", help=_PATTERNS)] = None,
+    decoder: Annotated[str | None, typer.Option(metavar="D", help=_DECODERS)] = None,
+    start: Start = 0,
+    frames: Frames = "300",
+    fps: Fps = None,
+    as_json: Json = False,
+) -> None:
+    """Find the smallest encoding that meets your limits.
+
+    Searches every CRF of H.264, HEVC and AV1 in yuv420p at GOP 2, 10 and 40, unless told otherwise.
+    """
+    from ..runs.control import launch
+    from ..studies.recommend import recommend_spec
+    from .watching import watch
+
+    spec = recommend_spec(
+        source,
+        codec=codec,
+        pix_fmt=pix_fmt,
+        gop=gop,
+        speed=speed,
+        min_psnr=min_psnr,
+        min_ssim=min_ssim,
+        min_vmaf=min_vmaf,
+        min_load_time_factor=min_load_time_factor,
+        pattern=pattern,
+        decoder=decoder,
         start=start,
         frames=frames,
         fps=fps,

@@ -10,8 +10,9 @@ from ..base.text import human_bytes, printable
 from ..runs.control import follow
 from ..runs.results import Results
 from ..runs.store import items_of
+from ..runs.summary import summary_table
 from ..studies.columns import encoding_of, ok_rows
-from ..studies.verdict import CONDITIONS, factor_with_interval
+from ..studies.verdict import CONDITIONS
 from .output import emit, note, progress_bar, say, show_table
 
 _QUIET_SECONDS = 5  # between progress lines where there is no terminal to draw a bar on
@@ -62,6 +63,9 @@ def show_results(results: Results, as_json: bool) -> None:
     say(f"Run {results.run.id} ({results.run.status}): {results.run.title}")
     for sentence in results.verdict:
         say(sentence)
+    if results.advice and results.advice.command:
+        print()
+        say(results.advice.command)
     if rows := ok_rows(results.rows):
         print()
         _show_rows(rows)
@@ -75,23 +79,5 @@ def show_results(results: Results, as_json: bool) -> None:
 
 
 def _show_rows(rows: list[Record]) -> None:
-    varying = [key for key in CONDITIONS if len({row[key] for row in rows}) > 1]
-    vmaf = ["VMAF"] if rows[0]["vmaf"] is not None else []
-    show_table(
-        [*varying, "encoding", "size", "× smaller", "PSNR dB", "SSIM", *vmaf, "load ms", "× PNG"],
-        (
-            [
-                *(row[key] for key in varying),
-                encoding_of(row).label,
-                human_bytes(row["bytes"]),
-                f"{row['compression_factor']:.1f}",
-                f"{row['psnr']:.1f}",
-                "–" if row["ssim"] is None else f"{row['ssim']:.4f}",
-                *(f"{row['vmaf']:.1f}" for _ in vmaf),
-                f"{row['load_ms']:.2f}",
-                factor_with_interval(row),
-            ]
-            for row in rows
-        ),
-        text_columns=len(varying) + 1,
-    )
+    varying = tuple(key for key in CONDITIONS if len({row[key] for row in rows}) > 1)
+    show_table(*summary_table(rows, varying), text_columns=len(varying) + 1)

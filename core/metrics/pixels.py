@@ -43,7 +43,7 @@ def ssim(original: Pixels, decoded: Pixels) -> float:
         _ssim_sum(original[top : top + rows + margin], decoded[top : top + rows + margin])
         for top in range(0, height - margin, rows)
     )
-    return total / (3 * (height - margin) * (width - margin))
+    return float(total / (3 * (height - margin) * (width - margin)))
 
 
 def _ssim_sum(x: Pixels, y: Pixels) -> float:

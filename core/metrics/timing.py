@@ -1,9 +1,10 @@
 """Interleaved timing, and what can honestly be said of the samples."""
 
 import gc
+import math
 import random
 import time
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -59,3 +60,10 @@ def ratio(
     low, high = np.percentile(resampled, [2.5, 97.5])
     value = float(statistic(top) / statistic(bottom))
     return Ratio(value, min(float(low), value), max(float(high), value))
+
+
+def median_interval(samples: Sequence[float]) -> tuple[float, float]:
+    """A 95% interval of the median, from the ranks alone."""
+    ordered = sorted(samples)
+    rank = max(0, math.floor(len(ordered) / 2 - 0.98 * math.sqrt(len(ordered))) - 1)
+    return ordered[rank], ordered[-1 - rank]

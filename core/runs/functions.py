@@ -1,6 +1,5 @@
 """Each study as one Python function that waits for its run and returns the rows."""
 
-import os
 from collections import deque
 from collections.abc import Sequence
 from fractions import Fraction
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from ..base.errors import FramegaugeError
 from ..studies.options import Listed
+from ..studies.recommend import recommend_spec
 from ..studies.registry import Spec
 from ..studies.specs import DEFAULT_WINDOW, Location
 from ..studies.sweep import sweep_spec
@@ -36,23 +36,28 @@ def sweep(
     fps: Fraction | float | str | None = None,
 ) -> "pd.DataFrame":
     """`framegauge sweep`, with its options as lists. `attrs` has the rest of the command's JSON."""
-    spec = sweep_spec(
-        [sources] if isinstance(sources, str | os.PathLike) else sources,
-        preset=preset,
-        codec=codec,
-        pix_fmt=pix_fmt,
-        gop=gop,
-        crf=crf,
-        quality=quality,
-        speed=speed,
-        pattern=pattern,
-        decoder=decoder,
-        vmaf=vmaf,
-        start=start,
-        frames=frames,
-        fps=fps,
-    )
-    return _rows_when_done(spec)
+    return _rows_when_done(sweep_spec(**locals()))
+
+
+def recommend(
+    source: Location,
+    *,
+    codec: Listed = None,
+    pix_fmt: Listed = None,
+    gop: Listed = None,
+    speed: Listed = None,
+    min_psnr: float | None = None,
+    min_ssim: float | None = None,
+    min_vmaf: float | None = None,
+    min_load_time_factor: float | None = None,
+    pattern: str | None = None,
+    decoder: str | None = None,
+    start: int = 0,
+    frames: int | str | None = DEFAULT_WINDOW,
+    fps: Fraction | float | str | None = None,
+) -> "pd.DataFrame":
+    """`framegauge recommend`: every row tried, with `best`, `nearest` and `command` in `attrs`."""
+    return _rows_when_done(recommend_spec(**locals()))
 
 
 def _rows_when_done(spec: Spec) -> "pd.DataFrame":

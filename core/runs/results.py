@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ..base.events import Record
+from ..studies.advice import Advice, advice_of
 from ..studies.columns import COLUMNS
 from ..studies.factor_tables import factor_tables
-from ..studies.verdict import row_warnings, sweep_verdict
+from ..studies.verdict import balanced, by_condition, row_warnings, sweep_verdict
 from .control import LOG
 from .store import Run, get_run, rows_of
 
@@ -23,19 +25,37 @@ _WHOLE_NUMBERS = (
 @dataclass(frozen=True)
 class Results:
     run: Run
-    rows: list[Record]  # each with its raw timings under "samples"
+    rows: list[Record]  # each also has its "run", a "key" unique among runs, and timing "samples"
 
     @classmethod
     def of(cls, run_id: str) -> "Results":
-        return cls(get_run(run_id), rows_of(run_id, with_samples=True))
+        return cls(get_run(run_id), rows_of(run_id))
 
     @property
     def plain_rows(self) -> list[Record]:
-        return [{column: row.get(column) for column in COLUMNS} for row in self.rows]
+        return [_plain(row) for row in self.rows]
 
     @property
     def verdict(self) -> list[str]:
+        if self.run.kind == "recommend":
+            return self.advice.sentences if self.advice else []
         return sweep_verdict(self.rows)
+
+    @cached_property
+    def advice(self) -> Advice | None:
+        """A recommendation's answer, once it has one."""
+        run = self.run
+        return advice_of(run.spec, run.summary, self.rows) if "best" in run.summary else None
+
+    def featured(self, among: list[Record]) -> Record:
+        """The row to show first: a recommendation's answer, else the most balanced."""
+        answer = self.advice and (self.advice.best or self.advice.nearest)
+        shown = [row for row in among if answer and row["key"] == answer["key"]]
+        return shown[0] if shown else balanced(next(iter(by_condition(among).values())))
+
+    def source_facts(self, row: Record) -> Record:
+        facts: Record = self.run.summary["sources"][row["source"]]
+        return facts
 
     @property
     def warnings(self) -> list[str]:
@@ -52,7 +72,7 @@ class Results:
         return {
             "failed": run.error,
             "cancelled": f"Run {run.id} was cancelled.",
-            "interrupted": f"Run {run.id} was interrupted: its worker died (see {run.folder / LOG}).",
+            "interrupted": f"Run {run.id} was interrupted; its log is {run.folder / LOG}",
         }.get(run.status)
 
     def record(self) -> Record:
@@ -62,10 +82,25 @@ class Results:
             "error": self.problem,
             "spec": self.run.spec,
             **self.run.summary,
+            **self._advice_record(),
             "verdict": self.verdict,
             "warnings": self.warnings,
             "tables": self.tables,
             "rows": self.plain_rows,
+        }
+
+    def _advice_record(self) -> Record:
+        if self.advice is None:
+            unanswered = {"best": None, "nearest": None, "encodes": len(self.rows)}
+            return unanswered if self.run.kind == "recommend" else {}
+        advice = self.advice
+        return {
+            "best": advice.best and _plain(advice.best),
+            "nearest": advice.nearest and _plain(advice.nearest),
+            "binding": advice.binding,
+            "encodes": advice.encodes,
+            "projected_bytes": advice.projected_bytes,
+            "command": advice.command,
         }
 
     def table(self) -> "pd.DataFrame":
@@ -73,6 +108,10 @@ class Results:
 
         table = pd.DataFrame(self.plain_rows, columns=list(COLUMNS))
         return table.astype(dict.fromkeys(_WHOLE_NUMBERS, "Int64"))
+
+
+def _plain(row: Record) -> Record:
+    return {column: row.get(column) for column in COLUMNS}
 
 
 def run_record(run: Run) -> Record:

@@ -95,13 +95,14 @@ def items_of(run_id: str) -> dict[str, ItemDone]:
     }
 
 
-def rows_of(run_id: str, *, with_samples: bool = False) -> list[Record]:
+def rows_of(run_id: str) -> list[Record]:
     """In the order measured, with absolute paths."""
-    rows, folder = [], run_folder(run_id)
+    rows: list[Record] = []
+    folder = run_folder(run_id)
     for item in items_of(run_id).values():
         for row, samples in zip(item.rows, item.samples, strict=True):
             row["path"] = row["path"] and str(folder / row["path"])
-            rows.append(row | {"samples": samples} if with_samples else row)
+            rows.append(row | {"run": run_id, "key": f"{run_id}-{len(rows)}", "samples": samples})
     return rows
 
 
@@ -156,7 +157,8 @@ def _run(row: sqlite3.Row) -> Run:
     values = dict(row) | {"spec": json.loads(row["spec"]), "summary": json.loads(row["summary"])}
     if row["status"] in ACTIVE and not live_worker(row["id"], row["worker_pid"]):
         values |= {"status": "interrupted", "seconds_left": None}
-    return Run(**values | {"bad_input": bool(row["bad_input"])})
+    values["bad_input"] = bool(row["bad_input"])
+    return Run(**values)
 
 
 def _json(value: object) -> str:

@@ -55,6 +55,9 @@ class Folder:
 
 
 class Zip:
+    _archive: zipfile.ZipFile | None
+    _lock: threading.Lock
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._after_fork()
@@ -105,7 +108,7 @@ class Zip:
         return self._archive
 
     def _after_fork(self) -> None:
-        self._archive: zipfile.ZipFile | None = None  # the parent's shares its file offset
+        self._archive = None  # the parent's shares its file offset
         self._lock = threading.Lock()
         forks.watch(self)
 

@@ -1,6 +1,8 @@
 """A folder of images, a zip of them, or a single one, as a source."""
 
 import posixpath
+import re
+from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
 
@@ -27,6 +29,7 @@ class ImageSource(Source):
             self._root = path.parent
             self._holder, names = Folder(path.parent), [path.name]
         super().__init__(path, spec, len(names))
+        self._all_names = names
         self._names = names[self.window.start : self.window.stop]
         self.fps = spec.fps
         self.width, self.height = self._facts(self._names[0]).size_wh
@@ -45,7 +48,21 @@ class ImageSource(Source):
 
     @property
     def lossy_format(self) -> str | None:
-        return next((facts.lossy_format for facts in self._survey[0].values() if facts.lossy_format), None)
+        return next(
+            (facts.lossy_format for facts in self._survey[0].values() if facts.lossy_format), None
+        )
+
+    def ffmpeg_inputs(self, fps: Fraction) -> list[str] | None:
+        """Only for consecutively numbered PNGs; ffmpeg would order or decode others differently."""
+        first = re.fullmatch(r"([^/]*?)(\d+)(\.png)", self._all_names[0], re.IGNORECASE)
+        if first is None or not self.path.is_dir():
+            return None
+        stem = str(self.path / f"{first[1]}0")[:-1].replace("%", "%%")
+        pattern, start = f"{stem}%0{len(first[2])}d{first[3]}", int(first[2])
+        for number, name in enumerate(self._all_names, start):
+            if pattern % number != str(self.path / name):
+                return None
+        return ["-framerate", str(fps), "-start_number", str(start), "-i", pattern]
 
     def require_uniform(self) -> None:
         if problems := self._problems():

@@ -21,8 +21,8 @@ def film_portrait(size_wh: tuple[int, int], count: int) -> Iterator[Pixels]:
         x = 275 + 470 * time * time * (3 - 2 * time)
         y = 215 + 18 * math.sin(2 * math.pi * time)
         zoom = size_wh[0] / (470 - 70 * math.sin(math.pi * time))
-        camera = cv2.getRotationMatrix2D((x, y), 1.5 * math.sin(3 * math.pi * time), zoom)
-        camera[:, 2] += size_wh[0] / 2 - x, size_wh[1] / 2 - y
+        turn = cv2.getRotationMatrix2D((x, y), 1.5 * math.sin(3 * math.pi * time), zoom)
+        camera = turn + np.array([[0, 0, size_wh[0] / 2 - x], [0, 0, size_wh[1] / 2 - y]])
         light = cv2.warpAffine(scene, camera, size_wh, borderMode=cv2.BORDER_REFLECT)
         # Read noise plus shot noise, which grows with brightness.
         spread = np.sqrt(1 + light.astype(np.float32) / 64)

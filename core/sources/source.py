@@ -12,6 +12,8 @@ from ..base.errors import FramegaugeError
 from ..base.frames import FrameSequence, Pixels
 from ..base.text import counted, human_bytes
 
+FALLBACK_FPS = Fraction(30)  # for encoding frames that have no rate
+
 
 class SourceSpec(BaseModel):
     """A source and the part of it to use. `frames` None means all from `start` on."""
@@ -97,6 +99,10 @@ class Source(FrameSequence):
     @abstractmethod
     def notes(self) -> list[str]:
         """What a user should know before trusting these frames."""
+
+    def ffmpeg_inputs(self, fps: Fraction) -> list[str] | None:
+        """Arguments with which ffmpeg reads the whole source as we do, if there are any."""
+        return None
 
     def require_uniform(self) -> None:
         """Raise unless the window's frames are all there and all of one size."""

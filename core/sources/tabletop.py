@@ -42,7 +42,11 @@ def _draw(size_wh: tuple[int, int], block: Point, tip: Point, number: int) -> Im
         pen.line(scaled((offset, 0), (offset, 288)), "#ddd0b4", round(scale))
         pen.line(scaled((0, offset), (384, offset)), "#ddd0b4", round(scale))
     pen.polygon(scaled(*_square(_TO, _BLOCK + 7)), "#a8e0b0", "#1d8a3c", round(2 * scale))
-    for centre, colour in (((322, 226), "#1f5fe0"), ((346, 248), "#f5c400"), ((176, 44), "#b02fc4")):
+    for centre, colour in (
+        ((322, 226), "#1f5fe0"),
+        ((346, 248), "#f5c400"),
+        ((176, 44), "#b02fc4"),
+    ):
         pen.circle(scaled(centre)[0], 12 * scale, colour)
     pen.polygon(scaled(*_square(block, _BLOCK)), "#e02525", "#6b0d0d", round(2 * scale))
     elbow = _elbow(tip)

@@ -1,5 +1,6 @@
 """A video file as a source."""
 
+from fractions import Fraction
 from pathlib import Path
 
 from ..base.frames import Pixels
@@ -27,6 +28,10 @@ class VideoSource(Source):
         return cls(path, spec)
 
     @property
+    def keyframes(self) -> list[int]:
+        return [frame - self.start for frame in self._reader.keyframes if frame in self.window]
+
+    @property
     def stored_bytes(self) -> int:
         return sum(self._reader.frame_bytes[self.window.start : self.window.stop])
 
@@ -35,6 +40,9 @@ class VideoSource(Source):
         facts = self._reader.facts
         label = CODECS[facts.codec].label if facts.codec in CODECS else facts.codec.upper()
         return label if facts.lossy else None
+
+    def ffmpeg_inputs(self, fps: Fraction) -> list[str]:
+        return ["-i", str(self.path)]
 
     def require_uniform(self) -> None:
         if damaged := self._damaged():

@@ -12,7 +12,6 @@ from ..base.events import Record
 from ..base.frames import FrameSequence, Pixels
 from ..metrics.pixels import SSIM_WINDOW, frame_error, per_pixel_l2_error, psnr, ssim
 from ..metrics.vmaf import vmaf_scores
-from ..video.reader import VideoReader
 
 SSIM_FRAMES = 32
 
@@ -24,7 +23,9 @@ def compare_frames(
     originals: Iterable[Pixels], decoded: FrameSequence, with_vmaf: bool = False
 ) -> FrameErrors:
     count = len(decoded)
-    errors = {name: np.full(count, np.nan) for name in ("psnr", "rmse", "max_error", "ssim", "vmaf")}
+    errors = {
+        name: np.full(count, np.nan) for name in ("psnr", "rmse", "max_error", "ssim", "vmaf")
+    }
     sampled = _ssim_sample(count) if min(decoded.width, decoded.height) >= SSIM_WINDOW else set()
 
     def score(index: int, original: Pixels, pixels: Pixels) -> None:
@@ -50,7 +51,7 @@ def compare_frames(
         for _ in pairs():
             pass
     errors["keyframe"] = np.zeros(count, bool)
-    errors["keyframe"][decoded.keyframes if isinstance(decoded, VideoReader) else []] = True
+    errors["keyframe"][decoded.keyframes] = True
     return errors
 
 

@@ -18,13 +18,12 @@ from ..base.events import Record
 from ..base.frames import Pixels
 from ..base.workspace import disk_bytes
 from ..sources.opening import open_spec
-from ..sources.source import Source, SourceSpec
+from ..sources.source import FALLBACK_FPS, Source, SourceSpec
 from ..video.stills import PNG, StillsReader, write_stills
 
 ORIGINAL = "original"
 RAW_CACHE = "original.raw"
 _FACTS = "source.json"
-_FALLBACK_FPS = Fraction(30)
 _RAW_LIMIT_BYTES = 4 << 30
 _FRAMES_PER_STEP = 24
 
@@ -35,7 +34,7 @@ class Reference:
         self.facts: Record = json.loads((folder / _FACTS).read_text(encoding="utf-8"))
         self.pngs = StillsReader(folder / ORIGINAL)
         self.size_wh = self.pngs.width, self.pngs.height
-        self.fps = Fraction(self.facts["fps_fraction"] or _FALLBACK_FPS)
+        self.fps = Fraction(self.facts["fps_fraction"] or FALLBACK_FPS)
 
     def __len__(self) -> int:
         return len(self.pngs)
@@ -51,6 +50,11 @@ class Reference:
                 if raw.readinto(pixels.data) != pixels.size:
                     raise FramegaugeError(f"{self.folder / RAW_CACHE} is cut off.")
                 yield pixels
+
+
+def originals_of(encoded: Path) -> Path:
+    """The folder of PNGs that an encoding was made from."""
+    return encoded.with_name(ORIGINAL)
 
 
 def prepare_reference(spec: SourceSpec, name: str, folder: Path) -> Generator[float, None, None]:
@@ -90,7 +94,8 @@ def _frame_of_one_size(source: Source, index: int) -> Pixels:
     pixels = np.ascontiguousarray(source[index])
     if pixels.shape[:2] != (source.height, source.width):
         raise FramegaugeError(
-            f"Frame {source.window[index]} of {source.path} is {pixels.shape[1]}×{pixels.shape[0]}, "
-            f"not {source.width}×{source.height}. Encoding needs frames of one size."
+            f"Frame {source.window[index]} of {source.path} is "
+            f"{pixels.shape[1]}×{pixels.shape[0]}, not {source.width}×{source.height}. "
+            "Encoding needs frames of one size."
         )
     return pixels

@@ -1,5 +1,6 @@
 """The sweep: every source in every encoding."""
 
+import os
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from functools import partial
@@ -28,7 +29,7 @@ class SweepSpec(StudySpec):
 
 
 def sweep_spec(
-    sources: Sequence[Location],
+    sources: Location | Sequence[Location],
     *,
     preset: str | None = None,
     pattern: Listed = None,
@@ -53,7 +54,8 @@ def sweep_spec(
         decoders=tuple(values_of("decoder", decoder) or (named and named.decoders) or [OURS]),
         vmaf=vmaf,
     )
-    subjects, warnings = check_sources(sources, protocol, start, frames, fps)
+    locations = [sources] if isinstance(sources, str | os.PathLike) else sources
+    subjects, warnings = check_sources(locations, protocol, start, frames, fps)
     return SweepSpec(
         subjects=subjects,
         encodings=tuple(encodings),

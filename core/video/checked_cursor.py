@@ -37,8 +37,9 @@ class CheckedCursor:
 
     def _frame(self, number: int) -> av.VideoFrame:
         index = self._index
-        for self._stream in self._routes(number):
-            for frame in self._stream:
+        for stream in self._routes(number):
+            self._stream = stream
+            for frame in stream:
                 may_be_it = frame.pts in (index.frame_packets[number], None)
                 if may_be_it and checksum(self._convert(frame)) == index.checksums[number]:
                     return frame
@@ -63,10 +64,11 @@ class CheckedCursor:
 
     def _decode_from(self, first: int) -> Iterator[av.VideoFrame]:
         count = len(self._index.packets)
-        for self._position in range(first, count + 1):
-            packet = self._packets.get(self._position) if self._position < count else None
+        for number in range(first, count + 1):
+            self._position = number
+            packet = self._packets.get(number) if number < count else None
             if packet is not None:
-                packet.pts = packet.dts = self._position
+                packet.pts = packet.dts = number
             try:
                 yield from self._decoder.decode(packet)
             except av.FFmpegError:

@@ -90,7 +90,7 @@ _SOFTWARE = (
 )
 
 # CRF stands for each vendor's own constant-quality setting.
-_VENDORS = (
+_VENDORS: tuple[tuple[str, str, tuple[str, ...], range, dict[str, str], tuple[str, ...]], ...] = (
     ("nvenc", "NVENC", ("cq",), range(1, 52), {"rc": "vbr"}, tuple(f"p{n}" for n in range(1, 8))),
     ("qsv", "Quick Sync", ("global_quality",), range(1, 52), {}, _X26X_SPEEDS[2:9]),
     ("amf", "AMF", ("qp_i", "qp_p"), range(52), {"rc": "cqp"}, ("speed", "balanced", "quality")),

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import av
 from av.codec.context import ThreadType
@@ -65,6 +65,11 @@ def open_decoder(path: Path, threads: int) -> VideoCodecContext:
     decoder.thread_count = threads
     decoder.thread_type = ThreadType.AUTO
     return decoder
+
+
+def new_packet(size: int) -> VideoPacket:
+    """Allocated by FFmpeg, with the padding that its decoders read past the end."""
+    return cast(VideoPacket, av.Packet(size))
 
 
 def packets_of(container: InputContainer, stream: VideoStream) -> Iterator[VideoPacket]:

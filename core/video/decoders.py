@@ -69,13 +69,15 @@ def _pyav_still(file: Path) -> np.ndarray:
 def _opencv(path: Path) -> Iterator[Read]:
     capture = cv2.VideoCapture(str(path), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
 
-    def read(indices: list[int]) -> Pixels:
-        found = {}
-        if capture.get(cv2.CAP_PROP_POS_FRAMES) != min(indices):
-            capture.set(cv2.CAP_PROP_POS_FRAMES, min(indices))
-        for index in range(min(indices), max(indices) + 1):
+    def read(indices: list[int], lead: int = 0) -> Pixels:
+        found, first = {}, max(0, min(indices) - lead)
+        if capture.get(cv2.CAP_PROP_POS_FRAMES) != first:
+            capture.set(cv2.CAP_PROP_POS_FRAMES, first)
+        for index in range(first, max(indices) + 1):
             if not capture.grab():
-                raise UnsupportedError("This build of OpenCV cannot decode it.")
+                if lead:
+                    raise UnsupportedError(f"OpenCV gives no frame {index} of it.")
+                return read(indices, lead=16)  # its seek can overshoot the end of an HEVC file
             if index in indices:
                 found[index] = cv2.cvtColor(capture.retrieve()[1], cv2.COLOR_BGR2RGB)
         return _stacked([found[index] for index in indices])

@@ -10,7 +10,7 @@ from pathlib import Path
 import av
 import numpy as np
 from av.codec.context import ThreadType
-from av.video.reformatter import ColorPrimaries, ColorRange, ColorTrc, VideoReformatter
+from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, VideoReformatter
 from av.video.stream import VideoStream
 
 from ..base.errors import UnsupportedError, reason
@@ -49,7 +49,7 @@ def encode_video(
             frame = reformatter.reformat(
                 av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(padded), "rgb24"),
                 format=layout.name,
-                dst_colorspace=None if layout.is_rgb else "ITU601",
+                dst_colorspace=None if layout.is_rgb else Colorspace.ITU601,
                 dst_color_range=stream.color_range,
                 threads=1,
             )

@@ -28,7 +28,8 @@ class Encoding(BaseModel):
     def of(cls, codec: str, **settings: Any) -> Self:
         """Resolve the codec's name, fill what is omitted, and drop what does not apply to it."""
         found = codec_named(codec)
-        filled = {"pix_fmt": "yuv420p", "gop": 2, "speed": found.usual_speed} | settings
+        filled: dict[str, Any] = {"pix_fmt": "yuv420p", "gop": 2, "speed": found.usual_speed}
+        filled |= settings
         return cls(codec=found.name, **{key: filled.get(key) for key in found.settings})
 
     @property

@@ -48,7 +48,7 @@ def video_facts(path: Path) -> VideoFacts:
 def _rate(stream: VideoStream) -> Fraction | None:
     """The nominal rate, unless the frames come so unevenly that only their average is true."""
     nominal, average = stream.guessed_rate, stream.average_rate
-    is_raw = stream.container.format.flags & av.format.Flags.no_timestamps.value
+    is_raw = av.format.Flags.no_timestamps in av.format.Flags(stream.container.format.flags)
     rate = average if average and not is_raw and not _close(nominal, average) else nominal
     return Fraction(rate.numerator, rate.denominator) if rate else None
 

@@ -13,7 +13,7 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from ..base.errors import FramegaugeError, reason
-from .container import VideoPacket, open_video, packets_of
+from .container import VideoPacket, new_packet, open_video, packets_of
 
 _BLOCK_HEADER_BYTES = 32  # containers point at a small header before a packet's data
 _READ_ON_PACKETS = 64  # closer than this, demuxing on beats seeking
@@ -83,7 +83,7 @@ class PacketReader:
     def _read(self, number: int, shift: int) -> VideoPacket | None:
         if self._table.positions[number] < 0:
             return None
-        packet: VideoPacket = av.Packet(self._table.sizes[number])
+        packet = new_packet(self._table.sizes[number])
         self._file.seek(self._table.positions[number] + shift)
         whole = self._file.readinto(packet) == packet.size
         return packet if whole and self._table.holds(number, packet) else None

@@ -7,11 +7,14 @@ from typing import NamedTuple
 
 import av
 
-from .container import VideoPacket, open_decoder
+from .container import VideoPacket, new_packet, open_decoder
 from .index import HeaderIndex
 from .packets import PacketReader
 
 _NOWHERE = -2  # a position that no unit follows
+# Decoding empties the processor's caches, after which Python runs several times slower. So
+# packets are fetched, decoded and converted in bursts, of a size that bounds the frames held.
+_BURST_PACKETS = 8
 
 
 class SurpriseError(Exception):
@@ -46,13 +49,15 @@ def plan(index: HeaderIndex, targets: list[int], position: int, valid_slots: int
     return stretches[::-1]
 
 
-def excerpt(index: HeaderIndex, packet: VideoPacket, units: range, chosen: list[int]) -> VideoPacket:
+def excerpt(
+    index: HeaderIndex, packet: VideoPacket, units: range, chosen: list[int]
+) -> VideoPacket:
     """A packet of just the `chosen` among its `units`."""
     if len(chosen) == len(units):
         return packet
     ends, view = index.unit_ends, memoryview(packet)
     data = b"".join(view[ends[unit - 1] if unit > units[0] else 0 : ends[unit]] for unit in chosen)
-    part: VideoPacket = av.Packet(len(data))  # allocated with the padding that FFmpeg reads
+    part = new_packet(len(data))
     part.update(data)
     return part
 
@@ -116,12 +121,12 @@ class PlannedCursor:
                     yield
                 self._restart(first)
             while self._position < last:
-                self._pass_packet(needed)
+                self._decode(self._take_packets(last, needed))
                 yield
         # Decoders hold frames back to reorder them. Draining is the quick way to get those,
         # but it costs the references, so a reader that moves forward feeds on instead.
         while missing and self._reading_on and 0 <= self._position < len(index.reads) - 1:
-            self._pass_packet(set())
+            self._decode(self._take_packets(self._position + 1, set()))
             yield
         if missing:
             self._drain()
@@ -137,8 +142,16 @@ class PlannedCursor:
         self._position, self._valid_slots, self._last_released = unit - 1, 0, -1
         self._in_flight.clear()
 
-    def _pass_packet(self, needed: set[int]) -> None:
-        """Move past the next packet, decoding those of its pictures that are of use."""
+    def _take_packets(self, last: int, needed: set[int]) -> list[VideoPacket]:
+        packets: list[VideoPacket] = []
+        while self._position < last and len(packets) < _BURST_PACKETS:
+            packet = self._take_packet(needed)
+            if packet is not None:
+                packets.append(packet)
+        return packets
+
+    def _take_packet(self, needed: set[int]) -> VideoPacket | None:
+        """Move past the next packet, and return those of its pictures that are of use."""
         index = self._index
         number = index.unit_packets[self._position + 1]
         frame, shown = index.packet_frames[number], index.packet_units[number]
@@ -154,13 +167,16 @@ class PlannedCursor:
                 self._valid_slots &= ~writes
         self._position = shown
         if not chosen:
-            return
+            return None
         packet = excerpt(index, self._packets.get(number), units, chosen)
         if chosen[-1] == shown and frame >= 0:
             self._in_flight.add(frame)
         # Frames carry their packet's number through the decoder; timestamps play no part.
         packet.pts = packet.dts = number
-        self._receive(self._decoder.decode(packet))
+        return packet
+
+    def _decode(self, packets: list[VideoPacket]) -> None:
+        self._receive([frame for packet in packets for frame in self._decoder.decode(packet)])
 
     def _drain(self) -> None:
         self._position, self._valid_slots = _NOWHERE, 0

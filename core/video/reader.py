@@ -26,6 +26,10 @@ class VideoReader(FrameSequence):
     number that the decoder may use; one suits a DataLoader worker.
     """
 
+    _cursor: PlannedCursor | CheckedCursor | None
+    _convert: RgbConverter
+    _lock: threading.Lock
+
     def __init__(self, path: str | os.PathLike[str], *, threads: int = 1) -> None:
         if threads < 1:
             raise FramegaugeError(f"threads is {threads}; it must be 1 or more.")
@@ -119,7 +123,7 @@ class VideoReader(FrameSequence):
         self._cursor = None
 
     def _start_afresh(self) -> None:
-        self._cursor: PlannedCursor | CheckedCursor | None = None
+        self._cursor = None
         self._convert = RgbConverter()
         self._lock = threading.Lock()
         forks.watch(self)

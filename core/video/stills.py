@@ -84,7 +84,9 @@ class StillsReader(FrameSequence):
             with Image.open(self.files[index]) as image:
                 return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
         except OSError as error:
-            raise FramegaugeError(f"{self.files[index]} cannot be read: {reason(error)}.") from error
+            raise FramegaugeError(
+                f"{self.files[index]} cannot be read: {reason(error)}."
+            ) from error
 
     def _frames(self, indices: list[int]) -> Pixels:
         if len(indices) == 1:

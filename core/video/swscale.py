@@ -8,6 +8,7 @@ import ctypes
 import weakref
 from collections.abc import Callable
 from functools import cache
+from typing import SupportsInt, cast
 
 import av
 import av.video.reformatter
@@ -30,7 +31,7 @@ def direct_converter(like: av.VideoFrame) -> Convert | None:
     if library is None or not is_plain or like.width % _WIDTH_STEP or height % 2:
         return None
     context = library.sws_getContext(
-        *(like.width, height, int(layout), like.width, height, int(av.VideoFormat("rgb24"))),
+        *(like.width, height, _code(layout.name), like.width, height, _code("rgb24")),
         *(_BILINEAR, None, None, None),
     )
     if not context:
@@ -51,6 +52,10 @@ def direct_converter(like: av.VideoFrame) -> Convert | None:
 
     weakref.finalize(convert, library.sws_freeContext, context)
     return convert if _matches_pyav(convert, like) else None
+
+
+def _code(pix_fmt: str) -> int:
+    return int(cast(SupportsInt, av.VideoFormat(pix_fmt)))
 
 
 def _matches_pyav(convert: Convert, like: av.VideoFrame) -> bool:

@@ -1,0 +1,20 @@
+"""The dashboard: navigation, nothing else."""
+
+import streamlit as st
+
+from framegauge.pages.parts import frame_server, messages
+
+
+def main() -> None:
+    st.set_page_config(page_title="framegauge", page_icon="🎞️", layout="wide")
+    st.html("<style>.stMainBlockContainer { padding: 4.5rem 2rem 3rem; }</style>")
+    pages = [
+        st.Page("pages/bench.py", title="Bench", icon=":material/speed:", default=True),
+        st.Page("pages/compare.py", title="Compare", icon=":material/compare:"),
+        st.Page("pages/datasets.py", title="Datasets", icon=":material/video_library:"),
+        st.Page("pages/runs.py", title="Runs", icon=":material/history:"),
+    ]
+    st.navigation(pages, position="top").run()
+
+
+app = st.App(main, routes=[frame_server.ROUTE], on_script_error=messages.show_script_error)

@@ -1,0 +1,207 @@
+"""Sweep rows as charts: any measure against another, by one factor, or on a GOP × CRF grid."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ..base.events import Record
+from ..base.text import human_bytes
+from ..metrics.pixels import PSNR_CAP
+from ..metrics.timing import median_interval
+from ..metrics.tradeoffs import bd_rate
+from ..studies.columns import MEASURES, encoding_of
+from ..studies.verdict import CONDITIONS, factor_with_interval, front_of
+from ..video.codecs import CODECS
+from ..video.encoding import SETTINGS
+from .records import Axis, Heatmap, Plot, Point, Series, codec_colour
+
+FACTORS = {"gop": "GOP", "crf": "CRF", "pix_fmt": "Pixel format"}
+_IDENTITY = ("run", *CONDITIONS, "codec", *SETTINGS)
+_LADDER = [key for key in _IDENTITY if key not in ("crf", "quality")]
+_MOST_LABELS = 3  # for each codec; more would hide the points
+_PREFIXES = {"run": "run ", "gop": "GOP ", "crf": "CRF ", "quality": "quality ", "speed": "speed "}
+
+
+def measures_in(rows: list[Record]) -> list[str]:
+    return [name for name in MEASURES if any(row[name] is not None for row in rows)]
+
+
+def tradeoff(
+    rows: list[Record], x: str, y: str, log_x: bool | None = None, log_y: bool | None = None
+) -> Plot:
+    """Encodings that differ only in CRF or quality are joined; the Pareto front is filled."""
+    rows = [row for row in rows if row[x] is not None and row[y] is not None]
+    by_run = grouped(rows, ("run",))
+    front = {row["key"] for group in by_run.values() for row in front_of(group)}
+    series = []
+    for (codec, run), group in grouped(rows, ("codec", "run")).items():
+        ladders = [sorted(one, key=_size) for one in grouped(group, _LADDER).values()]
+        curves = [
+            [_point(row, row[x], y, x, row["key"] in front) for row in one] for one in ladders
+        ]
+        if 1 < len(ladders) <= _MOST_LABELS:
+            for curve, label in zip(curves, _distinctions(ladders, _LADDER), strict=True):
+                curve[0] = replace(curve[0], label=" · ".join(label))
+        name = CODECS[codec].label + (f" · run {run}" if len(by_run) > 1 else "")
+        series.append(Series(name, codec_colour(codec), curves, list(by_run).index((run,))))
+    return Plot(
+        Axis.of(x, [row[x] for row in rows], log_x),
+        Axis.of(y, [row[y] for row in rows], log_y),
+        series,
+        guide_x=1.0 if x == "load_time_factor" else None,
+        guide_y=1.0 if y == "load_time_factor" else None,
+        filled_means="Pareto front",
+    )
+
+
+def one_factor(rows: list[Record], factor: str, measure: str) -> Plot:
+    """One line for each set of rows that differ in `factor` alone."""
+    rows = [row for row in rows if row[measure] is not None and _has(row, factor)]
+    lines = [line for line in grouped(rows, _all_but(factor)).values() if len(line) > 1]
+    shown = [row for line in lines for row in line]
+    categories = _categories(shown, factor)
+
+    def points(line: list[Record]) -> list[Point]:
+        ordered = sorted(line, key=lambda row: categories.index(_shown(row[factor])))
+        return [_point(row, _shown(row[factor]), measure) for row in ordered]
+
+    return Plot(
+        Axis(FACTORS[factor], categories=categories),
+        Axis.of(measure, [row[measure] for row in shown]),
+        _named_series(lines, points, _all_but(factor)),
+        guide_y=1.0 if measure == "load_time_factor" else None,
+    )
+
+
+def rate_distortion(rows: list[Record], quality: str) -> Plot:
+    """Bit rate against quality, one curve for each setting that was tried at several qualities."""
+    rows = [row for row in rows if row[quality] is not None and row["psnr"] < PSNR_CAP]
+    once = [group[0] for group in grouped(rows, _all_but("pattern", "decoder")).values()]
+    keys = _all_but("crf", "quality", "pattern", "decoder")
+    curves = [sorted(curve, key=_size) for curve in grouped(once, keys).values() if len(curve) > 1]
+    return Plot(
+        Axis(MEASURES["bits_per_pixel"].title, log=True),
+        Axis(MEASURES[quality].title),
+        _named_series(
+            curves,
+            lambda curve: [_point(row, row["bits_per_pixel"], quality) for row in curve],
+            keys,
+        ),
+    )
+
+
+def bd_rates(curves: Plot, anchor: str) -> dict[str, float | None]:
+    """Each curve of `rate_distortion` against the one named: -0.2 is 20% smaller."""
+    points = {
+        series.name: [(float(point.x), point.y) for point in series.curves[0]]
+        for series in curves.series
+    }
+    return {name: bd_rate(points[anchor], own) for name, own in points.items() if name != anchor}
+
+
+def gop_crf_grids(rows: list[Record]) -> dict[str, list[Record]]:
+    """By name, each set of rows that spans several GOPs and several CRFs."""
+    keys = _all_but("gop", "crf")
+    grids = [
+        grid
+        for grid in grouped(rows, keys).values()
+        if all(len({row[key] for row in grid}) > 1 for key in ("gop", "crf"))
+    ]
+    return dict(zip(_names(grids, keys), grids, strict=True))
+
+
+def heatmap(grid: list[Record], measure: str) -> Heatmap:
+    gops, crfs = _categories(grid, "gop"), _categories(grid, "crf")
+    cells = {(_shown(row["gop"]), _shown(row["crf"])): row[measure] for row in grid}
+    about = MEASURES[measure]
+    return Heatmap(
+        Axis("CRF", categories=crfs),
+        Axis("GOP", categories=gops),
+        about.title,
+        [[cells.get((gop, crf)) for crf in crfs] for gop in gops],
+        about.format,
+        about.higher_is_better,
+    )
+
+
+def grouped(rows: list[Record], keys: Sequence[str]) -> dict[tuple[Any, ...], list[Record]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[tuple(row[key] for key in keys)].append(row)
+    return groups
+
+
+def _all_but(*free: str) -> list[str]:
+    return [key for key in _IDENTITY if key not in free]
+
+
+def _named_series(
+    groups: list[list[Record]], points: Callable[[list[Record]], list[Point]], keys: list[str]
+) -> list[Series]:
+    seen: dict[str, int] = defaultdict(int)
+    series = []
+    for name, group in zip(_names(groups, keys), groups, strict=True):
+        colour = codec_colour(group[0]["codec"])
+        series.append(Series(name, colour, [points(group)], seen[colour]))
+        seen[colour] += 1
+    return series
+
+
+def _names(groups: list[list[Record]], keys: list[str]) -> list[str]:
+    return [
+        " · ".join([CODECS[group[0]["codec"]].label, *words])
+        for group, words in zip(groups, _distinctions(groups, keys), strict=True)
+    ]
+
+
+def _distinctions(groups: list[list[Record]], keys: list[str]) -> list[list[str]]:
+    """What tells each group from the others, its codec aside."""
+    firsts = [group[0] for group in groups]
+    by_codec = grouped(firsts, ("codec",))
+
+    def telling(key: str, codec: str) -> bool:
+        peers = by_codec[codec,] if key in SETTINGS else firsts
+        return key != "codec" and any(row[key] != peers[0][key] for row in peers)
+
+    tells = {codec: [key for key in keys if telling(key, codec)] for (codec,) in by_codec}
+    return [
+        [_PREFIXES.get(key, "") + _shown(row[key]) for key in tells[row["codec"]]] for row in firsts
+    ]
+
+
+def _point(row: Record, x: float | str, y: str, x_measure: str = "", filled: bool = True) -> Point:
+    hover = (
+        encoding_of(row).label,
+        f"{row['source']} · {row['pattern']} · {row['decoder']}",
+        f"{human_bytes(row['bytes'])}, {row['compression_factor']:.1f}× smaller than PNG",
+        f"PSNR {row['psnr']:.2f} dB",
+        f"{row['load_ms']:.2f} ms a frame, {factor_with_interval(row)} × PNG",
+    )
+    return Point(x, row[y], row["key"], hover, filled, _interval(row, x_measure), _interval(row, y))
+
+
+def _interval(row: Record, measure: str) -> tuple[float, float] | None:
+    """A 95% interval for the timings."""
+    if measure == "load_time_factor":
+        return row["load_time_factor_low"], row["load_time_factor_high"]
+    if measure == "load_ms":
+        return median_interval(row["samples"]["load_ms"])
+    return None
+
+
+def _has(row: Record, setting: str) -> bool:
+    return setting in CODECS[row["codec"]].settings
+
+
+def _size(row: Record) -> int:
+    return int(row["bytes"])
+
+
+def _shown(value: object) -> str:
+    return "default" if value is None else str(value)
+
+
+def _categories(rows: list[Record], key: str) -> tuple[str, ...]:
+    values = {row[key] for row in rows}
+    return tuple(map(_shown, [*sorted(values - {None}), *(values & {None})]))

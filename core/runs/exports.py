@@ -1,0 +1,79 @@
+"""A run as CSV, JSON, Markdown or HTML. Users' names stay text in each."""
+
+import csv
+import io
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from ..base.atomic import publishing
+from ..base.errors import FramegaugeError, reason
+from ..base.text import code_span, markdown_text, spreadsheet_text
+from ..studies.columns import COLUMNS
+from ..studies.factor_tables import markdown_table
+from .report import html_report
+from .results import Results
+from .summary import provenance, summary_table
+
+
+def as_csv(results: Results) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(COLUMNS)
+    for row in results.plain_rows:
+        writer.writerow(spreadsheet_text(v) if isinstance(v, str) else v for v in row.values())
+    return text.getvalue()
+
+
+def as_json(results: Results) -> str:
+    return json.dumps(results.record(), indent=1, allow_nan=False)
+
+
+def as_markdown(results: Results) -> str:
+    header, lines = summary_table(results.rows)
+    command = results.advice and results.advice.command
+    parts = [
+        f"# {markdown_text(results.run.title)}",
+        *map(markdown_text, [*results.verdict, results.problem or ""]),
+        command and code_span(command),
+        "\n".join(f"- {markdown_text(warning)}" for warning in results.warnings),
+        markdown_table(header, ([markdown_text(cell) for cell in line] for line in lines)),
+        results.tables,
+        "\n".join(f"- {markdown_text(fact)}" for fact in provenance(results.run)),
+    ]
+    return "\n\n".join(part for part in parts if part) + "\n"
+
+
+class Format(NamedTuple):
+    label: str
+    mime: str
+    render: Callable[[Results], str]
+
+
+FORMATS = {
+    ".html": Format("HTML report", "text/html", html_report),
+    ".csv": Format("CSV", "text/csv", as_csv),
+    ".json": Format("JSON", "application/json", as_json),
+    ".md": Format("Markdown", "text/markdown", as_markdown),
+}
+
+
+def exported(results: Results, suffix: str) -> bytes:
+    return FORMATS[suffix].render(results).encode()
+
+
+def export_to(results: Results, path: Path) -> None:
+    if (suffix := path.suffix.lower()) not in FORMATS:
+        raise FramegaugeError(f"{path} must end in one of {', '.join(FORMATS)}.")
+    for facts in results.run.summary.get("sources", {}).values():
+        if path.resolve().is_relative_to(Path(facts["path"]).resolve()):
+            raise FramegaugeError(
+                f"{path} lies in the source {facts['path']}. Choose another place."
+            )
+    content = exported(results, suffix)
+    try:
+        with publishing(path) as draft:
+            draft.write_bytes(content)
+    except OSError as error:
+        raise FramegaugeError(f"{path} cannot be written: {reason(error)}.") from error

@@ -1,0 +1,81 @@
+"""A finished recommendation in words, with the command that applies it."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+
+from ..base.events import Record
+from ..base.text import counted, human_bytes
+from ..sources.source import FALLBACK_FPS
+from ..video.command import ffmpeg_arguments, shell_line
+from .columns import MEASURES, encoding_of
+from .limits import LOAD, amount, missed
+from .verdict import describe_row
+
+
+@dataclass(frozen=True)
+class Advice:
+    best: Record | None
+    nearest: Record | None
+    binding: list[str]  # the limits that the nearest miss breaks
+    encodes: int
+    projected_bytes: int | None  # of the whole source, in the best encoding
+    command: str | None
+    sentences: list[str]
+
+
+def advice_of(spec: Record, summary: Record, rows: list[Record]) -> Advice:
+    by_slug = {encoding_of(row).slug: row for row in rows}
+    best, nearest = by_slug.get(summary["best"]), by_slug.get(summary["nearest"])
+    limits, facts = spec["limits"], next(iter(summary["sources"].values()))
+    encodes = sum(row["bytes"] is not None for row in rows)
+    wanted = " and ".join(amount(name, least) for name, least in limits.items())
+    if best is None:
+        binding = missed(nearest, limits) if nearest else []
+        sentences = [f"Nothing reaches {wanted}.", *_why_not(nearest, binding, rows)]
+        return Advice(None, nearest, binding, encodes, None, None, sentences)
+    projected = round(best["bytes"] * facts["total_frames"] / facts["frames"])
+    sentences = [
+        f"{describe_row(best)}: the smallest that reaches {wanted}.",
+        f"All {counted(facts['total_frames'], 'frame')} of {facts['name']} would take about "
+        f"{human_bytes(projected)}, {best['size_vs_source']:.2g}× their present size. "
+        f"The search took {counted(encodes, 'encode')} of {summary['grid_size']:,} possible.",
+    ]
+    command = _command(best, facts, spec["ffmpeg_inputs"])
+    return Advice(best, None, [], encodes, projected, command, sentences)
+
+
+def _why_not(nearest: Record | None, binding: list[str], rows: list[Record]) -> list[str]:
+    if nearest is None:
+        return [f"No encoding could be measured: {rows[0]['error']}"]
+    reached = " and ".join(amount(name, nearest[name], _style(name)) for name in binding)
+    names = " and ".join("load speed" if name == LOAD else MEASURES[name].label for name in binding)
+    if binding == [LOAD]:
+        hint = "A shorter GOP, another decoder or a lower quality limit would help."
+    elif nearest["pix_fmt"] == "yuv420p":
+        hint = "yuv420p halves the resolution of colour, which caps quality; try yuv444p."
+    else:
+        hint = "FFV1 in bgr0 is lossless."
+    return [
+        f"The limit on {names} binds: the nearest miss, {encoding_of(nearest).label}, reaches "
+        f"{reached} ({nearest['pattern']}, {nearest['decoder']} decoder). {hint}"
+    ]
+
+
+def _style(name: str) -> str:
+    return ".4f" if name == "ssim" else ".2f"
+
+
+def _command(best: Record, facts: Record, inputs: list[str] | None) -> str | None:
+    """None for stills: ffmpeg's JPEG and WebP settings do not mean what Pillow's do."""
+    encoding, stem = encoding_of(best), Path(facts["path"]).stem
+    if encoding.traits.is_still:
+        return None
+    steps = []
+    if inputs is None:
+        frames, fps = f"./{stem}-frames", Fraction(facts["fps_fraction"] or FALLBACK_FPS)
+        steps.append(["framegauge", "frames", facts["path"], "--out", frames])
+        inputs = ["-framerate", str(fps), "-i", f"{frames.replace('%', '%%')}/%06d.png"]
+    out = f"{stem}-{encoding.slug}{encoding.traits.suffix}"
+    steps.append(ffmpeg_arguments(inputs, (facts["width"], facts["height"]), encoding, out))
+    return " && ".join(map(shell_line, steps))

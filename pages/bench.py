@@ -1,0 +1,24 @@
+"""Bench: pick data and codec settings, run, and see what each saving costs."""
+
+import streamlit as st
+
+from framegauge.pages.parts.run_state import chosen_run
+from framegauge.pages.parts.setup_form import setup_form
+
+with st.sidebar:
+    if launched := setup_form():
+        st.query_params["run"] = launched
+
+if run := chosen_run():
+    from framegauge.pages.parts.explorer import explorer  # the first page need not wait for pandas
+
+    explorer(run)
+else:
+    st.title("What does compression cost on your data?")
+    st.markdown(
+        "framegauge stores your frames in many ways, and measures each one's **size**, its "
+        "**error**, and how fast a training loader can **read** it.\n\n"
+        "1. Press **Run** in the sidebar to try a built-in clip. It takes about half a minute.\n"
+        "2. Click a point of the tradeoff chart to see what that setting does to the frames.\n"
+        "3. **Add a dataset** of your own, and let **Recommend** find its smallest encoding."
+    )

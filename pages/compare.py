@@ -1,0 +1,169 @@
+"""Compare: what exactly did a setting do to the frames?"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import streamlit as st
+
+from framegauge.core.base.events import Record
+from framegauge.core.base.text import human_bytes
+from framegauge.core.charts.records import codec_colour
+from framegauge.core.runs.store import list_runs
+from framegauge.core.studies.columns import encoding_of, ok_rows
+from framegauge.core.studies.pair import compare_sources
+from framegauge.core.studies.quality import FrameErrors
+from framegauge.core.studies.specs import DEFAULT_WINDOW
+from framegauge.pages.parts import frame_server, messages
+from framegauge.pages.parts.datasets import (
+    add_dataset_button,
+    dataset_choices,
+    dataset_label,
+    facts_of,
+)
+from framegauge.pages.parts.frame_viewer import Pane, frame_viewer, run_panes
+from framegauge.pages.parts.run_state import chosen_run, results_of, run_label
+
+MOST_ENCODINGS = 3
+OF_RUN, OF_SOURCES = "A run", "Two sources"
+
+
+def place_of(parameter: str, options: Sequence[str], usual: int | None = 0) -> int | None:
+    """Where the address's value stands among the options."""
+    value = st.query_params.get(parameter)
+    return options.index(value) if value in options else usual
+
+
+def keep_in_address(**values: str | list[str] | None) -> None:
+    for name, value in values.items():
+        wanted = [value] if isinstance(value, str) else value or []
+        if st.query_params.get_all(name) == wanted:
+            continue
+        if wanted:
+            st.query_params[name] = wanted
+        else:
+            del st.query_params[name]
+
+
+def encoding_label(row: Record) -> str:
+    return f"{encoding_of(row).label} · {human_bytes(row['bytes'])}"
+
+
+def compare_run(bar: st.delta_generator.DeltaGenerator) -> None:
+    keep_in_address(a=None, b=None, start=None, frames=None)
+    if (run := chosen_run()) is None:
+        st.info(
+            "There is no run to look at yet. Start one on the Bench page, or compare two sources."
+        )
+        st.page_link("pages/bench.py", label="Go to Bench", icon=":material/speed:")
+        return
+    runs = {one.id: one for one in list_runs()}
+    bar.selectbox(
+        "Run",
+        list(runs),
+        list(runs).index(run.id),
+        format_func=lambda run_id: run_label(runs[run_id]),
+        key=f"compared-{run.id}",
+        on_change=lambda: st.query_params.from_dict(
+            {"run": st.session_state[f"compared-{run.id}"]}
+        ),
+        width=280,
+    )
+    results = results_of(run)
+    if not (rows := ok_rows(results.rows)):
+        st.info("This run has no finished encoding yet.")
+        return
+    sources = list(dict.fromkeys(row["source"] for row in rows))
+    source = sources[0]
+    if len(sources) > 1:
+        place = place_of("source", sources)
+        source = bar.selectbox("Dataset", sources, place, key=f"of-{run.id}", width=200) or source
+    rows = [row for row in rows if row["source"] == source]
+    by_slug = {encoding_of(row).slug: row for row in rows}
+    named = [slug for slug in dict.fromkeys(st.query_params.get_all("encoding")) if slug in by_slug]
+    slugs = bar.multiselect(
+        f"Encodings, up to {MOST_ENCODINGS}",
+        list(by_slug),
+        named[:MOST_ENCODINGS] or [encoding_of(results.featured(rows)).slug],
+        format_func=lambda slug: encoding_label(by_slug[slug]),
+        max_selections=MOST_ENCODINGS,
+        key=f"encodings-{run.id}-{sources.index(source)}",
+    )
+    keep_in_address(source=source, encoding=slugs)
+    if not slugs:
+        st.info("Choose an encoding to set against the original.")
+        return
+    facts = results.source_facts(rows[0])
+    panes = run_panes([by_slug[slug] for slug in slugs])
+    frame_viewer(
+        panes, layout="compare", start=facts["start"], count=facts["frames"], fps=facts["fps"]
+    )
+
+
+@st.cache_data(max_entries=8, show_spinner="Comparing the frames…")
+def compared(
+    first: str, second: str, start: int, frames: int, addresses: list[str]
+) -> tuple[FrameErrors, list[str]]:
+    """The addresses change with the files, and so renew the cache."""
+    return compare_sources(first, second, start, frames)
+
+
+def number_in_address(name: str, least: int, usual: int) -> int:
+    text = st.query_params.get(name, "")
+    return max(least, int(text)) if text.isdecimal() and len(text) < 10 else usual
+
+
+def compare_two(bar: st.delta_generator.DeltaGenerator) -> None:
+    choices = dataset_choices()
+    if added := st.session_state.pop("compare_source", None):
+        st.session_state["b" if st.session_state.get("a") else "a"] = added
+    with bar:
+        first, second = (
+            st.selectbox(
+                label, choices, place_of(key, choices, None), format_func=dataset_label, key=key
+            )
+            for key, label in (("a", "Reference"), ("b", "Compared with"))
+        )
+        start, frames = (
+            st.number_input(
+                label,
+                least,
+                value=number_in_address(name, least, usual),
+                key=f"pair-{name}",
+                width=100,
+            )
+            for name, label, least, usual in (
+                ("start", "First frame", 0, 0),
+                ("frames", "Frames", 1, DEFAULT_WINDOW),
+            )
+        )
+        add_dataset_button(lambda location: st.session_state.update(compare_source=location))
+    keep_in_address(run=None, source=None, encoding=None)
+    keep_in_address(a=first, b=second, start=str(start), frames=str(frames))
+    if not (first and second):
+        st.info("Choose two datasets of equal size, adding them first if they are not listed.")
+        return
+    facts = [facts_of(location, start, 1) for location in (first, second)]
+    addresses = [
+        frame_server.offer(Path(one["path"]), is_source=True, start=start) for one in facts
+    ]
+    errors, notes = compared(first, second, start, frames, addresses)
+    panes = [
+        Pane(facts[0]["name"], addresses[0]),
+        Pane(facts[1]["name"], addresses[1], codec_colour("h264"), errors),
+    ]
+    frame_viewer(
+        panes, layout="compare", start=start, count=len(errors["psnr"]), fps=facts[0]["fps"]
+    )
+    messages.notes(notes)
+
+
+toolbar = st.container(horizontal=True, vertical_alignment="bottom")
+subject = toolbar.segmented_control(
+    "Compare",
+    [OF_RUN, OF_SOURCES],
+    default=OF_SOURCES if "a" in st.query_params else OF_RUN,
+    required=True,
+    key="subject",
+)
+with messages.errors_shown():
+    (compare_run if subject == OF_RUN else compare_two)(toolbar)

@@ -1,0 +1,77 @@
+"""Datasets: add, inspect and preview data, and save its frames."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from framegauge.core import FramegaugeError, open_source
+from framegauge.core.base.paths import user_path
+from framegauge.core.base.text import counted, markdown_text
+from framegauge.core.base.workspace import timing_lock
+from framegauge.core.sources import library, samples
+from framegauge.core.sources.export import export_frames, frame_numbers
+from framegauge.core.sources.source import summary_line
+from framegauge.pages.parts import frame_server, messages
+from framegauge.pages.parts.datasets import (
+    add_dataset_button,
+    dataset_choices,
+    dataset_label,
+    facts_of,
+    forget_facts,
+)
+from framegauge.pages.parts.frame_viewer import Pane, frame_viewer
+
+
+def save_frames(location: str) -> None:
+    with st.form("save-frames", border=False), messages.errors_shown():
+        out = st.text_input("Folder to write to", placeholder="~/frames", width=360)
+        index = st.text_input("Frame numbers", placeholder="all, or such as 0,12,40", width=360)
+        if not st.form_submit_button("Save as PNG"):
+            return
+        if not out.strip():
+            raise FramegaugeError("Name a folder to write to.")
+        numbers = None if index.strip() in ("", "all") else frame_numbers(index)
+        bar = st.progress(0.0, "Waiting for the run that is being timed…")
+
+        def advance(done: int, total: int) -> None:
+            bar.progress(done / total, f"Frame {done + 1:,} of {total:,}")
+
+        try:
+            with timing_lock(), open_source(location) as source:
+                files = export_frames(source, user_path(out), numbers, advance)
+        finally:
+            bar.empty()
+        st.success(markdown_text(f"Wrote {counted(len(files), 'frame')} to {files[0].parent}"))
+
+
+def remove(dataset: library.Dataset) -> None:
+    library.remove_dataset(dataset)
+    forget_facts()
+    del st.session_state["dataset"]
+
+
+if added := st.session_state.pop("show_source", None):
+    st.session_state["dataset"] = added
+
+with st.container(horizontal=True, vertical_alignment="bottom"):
+    chosen = st.selectbox("Dataset", dataset_choices(), format_func=dataset_label, key="dataset")
+    add_dataset_button(lambda location: st.session_state.update(show_source=location))
+    if st.button("Measure on Bench", icon=":material/speed:", type="primary"):
+        st.session_state["use_source"] = chosen
+        st.switch_page("pages/bench.py")
+    with st.popover("Save frames", icon=":material/save:"):
+        save_frames(chosen)
+    if chosen not in samples.SAMPLES and (dataset := library.find_dataset(dataset_label(chosen))):
+        with st.popover("Remove", icon=":material/delete:"):
+            files = "The uploaded copy is deleted" if dataset.uploaded else "Your files stay"
+            st.markdown(f"{files}. Finished runs keep working.")
+            st.button("Remove this dataset", type="primary", on_click=remove, args=(dataset,))
+
+with messages.errors_shown():
+    facts = facts_of(chosen)
+    sample = samples.SAMPLES.get(chosen)
+    st.markdown(f"**{markdown_text(summary_line(facts))}**")
+    st.caption(sample.description if sample else markdown_text(facts["path"]))
+    messages.notes(facts["warnings"])
+    pane = Pane(facts["name"], frame_server.offer(Path(facts["path"]), is_source=True))
+    frame_viewer([pane], layout="preview", start=0, count=facts["frames"], fps=facts["fps"])

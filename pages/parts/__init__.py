@@ -1,0 +1,1 @@
+"""What pages share: pickers, panels and the frame viewer."""

@@ -1,0 +1,154 @@
+"""The tabs under the Bench page's panels: the table, and the charts of many rows."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from framegauge.core.base.events import Record
+from framegauge.core.charts import details, drawing, tradeoffs
+from framegauge.core.metrics.tradeoffs import BD_RATE_POINTS
+from framegauge.core.studies.columns import MEASURES, encoding_of, ok_rows
+from framegauge.core.studies.verdict import CONDITIONS, front_of
+from framegauge.core.video.encoding import SETTINGS
+
+from .panels import pick
+from .plots import measure_picker, show
+
+_LEADING = ("bytes", "compression_factor", "psnr", "ssim", "vmaf", "load_ms", "load_time_factor")
+_MOST_BOXES = 60
+
+
+def analyses(rows: list[Record], all_rows: list[Record], tables: str) -> None:
+    """`rows` are those that the filters let through. Only the open tab is computed."""
+    measured = ok_rows(rows)
+    contents: dict[str, Callable[[], object]] = {
+        "Table": lambda: results_table(rows),
+        "One factor": lambda: _one_factor(measured),
+        "Rate-distortion": lambda: _rate_distortion(measured),
+        "GOP × CRF": lambda: _heatmap(measured),
+        "Latency": lambda: _latencies(measured, all_rows),
+    }
+    if tables:
+        contents["Study tables"] = lambda: st.code(tables, language=None, height=500)
+    tabs = st.tabs(list(contents), key="analysis", on_change="rerun")
+    for tab, content in zip(tabs, contents.values(), strict=True):
+        if tab.open:
+            with tab:
+                content()
+
+
+def results_table(rows: list[Record]) -> None:
+    by_run = tradeoffs.grouped(rows, ("run",)).values()
+    front = {row["key"] for group in by_run for row in front_of(group)}
+    present = tradeoffs.measures_in(rows)
+    measures = [name for name in dict.fromkeys([*_LEADING, *present]) if name in present]
+    varying = [key for key in ("run", *CONDITIONS) if len({row[key] for row in rows}) > 1]
+    troubles = ["status", "error"] if len(ok_rows(rows)) < len(rows) else []
+    table = pd.DataFrame(rows, columns=[*varying, *troubles, *measures, "codec", *SETTINGS])
+    table.insert(0, "encoding", [encoding_of(row).label for row in rows])
+    table.insert(1, "front", [row["key"] in front for row in rows])
+    if "load_time_factor" in measures:
+        table.insert(
+            list(table).index("load_time_factor") + 1,
+            "95% interval",
+            [
+                "{load_time_factor_low:.2f}–{load_time_factor_high:.2f}".format_map(row)
+                if row["status"] == "ok"
+                else None
+                for row in rows
+            ],
+        )
+    columns: dict[str, Any] = {
+        name: st.column_config.NumberColumn(
+            MEASURES[name].title,
+            help=MEASURES[name].help,
+            format="%,d" if name == "bytes" else f"%{MEASURES[name].format}",
+        )
+        for name in measures
+    }
+    columns["encoding"] = st.column_config.TextColumn("Encoding", pinned=True, width=245)
+    columns["front"] = st.column_config.CheckboxColumn("Front", help="On the Pareto front.")
+
+    def clicked() -> None:
+        for number, _ in st.session_state["table"]["selection"]["cells"]:
+            if rows[number]["status"] == "ok":
+                pick(rows[number]["key"])
+
+    st.dataframe(
+        table,
+        column_config=columns,
+        hide_index=True,
+        placeholder="–",
+        key="table",
+        on_select=clicked,
+        selection_mode="single-cell",
+        height="content" if len(rows) <= 15 else 520,
+    )
+    st.caption("Click a row to show it above, or a heading to sort. Headings explain themselves.")
+
+
+def _one_factor(rows: list[Record]) -> None:
+    measure = measure_picker("Measure", tradeoffs.measures_in(rows), "compression_factor", "by")
+    plots = {name: tradeoffs.one_factor(rows, name, measure) for name in tradeoffs.FACTORS}
+    if not (plots := {name: plot for name, plot in plots.items() if plot.series}):
+        st.info("Run a sweep with several GOPs, CRFs or pixel formats to see each one's effect.")
+        return
+    for cell, (name, plot) in zip(st.columns(len(plots)), plots.items(), strict=True):
+        with cell:
+            show(drawing.draw_plot(plot, height=400), f"factor-{name}", _pick_point)
+    st.caption(f"Along each line only one setting changes. {MEASURES[measure].help}")
+
+
+def _rate_distortion(rows: list[Record]) -> None:
+    qualities = [name for name in tradeoffs.measures_in(rows) if name in ("psnr", "ssim", "vmaf")]
+    left, right = st.columns([3, 2])
+    with left:
+        curves = tradeoffs.rate_distortion(rows, measure_picker("Quality", qualities, "psnr", "rd"))
+        if not curves.series:
+            st.info("Run a sweep with several CRFs, such as the codecs preset, to get curves.")
+            return
+        show(drawing.draw_plot(curves, height=400), "curves", _pick_point)
+    with right:
+        anchor = st.selectbox("BD-rate against", [series.name for series in curves.series])
+        rates = tradeoffs.bd_rates(curves, anchor)
+        st.dataframe(
+            pd.DataFrame(
+                {"Curve": list(rates), "BD-rate": [rate and 100 * rate for rate in rates.values()]}
+            ),
+            column_config={"BD-rate": st.column_config.NumberColumn(format="%+.1f%%")},
+            hide_index=True,
+            placeholder="–",
+        )
+        st.caption(
+            "The mean change in size at equal quality: below 0 is smaller. It needs "
+            f"{BD_RATE_POINTS} points on both curves, as the codecs preset has, and a range of "
+            "quality that they share."
+        )
+
+
+def _heatmap(rows: list[Record]) -> None:
+    if not (grids := tradeoffs.gop_crf_grids(rows)):
+        st.info("Run a sweep with several GOPs and several CRFs to fill this grid.")
+        return
+    with st.container(horizontal=True):
+        measure = measure_picker("Measure", tradeoffs.measures_in(rows), "compression_factor", "z")
+        name = st.selectbox("Of", list(grids), width=360)
+    show(drawing.draw_heatmap(tradeoffs.heatmap(grids[name], measure)), "heatmap")
+    st.caption(f"Yellow is best. {MEASURES[measure].help}")
+
+
+def _latencies(rows: list[Record], all_rows: list[Record]) -> None:
+    paths = {row["path"] for row in rows}
+    timed = [row for row in ok_rows(all_rows) if row["path"] in paths]
+    show(drawing.draw_distributions(details.latencies(timed[:_MOST_BOXES])), "latencies")
+    more = f" The first {_MOST_BOXES} of {len(timed):,} are drawn; filter to see others."
+    st.caption(
+        "Every pattern and decoder of the encodings shown. The dashed line is PNG's median."
+        + (more if len(timed) > _MOST_BOXES else "")
+    )
+
+
+def _pick_point(point: dict[str, Any]) -> None:
+    pick(point["customdata"][0])

@@ -1,0 +1,64 @@
+"""Choosing and adding datasets."""
+
+from collections.abc import Callable
+
+import streamlit as st
+
+from framegauge.core import open_source
+from framegauge.core.base.events import Record
+from framegauge.core.sources import library, samples
+from framegauge.core.sources.opening import add_path, add_upload
+
+from .messages import errors_shown
+
+
+def dataset_choices() -> list[str]:
+    """Locations that `open_source` takes: the samples, then the datasets added."""
+    added = [library.PREFIX + dataset.name for dataset in library.list_datasets()]
+    return [*samples.SAMPLES, *added]
+
+
+def dataset_label(location: str) -> str:
+    return location.removeprefix(library.PREFIX)
+
+
+@st.cache_data(ttl=60, max_entries=64, show_spinner="Reading the dataset…")
+def facts_of(location: str, start: int = 0, frames: int | None = None) -> Record:
+    with open_source(location, start=start, frames=frames) as source:
+        return source.describe()
+
+
+def forget_facts() -> None:
+    facts_of.clear()
+
+
+def add_dataset_button(on_added: Callable[[str], None]) -> None:
+    """`on_added` gets the new dataset's location, before the page is drawn again."""
+    if st.button("Add a dataset", icon=":material/add:"):
+        _add_dialog(on_added)
+
+
+@st.dialog("Add a dataset")
+def _add_dialog(on_added: Callable[[str], None]) -> None:
+    by_path, by_files, by_folder = st.tabs(["By path", "Upload files", "Upload a folder"])
+    added = None
+    with by_path, st.form("add-path", border=False), errors_shown():
+        path = st.text_input(
+            "Path on this machine",
+            placeholder="~/recordings/episode_01.mp4",
+            help="A video, a folder or zip of images, or one image. It is read where it lies.",
+        )
+        if st.form_submit_button("Add", type="primary"):
+            added = add_path(path)
+    with by_files, errors_shown():
+        files = st.file_uploader("A video, a zip of images, or images", accept_multiple_files=True)
+        if st.button("Add these files", type="primary", disabled=not files):
+            added = add_upload([(file.name, file) for file in files])
+    with by_folder, errors_shown():
+        files = st.file_uploader("A folder of images", accept_multiple_files="directory")
+        if st.button("Add this folder", type="primary", disabled=not files):
+            added = add_upload([(file.name, file) for file in files])
+    if added:
+        forget_facts()
+        on_added(library.PREFIX + added.name)
+        st.rerun()

@@ -1,0 +1,129 @@
+"""One run on the Bench page: its answer, its filters, and the charts of what they let through."""
+
+import streamlit as st
+
+from framegauge.core.base.events import Record
+from framegauge.core.base.text import counted, markdown_text
+from framegauge.core.runs.overlay import differences
+from framegauge.core.runs.results import Results
+from framegauge.core.runs.store import Run, list_runs
+from framegauge.core.runs.summary import provenance
+from framegauge.core.studies.columns import ok_rows
+from framegauge.core.studies.verdict import CONDITIONS, sweep_verdict
+from framegauge.core.video.codecs import CODECS
+
+from . import messages
+from .analyses import analyses, results_table
+from .panels import PICKED, panels
+from .run_state import (
+    export_menu,
+    live_progress,
+    results_of,
+    resume_button,
+    run_label,
+    status_badge,
+)
+
+_FILTERS = {
+    "source": "Dataset",
+    "pattern": "Access pattern",
+    "decoder": "Decoder",
+    "codec": "Codec",
+    "pix_fmt": "Pixel format",
+    "gop": "GOP",
+}
+
+
+def explorer(run: Run) -> None:
+    results = results_of(run)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown(f"{status_badge(run)} {markdown_text(run.title)}", width="stretch")
+        resume_button(run)
+        filters, overlay = (
+            st.popover("Filter", icon=":material/filter_list:"),
+            st.popover("Overlay", icon=":material/layers:"),
+        )
+        export_menu(run)
+    with st.container():  # one slot however much it holds, so the charts below keep their state
+        if run.is_active:
+            live_progress(run, redraw_on_rows=True)
+        elif results.problem:
+            (messages.error if run.status == "failed" else messages.warning)(results.problem)
+        with overlay:
+            other = _other_run(run)
+        everything = results.rows + (other.rows if other else [])
+        with filters:
+            rows = _filtered(everything)
+        _answer(results, [row for row in rows if row["run"] == run.id])
+        for difference in differences(run, other.run) if other else []:
+            messages.warning(difference)
+    if measured := ok_rows(rows):
+        picked = next((row for row in measured if row["key"] == st.session_state.get(PICKED)), None)
+        picked = picked or results.featured(measured)
+        owner = other if other and picked["run"] == other.run.id else results
+        panels(measured, picked, everything, owner.source_facts(picked))
+        analyses(rows, everything, results.tables)
+    elif rows:
+        results_table(rows)
+    elif everything:
+        st.info("No row passes these filters.")
+    with st.expander("Measured on", type="compact"):
+        st.text("\n".join(provenance(run)))
+
+
+def _answer(results: Results, shown: list[Record]) -> None:
+    """A sweep's sentence follows the filters; a recommendation's is its own."""
+    sentences = results.verdict if results.run.kind == "recommend" else sweep_verdict(shown)
+    for number, sentence in enumerate(sentences):
+        is_detail = number and results.run.kind == "recommend"
+        st.markdown(markdown_text(sentence) if is_detail else f"**{markdown_text(sentence)}**")
+    if results.advice and results.advice.command:
+        st.code(results.advice.command, language="bash")
+    messages.notes(results.warnings)
+    if troubles := [row for row in results.rows if row["status"] != "ok"]:
+        causes = list(dict.fromkeys(row["error"] for row in troubles))
+        more = " The table has the rest." if len(causes) > 2 else ""
+        messages.warning(
+            f"{counted(len(troubles), 'row')} could not be measured. {' '.join(causes[:2])}{more}"
+        )
+
+
+def _other_run(run: Run) -> Results | None:
+    others = {other.id: other for other in list_runs() if other.id != run.id}
+    chosen = st.selectbox(
+        "Lay another run over this one",
+        list(others),
+        index=None,
+        format_func=lambda run_id: run_label(others[run_id]),
+        placeholder="Choose a run" if others else "There is no other run yet",
+        key=f"overlay-{run.id}",
+        width=420,
+    )
+    return results_of(others[chosen]) if chosen else None
+
+
+def _filtered(rows: list[Record]) -> list[Record]:
+    """Load times compare only within one condition, so at first one of each run's is shown."""
+    firsts: dict[str, Record] = {}
+    for row in [*ok_rows(rows), *rows]:
+        firsts.setdefault(row["run"], row)
+    shown = rows
+    for key, label in _FILTERS.items():
+        values = list(dict.fromkeys(row[key] for row in rows if row[key] is not None))
+        if len(values) < 2:
+            continue
+        usual = (
+            list(dict.fromkeys(row[key] for row in firsts.values())) if key in CONDITIONS else []
+        )
+        chosen = st.multiselect(
+            label,
+            sorted(values) if key == "gop" else values,
+            usual,
+            format_func=(lambda name: CODECS[name].label) if key == "codec" else str,
+            placeholder="All",
+            key=f"filter-{key}-{'-'.join(sorted(firsts))}",
+            width=360,
+        )
+        shown = [row for row in shown if not chosen or row[key] in chosen]
+    st.caption(f"{len(shown):,} of {counted(len(rows), 'row')} shown.")
+    return shown

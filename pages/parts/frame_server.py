@@ -1,0 +1,73 @@
+"""Sends decoded frames to the viewer as raw RGB: exact, and with no rerun of the page.
+
+The browser can ask only for what a page has offered, under a token that cannot be guessed.
+"""
+
+import hmac
+import secrets
+import threading
+from collections import OrderedDict
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route
+
+from framegauge.core import FramegaugeError, open_source
+from framegauge.core.base.frames import FrameSequence
+from framegauge.core.video.stored import open_encoding
+
+_MOST_OFFERS = 4096
+_SECRET = secrets.token_bytes(32)
+
+
+class Offer(NamedTuple):
+    path: Path
+    is_source: bool  # else an encoding or baseline that a run wrote
+    start: int
+    changed_ns: int  # so that a replaced file is opened anew
+
+
+_offers: OrderedDict[str, Offer] = OrderedDict()
+_lock = threading.Lock()
+
+
+def offer(path: Path, *, is_source: bool = False, start: int = 0) -> str:
+    """The address at which frame `start + n` of `path` is served as `{address}/{n}`."""
+    try:
+        offered = Offer(path, is_source, start, path.stat().st_mtime_ns)
+    except OSError as error:
+        raise FramegaugeError(f"{path} is gone, so its frames cannot be shown.") from error
+    token = hmac.new(_SECRET, repr(offered).encode(), "sha256").hexdigest()
+    with _lock:
+        _offers[token] = offered
+        _offers.move_to_end(token)
+        if len(_offers) > _MOST_OFFERS:
+            _offers.popitem(last=False)
+    return f"/api/frames/{token}"
+
+
+@lru_cache(maxsize=8)
+def _opened(offered: Offer) -> FrameSequence:
+    if offered.is_source:
+        return open_source(offered.path, start=offered.start)
+    return open_encoding(offered.path)
+
+
+def _serve(request: Request) -> Response:
+    offered = _offers.get(request.path_params["token"])
+    if offered is None:
+        return PlainTextResponse("The dashboard was restarted. Reload the page.", 404)
+    try:
+        pixels = _opened(offered)[request.path_params["index"]]
+    except FramegaugeError as error:
+        return PlainTextResponse(str(error), 422)
+    headers = {"X-Width": str(pixels.shape[1]), "Cache-Control": "no-store"}
+    # Naming an encoding keeps the server from spending longer on gzip than on decoding.
+    headers["Content-Encoding"] = "identity"
+    return Response(pixels.tobytes(), media_type="application/octet-stream", headers=headers)
+
+
+ROUTE = Route("/api/frames/{token}/{index:int}", _serve)

@@ -1,0 +1,78 @@
+"""Mounts the frame viewer, whose code is in viewer/."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import streamlit as st
+
+from framegauge.core.base.events import Record
+from framegauge.core.charts.records import NEUTRAL, codec_colour
+from framegauge.core.studies.columns import encoding_of
+from framegauge.core.studies.quality import FrameErrors, load_errors
+from framegauge.core.studies.reference import originals_of
+
+from . import frame_server
+
+# They share one scope, in this order: components take a single script.
+_SCRIPTS = ("frames.js", "difference.js", "stage.js", "timeline.js", "address.js", "viewer.js")
+
+
+class Pane(NamedTuple):
+    label: str
+    address: str
+    colour: str = NEUTRAL
+    errors: FrameErrors | None = None  # against the first pane
+
+
+def run_panes(rows: Sequence[Record]) -> list[Pane]:
+    """The original, then each row's encoding."""
+    paths = [Path(row["path"]) for row in rows]
+    return [Pane("Original", frame_server.offer(originals_of(paths[0])))] + [
+        Pane(
+            encoding_of(row).label,
+            frame_server.offer(path),
+            codec_colour(row["codec"]),
+            load_errors(path),
+        )
+        for row, path in zip(rows, paths, strict=True)
+    ]
+
+
+def frame_viewer(
+    panes: Sequence[Pane],
+    *,
+    layout: Literal["compare", "panel", "preview"],
+    start: int,
+    count: int,
+    fps: float | None,
+    frame: int | None = None,
+) -> None:
+    """A `panel` shows the `frame` that it is told to; the others step by themselves."""
+    data = {
+        "layout": layout,
+        "start": start,
+        "count": count,
+        "fps": fps or 10,
+        "frame": frame,
+        "panes": [_pane_data(pane) for pane in panes],
+    }
+    st.components.v2.component("frame_viewer", **_code())(data=data, key=f"viewer-{layout}")
+
+
+def _pane_data(pane: Pane) -> Record:
+    data: Record = {"label": pane.label, "address": pane.address, "colour": pane.colour}
+    if pane.errors is not None:
+        data["psnr"] = pane.errors["psnr"].round(3).tolist()
+        data["keyframes"] = pane.errors["keyframe"].nonzero()[0].tolist()
+    return data
+
+
+@cache
+def _code() -> Record:
+    def read(name: str) -> str:
+        return (Path(__file__).parent / "viewer" / name).read_text(encoding="utf-8")
+
+    scripts = "\n".join(map(read, _SCRIPTS))
+    return {"html": read("viewer.html"), "css": read("viewer.css"), "js": scripts}

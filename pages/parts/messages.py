@@ -1,0 +1,39 @@
+"""Messages that may hold a user's text, which Streamlit would read as Markdown."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import streamlit as st
+
+from framegauge.core import FramegaugeError
+from framegauge.core.base.errors import reason
+from framegauge.core.base.text import markdown_text
+
+
+def error(text: str) -> None:
+    st.error(markdown_text(text), icon=":material/error:")
+
+
+def warning(text: str) -> None:
+    st.warning(markdown_text(text), icon=":material/warning:")
+
+
+def notes(texts: Sequence[str]) -> None:
+    if texts:
+        st.caption("  \n".join(f":material/info: {markdown_text(text)}" for text in texts))
+
+
+@contextmanager
+def errors_shown() -> Iterator[None]:
+    """Bad input ends this part of the page with a message, and the rest goes on."""
+    try:
+        yield
+    except FramegaugeError as problem:
+        error(str(problem))
+
+
+def show_script_error(problem: Exception) -> bool:
+    """The traceback of anything unexpected stays in the terminal."""
+    known = isinstance(problem, FramegaugeError)
+    error(str(problem) if known else f"Something went wrong: {reason(problem)}. See the terminal.")
+    return True

@@ -1,0 +1,239 @@
+"""The Bench page's sidebar: what to measure, and the Run button."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from framegauge.core import FramegaugeError
+from framegauge.core.base.text import markdown_text
+from framegauge.core.runs.control import launch
+from framegauge.core.sources.samples import FRAMES as SAMPLE_FRAMES
+from framegauge.core.sources.samples import SAMPLES
+from framegauge.core.sources.source import summary_line
+from framegauge.core.studies import recommend
+from framegauge.core.studies.columns import MEASURES
+from framegauge.core.studies.presets import presets
+from framegauge.core.studies.registry import Spec
+from framegauge.core.studies.specs import DEFAULT_WINDOW
+from framegauge.core.studies.sweep import sweep_spec
+from framegauge.core.video.codecs import CODECS
+from framegauge.core.video.decoders import DECODERS, OURS, why_unavailable
+from framegauge.core.video.encoder import working_codecs
+from framegauge.core.video.patterns import PATTERNS
+
+from .datasets import add_dataset_button, dataset_choices, dataset_label, facts_of
+from .messages import errors_shown, notes, warning
+
+SOURCES = "sources"
+_CUSTOM = "custom"
+# Each setting's label, suggestions, first choice and explanation. Any other value can be typed.
+_SETTINGS = {
+    "pix_fmt": (
+        *("Pixel format", "yuv420p yuv422p yuv444p yuv420p10le gray bgr0", "yuv420p"),
+        "yuv420p keeps colour at half resolution, yuv444p in full. bgr0 makes FFV1 lossless.",
+    ),
+    "gop": (
+        *("GOP", "1 2 5 10 20 40 100 default", "2 20"),
+        "Frames from one keyframe to the next. Longer is smaller, and slower to read at random.",
+    ),
+    "crf": (
+        *("CRF", "0 10 15 18 20 23 25 30 35 40 50 default", "20 30"),
+        "Video quality: higher is smaller and worse. Each codec has a scale of its own.",
+    ),
+    "quality": (
+        *("Quality", "50 75 85 90 95 100", "95"),
+        "JPEG and WebP quality, up to 100: higher is larger and better.",
+    ),
+    "speed": (
+        *("Encoder speed", "ultrafast veryfast fast medium slow 4 8 12 default", ""),
+        "The encoder's preset: names for H.264 and HEVC, numbers for AV1 and VP9.",
+    ),
+}
+_PATTERN_HELP = (
+    "Which frames one training sample asks for: t; t−1 and t; t−4 and t; the six up to t; or all "
+    "in order. You can type offsets of your own, such as -8:-4:0."
+)
+_DECODER_HELP = (
+    "The library that reads the frames. pyav reopens the file each time, as LeRobot does."
+)
+# Choices outlive a visit to another page.
+_KEPT: dict[str, Any] = {"persist_state": "session"}
+
+
+def setup_form() -> str | None:
+    """The new run's id, if Run was just pressed."""
+    sources = _sources()
+    about_sources = st.container()
+    add_dataset_button(lambda location: st.session_state.update(use_source=location))
+    goal = st.segmented_control(
+        "Goal",
+        ["Sweep", "Recommend"],
+        default="Sweep",
+        required=True,
+        key="goal",
+        help="A sweep measures the settings that you choose. Recommend searches for the smallest "
+        "encoding that meets your limits.",
+        **_KEPT,
+    )
+    make_spec = _sweep(sources) if goal == "Sweep" else _recommend(sources)
+    window = _window()
+    with about_sources:
+        _describe(sources, window)
+    with errors_shown():
+        if st.button("Run", type="primary", icon=":material/play_arrow:", width="stretch"):
+            with st.spinner("Checking the data…"):
+                return launch(make_spec(**window))
+    return None
+
+
+def _sources() -> list[str]:
+    choices = dataset_choices()
+    wanted = st.session_state.pop("use_source", None)
+    known = st.session_state.get(SOURCES, choices[:1])
+    if wanted or SOURCES not in st.session_state or not set(known) <= set(choices):
+        st.session_state[SOURCES] = [
+            one for one in ([wanted] if wanted else known) if one in choices
+        ]
+    return st.multiselect("Datasets", choices, format_func=dataset_label, key=SOURCES, **_KEPT)
+
+
+def _describe(sources: list[str], window: dict[str, Any]) -> None:
+    for location in sources:
+        if location in SAMPLES:  # described without making it, so that the first page is quick
+            st.caption(f"{SAMPLES[location].description} {SAMPLE_FRAMES} lossless frames.")
+            continue
+        with errors_shown():
+            facts = facts_of(location, window["start"], window["frames"])
+            name = f"{facts['name']}: " if len(sources) > 1 else ""
+            st.caption(markdown_text(name + summary_line(facts)))
+            if facts["lossy"]:
+                notes([f"Already lossy ({facts['lossy']}), which flatters that codec."])
+
+
+def _window() -> dict[str, Any]:
+    with st.expander("Window"):
+        start = st.number_input("First frame", 0, key="start", **_KEPT)
+        frames = st.number_input(
+            "Frames",
+            1,
+            value=DEFAULT_WINDOW,
+            step=50,
+            key="frames",
+            help="A longer source is measured on this many frames.",
+            **_KEPT,
+        )
+        whole = st.checkbox("All frames", key="all_frames", **_KEPT)
+        fps = st.text_input(
+            "Frame rate", placeholder="30", key="fps", help="For images, which have none.", **_KEPT
+        )
+    return {"start": start, "frames": None if whole else frames, "fps": fps.strip() or None}
+
+
+def _sweep(sources: list[str]) -> Callable[..., Spec]:
+    preset = st.selectbox("Codec settings", [*presets(), _CUSTOM], key="preset", **_KEPT)
+    options: dict[str, Any] = {"preset": preset}
+    if preset == _CUSTOM:
+        options = _settings("sweep", ["h264"], list(_SETTINGS), {})
+    else:
+        st.caption(f"{presets()[preset].description} Choose {_CUSTOM} to pick your own.")
+    usual = presets().get(preset)
+    with st.expander("Loading and VMAF"):
+        options["pattern"] = st.multiselect(
+            "Access patterns",
+            PATTERNS,
+            (usual and usual.patterns) or PATTERNS[:1],
+            key=f"patterns-{preset}",
+            accept_new_options=True,
+            help=_PATTERN_HELP,
+            **_KEPT,
+        )
+        options["decoder"] = st.multiselect(
+            "Decoders",
+            list(DECODERS),
+            (usual and usual.decoders) or [OURS],
+            key=f"decoders-{preset}",
+            help=_DECODER_HELP,
+            **_KEPT,
+        )
+        _check_decoders(options["decoder"])
+        options["vmaf"] = st.checkbox(
+            "Measure VMAF", key="vmaf", help=MEASURES["vmaf"].help, **_KEPT
+        )
+    return partial(sweep_spec, sources, **options)
+
+
+def _recommend(sources: list[str]) -> Callable[..., Spec]:
+    options: dict[str, Any] = {}
+    cells = [*st.columns(2), *st.columns(2)]
+    limits = (
+        ("psnr", "Least PSNR, dB", 32.0, 1.0, "%.1f"),
+        ("ssim", "Least SSIM", None, 0.005, "%.3f"),
+        ("vmaf", "Least VMAF", None, 1.0, "%.1f"),
+        ("load_time_factor", "Least × PNG speed", 1.0, 0.25, "%.2f"),
+    )
+    for cell, (name, label, first, step, style) in zip(cells, limits, strict=True):
+        key = f"min_{name}"
+        st.session_state.setdefault(key, first)  # as a default it could not be cleared
+        options[key] = cell.number_input(
+            label, value=None, step=step, format=style, key=key, placeholder="any", **_KEPT
+        )
+    with st.expander("Loading and search"):
+        options["pattern"] = st.selectbox(
+            "Access pattern",
+            PATTERNS,
+            key="pattern",
+            accept_new_options=True,
+            help=_PATTERN_HELP,
+            **_KEPT,
+        )
+        options["decoder"] = st.selectbox(
+            "Decoder", list(DECODERS), key="decoder", help=_DECODER_HELP, **_KEPT
+        )
+        _check_decoders([options["decoder"]])
+        gops = {"gop": " ".join(map(str, recommend.GOPS))}
+        options |= _settings("recommend", recommend.CODECS, ["pix_fmt", "gop", "speed"], gops)
+
+    def make_spec(**window: Any) -> Spec:
+        if len(sources) != 1:
+            raise FramegaugeError("A recommendation is for one dataset; choose exactly one.")
+        return recommend.recommend_spec(sources[0], **options, **window)
+
+    return make_spec
+
+
+def _settings(
+    goal: str, first_codecs: Sequence[str], names: list[str], firsts: dict[str, str]
+) -> dict[str, Any]:
+    codecs = st.multiselect(
+        "Codecs",
+        working_codecs(),
+        first_codecs,
+        format_func=lambda name: CODECS[name].label,
+        key=f"{goal}-codec",
+        **_KEPT,
+    )
+    options: dict[str, Any] = {"codec": codecs}
+    for name in names:
+        label, suggestions, first, about = _SETTINGS[name]
+        if any(name in CODECS[codec].settings for codec in codecs):
+            chosen = st.multiselect(
+                label,
+                suggestions.split(),
+                firsts.get(name, first).split(),
+                key=f"{goal}-{name}",
+                accept_new_options=True,
+                placeholder="usual",
+                help=about,
+                **_KEPT,
+            )
+            options[name] = chosen or None
+    return options
+
+
+def _check_decoders(names: list[str]) -> None:
+    for name in names:
+        with st.spinner("Checking the decoder…"):
+            if problem := why_unavailable(name):
+                warning(problem)

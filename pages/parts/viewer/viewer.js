@@ -1,0 +1,250 @@
+// Ties the controls, the frames, the stage and the timeline together.
+
+const FLICKER_MS = 450;
+const WORST_FRAMES = 5;
+const viewers = new WeakMap();
+
+export default function ({ parentElement, data }) {
+  if (!viewers.has(parentElement)) viewers.set(parentElement, new Viewer(parentElement.querySelector(".viewer"), data.layout));
+  const viewer = viewers.get(parentElement);
+  viewer.setData(data);
+  return () => {
+    viewer.stop();
+    viewers.delete(parentElement);
+  };
+}
+
+class Viewer {
+  #store = new FrameStore();
+  #stopped = new AbortController();
+  #loaded = null; // { index, images, fields } of the frame on screen
+  #loading = false;
+  #playing = false;
+  #direction = 1;
+  #showsOriginal = false;
+  #hover = null;
+
+  constructor(root, layout) {
+    Object.assign(this, { root, layout, view: viewFrom(layout === "compare" ? location.search : "") });
+    if (layout === "panel") this.view.mode = "difference";
+    root.classList.add(layout);
+    this.stage = new Stage(this.$("stage"), this.view, {
+      isPanel: layout === "panel",
+      onView: () => this.#refreshControls(),
+      onHover: (pixel) => this.#readOut((this.#hover = pixel)),
+    });
+    this.timeline = new Timeline(this.$("timeline"), (index) => this.#goTo(index));
+    this.#bindControls();
+    this.resizes = new ResizeObserver(() => requestAnimationFrame(() => this.#render()));
+    this.resizes.observe(root);
+    this.flicker = setInterval(() => {
+      this.#showsOriginal = !this.#showsOriginal;
+      if (this.view.mode === "flicker") this.#render();
+    }, FLICKER_MS);
+  }
+
+  $(id) {
+    return this.root.querySelector(`#${id}`);
+  }
+
+  get index() {
+    return this.view.frame - this.data.start;
+  }
+
+  stop() {
+    this.#playing = false;
+    this.#stopped.abort();
+    this.resizes.disconnect();
+    clearInterval(this.flicker);
+    clearTimeout(this.addressTimer);
+  }
+
+  setData(data) {
+    const identity = data.panes.map((pane) => pane.address).join();
+    if (this.data && this.data.panes[0].address !== data.panes[0].address) {
+      Object.assign(this.view, { frame: null, zoom: null, x: null, y: null });
+    }
+    Object.assign(this, { data, identity, curves: data.panes.filter((pane) => pane.psnr) });
+    // Two encodings of one codec would share a colour.
+    this.curves.forEach((curve, number) => {
+      if (this.curves.slice(0, number).some((other) => other.colour === curve.colour)) curve.colour = ["", "#d6569b", "#17a8c4"][number];
+    });
+    const least = (index) => Math.min(...this.curves.map((curve) => curve.psnr[index]));
+    const worst = this.curves.length ? [...Array(data.count).keys()].sort((a, b) => least(a) - least(b)).slice(0, WORST_FRAMES) : [];
+    this.$("worst-frames").replaceChildren();
+    for (const index of worst) {
+      const button = element("button", "", this.$("worst-frames"));
+      Object.assign(button, { textContent: data.start + index, title: `${least(index).toFixed(2)} dB`, onclick: () => this.#goTo(index) });
+    }
+    this.$("worst").hidden = this.$("timeline").hidden = !worst.length || this.layout === "panel";
+    Object.assign(this.$("slider"), { min: data.start, max: data.start + data.count - 1 });
+    const frame = data.frame ?? this.view.frame ?? data.start + (worst[0] ?? 0);
+    this.#goTo(frame - data.start);
+  }
+
+  #bindControls() {
+    const set = (changes) => {
+      Object.assign(this.view, changes);
+      this.#render();
+    };
+    for (const button of this.$("modes").children) button.onclick = () => set({ mode: button.dataset.mode });
+    for (const name of ["kind", "channel"]) this.$(name).onchange = (event) => set({ [name]: event.target.value });
+    this.$("gain").oninput = (event) => set({ gain: 2 ** event.target.value });
+    this.$("slider").oninput = (event) => this.#goTo(event.target.value - this.data.start);
+    const actions = {
+      "zoom-in": () => this.stage.zoomStep(1),
+      "zoom-out": () => this.stage.zoomStep(-1),
+      actual: () => this.stage.zoomTo(1),
+      fit: () => this.stage.fit(),
+      save: () => this.#save(),
+      previous: () => this.#goTo(this.index - 1),
+      next: () => this.#goTo(this.index + 1),
+      play: () => this.#togglePlay(),
+    };
+    for (const [id, action] of Object.entries(actions)) this.$(id).onclick = action;
+    if (this.layout === "panel") return;
+    const { signal } = this.#stopped;
+    addEventListener("resize", () => this.#render(), { signal });
+    document.addEventListener("keydown", (event) => {
+      const action = { ArrowLeft: actions.previous, ArrowRight: actions.next, " ": actions.play }[event.key];
+      const busy = event.key === " " ? "input, textarea, select, button, a, summary" : "input, textarea, select";
+      if (!action || event.altKey || event.ctrlKey || event.metaKey || event.composedPath()[0].matches(busy)) return;
+      event.preventDefault();
+      action();
+    }, { signal });
+  }
+
+  #goTo(wanted) {
+    const index = clamp(Math.round(wanted), 0, this.data.count - 1);
+    this.#direction = index < this.index ? -1 : 1;
+    this.view.frame = this.data.start + index;
+    this.#refreshControls();
+    return this.#load();
+  }
+
+  // One frame at a time: while it loads, further moves only change which comes next.
+  async #load() {
+    if (this.#loading) return;
+    this.#loading = true;
+    const fetchAll = (index) => Promise.all(this.data.panes.map((pane) => this.#store.get(pane.address, index)));
+    for (let tried = null; tried !== `${this.identity} ${this.index}`; ) {
+      const { identity, index, data } = this;
+      tried = `${identity} ${index}`;
+      try {
+        this.#loaded = { index, data, images: await fetchAll(index), fields: new Map() };
+        this.$("problem").textContent = "";
+      } catch (error) {
+        this.#loaded = null;
+        this.#playing = false;
+        this.$("problem").textContent = `Frame ${data.start + index} cannot be shown. ${error.message}`;
+      }
+      this.#render();
+    }
+    this.#loading = false;
+    const ahead = this.index + this.#direction;
+    if (this.layout !== "panel" && ahead >= 0 && ahead < this.data.count) fetchAll(ahead).catch(() => {});
+  }
+
+  async #togglePlay() {
+    const turn = (this.#playing = !this.#playing && {});
+    this.#refreshControls();
+    while (turn && this.#playing === turn) {
+      const tick = new Promise((resolve) => setTimeout(resolve, 1000 / this.data.fps));
+      await Promise.all([this.#goTo((this.index + 1) % this.data.count), tick]);
+    }
+  }
+
+  #field(number) {
+    const { images, fields } = this.#loaded, { kind, channel } = this.view;
+    const key = [number, kind === "ssim", channel].join();
+    if (!fields.has(key)) fields.set(key, differenceField(images[0], images[number], kind, channel));
+    return fields.get(key);
+  }
+
+  #render() {
+    if (!this.data || this.#stopped.signal.aborted) return;
+    this.$("stage").style.visibility = this.#loaded ? "" : "hidden";
+    if (this.#loaded) {
+      const spare = { panel: 0, preview: 420, compare: this.view.mode === "difference" ? 470 : 434 }[this.layout];
+      this.stage.show(this.#sides(), spare ? Math.max(260, innerHeight - spare) : 236);
+      this.root.dataset.frame = this.#loaded.data.start + this.#loaded.index;
+    }
+    this.#refreshControls();
+    this.#readOut(this.#hover);
+  }
+
+  #sides() {
+    const { images, index, data } = this.#loaded, { mode, kind, gain } = this.view;
+    const [original, ...others] = data.panes.map(({ label, colour, psnr }, number) => ({
+      image: images[number],
+      colour,
+      label: psnr ? `${label} · ${psnr[index].toFixed(1)} dB` : label,
+    }));
+    if (mode === "side" || !others.length) return [original, ...others].map((left) => ({ left }));
+    if (mode === "wipe") return others.map((right) => ({ left: original, right }));
+    if (mode === "flicker") return others.map((other) => ({ left: this.#showsOriginal ? original : other }));
+    const maps = others.map((other, place) => ({
+      left: { ...other, image: colourise(this.#field(place + 1), other.image.width, colourScale(kind, gain)) },
+    }));
+    return this.layout === "panel" ? maps : [{ left: original }, ...maps];
+  }
+
+  #refreshControls() {
+    const { view, data } = this, scale = colourScale(view.kind, view.gain);
+    for (const button of this.$("modes").children) button.ariaPressed = button.dataset.mode === view.mode;
+    for (const [id, value] of Object.entries({ kind: view.kind, channel: view.channel, gain: Math.log2(view.gain), slider: view.frame })) {
+      this.$(id).value = value;
+    }
+    const texts = {
+      "gain-value": `${view.gain}×`,
+      "scale-low": scale.low,
+      "scale-high": scale.high,
+      zoom: this.#loaded && this.stage.size ? `${Math.round(100 * this.stage.zoom)}%` : "",
+      position: `Frame ${view.frame} / ${data.start + data.count - 1}`,
+      play: this.#playing ? "Pause" : "Play",
+    };
+    for (const [id, text] of Object.entries(texts)) this.$(id).textContent = text;
+    const bar = this.$("difference-bar"), isOff = view.mode !== "difference";
+    // A panel keeps its height, so that its neighbours stay put.
+    if (this.layout === "panel") bar.style.visibility = isOff ? "hidden" : "";
+    else bar.hidden = isOff;
+    this.$("scale").getContext("2d").putImageData(new ImageData(new Uint8ClampedArray(scale.colours.buffer), 257), 0, 0);
+    if (!this.$("timeline").hidden) this.timeline.draw(this.curves, data.start, this.index);
+    if (this.layout !== "compare") return;
+    clearTimeout(this.addressTimer); // browsers limit how often the address may change
+    this.addressTimer = setTimeout(() => location.pathname.endsWith("/compare") && writeAddress(view), 150);
+  }
+
+  #readOut(pixel) {
+    const images = this.#loaded?.images, [x, y] = pixel ?? [-1, -1];
+    if (!images || x < 0 || y < 0 || x >= images[0].width || y >= images[0].height) {
+      this.$("readout").textContent = `Point for pixel values, ${this.layout === "panel" ? "Ctrl-" : ""}scroll to zoom, drag to pan.`;
+      return;
+    }
+    const at = y * images[0].width + x;
+    const values = images.map((image, number) => {
+      const rgb = `(${image.data.subarray(4 * at, 4 * at + 3).join(", ")})`;
+      if (!number || this.view.mode !== "difference") return rgb;
+      const value = this.#field(number)[at];
+      return this.view.kind === "ssim" ? `${rgb} SSIM ${value.toFixed(3)}` : `${rgb} Δ ${+value.toFixed(1)}`;
+    });
+    this.$("readout").textContent = `x ${x}, y ${y} · RGB ${values[0]}${values.length > 1 ? " → " : ""}${values.slice(1).join(" | ")}`;
+  }
+
+  #save() {
+    if (!this.#loaded) return;
+    const canvas = this.stage.snapshot(26), context = canvas.getContext("2d"), ratio = devicePixelRatio;
+    const { mode, kind, channel, gain } = this.view, { frame } = this.root.dataset;
+    const scale = colourScale(kind, gain), middle = canvas.height - 13 * ratio;
+    const about = mode === "difference" ? ` · ${kind}, ${channel}, from ${scale.low} to ${scale.high}` : "";
+    const caption = `Frame ${frame} · ${this.$("zoom").textContent}${about}`;
+    context.fillStyle = "#fff";
+    context.fillText(caption, 6 * ratio, middle);
+    if (about) context.drawImage(this.$("scale"), context.measureText(caption).width + 16 * ratio, middle - 5 * ratio, 160 * ratio, 10 * ratio);
+    canvas.toBlob((blob) => {
+      const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(blob), download: `frame-${frame}-${mode}.png` });
+      link.click();
+      setTimeout(() => URL.revokeObjectURL(link.href), 60e3);
+    });
+  }
+}
