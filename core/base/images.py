@@ -76,6 +76,14 @@ def is_still_image(path: Path) -> bool:
         return path.suffix.lower() in IMAGE_SUFFIXES
 
 
+def picture_count(path: Path) -> int:
+    try:
+        with _quietly_opened(path) as image:
+            return int(getattr(image, "n_frames", 1))
+    except Exception as error:
+        raise FramegaugeError(f"{path} cannot be read: {reason(error)}.") from error
+
+
 def _quietly_opened(file: Path | IO[bytes]) -> Image.Image:
     with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
         return Image.open(file, formats=_FORMATS)

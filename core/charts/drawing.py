@@ -11,7 +11,7 @@ from .records import NEUTRAL, Axis, Distributions, Heatmap, Plot, Point, Series,
 _SYMBOLS = ("circle", "diamond", "square", "triangle-up", "triangle-down", "star", "cross")
 _DASHES = ("solid", "dash", "dot", "dashdot")
 _GUIDE = {"color": NEUTRAL, "width": 1.5, "dash": "dash"}
-_MOST_LEGEND_ENTRIES = 14
+_MOST_LEGEND_ENTRIES = 30
 _CROWDED_POINTS = 150
 
 Trace = dict[str, Any]
@@ -30,7 +30,10 @@ def draw_plot(plot: Plot, picked: str | None = None, height: int = 340) -> go.Fi
         _line(axis, at, "PNG") for axis, at in (("x", plot.guide_x), ("y", plot.guide_y)) if at
     ]
     legend = len(plot.series) <= _MOST_LEGEND_ENTRIES
-    return _figure(traces, plot.x, plot.y, height, shapes=shapes, showlegend=legend)
+    figure = _figure(traces, plot.x, plot.y, height, shapes=shapes, showlegend=legend)
+    if not plot.filled_means and len(plot.series) > 4:  # too many long names for one line
+        figure.update_layout(legend={"orientation": "v", "x": 1.02, "yanchor": "top"})
+    return figure
 
 
 def draw_timeline(timeline: Timeline, height: int = 205) -> go.Figure:
@@ -82,7 +85,8 @@ def draw_distributions(chart: Distributions, height: int | None = None) -> go.Fi
     rows = Axis("", categories=tuple(box.name for box in reversed(chart.boxes)))
     shapes = [_line("x", chart.baseline_ms, "")]
     height = height or 110 + 26 * len(chart.boxes)
-    return _figure(traces, chart.axis, rows, height, shapes=shapes, showlegend=False)
+    figure = _figure(traces, chart.axis, rows, height, shapes=shapes, showlegend=False)
+    return figure.update_xaxes(side="top" if len(chart.boxes) > 12 else "bottom")
 
 
 def draw_heatmap(chart: Heatmap) -> go.Figure:
@@ -201,6 +205,6 @@ def _figure(traces: list[Trace], x: Axis, y: Axis, height: int, **layout: Any) -
         "yaxis": _axis(y, values("y")),
         "height": height,
         "margin": {"l": 10, "r": 10, "t": 10, "b": 10},
-        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "itemwidth": 30},
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "tracegroupgap": 0},
     }
     return go.Figure(traces, layout)

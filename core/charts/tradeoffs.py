@@ -19,7 +19,7 @@ from .records import Axis, Heatmap, Plot, Point, Series, codec_colour
 FACTORS = {"gop": "GOP", "crf": "CRF", "pix_fmt": "Pixel format"}
 _IDENTITY = ("run", *CONDITIONS, "codec", *SETTINGS)
 _LADDER = [key for key in _IDENTITY if key not in ("crf", "quality")]
-_MOST_LABELS = 3  # for each codec; more would hide the points
+_MOST_LABELS = 6  # more would hide the points
 _PREFIXES = {"run": "run ", "gop": "GOP ", "crf": "CRF ", "quality": "quality ", "speed": "speed "}
 
 
@@ -34,13 +34,14 @@ def tradeoff(
     rows = [row for row in rows if row[x] is not None and row[y] is not None]
     by_run = grouped(rows, ("run",))
     front = {row["key"] for group in by_run.values() for row in front_of(group)}
+    has_room = len(grouped(rows, _LADDER)) <= _MOST_LABELS
     series = []
     for (codec, run), group in grouped(rows, ("codec", "run")).items():
         ladders = [sorted(one, key=_size) for one in grouped(group, _LADDER).values()]
         curves = [
             [_point(row, row[x], y, x, row["key"] in front) for row in one] for one in ladders
         ]
-        if 1 < len(ladders) <= _MOST_LABELS:
+        if len(ladders) > 1 and has_room:
             for curve, label in zip(curves, _distinctions(ladders, _LADDER), strict=True):
                 curve[0] = replace(curve[0], label=" · ".join(label))
         name = CODECS[codec].label + (f" · run {run}" if len(by_run) > 1 else "")

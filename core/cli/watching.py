@@ -1,13 +1,12 @@
 """Follows a run in the terminal and prints its results."""
 
 import time
-from contextlib import closing, suppress
 
 import typer
 
 from ..base.events import Record
 from ..base.text import human_bytes, printable
-from ..runs.control import follow
+from ..runs.control import cancel, follow
 from ..runs.results import Results
 from ..runs.store import items_of
 from ..runs.summary import summary_table
@@ -20,8 +19,10 @@ _QUIET_SECONDS = 5  # between progress lines where there is no terminal to draw 
 
 def watch(run_id: str, as_json: bool) -> None:
     """Wait for the run, print it, and exit with its status."""
-    with suppress(KeyboardInterrupt):  # following has cancelled the run; show what there is
+    try:
         _show_progress(run_id)
+    except KeyboardInterrupt:
+        cancel(run_id)
     results = Results.of(run_id)
     show_results(results, as_json)
     if results.problem:
@@ -35,9 +36,9 @@ def watch(run_id: str, as_json: bool) -> None:
 def _show_progress(run_id: str) -> None:
     seen, revision, reported = set(items_of(run_id)), -1, time.monotonic()
     note(f"Run {run_id}")
-    with progress_bar() as bar, closing(follow(run_id)) as states:
+    with progress_bar() as bar:
         task = bar.add_task("", total=1)
-        for run in states:
+        for run in follow(run_id):
             bar.update(task, completed=run.share_done, description=printable(run.activity))
             if run.revision != revision:
                 revision, items = run.revision, items_of(run_id)

@@ -7,14 +7,13 @@ import sys
 import threading
 import time
 import uuid
-from collections.abc import Generator
+from collections.abc import Iterator
 from contextlib import suppress
 
 import psutil
 
 from ..base import workspace
 from ..base.atomic import remove, remove_drafts
-from ..base.errors import FramegaugeError
 from ..studies.reference import RAW_CACHE
 from ..studies.registry import Spec
 from .database import transaction
@@ -58,16 +57,11 @@ def delete(run_id: str) -> None:
     remove(run.folder)
 
 
-def follow(run_id: str) -> Generator[Run, None, None]:
-    """The run's state a few times a second, ending with its last. Ctrl-C cancels the run."""
-    try:
-        while (run := get_run(run_id)).is_active:
-            yield run
-            time.sleep(_POLL_SECONDS)
-    except (KeyboardInterrupt, GeneratorExit):  # the second, if Ctrl-C lands in the caller
-        with suppress(FramegaugeError):
-            cancel(run_id)
-        raise
+def follow(run_id: str) -> Iterator[Run]:
+    """The run's state a few times a second, ending with its last."""
+    while (run := get_run(run_id)).is_active:
+        yield run
+        time.sleep(_POLL_SECONDS)
     yield run
 
 

@@ -11,7 +11,7 @@ from ..studies.recommend import recommend_spec
 from ..studies.registry import Spec
 from ..studies.specs import DEFAULT_WINDOW, Location
 from ..studies.sweep import sweep_spec
-from .control import follow, launch
+from .control import cancel, follow, launch
 from .results import Results
 
 if TYPE_CHECKING:
@@ -62,7 +62,11 @@ def recommend(
 
 def _rows_when_done(spec: Spec) -> "pd.DataFrame":
     run_id = launch(spec)
-    deque(follow(run_id), maxlen=0)
+    try:
+        deque(follow(run_id), maxlen=0)
+    except KeyboardInterrupt:
+        cancel(run_id)
+        raise
     results = Results.of(run_id)
     if results.problem:
         raise (FramegaugeError if results.run.bad_input else RuntimeError)(results.problem)

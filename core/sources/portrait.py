@@ -19,7 +19,7 @@ def film_portrait(size_wh: tuple[int, int], count: int) -> Iterator[Pixels]:
     for number in range(count):
         time = number / max(count - 1, 1)
         x = 275 + 470 * time * time * (3 - 2 * time)
-        y = 215 + 18 * math.sin(2 * math.pi * time)
+        y = 198 + 10 * math.sin(2 * math.pi * time)
         zoom = size_wh[0] / (470 - 70 * math.sin(math.pi * time))
         turn = cv2.getRotationMatrix2D((x, y), 1.5 * math.sin(3 * math.pi * time), zoom)
         camera = turn + np.array([[0, 0, size_wh[0] / 2 - x], [0, 0, size_wh[1] / 2 - y]])

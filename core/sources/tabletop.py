@@ -10,7 +10,7 @@ from ..base.frames import Pixels
 
 Point = tuple[float, float]
 
-_BASE, _LINK, _BLOCK = (52.0, 262.0), 158.0, 25.0
+_BASE, _LINK, _BLOCK = (56.0, 36.0), 118.0, 25.0
 _FROM, _TO = (150.0, 178.0), (288.0, 92.0)
 _HEADING = math.atan2(_TO[1] - _FROM[1], _TO[0] - _FROM[0])
 _TIP_RADIUS = 9
@@ -25,9 +25,9 @@ def draw_tabletop(size_wh: tuple[int, int], count: int) -> Iterator[Pixels]:
         time = number / max(count - 1, 1)
         push, retreat = _ease(time, 0.25, 0.8), _ease(time, 0.82, 1.0)
         block = _between(_FROM, _TO, push)
-        tip = _between((70.0, 120.0), contact, _ease(time, 0.0, 0.25))
+        tip = _between((100.0, 250.0), contact, _ease(time, 0.0, 0.25))
         tip = tip[0] + block[0] - _FROM[0], tip[1] + block[1] - _FROM[1]
-        scene = _draw(size_wh, block, _between(tip, (215.0, 215.0), retreat), number)
+        scene = _draw(size_wh, block, _between(tip, (170.0, 170.0), retreat), number)
         yield np.asarray(scene.reduce(_SUPERSAMPLING))
 
 
@@ -61,7 +61,7 @@ def _draw(size_wh: tuple[int, int], block: Point, tip: Point, number: int) -> Im
 
 def _elbow(tip: Point) -> Point:
     across, down = tip[0] - _BASE[0], tip[1] - _BASE[1]
-    angle = math.atan2(down, across) - math.acos(min(1.0, math.hypot(across, down) / (2 * _LINK)))
+    angle = math.atan2(down, across) + math.acos(min(1.0, math.hypot(across, down) / (2 * _LINK)))
     return _BASE[0] + _LINK * math.cos(angle), _BASE[1] + _LINK * math.sin(angle)
 
 

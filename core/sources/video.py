@@ -3,7 +3,9 @@
 from fractions import Fraction
 from pathlib import Path
 
+from ..base.errors import FramegaugeError
 from ..base.frames import Pixels
+from ..base.images import picture_count
 from ..video.checked_cursor import damaged_frame
 from ..video.codecs import CODECS
 from ..video.reader import VideoReader
@@ -15,6 +17,11 @@ class VideoSource(Source):
 
     def __init__(self, path: Path, spec: SourceSpec) -> None:
         self._reader = VideoReader(path)
+        # FFmpeg merges the frames of a GIF that gives them no delays.
+        if self._reader.facts.codec == "gif" and picture_count(path) != len(self._reader):
+            raise FramegaugeError(
+                f"{path} has frames without timing, which would be lost. Save them as images."
+            )
         super().__init__(path, spec, len(self._reader))
         self.width, self.height = self._reader.width, self._reader.height
         self.fps = self._reader.fps or spec.fps

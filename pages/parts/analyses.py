@@ -90,20 +90,26 @@ def results_table(rows: list[Record]) -> None:
 
 
 def _one_factor(rows: list[Record]) -> None:
-    measure = measure_picker("Measure", tradeoffs.measures_in(rows), "compression_factor", "by")
-    plots = {name: tradeoffs.one_factor(rows, name, measure) for name in tradeoffs.FACTORS}
-    if not (plots := {name: plot for name, plot in plots.items() if plot.series}):
-        st.info("Run a sweep with several GOPs, CRFs or pixel formats to see each one's effect.")
+    with st.container(horizontal=True):
+        measure = measure_picker("Measure", tradeoffs.measures_in(rows), "compression_factor", "by")
+        factor = st.segmented_control(
+            "By",
+            tradeoffs.FACTORS,
+            format_func=tradeoffs.FACTORS.__getitem__,
+            default="gop",
+            required=True,
+        )
+    plot = tradeoffs.one_factor(rows, factor, measure)
+    if not plot.series:
+        st.info(f"No two rows differ in {tradeoffs.FACTORS[factor]} alone. Sweep several values.")
         return
-    for cell, (name, plot) in zip(st.columns(len(plots)), plots.items(), strict=True):
-        with cell:
-            show(drawing.draw_plot(plot, height=400), f"factor-{name}", _pick_point)
+    show(drawing.draw_plot(plot, height=400), "factor", _pick_point)
     st.caption(f"Along each line only one setting changes. {MEASURES[measure].help}")
 
 
 def _rate_distortion(rows: list[Record]) -> None:
     qualities = [name for name in tradeoffs.measures_in(rows) if name in ("psnr", "ssim", "vmaf")]
-    left, right = st.columns([3, 2])
+    left, right = st.columns([5, 2])
     with left:
         curves = tradeoffs.rate_distortion(rows, measure_picker("Quality", qualities, "psnr", "rd"))
         if not curves.series:

@@ -78,7 +78,7 @@ def _answer(results: Results, shown: list[Record]) -> None:
         is_detail = number and results.run.kind == "recommend"
         st.markdown(markdown_text(sentence) if is_detail else f"**{markdown_text(sentence)}**")
     if results.advice and results.advice.command:
-        st.code(results.advice.command, language="bash")
+        st.code(results.advice.command, language="bash", wrap_lines=True)
     messages.notes(results.warnings)
     if troubles := [row for row in results.rows if row["status"] != "ok"]:
         causes = list(dict.fromkeys(row["error"] for row in troubles))

@@ -1,0 +1,98 @@
+"""Test footage and rows, and the independent oracles."""
+
+import shutil
+import subprocess
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+from PIL import Image
+
+from framegauge.core.studies.columns import COLUMNS
+
+SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+def shared(relative):
+    path = SHARED / relative
+    if not path.exists():
+        pytest.skip(f"the test data ../shared/data/{relative} is not beside the checkout")
+    return path
+
+
+def moving_frames(count, width=96, height=64, seed=0):
+    """Smooth texture that slides, so that encoders really predict; no two frames are alike."""
+    random = np.random.default_rng(seed)
+    coarse = random.integers(256, size=(height // 8 + 2, (width + count) // 8 + 2, 3), dtype="u1")
+    scene = np.asarray(Image.fromarray(coarse).resize((width + count, height), Image.BICUBIC))
+    frames = np.stack([scene[:, shift : shift + width] for shift in range(count)])
+    frames[:, :4, :4] = (7 * np.arange(count) % 256)[:, None, None, None]
+    return frames
+
+
+def write_video(path, frames, codec="libx264", pix_fmt="yuv420p", times=None, **options):
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream(codec, rate=25, options=options)
+        stream.height, stream.width = frames[0].shape[:2]
+        stream.pix_fmt = pix_fmt
+        for number, pixels in enumerate(frames):
+            frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
+            frame.pts, frame.time_base = times[number] if times else number, Fraction(1, 25)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode(None))
+    return path
+
+
+def write_images(folder, frames, name="frame{}.png"):
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, pixels in enumerate(frames):
+        Image.fromarray(pixels).save(folder / name.format(number))
+    return folder
+
+
+def decoded_in_order(path):
+    """Sequential decoding: what every frame number means."""
+    frames = []
+    with av.open(str(path)) as container:
+        for packet in container.demux(video=0):
+            try:
+                frames += [frame.to_ndarray(format="rgb24").copy() for frame in packet.decode()]
+            except av.InvalidDataError:
+                assert not frames, "only a start inside a GOP may fail"
+    return np.stack(frames)
+
+
+def need_ffmpeg():
+    if not shutil.which("ffmpeg"):
+        pytest.skip("the ffmpeg command is not installed")
+
+
+def ffmpeg(*arguments):
+    need_ffmpeg()
+    command = ["ffmpeg", "-v", "error", "-y", *map(str, arguments)]
+    return subprocess.run(command, check=True, capture_output=True).stdout
+
+
+def sweep_row(**changes):
+    """A row as pages get it, with round numbers."""
+    row = {
+        **dict.fromkeys(COLUMNS),
+        **{"run": "r", "source": "clip", "pattern": "1_frame", "decoder": "framegauge"},
+        **{"codec": "h264", "pix_fmt": "yuv420p", "gop": 2, "crf": 20, "status": "ok"},
+        **{"bytes": 1000, "psnr": 40.0, "load_ms": 1.0, "load_time_factor": 2.0},
+        **{"samples": {"load_ms": [0.9, 1.0, 1.1], "png_load_ms": [1.9, 2.0, 2.1]}},
+        **changes,
+    }
+    factor, name = row["load_time_factor"], "{codec}-{pix_fmt}-{gop}-{crf}-{quality}".format(**row)
+    derived = {
+        "key": f"{row['run']}-{name}-{row['pattern']}",
+        "path": name,
+        "compression_factor": 10_000 / row["bytes"],
+        "bits_per_pixel": row["bytes"] / 1000,
+        "load_time_factor_low": 0.9 * factor,
+        "load_time_factor_high": 1.1 * factor,
+        "decoder_max_error": 0,
+    }
+    return row | derived | changes
