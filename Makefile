@@ -24,7 +24,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 bench: .venv/.dev
-	set -e; for figure in benchmarks/bench_*.py; do $(BIN)/python $$figure; done
+	set -e; for figure in benchmarks/bench_*.py; do PYTHONPATH=tests $(BIN)/python $$figure; done
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

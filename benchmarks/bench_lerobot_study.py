@@ -7,7 +7,6 @@ baseline encodes from frames in memory, which is quicker than from its PNGs.
 """
 
 import subprocess
-import sys
 import time
 from pathlib import Path
 from statistics import geometric_mean
@@ -24,7 +23,7 @@ from framegauge.core.video.patterns import requests
 from framegauge.core.video.stills import PNG, still_name, write_stills
 from framegauge.core.video.stored import write_encoding
 
-from harness import clips, report, scratch_workspace
+from harness import PROGRAM, clips, report, scratch_workspace
 
 
 def as_tensor(pixels: np.ndarray) -> torch.Tensor:
@@ -64,9 +63,8 @@ def original_method(clip: Path, scratch: Path) -> None:
 
 def our_method(clip: Path) -> None:
     """The command as a user runs it, start-up included."""
-    program = Path(sys.executable).with_name("framegauge")
     options = ["--preset", "lerobot-2024", "--decoder", "framegauge"]
-    subprocess.run([program, "sweep", clip, *options], check=True, capture_output=True)
+    subprocess.run([PROGRAM, "sweep", clip, *options], check=True, capture_output=True)
 
 
 def main() -> None:

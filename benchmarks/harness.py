@@ -12,12 +12,13 @@ from typing import Any
 from framegauge.core.base.machine import describe_machine
 
 ROOT = Path(__file__).resolve().parents[1]
+PROGRAM = Path(sys.executable).with_name("framegauge")
 CLIPS = Path(os.environ.get("FRAMEGAUGE_BENCH_CLIPS", ROOT.parent / "shared" / "data" / "video"))
 
 
-def clips() -> list[Path]:
-    """The videos named on the command line, or all in the clips folder."""
-    found = [Path(name) for name in sys.argv[1:]] or sorted(CLIPS.glob("*.m[kp][v4]"))
+def clips(names: str = "*") -> list[Path]:
+    """The videos named on the command line, or those in the clips folder."""
+    found = [Path(name) for name in sys.argv[1:]] or sorted(CLIPS.glob(f"{names}.m[kp][v4]"))
     if not found:
         sys.exit(f"No clips in {CLIPS}. Name some, or set FRAMEGAUGE_BENCH_CLIPS.")
     return found

@@ -11,6 +11,7 @@ import pytest
 from PIL import Image
 
 from framegauge.core.studies.columns import COLUMNS
+from framegauge.core.video.priority import priority_kept
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -36,7 +37,9 @@ def write_video(path, frames, codec="libx264", pix_fmt="yuv420p", times=None, **
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate=25, options=options)
         stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt = pix_fmt
+        stream.pix_fmt, stream.thread_count = pix_fmt, 1
+        with priority_kept():
+            stream.codec_context.open()
         for number, pixels in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
             frame.pts, frame.time_base = times[number] if times else number, Fraction(1, 25)

@@ -34,17 +34,15 @@ def watch(run_id: str, as_json: bool) -> None:
 
 
 def _show_progress(run_id: str) -> None:
-    seen, revision, reported = set(items_of(run_id)), -1, time.monotonic()
+    seen, reported = len(items_of(run_id)), time.monotonic()
     note(f"Run {run_id}")
     with progress_bar() as bar:
         task = bar.add_task("", total=1)
         for run in follow(run_id):
             bar.update(task, completed=run.share_done, description=printable(run.activity))
-            if run.revision != revision:
-                revision, items = run.revision, items_of(run_id)
-                for key in [key for key in items if key not in seen]:
-                    bar.console.print(printable(_finished_line(items[key].rows[0])), soft_wrap=True)
-                seen = set(items)
+            for item in items_of(run_id, skip=seen).values():
+                bar.console.print(printable(_finished_line(item.rows[0])), soft_wrap=True)
+                seen += 1
             if bar.disable and run.is_active and time.monotonic() > reported + _QUIET_SECONDS:
                 note(f"{run.share_done:.0%} · {run.activity}")
                 reported = time.monotonic()

@@ -85,10 +85,12 @@ def runs_ahead(run: Run) -> int:
         return sum(_run(row).is_active for row in earlier)
 
 
-def items_of(run_id: str) -> dict[str, ItemDone]:
+def items_of(run_id: str, skip: int = 0) -> dict[str, ItemDone]:
     with transaction() as database:
         found = database.execute(
-            "SELECT item, rows, samples FROM items WHERE run = ? ORDER BY position", (run_id,)
+            "SELECT item, rows, samples FROM items WHERE run = ? "
+            "ORDER BY position LIMIT -1 OFFSET ?",
+            (run_id, skip),
         ).fetchall()
     return {
         item: ItemDone(item, json.loads(rows), json.loads(samples)) for item, rows, samples in found

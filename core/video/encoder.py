@@ -18,6 +18,7 @@ from ..base.frames import Pixels
 from .codecs import CODECS
 from .encoding import Encoding
 from .picture import size_comment
+from .priority import priority_kept
 
 os.environ.setdefault("SVT_LOG", "0")  # SVT-AV1 prints a banner past FFmpeg's logging
 
@@ -118,7 +119,8 @@ def _open_encoder(
     # As the ffmpeg command does. PyAV's slice threads would cut frames up and cost bytes.
     context.thread_type = ThreadType.AUTO
     try:
-        context.open()
+        with priority_kept():
+            context.open()
     except av.FFmpegError as error:
         cause = "the frames may be too small for it" if min(size_wh) < 64 else reason(error)
         if encoding.traits.hardware:

@@ -1,3 +1,4 @@
+import os
 from fractions import Fraction
 
 import av
@@ -83,6 +84,12 @@ def test_what_an_encoder_lacks_is_refused(tmp_path, frames, codec, settings, cau
 def test_frames_too_small_for_an_encoder(tmp_path):
     with pytest.raises(UnsupportedError, match="too small"):
         encode(tmp_path, moving_frames(3, 8, 8), "hevc")
+
+
+@pytest.mark.skipif(not hasattr(os, "SCHED_FIFO"), reason="this system has no real-time policy")
+def test_av1_does_not_make_the_process_real_time(tmp_path, frames):
+    encode(tmp_path, frames, "av1")
+    assert os.sched_getscheduler(0) != os.SCHED_FIFO
 
 
 def test_only_encoders_that_pass_a_trial_are_offered():

@@ -1,0 +1,103 @@
+"""The dashboard in Chromium: moving to another frame of a 720p run, and a run of 2,000 rows.
+
+A step is the right arrow after a pause, so the frame has been fetched ahead; a jump goes to a
+frame that has not. Their baseline is decoding the same frames in Python. The large run repeats
+the rows of a real one under other GOPs, all in one chart; its baseline is that real run.
+"""
+
+import random
+import time
+from contextlib import ExitStack
+from fractions import Fraction
+from pathlib import Path
+from statistics import median
+
+from framegauge.core import sweep
+from framegauge.core.base.events import ItemDone
+from framegauge.core.runs import store
+from framegauge.core.sources.portrait import film_portrait
+from framegauge.core.studies.reference import originals_of
+from framegauge.core.video.encoding import Encoding
+from framegauge.core.video.stored import open_encoding, write_encoding
+
+from browsing import chromium, click_point, dashboard, settle
+from harness import report, scratch_workspace
+
+SIZE_WH, FRAMES, MOVES = (1280, 720), 60, 12
+MOVE = """async (viewer, [frame, by]) => {
+    const start = performance.now(), painted = () => new Promise(requestAnimationFrame);
+    const slider = viewer.querySelector("#slider");
+    if (by === "step") document.body.dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowRight", bubbles: true }));
+    else Object.assign(slider, { value: frame }).dispatchEvent(new Event("input"));
+    while (+viewer.dataset.frame !== frame) await painted();
+    await painted();
+    await painted();
+    return performance.now() - start;
+}"""  # noqa: E501
+
+
+def moving(page, address: str, run: str, paths: list[Path], mode: str) -> dict:
+    encodings = "".join(f"&encoding={path.stem}" for path in paths)
+    page.goto(f"{address}/compare?run={run}{encodings}&frame=0&mode={mode}")
+    viewer = page.locator(".viewer[data-frame]")
+    jumps = random.Random(0).sample(range(MOVES + 3, FRAMES, 3), MOVES)
+    figures = {}
+    for by, frames in (("step", range(1, MOVES + 1)), ("jump", jumps)):
+        samples = []
+        for frame in frames:
+            page.wait_for_timeout(400)
+            samples.append(viewer.evaluate(MOVE, [frame, by]))
+        figures[f"{by}_ms (target about 200)"] = median(samples)
+    with ExitStack() as stack:
+        readers = [stack.enter_context(open_encoding(p)) for p in (originals_of(paths[0]), *paths)]
+        start = time.perf_counter()
+        for frame in jumps:
+            for reader in readers:
+                reader[frame]
+    decoding_ms = 1000 * (time.perf_counter() - start) / MOVES
+    return figures | {"jump_over_decoding": median(samples) / decoding_ms}
+
+
+def exploring(page, address: str, run: str) -> dict:
+    start = time.perf_counter()
+    page.goto(f"{address}/?run={run}")
+    page.get_by_test_id("stDataFrame").wait_for()
+    page.locator(".st-key-latency .point").first.wait_for()
+    opened = time.perf_counter() - start
+    settle(page)
+    click_point(page, "tradeoff", trace=1)
+    start = time.perf_counter()
+    page.locator(".tag", has_text="CRF 49").wait_for()
+    return {"open_seconds": opened, "click_seconds": time.perf_counter() - start}
+
+
+def enlarge(run: str, copies: int) -> None:
+    for item in store.items_of(run).values():
+        for gop in range(3, 2 + copies):
+            row = item.rows[0]
+            scaled = {"bytes": row["bytes"] * 2 // gop, "compression_factor": row["compression_factor"] * gop / 2}
+            store.save_item(run, ItemDone(f"{item.item}-{gop}", [row | scaled | {"gop": gop}], item.samples))
+
+
+def main() -> None:
+    figures = {}
+    with scratch_workspace() as scratch:
+        clip, lossless = scratch / "720p.mkv", Encoding.of("ffv1", pix_fmt="bgr0")
+        write_encoding(film_portrait(SIZE_WH, FRAMES), SIZE_WH, Fraction(30), lossless, clip)
+        table = sweep(clip, codec="h264,hevc,av1", gop=20)
+        paths = [Path(path) for path in table["path"]]
+        many = sweep("sample:tabletop", frames=4, crf=range(10, 50)).attrs["run"]
+        with dashboard(scratch) as address, chromium() as browser:
+            page = browser.new_page(viewport={"width": 1920, "height": 1080})
+            for count, mode in ((1, "side"), (1, "difference"), (3, "side")):
+                shown = moving(page, address, table.attrs["run"], paths[:count], mode)
+                figures[f"{count} encodings, {mode}"] = shown
+            exploring(page, address, many)  # warms the server's imports
+            figures["40 rows"] = exploring(page, address, many)
+            enlarge(many, 50)
+            figures[f"{len(store.rows_of(many))} rows"] = exploring(page, address, many)
+    report("viewer", figures)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,38 @@
+import os
+
+import pytest
+from playwright.sync_api import expect
+
+from browsing import chromium, dashboard, find_chromium
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="package")
+def browser():
+    if not find_chromium():
+        assert not os.environ.get("CI"), "CI must run the browser tests"
+        pytest.skip("Chromium is not on PATH, and CHROMIUM does not name it")
+    with chromium() as opened:
+        yield opened
+
+
+@pytest.fixture
+def page(browser):
+    """A tab that must raise no script error, and ask nothing of any other host."""
+    context = browser.new_context(viewport={"width": 1280, "height": 1500})
+    tab, faults = context.new_page(), []
+    tab.on("pageerror", lambda error: faults.append(error.message))
+    tab.on("dialog", lambda dialog: (faults.append("a dialog"), dialog.dismiss()))
+    local = ("http://127.0.0.1", "data:", "blob:", "file:")
+    tab.on("request", lambda request: request.url.startswith(local) or faults.append(request.url))
+    yield tab
+    broken = tab.get_by_text("Something went wrong").all_inner_texts()
+    context.close()
+    assert faults + broken == []
+
+
+@pytest.fixture
+def address(home, browser):
+    with dashboard(home) as url:
+        yield url

@@ -1,0 +1,189 @@
+import json
+import urllib.error
+import urllib.request
+import zipfile
+
+import pytest
+from playwright.sync_api import expect
+
+from framegauge.core import sweep
+from framegauge.core.base.workspace import timing_lock
+from framegauge.core.runs import store
+from framegauge.core.runs.exports import export_to
+from framegauge.core.runs.results import Results
+
+from browsing import choose, click_point, dashboard, settle
+from clips import moving_frames, shared, write_images
+
+
+def press(page, name):
+    page.get_by_role("button", name=name).last.click()
+
+
+def add_by_path(page, path):
+    press(page, "Add a dataset")
+    page.get_by_label("Path on this machine", exact=True).fill(str(path))
+    page.get_by_role("dialog").get_by_role("button", name="Add", exact=True).click()
+
+
+def expect_done(page):
+    expect(page.get_by_text("done", exact=True)).to_be_visible(timeout=240_000)
+    settle(page)
+
+
+def expect_four_panels(page):
+    for chart in ("tradeoff", "errors", "latency"):
+        expect(page.locator(f".st-key-{chart} .point").first).to_be_visible()
+    expect(page.locator(".viewer[data-frame] .pane canvas")).to_be_visible()
+
+
+def test_one_click_gives_a_newcomer_a_result(page, address):
+    page.goto(address)
+    expect(page.get_by_text("What does compression cost")).to_be_visible()
+    press(page, "Run")
+    expect(page.get_by_text("left")).to_be_visible(timeout=120_000)
+    expect_done(page)
+    expect(page.get_by_text("the best balance of 13 encodings")).to_be_visible()
+    expect_four_panels(page)
+
+
+def test_own_clip_and_settings_outlive_a_reload_and_a_restart(page, home):
+    clip = shared("video/robot_exterior.mp4")
+    with timing_lock(), dashboard(home) as address:  # the lock keeps the run from finishing
+        page.goto(address)
+        add_by_path(page, f'"{clip}"')
+        expect(page.get_by_text("Already lossy (H.264)")).to_be_visible()
+        choose(page, "Codec settings", "custom")
+        choose(page, "CRF", "40")
+        page.get_by_text("Window", exact=True).click()
+        page.get_by_role("spinbutton", name="Frames").fill("30")
+        page.keyboard.press("Enter")
+        expect(page.get_by_text("30 of 206 frames")).to_be_visible()
+        press(page, "Run")
+        expect(page.get_by_text("running", exact=True)).to_be_visible()
+        page.reload()
+        expect(page.get_by_role("button", name="Cancel")).to_be_visible()
+    (run,) = store.list_runs()
+    with dashboard(home) as address:
+        page.goto(f"{address}/runs")  # a cold deep link
+        expect_done(page)
+        expect(page.get_by_text("1 run,")).to_contain_text("on disk")
+        press(page, "Open")
+        expect_four_panels(page)
+    settings = {(row["gop"], row["crf"], row["frames"]) for row in store.rows_of(run.id)}
+    assert settings == {(gop, crf, 30) for gop in (2, 20) for crf in (20, 30, 40)}
+
+
+def test_upload_recommend_cancel_resume_and_delete(page, address, folder, tmp_path):
+    with zipfile.ZipFile(tmp_path / "__clip__.zip", "w") as archive:
+        for file in folder.iterdir():
+            archive.write(file, f"wrapper/{file.name}")
+    page.goto(f"{address}/datasets")
+    add_by_path(page, tmp_path / "![](x).mp4")
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("![](x).mp4 does not")
+    page.get_by_role("tab", name="Upload files").click()
+    page.locator("input[type=file]").first.set_input_files(tmp_path / "__clip__.zip")
+    press(page, "Add these files")
+    expect(page.get_by_text("images, 96×64, 12 frames")).to_be_visible()
+    expect(page.locator(".tag").first).to_have_text("__clip__.zip")
+    press(page, "Measure on Bench")
+    page.get_by_text("Recommend", exact=True).first.click()
+    page.get_by_label("Least PSNR, dB").fill("26")
+    page.get_by_label("Least × PNG speed").fill("0.01")
+    page.keyboard.press("Enter")
+    settle(page)
+    with timing_lock():
+        press(page, "Run")
+        expect(page.get_by_text("running", exact=True)).to_be_visible()
+        press(page, "Cancel")
+        expect(page.get_by_text("was cancelled")).to_be_visible()
+    press(page, "Resume")
+    expect_done(page)
+    expect(page.get_by_text("the smallest that reaches PSNR 26 dB")).to_be_visible()
+    expect(page.get_by_text("All 12 frames of")).to_contain_text("__clip__.zip")
+    expect(page.get_by_test_id("stCode")).to_contain_text("ffmpeg -n")
+    page.get_by_role("link", name="Runs").click()
+    press(page, "Delete")
+    press(page, "Delete this run")
+    expect(page.get_by_text("There are no runs yet")).to_be_visible()
+
+
+def test_a_folder_can_be_uploaded_and_its_frames_saved(page, address, folder, tmp_path):
+    (folder / "Thumbs.db").write_bytes(b"junk")
+    page.goto(f"{address}/datasets")
+    press(page, "Add a dataset")
+    page.get_by_role("tab", name="Upload a folder").click()
+    page.locator("input[webkitdirectory]").set_input_files(folder)
+    settle(page)
+    press(page, "Add this folder")
+    expect(page.get_by_text("images, 96×64, 12 frames")).to_be_visible()
+    press(page, "Save frames")
+    page.get_by_label("Folder to write to").fill(str(tmp_path / "out"))
+    page.get_by_label("Frame numbers").fill("10")
+    press(page, "Save as PNG")
+    expect(page.get_by_text("Wrote 1 frame")).to_be_visible()
+    assert (tmp_path / "out/000010.png").read_bytes() == (folder / "frame10.png").read_bytes()
+
+
+def test_exploring_a_run(page, address, folder, tmp_path):
+    other = sweep(write_images(tmp_path / "other", moving_frames(12, seed=1)), crf=22).attrs["run"]
+    run = sweep(folder, gop="2,6", crf="10,20,30,45").attrs["run"]
+    page.goto(f"{address}/?run={run}")
+    expect_four_panels(page)
+    selected, label = page.locator("p", has_text="Selected:"), page.locator(".tag").first
+
+    click_point(page, "tradeoff", trace=1, point=0)
+    for follower in (selected, label):
+        expect(follower).to_contain_text("GOP 2 · CRF 45")
+    settle(page)
+    click_point(page, "errors", trace=0, point=4)
+    expect(page.locator(".viewer")).to_have_attribute("data-frame", "4")
+    page.get_by_test_id("stDataFrame").click(position={"x": 100, "y": 50})
+    expect(label).to_contain_text("GOP 2 · CRF 10")
+
+    press(page, "Axes")
+    choose(page, "Up", "Load speed")
+    expect(page.locator(".st-key-tradeoff .errorbar")).to_have_count(8)
+    page.keyboard.press("Escape")
+    for tab, sign in (
+        ("One factor", page.locator(".st-key-factor .legendtext", has_text="CRF 45")),
+        ("Rate-distortion", page.get_by_text("%", exact=False).locator("xpath=self::td")),
+        ("GOP × CRF", page.locator(".st-key-heatmap .hm")),
+        ("Latency", page.locator(".st-key-latencies").get_by_text("PNG baseline")),
+    ):
+        page.get_by_role("tab", name=tab).click()
+        expect(sign.first).to_be_attached()
+
+    press(page, "Filter")
+    choose(page, "GOP", "6")
+    expect(page.get_by_text("the best balance of 4 encodings")).to_be_visible()
+    page.get_by_text("Frame diff").click()
+    press(page, "Overlay")
+    choose(page, "Lay another run", other)
+    expect(page.get_by_text("measured different frames")).to_be_visible()
+    expect(page.locator(".st-key-tradeoff .legendtext", has_text=other)).to_be_visible()
+    page.keyboard.press("Escape")
+
+    press(page, "Export")
+    with page.expect_download() as download:
+        press(page, "JSON")
+    assert len(json.loads(download.value.path().read_text())["rows"]) == 8
+    page.keyboard.press("Escape")
+    page.get_by_test_id("stPageLink").click()
+    expect(page.locator(".viewer.compare .tag").nth(2)).to_contain_text("H.264")
+
+
+def test_the_html_report_works_by_itself(page, folder, tmp_path):
+    source = folder.rename(folder.with_name("<img src=x onerror=alert(1)>"))
+    export_to(Results.of(sweep(source, crf="20,30").attrs["run"]), tmp_path / "report.html")
+    page.goto((tmp_path / "report.html").as_uri())
+    expect(page.locator("h2").first).to_have_text(source.name)
+    page.locator(".scatterlayer .point").first.hover(force=True)
+    expect(page.locator(".hovertext")).to_contain_text(source.name)
+    widths = page.locator("img").evaluate_all("images => images.map(image => image.naturalWidth)")
+    assert widths == [96] * 6
+
+
+def test_only_frames_that_a_page_offered_are_served(address):
+    with pytest.raises(urllib.error.HTTPError, match="404"):
+        urllib.request.urlopen(f"{address}/api/frames/guess/0")

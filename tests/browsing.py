@@ -1,0 +1,91 @@
+"""A real dashboard process and a real Chromium, for the browser tests and benchmarks."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+_BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+_QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+
+
+def find_chromium():
+    found = (shutil.which(name) for name in (os.environ.get("CHROMIUM", ""), *_BROWSERS))
+    return next(filter(None, found), None)
+
+
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=find_chromium(), args=_QUIET)
+        yield browser
+        browser.close()
+
+
+@contextmanager
+def dashboard(home, command=None):
+    """Yields its address. It runs outside the checkout; the port is added to `command`."""
+    command = command or [Path(sys.executable).with_name("framegauge"), "ui", "--port"]
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    home.mkdir(parents=True, exist_ok=True)
+    server = subprocess.Popen(
+        [*command, str(port)],
+        env=os.environ | {"FRAMEGAUGE_HOME": str(home), "STREAMLIT_SERVER_HEADLESS": "true"},
+        cwd=home,
+        stdout=subprocess.DEVNULL,
+    )
+    try:
+        deadline = time.monotonic() + 60
+        while not _listening(port):
+            assert server.poll() is None, "the dashboard ended"
+            assert time.monotonic() < deadline, "the dashboard did not start"
+            time.sleep(0.03)
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        server.kill()
+        server.wait()
+
+
+def _listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def settle(page):
+    """Wait until the page's script has stayed idle for a moment."""
+    idle = page.locator('[data-test-script-state="notRunning"]')
+    for _ in range(2):
+        page.wait_for_timeout(250)
+        idle.wait_for()
+
+
+def choose(page, label, option):
+    """Pick from a select box or multiselect."""
+    box = page.get_by_role("combobox", name=label).last
+    box.click()
+    box.fill(option)
+    page.get_by_role("option", name=option).first.click()
+    settle(page)
+
+
+def click_point(page, chart, trace, point=0):
+    """Click where a Plotly marker is drawn; an overlay takes the clicks for it."""
+    marker = (
+        page.locator(f".st-key-{chart} .scatterlayer .trace")
+        .nth(trace)
+        .locator(".point")
+        .nth(point)
+    )
+    marker.scroll_into_view_if_needed()
+    box = marker.bounding_box()
+    page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2, steps=3)
+    page.wait_for_timeout(200)
+    page.mouse.down()
+    page.mouse.up()

@@ -1,0 +1,65 @@
+import csv
+import json
+import shutil
+from dataclasses import replace
+
+import pytest
+from markdown_it import MarkdownIt
+
+from framegauge.core import FramegaugeError, sweep
+from framegauge.core.runs.exports import export_to, exported
+from framegauge.core.runs.overlay import differences
+from framegauge.core.runs.results import Results
+
+NAME = "=1+1|<img src=x onerror=alert(1)> __a__ ![](b)"
+
+
+@pytest.fixture
+def results(folder):
+    source = folder.rename(folder.with_name(NAME))
+    return Results.of(sweep(source, codec="h264,av1", pix_fmt="yuv444p", crf="20,30").attrs["run"])
+
+
+def test_names_stay_text_in_every_format(cli, results, tmp_path):
+    def export(name):
+        cli("runs", "export", results.run.id, "--out", tmp_path / name)
+        return (tmp_path / name).read_text(encoding="utf-8")
+
+    rows = list(csv.DictReader(export("a.CSV").splitlines()))
+    assert [row["source"] for row in rows] == [f"'{NAME}"] * 4
+    assert float(rows[0]["psnr"]) == results.rows[0]["psnr"]
+    assert json.loads(export("a.json"))["rows"] == results.plain_rows
+    rendered = MarkdownIt("commonmark").enable("table").render(export("a.md"))
+    assert rendered.count("<tr>") == 5
+    assert "=1+1|&lt;img" in rendered
+    assert "<img" not in rendered
+    assert "<strong>" not in rendered
+    report = export("a.html")
+    assert "<img src=x" not in report
+    assert "&lt;img src=x" in report
+
+
+def test_a_report_of_a_run_whose_files_are_gone_still_has_its_numbers(results):
+    shutil.rmtree(results.run.folder)
+    report = exported(results, ".html").decode()
+    assert "are gone" in report
+    assert f"{results.rows[0]['psnr']:.2f}" in report
+
+
+def test_bad_destinations(results, tmp_path):
+    for path, cause in (
+        (tmp_path / "a.xlsx", "must end in"),
+        (tmp_path / NAME / "a.csv", "source"),
+    ):
+        with pytest.raises(FramegaugeError, match=cause):
+            export_to(results, path)
+        assert not path.exists()
+
+
+def test_overlays_warn_of_another_machine_or_other_data(results):
+    run, summary = results.run, results.run.summary
+    elsewhere = replace(run, summary=summary | {"machine": summary["machine"] | {"cores": 999}})
+    other_data = replace(run, summary=summary | {"sources": {NAME: {"fingerprint": "x"}}})
+    assert differences(run, run) == []
+    assert ["different machines" in text for text in differences(run, elsewhere)] == [True]
+    assert ["different frames" in text for text in differences(run, other_data)] == [True]
