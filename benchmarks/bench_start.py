@@ -30,7 +30,14 @@ def first_page() -> dict:
     ours, bare = [], []
     with scratch_workspace() as scratch, chromium() as browser:
         (scratch / "bare.py").write_text("import streamlit; streamlit.text('bare page')")
-        streamlit = [sys.executable, "-m", "streamlit", "run", "bare.py", "--server.address=127.0.0.1"]
+        streamlit = [
+            sys.executable,
+            "-m",
+            "streamlit",
+            "run",
+            "bare.py",
+            "--server.address=127.0.0.1",
+        ]
         streamlit += ["--browser.gatherUsageStats=false", "--server.port"]
         for _ in range(STARTS):
             ours.append(seconds_to_page(browser, scratch, None, "What does compression cost"))

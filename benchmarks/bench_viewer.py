@@ -75,8 +75,13 @@ def enlarge(run: str, copies: int) -> None:
     for item in store.items_of(run).values():
         for gop in range(3, 2 + copies):
             row = item.rows[0]
-            scaled = {"bytes": row["bytes"] * 2 // gop, "compression_factor": row["compression_factor"] * gop / 2}
-            store.save_item(run, ItemDone(f"{item.item}-{gop}", [row | scaled | {"gop": gop}], item.samples))
+            scaled = {
+                "bytes": row["bytes"] * 2 // gop,
+                "compression_factor": row["compression_factor"] * gop / 2,
+            }
+            store.save_item(
+                run, ItemDone(f"{item.item}-{gop}", [row | scaled | {"gop": gop}], item.samples)
+            )
 
 
 def main() -> None:

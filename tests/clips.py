@@ -82,10 +82,20 @@ def sweep_row(**changes):
     """A row as pages get it, with round numbers."""
     row = {
         **dict.fromkeys(COLUMNS),
-        **{"run": "r", "source": "clip", "pattern": "1_frame", "decoder": "framegauge"},
-        **{"codec": "h264", "pix_fmt": "yuv420p", "gop": 2, "crf": 20, "status": "ok"},
-        **{"bytes": 1000, "psnr": 40.0, "load_ms": 1.0, "load_time_factor": 2.0},
-        **{"samples": {"load_ms": [0.9, 1.0, 1.1], "png_load_ms": [1.9, 2.0, 2.1]}},
+        "run": "r",
+        "source": "clip",
+        "pattern": "1_frame",
+        "decoder": "framegauge",
+        "codec": "h264",
+        "pix_fmt": "yuv420p",
+        "gop": 2,
+        "crf": 20,
+        "status": "ok",
+        "bytes": 1000,
+        "psnr": 40.0,
+        "load_ms": 1.0,
+        "load_time_factor": 2.0,
+        "samples": {"load_ms": [0.9, 1.0, 1.1], "png_load_ms": [1.9, 2.0, 2.1]},
         **changes,
     }
     factor, name = row["load_time_factor"], "{codec}-{pix_fmt}-{gop}-{crf}-{quality}".format(**row)

@@ -16,6 +16,11 @@ class Progress:
 
 
 @dataclass(frozen=True)
+class ItemStarted:
+    item: str
+
+
+@dataclass(frozen=True)
 class ItemDone:
     """One resumable piece of work and all its rows. A repeated `item` replaces the earlier."""
 
@@ -32,4 +37,4 @@ class Finding:
     values: Record
 
 
-Event = Progress | ItemDone | Finding
+Event = Progress | ItemStarted | ItemDone | Finding

@@ -9,7 +9,7 @@ from typing import IO
 
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from .errors import FramegaugeError, reason
 from .frames import Pixels
@@ -60,7 +60,8 @@ def image_facts(file: Path | IO[bytes], name: str) -> ImageFacts:
             lossy_format=_lossy_format(image, file),
             deep=image.mode.startswith("I")
             or image.info.get("bit_depth", 8) > 8
-            or any(";16" in str(tile.args) for tile in getattr(image, "tile", ())),
+            or (image.format == "PPM" and image.mode == "RGB" and _largest_value(image) > 255)
+            or any(";16" in str(tile.args) for tile in image.tile),
             has_alpha=image.has_transparency_data,
         )
 
@@ -84,13 +85,13 @@ def picture_count(path: Path) -> int:
         raise FramegaugeError(f"{path} cannot be read: {reason(error)}.") from error
 
 
-def _quietly_opened(file: Path | IO[bytes]) -> Image.Image:
+def _quietly_opened(file: Path | IO[bytes]) -> ImageFile.ImageFile:
     with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
         return Image.open(file, formats=_FORMATS)
 
 
 @contextmanager
-def _opened(file: Path | IO[bytes], name: str) -> Iterator[Image.Image]:
+def _opened(file: Path | IO[bytes], name: str) -> Iterator[ImageFile.ImageFile]:
     try:
         with _quietly_opened(file) as image:
             _refuse_unreadable(image, name)
@@ -114,6 +115,11 @@ def _refuse_unreadable(image: Image.Image, name: str) -> None:
         )
     if getattr(image, "is_animated", False) and image.format not in _PRIMARY_PICTURE_FORMATS:
         raise FramegaugeError(f"{name} holds several pictures. Save each as a file of its own.")
+
+
+def _largest_value(ppm: ImageFile.ImageFile) -> int:
+    arguments = ppm.tile[0].args
+    return int(arguments[-1]) if isinstance(arguments, tuple) else 255
 
 
 def _from_deep_grey(values: np.ndarray, name: str) -> Pixels:

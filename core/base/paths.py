@@ -36,13 +36,21 @@ def in_natural_order(names: list[str]) -> list[str]:
         stem = posixpath.splitext(unicodedata.normalize("NFC", name).casefold())[0]
         return [_words_and_numbers(part) for part in stem.split("/")], name
 
-    # Names that are all time stamps, as 1.25.png and 1.5.png, are fractions and not two numbers.
-    stamps = [re.fullmatch(r"(.*?)(\d+\.\d+)\.\w+", name) for name in names]
-    if all(stamps) and len({stamp[1] for stamp in stamps if stamp}) == 1:
-        times = [Decimal(stamp[2]) for stamp in stamps if stamp]
-        if len(set(times)) == len(times):  # 1.1 beside 1.10 can only be a counter
-            return [name for _, name in sorted(zip(times, names, strict=True))]
+    if times := _time_stamps(names):
+        return [name for _, name in sorted(zip(times, names, strict=True))]
     return sorted(names, key=key)
+
+
+def _time_stamps(names: list[str]) -> list[Decimal] | None:
+    """17.25.png before 17.5.png, where the names cannot be two counters such as take1.10.png."""
+    stamps = [match for name in names if (match := re.fullmatch(r"(.*?)(\d+)\.(\d+)\.\w+", name))]
+    if len(stamps) < len(names) or len({stamp[1] for stamp in stamps}) != 1:
+        return None
+    padded = any(len(stamp[3]) > 1 and stamp[3].startswith("0") for stamp in stamps)
+    counts_by_ten = any(int(stamp[3]) and stamp[3].endswith("0") for stamp in stamps)
+    if padded or (len({stamp[2] for stamp in stamps}) > 1 and not counts_by_ten):
+        return [Decimal(f"{stamp[2]}.{stamp[3]}") for stamp in stamps]
+    return None
 
 
 def _words_and_numbers(text: str) -> list[tuple[str, int]]:

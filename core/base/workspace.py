@@ -1,6 +1,8 @@
 """Where framegauge keeps its own files."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock
@@ -29,9 +31,17 @@ def folder(*parts: str) -> Path:
     return path
 
 
-def timing_lock() -> FileLock:
+@contextmanager
+def timing_lock() -> Iterator[None]:
     """Held for each item of heavy work, so that nothing runs beside a timing."""
-    return FileLock(folder() / "timing.lock")
+    lock = FileLock(folder() / "timing.lock")
+    # Whoever waits holds the turnstile, so the holder cannot take the lock straight back.
+    with FileLock(folder() / "turnstile.lock"):
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def disk_bytes(path: Path) -> int:

@@ -54,6 +54,7 @@ class Series:
     colour: str
     curves: list[list[Point]]  # the points of a curve are joined
     variant: int = 0  # picks the marker and the dash
+    source: str = ""
 
 
 @dataclass(frozen=True)

@@ -93,10 +93,12 @@ def rate_distortion(rows: list[Record], quality: str) -> Plot:
 
 
 def bd_rates(curves: Plot, anchor: str) -> dict[str, float | None]:
-    """Each curve of `rate_distortion` against the one named: -0.2 is 20% smaller."""
+    """Each curve of the anchor's source against the anchor: -0.2 is 20% smaller."""
+    source = next(series.source for series in curves.series if series.name == anchor)
     points = {
         series.name: [(float(point.x), point.y) for point in series.curves[0]]
         for series in curves.series
+        if series.source == source
     }
     return {name: bd_rate(points[anchor], own) for name, own in points.items() if name != anchor}
 
@@ -144,7 +146,7 @@ def _named_series(
     series = []
     for name, group in zip(_names(groups, keys), groups, strict=True):
         colour = codec_colour(group[0]["codec"])
-        series.append(Series(name, colour, [points(group)], seen[colour]))
+        series.append(Series(name, colour, [points(group)], seen[colour], group[0]["source"]))
         seen[colour] += 1
     return series
 

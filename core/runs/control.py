@@ -17,9 +17,8 @@ from ..base.atomic import remove, remove_drafts
 from ..studies.reference import RAW_CACHE
 from ..studies.registry import Spec
 from .database import transaction
-from .store import RESUMABLE, Run, get_run, live_worker, read_run, run_folder, set_columns
+from .store import LOG, RESUMABLE, Run, get_run, live_worker, read_run, run_folder, set_columns
 
-LOG = "worker.log"
 _POLL_SECONDS = 0.2
 
 
@@ -86,6 +85,7 @@ def _enqueue(database: sqlite3.Connection, run_id: str) -> None:
     threading.Thread(target=worker.wait, daemon=True).start()  # leaves no zombie
     ticket = database.execute("SELECT MAX(ticket) + 1 FROM runs").fetchone()[0]
     fresh = {"error": None, "bad_input": False, "finished": None, "message": ""}
+    fresh |= {"expected_end": None}
     set_columns(database, run_id, status="queued", ticket=ticket, worker_pid=worker.pid, **fresh)
 
 

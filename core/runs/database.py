@@ -23,7 +23,8 @@ MIGRATIONS = (
             created REAL NOT NULL,
             finished REAL,
             share_done REAL NOT NULL DEFAULT 0,
-            seconds_left REAL,
+            expected_end REAL,
+            current_item TEXT,
             message TEXT NOT NULL DEFAULT '',
             summary TEXT NOT NULL DEFAULT '{}',
             revision INTEGER NOT NULL DEFAULT 0
@@ -41,6 +42,10 @@ MIGRATIONS = (
 SCHEMA_VERSION = len(MIGRATIONS)
 
 
+class StoreError(FramegaugeError):
+    """The store is full, locked or damaged: no fault of a run's input."""
+
+
 @contextmanager
 def transaction(*, write: bool = False) -> Iterator[sqlite3.Connection]:
     """A writer takes the lock at once, so that what it reads stays true until it commits."""
@@ -55,7 +60,7 @@ def transaction(*, write: bool = False) -> Iterator[sqlite3.Connection]:
             yield database
             database.execute("COMMIT")
     except sqlite3.DatabaseError as error:
-        raise FramegaugeError(f"The store {path} cannot be used: {error}.") from error
+        raise StoreError(f"The store {path} cannot be used: {error}.") from error
 
 
 def _version(database: sqlite3.Connection) -> int:

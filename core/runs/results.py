@@ -10,8 +10,7 @@ from ..studies.advice import Advice, advice_of
 from ..studies.columns import COLUMNS
 from ..studies.factor_tables import factor_tables
 from ..studies.verdict import balanced, by_condition, row_warnings, sweep_verdict
-from .control import LOG
-from .store import Run, get_run, rows_of
+from .store import LOG, Run, get_run, rows_of
 
 if TYPE_CHECKING:
     import pandas as pd

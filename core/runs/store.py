@@ -15,6 +15,7 @@ from ..base.events import ItemDone, Record
 from ..base.text import human_duration
 from .database import transaction
 
+LOG = "worker.log"
 ACTIVE = ("queued", "running")
 RESUMABLE = ("interrupted", "cancelled", "failed")
 
@@ -33,7 +34,8 @@ class Run:
     created: float
     finished: float | None
     share_done: float
-    seconds_left: float | None
+    expected_end: float | None
+    current_item: str | None
     message: str
     summary: Record
     revision: int  # rises whenever rows or summary change
@@ -51,8 +53,8 @@ class Run:
         """What an active run is doing, and for how much longer."""
         if self.status == "queued":
             return self.message or "Starting"
-        left = self.seconds_left
-        return self.message + ("" if left is None else f" · about {human_duration(left)} left")
+        left = (self.expected_end or 0) - time.time()
+        return self.message + ("" if left <= 0 else f" · about {human_duration(left)} left")
 
 
 def run_folder(run_id: str) -> Path:
@@ -136,7 +138,7 @@ def update(run_id: str, **columns: Any) -> None:
 
 def set_columns(database: sqlite3.Connection, run_id: str, **columns: Any) -> None:
     if columns.get("status", ACTIVE[0]) not in ACTIVE:
-        columns |= {"finished": time.time(), "seconds_left": None, "message": ""}
+        columns |= {"finished": time.time(), "expected_end": None, "message": ""}
     assignments = ", ".join(f"{name} = ?" for name in columns)
     database.execute(f"UPDATE runs SET {assignments} WHERE id = ?", (*columns.values(), run_id))
 
@@ -158,7 +160,7 @@ def live_worker(run_id: str, pid: int | None) -> psutil.Process | None:
 def _run(row: sqlite3.Row) -> Run:
     values = dict(row) | {"spec": json.loads(row["spec"]), "summary": json.loads(row["summary"])}
     if row["status"] in ACTIVE and not live_worker(row["id"], row["worker_pid"]):
-        values |= {"status": "interrupted", "seconds_left": None}
+        values["status"] = "interrupted"
     values["bad_input"] = bool(row["bad_input"])
     return Run(**values)
 

@@ -8,19 +8,22 @@ from collections.abc import Iterator
 
 from ..base.atomic import remove_drafts
 from ..base.errors import FramegaugeError, reason
-from ..base.events import Event, Finding, ItemDone, Progress
-from ..base.text import counted
+from ..base.events import Event, Finding, ItemDone, ItemStarted, Progress
+from ..base.text import counted, printable
 from ..base.workspace import timing_lock
 from . import store
-from .database import transaction
+from .database import StoreError, transaction
 
 _WAIT_SECONDS = 0.5
+_ATTEMPT = "Worker started."
 
 
 def main(run_id: str) -> None:
     faulthandler.enable()  # a crash in a native library then leaves a trace in the log
     with transaction(write=True) as database:  # waits for the launcher to commit
         run = store.read_run(database, run_id)
+    crashed_on = run.current_item if _last_attempt_crashed(run) else None
+    print(_ATTEMPT, flush=True)
     _wait_for_turn(run)
     store.update(run_id, status="running", message="Starting")
 
@@ -34,14 +37,21 @@ def main(run_id: str) -> None:
     try:
         remove_drafts(run.folder)
         store.add_to_summary(run_id, {"machine": describe_machine(), "decode_threads": THREADS})
-        _record(run_id, events_of(run.spec, Bench(run.folder, store.items_of(run_id))))
+        bench = Bench(run.folder, store.items_of(run_id), crashed_on)
+        _record(run_id, events_of(run.spec, bench))
         ending = {"status": "done", "share_done": 1.0}
     except Exception as error:
         traceback.print_exc()
-        ending = {"status": "failed", "bad_input": isinstance(error, FramegaugeError)}
-        ending["error"] = reason(error)
+        bad_input = isinstance(error, FramegaugeError) and not isinstance(error, StoreError)
+        ending = {"status": "failed", "bad_input": bad_input, "error": printable(reason(error))}
     clear_scratch(run_id)  # first, since a full disk may be what went wrong
     store.update(run_id, **ending)
+
+
+def _last_attempt_crashed(run: store.Run) -> bool:
+    """As opposed to being killed, which is no fault of the item that it was at."""
+    log = (run.folder / store.LOG).read_text(encoding="utf-8", errors="replace")
+    return "(most recent call first)" in log.rpartition(_ATTEMPT)[2]  # faulthandler's trace
 
 
 def _wait_for_turn(run: store.Run) -> None:
@@ -61,10 +71,12 @@ def _record(run_id: str, events: Iterator[Event]) -> None:
             for event in events:
                 match event:
                     case Progress(done, total, message):
-                        left = clock.seconds_left(done / total)
+                        end = clock.expected_end(done / total)
                         store.update(
-                            run_id, share_done=done / total, seconds_left=left, message=message
+                            run_id, share_done=done / total, expected_end=end, message=message
                         )
+                    case ItemStarted(item):
+                        store.update(run_id, current_item=item)
                     case Finding(values):
                         store.add_to_summary(run_id, values)
                     case ItemDone():
@@ -80,10 +92,12 @@ class _Clock:
     def __init__(self) -> None:
         self._first: tuple[float, float] | None = None
 
-    def seconds_left(self, share: float) -> float | None:
+    def expected_end(self, share: float) -> float | None:
         self._first = self._first or (time.monotonic(), share)
         seconds, gained = time.monotonic() - self._first[0], share - self._first[1]
-        return seconds * (1 - share) / gained if gained > 0 and seconds > 1 else None
+        if gained <= 0 or seconds < 1:
+            return None
+        return time.time() + seconds * (1 - share) / gained
 
 
 if __name__ == "__main__":

@@ -23,8 +23,9 @@ def export_frames(
             f"the frames chosen are {source.window[0]} to {source.window[-1]}."
         )
     files = [out / still_name(number) for number in wanted]
-    real = source.path.resolve()
-    if out.resolve().is_relative_to(real) or real in [out.resolve() / file.name for file in files]:
+    real = out.resolve()
+    touched = {real, *real.parents, *(real / file.name for file in files)}
+    if touched.intersection(source.real_paths()):
         raise FramegaugeError(f"{out} overlaps the source, {source.path}. Choose another folder.")
 
     def frames() -> Iterator[tuple[int, Pixels]]:

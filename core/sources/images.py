@@ -52,6 +52,10 @@ class ImageSource(Source):
             (facts.lossy_format for facts in self._survey[0].values() if facts.lossy_format), None
         )
 
+    def real_paths(self) -> list[Path]:
+        files = [self.path / name for name in self._all_names] if self.path.is_dir() else []
+        return [path.resolve() for path in (self.path, *filter(Path.is_symlink, files))]
+
     def ffmpeg_inputs(self, fps: Fraction) -> list[str] | None:
         """Only for consecutively numbered PNGs; ffmpeg would order or decode others differently."""
         first = re.fullmatch(r"([^/]*?)(\d+)(\.png)", self._all_names[0], re.IGNORECASE)

@@ -35,6 +35,8 @@ def list_datasets() -> list[Dataset]:
             record = json.loads(file.read_text(encoding="utf-8"))
         except FileNotFoundError:  # removed meanwhile
             continue
+        if record["version"] > FORMAT_VERSION:
+            raise FramegaugeError(f"{file} was written by a later framegauge. Upgrade this one.")
         # An upload's path is relative, so that the workspace can move.
         path = workspace.home() / record["path"]
         datasets.append(Dataset(file.stem, record["name"], path, record["uploaded"]))

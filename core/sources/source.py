@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
 
 from ..base.errors import FramegaugeError
 from ..base.frames import FrameSequence, Pixels
-from ..base.text import counted, human_bytes
+from ..base.text import counted, human_bytes, printable
 
 FALLBACK_FPS = Fraction(30)  # for encoding frames that have no rate
 
@@ -100,6 +100,10 @@ class Source(FrameSequence):
     def notes(self) -> list[str]:
         """What a user should know before trusting these frames."""
 
+    def real_paths(self) -> list[Path]:
+        """Where the data lies once links are followed: what must never be written to."""
+        return [self.path.resolve()]
+
     def ffmpeg_inputs(self, fps: Fraction) -> list[str] | None:
         """Arguments with which ffmpeg reads the whole source as we do, if there are any."""
         return None
@@ -119,7 +123,7 @@ class Source(FrameSequence):
                 f"{self.name} is already lossy ({lossy}). Errors are measured against it, not "
                 f"against what the camera saw, which flatters {lossy}.",
             )
-        return notes
+        return list(map(printable, notes))  # a file's name need not be valid text
 
     def describe(self) -> dict[str, Any]:
         return {

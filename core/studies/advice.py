@@ -1,5 +1,7 @@
 """A finished recommendation in words, with the command that applies it."""
 
+import shutil
+import sys
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -32,22 +34,24 @@ def advice_of(spec: Record, summary: Record, rows: list[Record]) -> Advice:
     wanted = " and ".join(amount(name, least) for name, least in limits.items())
     if best is None:
         binding = missed(nearest, limits) if nearest else []
-        sentences = [f"Nothing reaches {wanted}.", *_why_not(nearest, binding, rows)]
+        sentences = (
+            [f"Nothing reaches {wanted}.", _why_not(nearest, binding)]
+            if nearest
+            else [f"No encoding could be measured: {rows[0]['error']}"]
+        )
         return Advice(None, nearest, binding, encodes, None, None, sentences)
     projected = round(best["bytes"] * facts["total_frames"] / facts["frames"])
     sentences = [
         f"{describe_row(best)}: the smallest that reaches {wanted}.",
         f"All {counted(facts['total_frames'], 'frame')} of {facts['name']} would take about "
-        f"{human_bytes(projected)}, {best['size_vs_source']:.2g}× their present size. "
+        f"{human_bytes(projected)}, {best['size_vs_source']:.1%} of their present size. "
         f"The search took {counted(encodes, 'encode')} of {summary['grid_size']:,} possible.",
     ]
     command = _command(best, facts, spec["ffmpeg_inputs"])
     return Advice(best, None, [], encodes, projected, command, sentences)
 
 
-def _why_not(nearest: Record | None, binding: list[str], rows: list[Record]) -> list[str]:
-    if nearest is None:
-        return [f"No encoding could be measured: {rows[0]['error']}"]
+def _why_not(nearest: Record, binding: list[str]) -> str:
     reached = " and ".join(amount(name, nearest[name], _style(name)) for name in binding)
     names = " and ".join("load speed" if name == LOAD else MEASURES[name].label for name in binding)
     if binding == [LOAD]:
@@ -56,14 +60,20 @@ def _why_not(nearest: Record | None, binding: list[str], rows: list[Record]) -> 
         hint = "yuv420p halves the resolution of colour, which caps quality; try yuv444p."
     else:
         hint = "FFV1 in bgr0 is lossless."
-    return [
+    return (
         f"The limit on {names} binds: the nearest miss, {encoding_of(nearest).label}, reaches "
         f"{reached} ({nearest['pattern']}, {nearest['decoder']} decoder). {hint}"
-    ]
+    )
 
 
 def _style(name: str) -> str:
     return ".4f" if name == "ssim" else ".2f"
+
+
+def _program() -> str:
+    """A virtual environment that is not activated has it off the PATH."""
+    beside_python = shutil.which("framegauge", path=Path(sys.executable).parent)
+    return "framegauge" if shutil.which("framegauge") or not beside_python else beside_python
 
 
 def _command(best: Record, facts: Record, inputs: list[str] | None) -> str | None:
@@ -73,9 +83,11 @@ def _command(best: Record, facts: Record, inputs: list[str] | None) -> str | Non
         return None
     steps = []
     if inputs is None:
-        frames, fps = f"./{stem}-frames", Fraction(facts["fps_fraction"] or FALLBACK_FPS)
-        steps.append(["framegauge", "frames", facts["path"], "--out", frames])
+        frames = f"./{stem}-{facts['fingerprint'][:8]}-frames"
+        fps = Fraction(facts["fps_fraction"] or FALLBACK_FPS)
+        steps.append([_program(), "frames", facts["path"], "--out", frames])
         inputs = ["-framerate", str(fps), "-i", f"{frames.replace('%', '%%')}/%06d.png"]
+        inputs += ["-frames:v", str(facts["total_frames"])]
     out = f"{stem}-{encoding.slug}{encoding.traits.suffix}"
     steps.append(ffmpeg_arguments(inputs, (facts["width"], facts["height"]), encoding, out))
     return " && ".join(map(shell_line, steps))

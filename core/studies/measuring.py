@@ -27,7 +27,7 @@ def encoded_path(reference: Reference, encoding: Encoding) -> Path:
 
 
 def measure(
-    reference: Reference, encoding: Encoding, protocol: Protocol
+    reference: Reference, encoding: Encoding, protocol: Protocol, crashed: bool = False
 ) -> Generator[tuple[float, str], None, ItemDone]:
     """Yields the share done and the stage that begins. A failure becomes rows that say why."""
     path = encoded_path(reference, encoding)
@@ -35,6 +35,8 @@ def measure(
     shared = dict.fromkeys(COLUMNS) | _identity(reference, encoding)
     timings: Sequence[Timing | Exception]
     try:
+        if crashed:
+            raise RuntimeError("A library crashed on this setting; see the run's worker.log.")
         yield 0.0, "encoding"
         shared |= _encode(reference, encoding, path)
         yield 0.45, "scoring"
@@ -72,6 +74,7 @@ def _identity(reference: Reference, encoding: Encoding) -> Record:
 
 
 def _encode(reference: Reference, encoding: Encoding, path: Path) -> Record:
+    reference.keep_raw_copy()
     start = time.perf_counter()
     write_encoding(reference, reference.size_wh, reference.fps, encoding, path)
     seconds, size, facts = time.perf_counter() - start, disk_bytes(path), reference.facts

@@ -27,4 +27,4 @@ def compare_sources(
         one.window = other.window = min(one.window, other.window, key=len)
         one.require_uniform()
         other.require_uniform()
-        return compare_frames(one, other), notes
+        return compare_frames(one, other), notes + one.notes() + other.notes()

@@ -10,7 +10,7 @@ from ..base.events import Event, Finding, ItemDone, Progress
 from ..metrics.pixels import SSIM_WINDOW
 from ..sources.opening import open_spec
 from ..sources.source import FALLBACK_FPS
-from ..video.decoders import OURS
+from ..video.decoders import OURS, why_unavailable
 from ..video.encoding import Encoding
 from .columns import encoding_of
 from .latency import Case, time_cases
@@ -69,6 +69,8 @@ def recommend_spec(
     )
     if len(protocol.patterns) > 1 or len(protocol.decoders) > 1:
         raise FramegaugeError("A recommendation is for one pattern and one decoder.")
+    if problem := why_unavailable(protocol.decoders[0]):
+        raise FramegaugeError(problem)
     subjects, warnings = check_sources([source], protocol, start, frames, fps)
     limits = checked_limits(
         psnr=min_psnr, ssim=min_ssim, vmaf=min_vmaf, load_time_factor=min_load_time_factor

@@ -39,8 +39,15 @@ class Reference:
     def __len__(self) -> int:
         return len(self.pngs)
 
+    def keep_raw_copy(self) -> None:
+        """Where there is room. Every encoding reads all frames twice, and PNGs are slow to read."""
+        size = 3 * self.size_wh[0] * self.size_wh[1] * len(self)
+        room = min(_RAW_LIMIT_BYTES, shutil.disk_usage(self.folder).free // 4)
+        if size < room and not (self.folder / RAW_CACHE).exists():
+            with publishing(self.folder / RAW_CACHE) as draft, draft.open("wb") as raw:
+                raw.writelines(pixels.data for pixels in self.pngs)
+
     def __iter__(self) -> Iterator[Pixels]:
-        """From the raw copy where there is one: every encoding reads all frames twice."""
         if not (self.folder / RAW_CACHE).exists():
             yield from self.pngs
             return
@@ -62,29 +69,22 @@ def prepare_reference(spec: SourceSpec, name: str, folder: Path) -> Generator[fl
     if (folder / _FACTS).exists():
         return
     folder.mkdir(parents=True, exist_ok=True)
-    with open_spec(spec) as source, publishing(folder / RAW_CACHE) as raw:
+    with open_spec(spec) as source:
         source.name = name
         source.require_uniform()
-        raw_bytes = 3 * source.width * source.height * len(source)
-        keeps_raw = raw_bytes < min(_RAW_LIMIT_BYTES, shutil.disk_usage(folder).free // 4)
         fingerprint = hashlib.sha256(f"{source.width}x{source.height}".encode())
 
         def copied(indices: range) -> Iterator[tuple[int, Pixels]]:
             for index in indices:
                 pixels = _frame_of_one_size(source, index)
                 fingerprint.update(pixels.data)
-                if keeps_raw:
-                    raw_file.write(pixels.data)
                 yield index, pixels
 
-        with raw.open("wb") as raw_file:
-            for first in range(0, len(source), _FRAMES_PER_STEP):
-                yield first / len(source)
-                step = range(first, min(first + _FRAMES_PER_STEP, len(source)))
-                write_stills(copied(step), PNG, folder / ORIGINAL)
+        for first in range(0, len(source), _FRAMES_PER_STEP):
+            yield first / len(source)
+            step = range(first, min(first + _FRAMES_PER_STEP, len(source)))
+            write_stills(copied(step), PNG, folder / ORIGINAL)
         facts = source.describe()
-    if not keeps_raw:
-        (folder / RAW_CACHE).unlink()
     facts |= {"fingerprint": fingerprint.hexdigest(), "png_bytes": disk_bytes(folder / ORIGINAL)}
     with publishing(folder / _FACTS) as draft:
         draft.write_text(json.dumps(facts), encoding="utf-8")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..base.events import Event, Finding, ItemDone, Progress
+from ..base.events import Event, Finding, ItemDone, ItemStarted, Progress
 from ..video.encoding import Encoding
 from .measuring import item_key, measure
 from .reference import Reference, prepare_reference
@@ -17,6 +17,7 @@ class Bench:
 
     folder: Path
     finished: Mapping[str, ItemDone]
+    crashed_on: str | None = None  # the item during which native code took the last worker down
 
 
 # From the share of a step that is done, and a message, to progress in the whole study.
@@ -37,9 +38,11 @@ def prepared(
 def measured(
     reference: Reference, encoding: Encoding, protocol: Protocol, bench: Bench, report: Report
 ) -> Generator[Event, None, ItemDone]:
-    if done := bench.finished.get(item_key(reference, encoding)):
+    key = item_key(reference, encoding)
+    if done := bench.finished.get(key):
         return done
-    stages = measure(reference, encoding, protocol)
+    yield ItemStarted(key)
+    stages = measure(reference, encoding, protocol, crashed=key == bench.crashed_on)
     while True:
         try:
             share, stage = next(stages)

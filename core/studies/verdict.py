@@ -47,7 +47,7 @@ def describe_row(row: Record) -> str:
     quality = "with no loss" if row["psnr"] >= PSNR_CAP else f"at {row['psnr']:.1f} dB PSNR"
     return (
         f"{encoding_of(row).label} takes {human_bytes(row['bytes'])}, {size} PNG, {quality}, and "
-        f"loads {speed_phrase(row)} ({row['pattern']}, {row['decoder']} decoder)"
+        f"loads {speed_phrase(row)} (pattern {row['pattern']} with the {row['decoder']} decoder)"
     )
 
 

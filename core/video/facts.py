@@ -48,6 +48,8 @@ def video_facts(path: Path) -> VideoFacts:
 def _rate(stream: VideoStream) -> Fraction | None:
     """The nominal rate, unless the frames come so unevenly that only their average is true."""
     nominal, average = stream.guessed_rate, stream.average_rate
+    if not average and nominal and nominal >= 1000:  # the clock of a browser's recording
+        return None
     is_raw = av.format.Flags.no_timestamps in av.format.Flags(stream.container.format.flags)
     rate = average if average and not is_raw and not _close(nominal, average) else nominal
     return Fraction(rate.numerator, rate.denominator) if rate else None

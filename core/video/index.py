@@ -4,6 +4,7 @@ import zlib
 from array import array
 from bisect import bisect_right
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 
@@ -56,7 +57,13 @@ def build_index(path: Path) -> HeaderIndex | DecodedIndex:
     try:
         return index_from_headers(path)
     except UntrustedError:
-        return index_by_decoding(path)
+        state = path.stat()
+        return _decoded_once(path, state.st_size, state.st_mtime_ns)
+
+
+@lru_cache(maxsize=16)
+def _decoded_once(path: Path, size: int, changed_ns: int) -> DecodedIndex:
+    return index_by_decoding(path)
 
 
 def index_from_headers(path: Path) -> HeaderIndex:

@@ -50,6 +50,9 @@ def requests(pattern: str, frames: int, count: int, seed: int) -> list[list[int]
     offsets = np.array(offsets_of(pattern))
     offsets -= offsets[-1]
     anchors = np.arange(min(-offsets[0], frames - 1), frames)
-    # Without replacement, so that 50 requests meet every place in a GOP about equally often.
-    chosen = np.resize(np.random.default_rng(seed).permutation(anchors), count)
+    # Odd and even frames in turn. At GOP 2 they cost very differently, and the median would
+    # otherwise be that of whichever half the seed favoured.
+    random = np.random.default_rng(seed)
+    halves = [random.permutation(half) for half in (anchors[::2], anchors[1::2]) if len(half)]
+    chosen = np.stack([np.resize(half, count) for half in halves], axis=1).ravel()[:count]
     return [np.unique(np.maximum(anchor + offsets, 0)).tolist() for anchor in chosen]

@@ -11,6 +11,8 @@ from framegauge.core.sources.opening import add_path, add_upload
 
 from .messages import errors_shown
 
+_ADDING = "adding_dataset"
+
 
 def dataset_choices() -> list[str]:
     """Locations that `open_source` takes: the samples, then the datasets added."""
@@ -35,10 +37,16 @@ def forget_facts() -> None:
 def add_dataset_button(on_added: Callable[[str], None]) -> None:
     """`on_added` gets the new dataset's location, before the page is drawn again."""
     if st.button("Add a dataset", icon=":material/add:"):
+        st.session_state[_ADDING] = True
+    if st.session_state.get(_ADDING):  # so that it outlasts the redraws of an active run
         _add_dialog(on_added)
 
 
-@st.dialog("Add a dataset")
+def _stop_adding() -> None:
+    st.session_state[_ADDING] = False
+
+
+@st.dialog("Add a dataset", on_dismiss=_stop_adding)
 def _add_dialog(on_added: Callable[[str], None]) -> None:
     by_path, by_files, by_folder = st.tabs(["By path", "Upload files", "Upload a folder"])
     added = None
@@ -59,6 +67,7 @@ def _add_dialog(on_added: Callable[[str], None]) -> None:
         if st.button("Add this folder", type="primary", disabled=not files):
             added = add_upload([(file.name, file) for file in files])
     if added:
+        _stop_adding()
         forget_facts()
         on_added(library.PREFIX + added.name)
         st.rerun()

@@ -102,6 +102,13 @@ def _other_run(run: Run) -> Results | None:
     return results_of(others[chosen]) if chosen else None
 
 
+def _value(row: Record, key: str) -> str:
+    """Empty where the codec has no such setting."""
+    if row[key] is None:
+        return "default" if key in CODECS[row["codec"]].settings else ""
+    return str(row[key])
+
+
 def _filtered(rows: list[Record]) -> list[Record]:
     """Load times compare only within one condition, so at first one of each run's is shown."""
     firsts: dict[str, Record] = {}
@@ -109,7 +116,7 @@ def _filtered(rows: list[Record]) -> list[Record]:
         firsts.setdefault(row["run"], row)
     shown = rows
     for key, label in _FILTERS.items():
-        values = list(dict.fromkeys(row[key] for row in rows if row[key] is not None))
+        values = [value for value in dict.fromkeys(_value(row, key) for row in rows) if value]
         if len(values) < 2:
             continue
         usual = (
@@ -117,13 +124,13 @@ def _filtered(rows: list[Record]) -> list[Record]:
         )
         chosen = st.multiselect(
             label,
-            sorted(values) if key == "gop" else values,
+            sorted(values, key=lambda gop: (len(gop), gop)) if key == "gop" else values,
             usual,
             format_func=(lambda name: CODECS[name].label) if key == "codec" else str,
             placeholder="All",
             key=f"filter-{key}-{'-'.join(sorted(firsts))}",
             width=360,
         )
-        shown = [row for row in shown if not chosen or row[key] in chosen]
+        shown = [row for row in shown if not chosen or _value(row, key) in chosen]
     st.caption(f"{len(shown):,} of {counted(len(rows), 'row')} shown.")
     return shown

@@ -36,8 +36,9 @@ _lock = threading.Lock()
 
 def offer(path: Path, *, is_source: bool = False, start: int = 0) -> str:
     """The address at which frame `start + n` of `path` is served as `{address}/{n}`."""
+    files = [path, *filter(Path.exists, path.rglob("*"))] if is_source else [path]
     try:
-        offered = Offer(path, is_source, start, path.stat().st_mtime_ns)
+        offered = Offer(path, is_source, start, max(file.stat().st_mtime_ns for file in files))
     except OSError as error:
         raise FramegaugeError(f"{path} is gone, so its frames cannot be shown.") from error
     token = hmac.new(_SECRET, repr(offered).encode(), "sha256").hexdigest()

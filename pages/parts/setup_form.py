@@ -113,7 +113,7 @@ def _describe(sources: list[str], window: dict[str, Any]) -> None:
 
 
 def _window() -> dict[str, Any]:
-    with st.expander("Window"):
+    with st.expander("Window", key="window"):
         start = st.number_input("First frame", 0, key="start", **_KEPT)
         frames = st.number_input(
             "Frames",
@@ -134,10 +134,11 @@ def _window() -> dict[str, Any]:
 def _sweep(sources: list[str]) -> Callable[..., Spec]:
     preset = st.selectbox("Codec settings", [*presets(), _CUSTOM], key="preset", **_KEPT)
     options: dict[str, Any] = {"preset": preset}
-    if preset == _CUSTOM:
-        options = _settings("sweep", ["h264"], list(_SETTINGS), {})
-    else:
-        st.caption(f"{presets()[preset].description} Choose {_CUSTOM} to pick your own.")
+    with st.container():  # one slot however many settings apply, so that what follows stays open
+        if preset == _CUSTOM:
+            options = _settings("sweep", ["h264"], list(_SETTINGS), {})
+        else:
+            st.caption(f"{presets()[preset].description} Choose {_CUSTOM} to pick your own.")
     usual = presets().get(preset)
     with st.expander("Loading and VMAF"):
         options["pattern"] = st.multiselect(

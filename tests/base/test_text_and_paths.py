@@ -17,6 +17,8 @@ from framegauge.core.base.text import human_bytes, markdown_text, spreadsheet_te
         ["ep2/9.png", "ep2/10.png", "ep10/1.png"],
         ["17.25.png", "17.5.png", "18.033.png"],
         ["v1.1.png", "v1.2.png", "v1.10.png"],
+        ["shot1.98.png", "shot1.99.png", "shot1.101.png"],
+        ["take1.5.png", "take1.10.png", "take2.5.png"],
     ],
 )
 def test_natural_order(ordered):

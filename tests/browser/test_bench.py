@@ -55,6 +55,7 @@ def test_own_clip_and_settings_outlive_a_reload_and_a_restart(page, home):
         expect(page.get_by_text("Already lossy (H.264)")).to_be_visible()
         choose(page, "Codec settings", "custom")
         choose(page, "CRF", "40")
+        page.get_by_text("What does compression cost").click()
         page.get_by_text("Window", exact=True).click()
         page.get_by_role("spinbutton", name="Frames").fill("30")
         page.keyboard.press("Enter")
@@ -138,7 +139,10 @@ def test_exploring_a_run(page, address, folder, tmp_path):
     settle(page)
     click_point(page, "errors", trace=0, point=4)
     expect(page.locator(".viewer")).to_have_attribute("data-frame", "4")
-    page.get_by_test_id("stDataFrame").click(position={"x": 100, "y": 50})
+    settle(page)
+    page.get_by_test_id("stDataFrame").hover(position={"x": 100, "y": 50})
+    settle(page)
+    page.get_by_test_id("stDataFrame").click(position={"x": 100, "y": 50}, delay=100)
     expect(label).to_contain_text("GOP 2 · CRF 10")
 
     press(page, "Axes")
@@ -147,7 +151,7 @@ def test_exploring_a_run(page, address, folder, tmp_path):
     page.keyboard.press("Escape")
     for tab, sign in (
         ("One factor", page.locator(".st-key-factor .legendtext", has_text="CRF 45")),
-        ("Rate-distortion", page.get_by_text("%", exact=False).locator("xpath=self::td")),
+        ("Rate-distortion", page.locator(".st-key-curves .legendtext", has_text="GOP 6")),
         ("GOP × CRF", page.locator(".st-key-heatmap .hm")),
         ("Latency", page.locator(".st-key-latencies").get_by_text("PNG baseline")),
     ):

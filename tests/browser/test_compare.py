@@ -19,7 +19,8 @@ from clips import decoded_in_order, moving_frames, write_images
 READ_CANVAS = """canvas => {
     const { left, top, zoom } = canvas.dataset, { width, height } = canvas;
     const { data } = canvas.getContext("2d").getImageData(0, 0, width, height);
-    return [+left, +top, +zoom, width, Array.from(data, value => String.fromCharCode(value)).join("")];
+    const text = Array.from(data, value => String.fromCharCode(value)).join("");
+    return [+left, +top, +zoom, width, text];
 }"""
 
 

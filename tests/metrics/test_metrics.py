@@ -66,9 +66,9 @@ def test_intervals_cover_the_truth_about_95_times_in_100():
     random = np.random.default_rng(0)
     pairs = [(2 * random.lognormal(0, 0.3, 50), random.lognormal(0, 0.3, 50)) for _ in range(100)]
     ratios = [ratio(*pair) for pair in pairs]
-    assert 88 <= sum(one.low <= 2 <= one.high for one in ratios)
+    assert sum(one.low <= 2 <= one.high for one in ratios) >= 88
     assert np.median([one.high - one.low for one in ratios]) < 0.8
-    assert 90 <= sum(low <= 1 <= high for low, high in (median_interval(b) for _, b in pairs))
+    assert sum(low <= 1 <= high for low, high in (median_interval(b) for _, b in pairs)) >= 90
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import signal
 import sqlite3
 import subprocess
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
@@ -55,6 +55,30 @@ def test_resume_after_a_kill_redoes_nothing_and_needs_no_source(cli, folder):
     assert [Path(row["path"]).stat().st_mtime_ns for row in before["rows"]] == stamps
     left = [path.name for path in store.run_folder(run_id).rglob("*")]
     assert not [name for name in left if name.startswith(".") or name.endswith(".raw")]
+
+
+def test_a_setting_that_crashes_the_worker_is_passed_over_on_resume(cli, folder, home):
+    run_id = under_way(sweep_spec(folder, crf=CRFS))
+    worker = psutil.Process(store.get_run(run_id).worker_pid)
+
+    def stopped_inside_an_item():
+        worker.suspend()
+        with (
+            closing(sqlite3.connect(home / "runs.sqlite", timeout=0)) as database,
+            suppress(sqlite3.OperationalError),
+        ):
+            if not database.execute(
+                "SELECT 1 FROM items JOIN runs ON item = current_item"
+            ).fetchall():
+                return True
+        return worker.resume()
+
+    wait_until(stopped_inside_an_item)
+    worker.send_signal(signal.SIGSEGV)
+    worker.resume()
+    wait_until(lambda: store.get_run(run_id).status == "interrupted")
+    rows = cli("runs", "resume", run_id, status=1)["rows"]
+    assert sorted(row["status"] for row in rows) == ["failed"] + ["ok"] * (len(CRFS) - 1)
 
 
 def test_a_killed_search_goes_on_to_the_same_answer(cli, folder):

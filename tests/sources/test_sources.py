@@ -80,7 +80,7 @@ def test_exif_rotation(tmp_path, frames, suffix):
 
 
 @pytest.mark.parametrize("channels", [1, 3])
-@pytest.mark.parametrize("suffix", ["png", "tif"])
+@pytest.mark.parametrize("suffix", ["png", "tif", "pnm"])
 def test_16_bit_is_scaled_and_said(tmp_path, frames, channels, suffix):
     pixels = frames[0][..., :channels]
     cv2.imwrite(str(tmp_path / f"a.{suffix}"), pixels[..., ::-1].astype(np.uint16) * 257)
@@ -241,6 +241,15 @@ def test_a_refused_upload_leaves_nothing(home, name, cause):
     with pytest.raises(FramegaugeError, match=cause):
         add_upload([(name, io.BytesIO(b"junk"))])
     assert not [path for path in home.rglob("*") if path.is_file()]
+
+
+def test_frames_are_never_written_over_what_a_source_links_to(tmp_path, frames):
+    everything, subset = write_images(tmp_path / "all", frames, "{:06d}.png"), tmp_path / "subset"
+    subset.mkdir()
+    for name in ("000001.png", "000002.png"):
+        (subset / name).symlink_to(everything / name)
+    with pytest.raises(FramegaugeError, match="overlaps the source"):
+        export_frames(open_source(subset), everything)
 
 
 @pytest.mark.parametrize("out", [".", "inside"])

@@ -1,6 +1,4 @@
-import os
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -75,14 +73,14 @@ def test_when_nothing_qualifies(cli, folder, limits, binding, words):
 def test_when_nothing_can_be_encoded(folder):
     advice = recommend(folder, codec="av1", pix_fmt="yuv444p", gop=2, min_psnr=30).attrs
     assert (advice["best"], advice["nearest"], advice["encodes"]) == (None, None, 0)
-    assert "cannot write yuv444p" in advice["verdict"][1]
+    assert "cannot write yuv444p" in advice["verdict"][0]
 
 
 @pytest.mark.parametrize(
     ("kind", "codec"),
     [("video", "h264"), ("pngs", "hevc"), ("odd jpegs", "h264"), ("video", "av1")],
 )
-def test_the_ffmpeg_command_writes_what_was_measured(tmp_path, program, kind, codec):
+def test_the_ffmpeg_command_writes_what_was_measured(tmp_path, kind, codec):
     need_ffmpeg()
     place, frames = tmp_path / "-it's $(touch x) 5%", moving_frames(24, 128, 96)
     source = {
@@ -93,8 +91,7 @@ def test_the_ffmpeg_command_writes_what_was_measured(tmp_path, program, kind, co
     advice = recommend(source, codec=codec, gop=10, min_psnr=28, frames=20).attrs
     best, out = advice["best"], tmp_path / "out"
     out.mkdir()
-    path = {"PATH": f"{Path(program).parent}{os.pathsep}{os.environ['PATH']}"}
-    subprocess.run(advice["command"], shell=True, check=True, cwd=out, env=os.environ | path)
+    subprocess.run(advice["command"], shell=True, check=True, cwd=out)
     (written,) = out.glob("*.mp4")
     video, originals = VideoReader(written), open_source(source)[:]
     assert (video.facts.codec, video.facts.pix_fmt, video.keyframes) == (

@@ -40,22 +40,35 @@ def test_every_column_against_an_independent_computation(folder, frames):
     ]
     samples = row["samples"]
     expected = {
-        **{"source": "clip", "codec": "h264", "pix_fmt": "yuv420p", "gop": 2, "crf": 28},
-        **{"quality": None, "speed": None, "pattern": "1_frame", "decoder": "framegauge"},
-        **{"status": "ok", "error": None, "frames": 12, "bytes": size, "png_bytes": png_bytes},
+        "source": "clip",
+        "codec": "h264",
+        "pix_fmt": "yuv420p",
+        "gop": 2,
+        "crf": 28,
+        "quality": None,
+        "speed": None,
+        "pattern": "1_frame",
+        "decoder": "framegauge",
+        "status": "ok",
+        "error": None,
+        "frames": 12,
+        "bytes": size,
+        "png_bytes": png_bytes,
         "compression_factor": png_bytes / size,
         "bits_per_pixel": 8 * size / (12 * 96 * 64),
         "size_vs_source": size / sum(file.stat().st_size for file in folder.iterdir()),
         "avg_per_pixel_l2_error": np.mean([np.linalg.norm(gap / 255) / gap.size for gap in gaps]),
         "rmse": np.sqrt((gaps**2).mean()),
         "max_error": np.abs(gaps).max(),
-        **{"psnr": np.mean(psnrs), "psnr_min": min(psnrs), "ssim": np.mean(ssims)},
+        "psnr": np.mean(psnrs),
+        "psnr_min": min(psnrs),
+        "ssim": np.mean(ssims),
         "ssim_frames": 12,
         "load_ms": np.median(samples["load_ms"]),
         "load_ms_p95": np.percentile(samples["load_ms"], 95),
         "load_time_factor": np.median(samples["png_load_ms"]) / np.median(samples["load_ms"]),
     }
-    assert {name: row[name] for name in expected} == pytest.approx(expected, rel=1e-6)
+    assert {name: row[name] for name in expected} == pytest.approx(expected)
     assert len(samples["load_ms"]) == len(samples["png_load_ms"]) == 50
     assert row["load_time_factor_low"] <= row["load_time_factor"] <= row["load_time_factor_high"]
     assert 30 < row["vmaf"] < 100

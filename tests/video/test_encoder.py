@@ -148,6 +148,12 @@ def test_requests(pattern, length, expected):
     assert requests(pattern, length, 2, seed=0) == expected
 
 
+def test_requests_are_seeded_distinct_and_half_odd():
+    frames = [request[0] for request in requests("1_frame", 100, 50, seed=3)]
+    assert (len(set(frames)), sum(frame % 2 for frame in frames)) == (50, 25)
+    assert requests("1_frame", 100, 50, seed=3) != requests("1_frame", 100, 50, seed=4)
+
+
 def test_pattern_names():
     assert pattern_named(" 0:-8:-4") == "-8:-4:0"
     with pytest.raises(FramegaugeError, match="no pattern '3_frames'"):
