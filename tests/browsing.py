@@ -73,8 +73,8 @@ def choose(page, label, option):
     box.fill(option)
     page.get_by_role("option", name=option).first.click()
     settle(page)
-    if page.get_by_role("listbox").count():  # a multiselect's stays open
-        page.keyboard.press("Escape")
+    page.evaluate("document.activeElement.blur()")  # a multiselect's list stays open till then
+    page.get_by_role("listbox").wait_for(state="hidden")
 
 
 def click_point(page, chart, trace, point=0):

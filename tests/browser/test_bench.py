@@ -20,6 +20,11 @@ def press(page, name):
     page.get_by_role("button", name=name).last.click()
 
 
+def close_menu(page):
+    page.mouse.click(700, 25)  # the empty middle of the navigation bar
+    expect(page.get_by_test_id("stPopoverBody")).to_have_count(0)
+
+
 def add_by_path(page, path):
     press(page, "Add a dataset")
     page.get_by_label("Path on this machine", exact=True).fill(str(path))
@@ -55,7 +60,6 @@ def test_own_clip_and_settings_outlive_a_reload_and_a_restart(page, home):
         expect(page.get_by_text("Already lossy (H.264)")).to_be_visible()
         choose(page, "Codec settings", "custom")
         choose(page, "CRF", "40")
-        page.get_by_text("What does compression cost").click()
         page.get_by_text("Window", exact=True).click()
         page.get_by_role("spinbutton", name="Frames").fill("30")
         page.keyboard.press("Enter")
@@ -148,7 +152,7 @@ def test_exploring_a_run(page, address, folder, tmp_path):
     press(page, "Axes")
     choose(page, "Up", "Load speed")
     expect(page.locator(".st-key-tradeoff .errorbar")).to_have_count(8)
-    page.keyboard.press("Escape")
+    close_menu(page)
     for tab, sign in (
         ("One factor", page.locator(".st-key-factor .legendtext", has_text="CRF 45")),
         ("Rate-distortion", page.locator(".st-key-curves .legendtext", has_text="GOP 6")),
@@ -161,18 +165,18 @@ def test_exploring_a_run(page, address, folder, tmp_path):
     press(page, "Filter")
     choose(page, "GOP", "6")
     expect(page.get_by_text("the best balance of 4 encodings")).to_be_visible()
-    page.get_by_text("Frame diff").click()
+    close_menu(page)
     press(page, "Overlay")
     choose(page, "Lay another run", other)
     expect(page.get_by_text("measured different frames")).to_be_visible()
     expect(page.locator(".st-key-tradeoff .legendtext", has_text=other)).to_be_visible()
-    page.keyboard.press("Escape")
+    close_menu(page)
 
     press(page, "Export")
     with page.expect_download() as download:
         press(page, "JSON")
     assert len(json.loads(download.value.path().read_text())["rows"]) == 8
-    page.keyboard.press("Escape")
+    close_menu(page)
     page.get_by_test_id("stPageLink").click()
     expect(page.locator(".viewer.compare .tag").nth(2)).to_contain_text("H.264")
 
