@@ -67,7 +67,7 @@ def exploring(page, address: str, run: str) -> dict:
     settle(page)
     click_point(page, "tradeoff", trace=1)
     start = time.perf_counter()
-    page.locator(".tag", has_text="CRF 49").wait_for()
+    page.locator(".tag", has_text="CRF 49").first.wait_for()
     return {"open_seconds": opened, "click_seconds": time.perf_counter() - start}
 
 
