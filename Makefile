@@ -1,5 +1,5 @@
 PYTHON ?= python3
-# Which PyTorch the peer decoders get: cpu, default (on Linux a 5 GB CUDA build), or auto:
+# Which PyTorch to install: cpu, default (on Linux a 5 GB CUDA build), or auto:
 # cpu on Linux without an NVIDIA GPU, provided that its index answers at once.
 TORCH ?= auto
 TORCH_CPU_INDEX ?= https://download.pytorch.org/whl/cpu
@@ -29,14 +29,20 @@ bench: .venv/.dev
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
+# Installs the CPU build of the packages named, if that is the one wanted.
+define cpu_build
+	if [ "$(TORCH)" = cpu ] || { [ "$(TORCH)" = auto ] && [ "$$(uname)" = Linux ] \
+		&& ! command -v nvidia-smi >/dev/null \
+		&& curl -fsI -m 3 "$(TORCH_CPU_INDEX)/torch/" >/dev/null; }; \
+	then $(BIN)/pip install --index-url "$(TORCH_CPU_INDEX)" $(1); fi
+endef
+
 .venv/.run: pyproject.toml | $(BIN)/pip
+	$(call cpu_build,torch torchvision)
 	$(BIN)/pip install -e .
 	touch $@
 
 .venv/.dev: pyproject.toml | $(BIN)/pip
-	if [ "$(TORCH)" = cpu ] || { [ "$(TORCH)" = auto ] && [ "$$(uname)" = Linux ] \
-		&& ! command -v nvidia-smi >/dev/null \
-		&& curl -fsI -m 3 "$(TORCH_CPU_INDEX)/torch/" >/dev/null; }; \
-	then $(BIN)/pip install --index-url "$(TORCH_CPU_INDEX)" torch torchcodec; fi
+	$(call cpu_build,torch torchvision torchcodec)
 	$(BIN)/pip install -e ".[dev]"
 	touch $@ .venv/.run

@@ -6,15 +6,27 @@ from typing import TYPE_CHECKING
 from .base.errors import FramegaugeError
 
 if TYPE_CHECKING:
+    from .models.graphs.torch_export import export_onnx
+    from .models.loading import load_model
     from .runs.functions import recommend, sweep
     from .sources.opening import open_source
     from .video.reader import VideoReader
 
-__all__ = ["FramegaugeError", "VideoReader", "open_source", "recommend", "sweep"]
+__all__ = [
+    "FramegaugeError",
+    "VideoReader",
+    "export_onnx",
+    "load_model",
+    "open_source",
+    "recommend",
+    "sweep",
+]
 
 # Loaded on first use, so that `--help` and a queued worker start at once.
 _HOMES = {
     "VideoReader": ".video.reader",
+    "export_onnx": ".models.graphs.torch_export",
+    "load_model": ".models.loading",
     "open_source": ".sources.opening",
     "recommend": ".runs.functions",
     "sweep": ".runs.functions",

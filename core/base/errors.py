@@ -9,6 +9,10 @@ class UnsupportedError(FramegaugeError):
     """A valid request that an encoder or decoder cannot serve."""
 
 
+class UnreachableError(FramegaugeError):
+    """A download failed: no fault of the input."""
+
+
 class FrameIndexError(FramegaugeError, IndexError):
     """A frame number outside the source."""
 

@@ -6,11 +6,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from filelock import FileLock
-from platformdirs import user_data_path
+from platformdirs import user_cache_path, user_data_path
 
 from .errors import FramegaugeError, reason
 
 HOME_VARIABLE = "FRAMEGAUGE_HOME"
+CACHE_VARIABLE = "FRAMEGAUGE_CACHE"
 
 
 def home() -> Path:
@@ -18,15 +19,28 @@ def home() -> Path:
     return Path(named).expanduser().absolute() if named else user_data_path("framegauge", False)
 
 
+def cache() -> Path:
+    """Holds only what can be downloaded or made again."""
+    named = os.environ.get(CACHE_VARIABLE)
+    return Path(named).expanduser().absolute() if named else user_cache_path("framegauge", False)
+
+
 def folder(*parts: str) -> Path:
     """A folder of the workspace, made if it is missing."""
-    path = home().joinpath(*parts)
+    return _made(home().joinpath(*parts), f"The workspace {home()}", HOME_VARIABLE)
+
+
+def cache_folder(*parts: str) -> Path:
+    return _made(cache().joinpath(*parts), f"The cache {cache()}", CACHE_VARIABLE)
+
+
+def _made(path: Path, label: str, variable: str) -> Path:
     try:
         path.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise FramegaugeError(
-            f"The workspace {home()} cannot be used: {reason(error)}. "
-            f"Set {HOME_VARIABLE} to a folder that you can write to."
+            f"{label} cannot be used: {reason(error)}. "
+            f"Set {variable} to a folder that you can write to."
         ) from error
     return path
 

@@ -6,18 +6,22 @@ from typing import Annotated
 
 import typer
 
-from ..base.errors import FramegaugeError, reason
-from . import dashboard, runs, sources, studies
+from ..base.errors import FramegaugeError, UnreachableError, reason
+from . import dashboard, models, pose, runs, sources, studies
 from .options import Json
 from .output import emit, fail
 
 app = typer.Typer(
-    help="Measure what video compression costs on your own training data.",
+    help="Measure what video compression and model precision cost on your own training data.",
     add_completion=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (dashboard.ui, sources.inspect, sources.frames, studies.sweep, studies.recommend):
+for command in (
+    *(dashboard.ui, sources.inspect, sources.frames),
+    *(studies.sweep, studies.recommend, pose.pose),
+):
     app.command()(command)
+app.add_typer(models.app, name="models")
 app.add_typer(runs.app, name="runs")
 
 
@@ -42,7 +46,7 @@ def main() -> int:
     try:
         status = app(prog_name="framegauge", standalone_mode=False)
     except FramegaugeError as error:
-        return fail(str(error), as_json, status=2)
+        return fail(str(error), as_json, status=1 if isinstance(error, UnreachableError) else 2)
     except typer.TyperException as error:
         return fail(f"{error.format_message()} See --help.", as_json, status=2)
     except OSError as error:

@@ -17,3 +17,22 @@ RunId = Annotated[str, typer.Argument(metavar="ID", help="As in `runs list`.")]
 Start = Annotated[int, typer.Option(help="The first frame to use, counting from 0.")]
 Frames = Annotated[str, typer.Option(metavar="N|all", help="How many frames to use.")]
 Fps = Annotated[str | None, typer.Option(metavar="RATE", help="For a source that has no rate.")]
+
+Precision = Annotated[str, typer.Option(metavar="P", help="fp32, fp16, int8 or int8-plain.")]
+Confidence = Annotated[float, typer.Option(help="The least score of a person.")]
+Nms = Annotated[float, typer.Option(help="Of two boxes that overlap more, the weaker goes.")]
+Candidates = Annotated[int, typer.Option(help="How many of the best enter NMS.")]
+MostPeople = Annotated[int, typer.Option(help="The most people in one image.")]
+OnePerson = Annotated[
+    bool, typer.Option("--one-person", help="Only the most prominent; much faster for BlazePose.")
+]
+Boxes = Annotated[
+    str | None,
+    typer.Option(metavar="M|labels", help="Where a top-down model gets its boxes."),
+]
+Labels = Annotated[str | None, typer.Option(metavar="COCO.json", help="COCO keypoint labels.")]
+Provider = Annotated[str, typer.Option(metavar="NAME", help="Such as cpu or cuda.")]
+Threads = Annotated[int | None, typer.Option(help="For the model; default: one on each core.")]
+AcceptLicence = Annotated[
+    bool, typer.Option("--accept-licence", help="Agree to a model's restrictive licence.")
+]

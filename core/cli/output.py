@@ -2,7 +2,9 @@
 
 import json
 import sys
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
@@ -10,6 +12,8 @@ from rich.table import Table
 
 from ..base.events import Record
 from ..base.text import printable
+
+QUIET_SECONDS = 5  # between progress lines where there is no terminal to draw a bar on
 
 
 def emit(record: Record) -> None:
@@ -53,3 +57,19 @@ def progress_bar() -> Progress:
         refresh_per_second=3,
         disable=not console.is_terminal,
     )
+
+
+@contextmanager
+def reporting() -> Iterator[Callable[[float, str], None]]:
+    """Yields a function that takes the share done and a message."""
+    with progress_bar() as bar:
+        task, reported = bar.add_task("", total=1), time.monotonic() - QUIET_SECONDS + 1
+
+        def report(share: float, message: str) -> None:
+            nonlocal reported
+            bar.update(task, completed=share, description=printable(message))
+            if bar.disable and time.monotonic() > reported + QUIET_SECONDS:
+                note(message)
+                reported = time.monotonic()
+
+        yield report

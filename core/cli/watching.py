@@ -12,9 +12,7 @@ from ..runs.store import items_of
 from ..runs.summary import summary_table
 from ..studies.columns import encoding_of, ok_rows
 from ..studies.verdict import CONDITIONS
-from .output import emit, note, progress_bar, say, show_table
-
-_QUIET_SECONDS = 5  # between progress lines where there is no terminal to draw a bar on
+from .output import QUIET_SECONDS, emit, note, progress_bar, say, show_table
 
 
 def watch(run_id: str, as_json: bool) -> None:
@@ -43,7 +41,7 @@ def _show_progress(run_id: str) -> None:
             for item in items_of(run_id, skip=seen).values():
                 bar.console.print(printable(_finished_line(item.rows[0])), soft_wrap=True)
                 seen += 1
-            if bar.disable and run.is_active and time.monotonic() > reported + _QUIET_SECONDS:
+            if bar.disable and run.is_active and time.monotonic() > reported + QUIET_SECONDS:
                 note(f"{run.share_done:.0%} · {run.activity}")
                 reported = time.monotonic()
 

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
@@ -32,7 +33,14 @@ class ImageSource(Source):
         self._all_names = names
         self._names = names[self.window.start : self.window.stop]
         self.fps = spec.fps
-        self.width, self.height = self._facts(self._names[0]).size_wh
+        self._first, (self.width, self.height) = self._first_readable()
+
+    def _first_readable(self) -> tuple[str, tuple[int, int]]:
+        """A broken image fails when it is read, wherever in the folder it stands."""
+        for name in self._names:
+            with suppress(FramegaugeError):
+                return name, self._facts(name).size_wh
+        return self._names[0], self._facts(self._names[0]).size_wh
 
     @classmethod
     def accepts(cls, path: Path) -> bool:
@@ -76,8 +84,13 @@ class ImageSource(Source):
         self._holder.close()
 
     def notes(self) -> list[str]:
-        notes = self._listing_notes + self._problems()
-        facts = self._survey[0]
+        return self._problems() + self.reading_notes()
+
+    def frame_name(self, index: int) -> str:
+        return str(self._root / self._names[index])
+
+    def reading_notes(self) -> list[str]:
+        notes, facts = list(self._listing_notes), self._survey[0]
         if deep := [name for name in facts if facts[name].deep]:
             notes.append(
                 f"{_some(deep)}: 16-bit values are scaled to 8 bits (65535 becomes 255), "
@@ -94,7 +107,7 @@ class ImageSource(Source):
             problems.append(f"{len(unreadable) - 5} more images cannot be read.")
         odd = [name for name in facts if facts[name].size_wh != (self.width, self.height)]
         if odd:
-            problems.append(self._mixed_sizes(odd[0], facts[odd[0]].size_wh, self._names[0]))
+            problems.append(self._mixed_sizes(odd[0], facts[odd[0]].size_wh, self._first))
         return problems
 
     def _mixed_sizes(self, odd: str, size_wh: tuple[int, int], first: str) -> str:

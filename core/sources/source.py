@@ -100,6 +100,14 @@ class Source(FrameSequence):
     def notes(self) -> list[str]:
         """What a user should know before trusting these frames."""
 
+    def reading_notes(self) -> list[str]:
+        """Those of the notes that still matter when frames are taken one at a time."""
+        return self.notes()
+
+    def frame_name(self, index: int) -> str:
+        """What results call a frame of the window."""
+        return f"{self.spec.location}#{self.window[index]}"
+
     def real_paths(self) -> list[Path]:
         """Where the data lies once links are followed: what must never be written to."""
         return [self.path.resolve()]

@@ -1,0 +1,154 @@
+"""Downloads that show progress, are verified, and appear whole or not at all."""
+
+import hashlib
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlparse
+
+from .atomic import publishing
+from .errors import UnreachableError, reason
+from .text import human_bytes
+from .workspace import disk_bytes
+
+# The share done, and a message.
+OnProgress = Callable[[float, str], None]
+
+_CONNECT_SECONDS = 5
+_STALL_SECONDS = 60
+# Any host then gets the same wheel, which is only unpacked.
+_WHEEL_FLAGS = (
+    *("--no-deps", "--only-binary=:all:"),
+    *("--platform=manylinux_2_28_x86_64", "--python-version=3.11"),
+)
+
+
+def silent(share: float, message: str) -> None:
+    """For callers that show no progress."""
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def is_intact(path: Path, checksums: Sequence[str]) -> bool:
+    """Any of `checksums` will do, and each may be the start of a SHA-256 only."""
+    return not checksums or sha256_of(path).startswith(tuple(checksums))
+
+
+def hub_address(repository: str, file: str, kind: str = "model") -> tuple[str, dict[str, str]]:
+    """A hub file's URL, and the headers that carry the user's token."""
+    from huggingface_hub import hf_hub_url
+    from huggingface_hub.utils import build_hf_headers
+
+    url = hf_hub_url(repository, file, repo_type=kind, endpoint=os.environ.get("HF_ENDPOINT"))
+    return url, build_hf_headers()
+
+
+def download(
+    url: str,
+    target: Path,
+    *,
+    headers: Mapping[str, str] | None = None,
+    checksums: Sequence[str] = (),
+    on_progress: OnProgress = silent,
+    answer_seconds: float | None = None,
+) -> None:
+    """Without `checksums`, the hub's own is checked where it sends one."""
+    host = urlparse(url).hostname
+    on_progress(0, f"Asking {host} for {target.name}")
+    with closing(answer(url, headers or {}, answer_seconds)) as response:
+        total = int(response.headers.get("Content-Length", 0))
+        chunks = response.iter_bytes(1 << 18)
+        with publishing(target) as draft:
+            with draft.open("wb") as file:
+                while chunk := _next_chunk(chunks, f"{host} broke off {target.name}"):
+                    file.write(chunk)
+                    _report(on_progress, target.name, file.tell(), total)
+            if not is_intact(draft, checksums or _announced_checksums(response)):
+                raise UnreachableError(f"{host} sent a {target.name} with the wrong checksum")
+
+
+def answer(url: str, headers: Mapping[str, str], seconds: float | None = None) -> Any:
+    """An open response. It is awaited on a thread, since no timeout covers a name lookup."""
+    from huggingface_hub import constants, get_session
+
+    host, stall = urlparse(url).hostname, max(_STALL_SECONDS, constants.HF_HUB_DOWNLOAD_TIMEOUT)
+    future: Future[Any] = Future()
+
+    def ask() -> None:
+        try:
+            request = get_session().build_request(
+                "GET",
+                url,
+                headers={**headers, "Accept-Encoding": "identity"},
+                timeout=(_CONNECT_SECONDS, stall, stall, stall),
+            )
+            future.set_result(get_session().send(request, stream=True, follow_redirects=True))
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=ask, daemon=True).start()
+    try:
+        response = future.result(seconds)
+    except TimeoutError as error:
+        raise UnreachableError(f"{host} did not answer in time") from error
+    except Exception as error:
+        raise UnreachableError(f"{host} cannot be reached ({reason(error)})") from error
+    if response.status_code != 200:
+        response.close()
+        raise UnreachableError(f"{host} answered {response.status_code} {response.reason_phrase}")
+    return response
+
+
+def download_wheel(
+    requirement: str, target: Path, size: int, on_progress: OnProgress = silent
+) -> None:
+    """Through pip, which knows the user's index and proxy. Nothing is installed."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".partial-") as folder:
+        command = [sys.executable, "-P", "-m", "pip", "download", *_WHEEL_FLAGS, requirement]
+        command += ["--dest", folder, "--retries=1", "--quiet", "--no-input"]
+        settings = {"PIP_DEFAULT_TIMEOUT": str(_CONNECT_SECONDS), **os.environ, "TMPDIR": folder}
+        settings["PIP_DISABLE_PIP_VERSION_CHECK"] = "1"
+        with tempfile.TemporaryFile("w+", errors="replace") as log:
+            pip = subprocess.Popen(command, env=settings, stdout=log, stderr=log)
+            try:
+                while pip.returncode is None:
+                    _report(on_progress, requirement, min(size, disk_bytes(Path(folder))), size)
+                    with suppress(subprocess.TimeoutExpired):
+                        pip.wait(0.2)
+            finally:
+                pip.kill()
+            log.seek(0)
+            complaint = log.read().strip().rpartition("\n")[2].removeprefix("ERROR: ")
+        wheels = list(Path(folder).glob("*.whl"))
+        if pip.returncode or not wheels:
+            raise UnreachableError(f"pip could not download {requirement} ({complaint})")
+        wheels[0].replace(target)
+
+
+def _next_chunk(chunks: Any, failure: str) -> bytes:
+    try:
+        return bytes(next(chunks, b""))
+    except Exception as error:
+        raise UnreachableError(f"{failure} ({reason(error)})") from error
+
+
+def _announced_checksums(response: Any) -> list[str]:
+    tags = (one.headers.get("X-Linked-ETag", "") for one in (*response.history, response))
+    return [found for tag in tags for found in re.findall("[0-9a-f]{64}", tag)]
+
+
+def _report(on_progress: OnProgress, name: str, done: int, total: int) -> None:
+    amount = human_bytes(done) + (f" of {human_bytes(total)}" if total else "")
+    on_progress(min(1.0, done / total) if total else 0.0, f"Downloading {name}: {amount}")

@@ -1,0 +1,1 @@
+"""Models: where they come from, how each family is run, and their precisions."""

@@ -1,0 +1,141 @@
+"""What every family's adapter offers."""
+
+import copy
+import os
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import onnx
+
+from ...base.errors import FramegaugeError
+from ...base.frames import Pixels
+from ...base.images import load_image
+from ...base.paths import user_path
+from ..graphs.baked import Baked, baked_thresholds
+from ..network import Network, Outputs
+from ..people import People, Proposals, Thresholds
+from .pixels import Colours
+
+MAIN = "main"  # the role of a model's only network, or of the one that places the joints
+STAGES = ("preparation", "network", "decoding")
+
+Image = Pixels | str | os.PathLike[str]
+
+
+class Laps:
+    """Milliseconds by stage. Each mark ends a stretch of that stage."""
+
+    def __init__(self) -> None:
+        self.ms = dict.fromkeys(STAGES, 0.0)
+        self._last = time.perf_counter()
+
+    def mark(self, stage: str) -> None:
+        now = time.perf_counter()
+        self.ms[stage] += 1000 * (now - self._last)
+        self._last = now
+
+
+class Model(ABC):
+    """A new family subclasses this, and is listed in `families.FAMILIES`."""
+
+    family: ClassVar[str]
+    usual_colours: ClassVar[Colours]
+    usual_size_wh: ClassVar[tuple[int, int]]  # for a network that takes any
+    outputs_mean: ClassVar[str]  # for the usage text
+
+    def __init__(self, networks: Mapping[str, Network], colours: Colours | None = None) -> None:
+        self.networks, self.main = dict(networks), networks[MAIN]
+        self.input = self.main.image_input
+        self.colours = (colours or self.usual_colours).for_input(self.input)
+        self.size_wh = self.input.size_wh(self.usual_size_wh)
+        self.name, self.precision = self.main.name, "fp32"
+        self.warnings: list[str] = []
+
+    @classmethod
+    @abstractmethod
+    def recognises(cls, network: Network, outputs: Outputs) -> bool:
+        """Whether a network that gave these outputs is of this family."""
+
+    @abstractmethod
+    def infer(self, image: Pixels, laps: Laps | None = None, boxes: People | None = None) -> Any:
+        """The model's answer with the usual settings. Only top-down families use `boxes`."""
+
+    def input_text(self, role: str) -> str:
+        """How the network in that role wants its images, for the usage text."""
+        return f"The input is {self.colours}."
+
+    def outputs_text(self, role: str) -> str:
+        return self.outputs_mean
+
+    def using(self, networks: Mapping[str, Network]) -> Self:
+        """The same model with some networks replaced by equivalent ones."""
+        other = copy.copy(self)
+        other.networks = self.networks | dict(networks)
+        other.main = other.networks[MAIN]
+        return other
+
+    def _run(self, image: Pixels, laps: Laps) -> Outputs:
+        batch = self.colours.batch_of(image, self.input)
+        laps.mark("preparation")
+        outputs = self.main.run(batch)
+        laps.mark("network")
+        return outputs
+
+    def __repr__(self) -> str:
+        return f"<{self.name}: {self.family}, {self.precision}>"
+
+
+class PoseModel(Model):
+    # Only the most prominent person is wanted, which some families find faster.
+    one_person = False
+
+    @abstractmethod
+    def propose(self, image: Pixels, laps: Laps, boxes: People | None = None) -> Proposals: ...
+
+    def choose(self, proposals: Proposals, thresholds: Thresholds) -> People:
+        return proposals.chosen(thresholds).people[: 1 if self.one_person else None]
+
+    def infer(self, image: Pixels, laps: Laps | None = None, boxes: People | None = None) -> People:
+        laps = laps or Laps()
+        people = self.choose(self.propose(image, laps, boxes), Thresholds())
+        laps.mark("decoding")
+        return people
+
+    def __call__(self, image: Image, **thresholds: Any) -> People:
+        """The people in a file or an RGB array. Takes confidence, nms, candidates and people."""
+        return self.choose(self.propose(as_pixels(image), Laps()), Thresholds(**thresholds))
+
+    @cached_property
+    def baked(self) -> Baked:
+        graph = self.main.graph
+        content = graph.read_bytes() if isinstance(graph, Path) else graph
+        return baked_thresholds(onnx.ModelProto.FromString(content))
+
+
+def as_pixels(image: Image) -> Pixels:
+    if isinstance(image, str | os.PathLike):
+        path = user_path(image)
+        return load_image(path, str(path))
+    pixels = np.asarray(image)
+    if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,) or not pixels.size:
+        raise FramegaugeError(
+            f"The image is {pixels.dtype} {list(pixels.shape)}; it must be uint8 [H, W, 3], RGB."
+        )
+    return np.ascontiguousarray(pixels)
+
+
+def shaped(outputs: Outputs, *shape: int | None, whole: bool = False) -> list[str]:
+    """The outputs of that shape, where None is any size; of whole numbers, or else of floats."""
+    return [
+        name
+        for name, value in outputs.items()
+        if isinstance(value, np.ndarray)
+        and (value.dtype.kind in "iu") == whole
+        and value.ndim == len(shape)
+        and all(side in (None, real) for side, real in zip(shape, value.shape, strict=True))
+    ]

@@ -1,0 +1,1 @@
+"""ONNX graphs: reading, building, importing and describing them."""

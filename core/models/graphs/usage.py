@@ -1,0 +1,49 @@
+"""The text that goes beside an ONNX file: its inputs, its outputs, and a snippet that runs."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ...base.text import code_span, markdown_text
+from ..network import Network
+
+
+class Example(NamedTuple):
+    """An input on which the graph runs."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+
+def usage_path(graph: Path) -> Path:
+    return graph.with_name(f"{graph.stem}.usage.md")
+
+
+def usage_text(
+    file_name: str, network: Network, examples: Sequence[Example], remarks: Sequence[str]
+) -> str:
+    feeds = "".join(
+        f"    {port.name!a}: np.zeros({example.shape}, {example.dtype.name!r}),\n"
+        for port, example in zip(network.inputs, examples, strict=True)
+    )
+    parts = [
+        f"# {code_span(file_name)}",
+        *map(markdown_text, remarks),
+        "## Inputs",
+        "\n".join(f"- {code_span(str(port))}" for port in network.inputs),
+        "## Outputs",
+        "\n".join(f"- {code_span(str(port))}" for port in network.outputs),
+        "## Running it",
+        "In this folder, with your data in place of the zeros:",
+        "```python\n"
+        "import numpy as np\n"
+        "import onnxruntime\n\n"
+        f"session = onnxruntime.InferenceSession({file_name!a})\n"
+        f"inputs = {{\n{feeds}}}\n"
+        "for port, value in zip(session.get_outputs(), session.run(None, inputs)):\n"
+        "    print(port.name, np.shape(value))\n"
+        "```",
+    ]
+    return "\n\n".join(parts) + "\n"

@@ -1,0 +1,91 @@
+"""Finds things in an ONNX graph, and makes small changes to it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import onnx
+from onnx import numpy_helper, version_converter
+
+from ...base.errors import FramegaugeError, reason
+
+
+def all_graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
+    """The graph, and the bodies of its loops and branches."""
+    yield graph
+    for node in graph.node:
+        yield from bodies(node)
+
+
+def bodies(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
+    for attribute in node.attribute:
+        for body in [attribute.g] if attribute.HasField("g") else attribute.graphs:
+            yield from all_graphs(body)
+
+
+def reads(node: onnx.NodeProto) -> list[str]:
+    """Its inputs, and every name that its bodies use."""
+    inner = (name for body in bodies(node) for one in body.node for name in one.input)
+    passed_on = (output.name for body in bodies(node) for output in body.output)
+    return [name for name in (*node.input, *inner, *passed_on) if name]
+
+
+def constants(graph: onnx.GraphProto) -> dict[str, onnx.TensorProto]:
+    found = {tensor.name: tensor for one in all_graphs(graph) for tensor in one.initializer}
+    for node in (node for one in all_graphs(graph) for node in one.node):
+        if node.op_type == "Constant" and node.attribute[0].HasField("t"):
+            found[node.output[0]] = node.attribute[0].t
+        elif node.op_type == "Identity" and node.input[0] in found:
+            found[node.output[0]] = found[node.input[0]]
+    return found
+
+
+def array_of(tensor: onnx.TensorProto) -> np.ndarray:
+    return numpy_helper.to_array(tensor)
+
+
+def attribute(node: onnx.NodeProto, name: str, usual: int) -> int:
+    return next((one.i for one in node.attribute if one.name == name), usual)
+
+
+def set_nodes(graph: onnx.GraphProto, nodes: list[onnx.NodeProto]) -> None:
+    """Keeps those of `nodes`, and of the constants, that an output depends on."""
+    needed, kept = {output.name for output in graph.output}, []
+    for node in reversed(nodes):
+        if needed.intersection(node.output):
+            needed.update(reads(node))
+            kept.append(onnx.NodeProto.FromString(node.SerializeToString()))
+    del graph.node[:]
+    graph.node.extend(reversed(kept))
+    for entries in (graph.initializer, graph.value_info):
+        for place in reversed(range(len(entries))):
+            if entries[place].name not in needed:
+                del entries[place]
+
+
+def copied(model: onnx.ModelProto, least_opset: int = 0) -> onnx.ModelProto:
+    """A copy in at least that opset, whose only inputs are the real ones."""
+    opset = next(one.version for one in model.opset_import if one.domain in ("", "ai.onnx"))
+    if opset >= least_opset:
+        copy = onnx.ModelProto()
+        copy.CopyFrom(model)
+    else:
+        try:
+            copy = version_converter.convert_version(model, least_opset)
+        except Exception as error:
+            raise FramegaugeError(
+                f"The graph has opset {opset} and cannot be raised to {least_opset} "
+                f"({reason(error)}). Export it again with a later opset."
+            ) from error
+    # Old exporters list the weights among the inputs.
+    weights = {tensor.name for tensor in copy.graph.initializer}
+    for place in reversed(range(len(copy.graph.input))):
+        if copy.graph.input[place].name in weights:
+            del copy.graph.input[place]
+    copy.ir_version = max(copy.ir_version, 7)
+    return copy
+
+
+def set_metadata(model: onnx.ModelProto, **values: str) -> None:
+    known = {entry.key: entry.value for entry in model.metadata_props}
+    ours = {f"framegauge.{key}": value for key, value in values.items()}
+    onnx.helper.set_model_props(model, known | ours)

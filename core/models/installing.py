@@ -1,0 +1,91 @@
+"""Turns files into a model on disk: recognised, self-checked, and published whole."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+
+import onnx
+
+from ..base.atomic import publishing
+from ..base.errors import FramegaugeError
+from .card import CARD, Card, read_card
+from .catalogue import Entry
+from .families import blazepose, recognise
+from .families.model import MAIN
+from .families.pixels import SCALINGS, Colours
+from .graphs.reading import read_onnx
+from .graphs.tflite_import import import_tflite
+from .network import Network
+from .runtime import Runtime
+from .selfcheck import self_check
+
+COLOURS_KEY = "framegauge.colours"
+
+
+def companion_path(main: Path, role: str) -> Path:
+    """Where `models export` puts a model's further networks."""
+    return main if role == MAIN else main.with_name(f"{main.stem}-{role}{main.suffix}")
+
+
+def install_file(path: Path, name: str, family: str | None, folder: Path) -> Card:
+    graphs = {MAIN: read_onnx(path)}
+    outputs = {output.name for output in graphs[MAIN].graph.output}
+    if outputs == set(blazepose.LANDMARK_OUTPUTS.values()):
+        detector = companion_path(path, blazepose.DETECTOR)
+        if not detector.exists():
+            raise FramegaugeError(
+                f"{path} is half of BlazePose: {detector.name} must be beside it."
+            )
+        graphs[blazepose.DETECTOR] = read_onnx(detector)
+    return install(graphs, name, family, folder, origin=str(path))
+
+
+def install_entry(entry: Entry, files: Mapping[str, Path], name: str, folder: Path) -> Card:
+    graphs = {role: _converted(entry, role, path) for role, path in files.items()}
+    return install(graphs, name, entry.family, folder, origin=files[MAIN].name)
+
+
+def _converted(entry: Entry, role: str, path: Path) -> onnx.ModelProto:
+    if entry.architecture:
+        from .architectures import exported  # imports torch
+
+        return exported(entry.architecture, path)
+    if path.suffix == ".tflite":
+        kept = blazepose.LANDMARK_OUTPUTS if role == MAIN else blazepose.DETECTOR_OUTPUTS
+        return import_tflite(path.read_bytes(), kept, str(path))
+    return read_onnx(path)
+
+
+def install(
+    graphs: Mapping[str, onnx.ModelProto], name: str, family: str | None, folder: Path, origin: str
+) -> Card:
+    contents = {role: graph.SerializeToString() for role, graph in sorted(graphs.items())}
+    networks = {role: Network(content, Runtime(), origin) for role, content in contents.items()}
+    adapter = recognise(networks[MAIN], family)
+    colours, check = self_check(adapter, networks, _stated_colours(networks[MAIN]))
+    fingerprint = hashlib.sha256(str(colours).encode())
+    for content in contents.values():
+        fingerprint.update(content)
+    with publishing(folder) as draft:
+        card = Card(
+            name=name,
+            family=adapter.family,
+            roles=tuple(contents),
+            colours=colours,
+            fingerprint=fingerprint.hexdigest(),
+            origin=origin,
+            check=check,
+            folder=draft,
+        )
+        draft.mkdir()
+        for role, file in card.files.items():
+            file.write_bytes(contents[role])
+        (draft / CARD).write_text(card.model_dump_json(indent=1), encoding="utf-8")
+    return read_card(folder)
+
+
+def _stated_colours(network: Network) -> Colours | None:
+    order, _, scaling = network.metadata.get(COLOURS_KEY, "").partition(" ")
+    if scaling not in SCALINGS:
+        return None
+    return Colours("BGR" if order == "BGR" else "RGB", scaling)

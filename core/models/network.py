@@ -1,0 +1,108 @@
+"""One ONNX graph that takes images, loaded in ONNX Runtime."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import onnxruntime as ort
+
+from ..base.errors import FramegaugeError, reason
+from .runtime import AUTO, CPU, Runtime, short_name
+
+Outputs = dict[str, np.ndarray]
+_TYPES = {"float": "float32", "double": "float64"}
+
+
+class Port(NamedTuple):
+    """An input or an output. A side that is not a number is free."""
+
+    name: str
+    dtype: str
+    shape: tuple[int | str, ...]
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.dtype} [{', '.join(map(str, self.shape))}]"
+
+
+class ImageInput(NamedTuple):
+    """How a network wants its images; None stands for a free side."""
+
+    dtype: np.dtype
+    has_batch: bool
+    batch: int | None
+    channels_last: bool
+    width: int | None
+    height: int | None
+
+    def size_wh(self, usual_wh: tuple[int, int]) -> tuple[int, int]:
+        return self.width or usual_wh[0], self.height or usual_wh[1]
+
+
+class Network:
+    def __init__(self, graph: Path | bytes, runtime: Runtime, name: str = "") -> None:
+        self.graph, self.name = graph, name or str(graph if isinstance(graph, Path) else "graph")
+        self.threads = runtime.thread_count()
+        # Sees every batch on its way in, for calibration.
+        self.tap: Callable[[np.ndarray], None] | None = None
+        wanted = runtime.wanted_provider()
+        self.session = self._opened(wanted)
+        self.provider: str = self.session.get_providers()[0]
+        self.fallback: str | None = None
+        if self.provider != wanted:  # ONNX Runtime does this without an error
+            problem = f"{short_name(wanted)} did not start, most often for a missing library"
+            if runtime.provider != AUTO:
+                raise FramegaugeError(f"{problem}, so {self.name} cannot run on it.")
+            self.fallback = f"{problem}; the network runs on {short_name(self.provider)}."
+        self.inputs = list(map(_port, self.session.get_inputs()))
+        self.outputs = list(map(_port, self.session.get_outputs()))
+        self.metadata: dict[str, str] = self.session.get_modelmeta().custom_metadata_map
+        self._names = [port.name for port in self.outputs]
+
+    def _opened(self, provider: str) -> ort.InferenceSession:
+        options = ort.SessionOptions()
+        options.intra_op_num_threads = self.threads
+        options.log_severity_level = 4  # errors come back as exceptions
+        # Left spinning, this network's threads would take the cores from the next one.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        chosen = list(dict.fromkeys([provider, CPU]))
+        try:
+            return ort.InferenceSession(self.graph, options, chosen, enable_fallback=False)
+        except Exception as error:
+            raise FramegaugeError(
+                f"ONNX Runtime cannot load {self.name}: {reason(error)}"
+            ) from error
+
+    @property
+    def image_input(self) -> ImageInput:
+        if len(self.inputs) == 1 and len(self.inputs[0].shape) in (3, 4):
+            _, dtype, shape = self.inputs[0]
+            *batch, a, b, c = (side if isinstance(side, int) else None for side in shape)
+            front = np.dtype(dtype), bool(batch), batch[0] if batch else 1
+            if a == 3 or (a is None and c != 3):
+                return ImageInput(*front, channels_last=False, width=c, height=b)
+            if c == 3:
+                return ImageInput(*front, channels_last=True, width=b, height=a)
+        raise FramegaugeError(f"{self.name} does not take one colour image. {self.signature}")
+
+    @property
+    def signature(self) -> str:
+        inputs, outputs = ("; ".join(map(str, ports)) for ports in (self.inputs, self.outputs))
+        return f"Its inputs: {inputs}. Its outputs: {outputs}."
+
+    def run(self, batch: np.ndarray) -> Outputs:
+        if self.tap:
+            self.tap(batch)
+        try:
+            values = self.session.run(None, {self.inputs[0].name: batch})
+        except Exception as error:
+            raise FramegaugeError(
+                f"{self.name} fails on an input of shape {list(batch.shape)}: {reason(error)}"
+            ) from error
+        return dict(zip(self._names, values, strict=True))
+
+
+def _port(argument: ort.NodeArg) -> Port:
+    element = argument.type.removeprefix("tensor(").removesuffix(")")
+    shape = (side if isinstance(side, str) or (side or 0) > 0 else "?" for side in argument.shape)
+    return Port(argument.name, _TYPES.get(element, element), tuple(shape))

@@ -1,0 +1,179 @@
+"""From a model's name to its card: downloading, converting or adding it where needed."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from filelock import FileLock
+
+from ..base import workspace
+from ..base.atomic import publishing, remove
+from ..base.downloads import OnProgress, silent
+from ..base.errors import FramegaugeError, UnreachableError
+from ..base.paths import escapes, user_path
+from . import library
+from .card import CARD, Card, cached_card, read_card
+from .catalogue import PREFERRED, catalogue
+from .fetching import at_hand, fetch
+from .installing import install_entry, install_file
+
+_ANSWER_SECONDS = 4  # for each origin of a model that nobody asked for by name
+
+
+class Choice(NamedTuple):
+    card: Card
+    why: str | None = None  # where no model was named
+
+
+def obtain(
+    name: str | os.PathLike[str] | None, on_progress: OnProgress = silent, *, accept: bool = False
+) -> Choice:
+    """`name` may also be an ONNX file's path. `accept` agrees to a restrictive licence."""
+    if name is None:
+        return _best_pose_model(on_progress)
+    text = os.fspath(name).strip()
+    if text.lower() in catalogue().models:
+        return Choice(_from_catalogue(text.lower(), on_progress, accept))
+    if text in library.added_names():
+        return Choice(read_card(library.added_folder(text)))
+    path = library.folder_models().get(text) or user_path(name)
+    if not (text and os.path.isfile(path)):  # noqa: PTH113 - Path's raises on very long names
+        known = ", ".join(record["name"] for record in library.list_models())
+        raise FramegaugeError(f"There is no model or file called {text!r}. The models: {known}.")
+    folder = library.imported_folder(path)
+    with FileLock(workspace.cache_folder("imported") / f"{folder.parent.name}.lock"):
+        if (card := cached_card(folder)) is None:
+            on_progress(0, f"Checking {path.name}")
+            remove(folder.parent)  # its earlier states
+            card = install_file(path, path.stem, None, folder)
+    return Choice(
+        card.model_copy(update={"name": text}) if text in library.folder_models() else card
+    )
+
+
+def _from_catalogue(
+    name: str, on_progress: OnProgress, accept: bool, answer_seconds: float | None = None
+) -> Card:
+    entry, folder = catalogue().models[name], library.catalogue_folder(name)
+    if card := cached_card(folder):
+        return card
+    if entry.asks_first and not accept and not all(map(at_hand, entry.networks.values())):
+        raise FramegaugeError(
+            f"{name} comes under {entry.licence}. If that suits you, accept it among the "
+            f"dashboard's models, or run: framegauge models download {name} --accept-licence"
+        )
+    with FileLock(workspace.cache_folder("models") / f".{name}.lock"):
+        if card := cached_card(folder):  # another process was quicker
+            return card
+        try:
+            files = {
+                role: fetch(file, on_progress, answer_seconds)
+                for role, file in entry.networks.items()
+            }
+        except UnreachableError as error:
+            _note_failure(name, str(error))
+            raise UnreachableError(
+                f"{name} cannot be downloaded: {error}. You can put "
+                f"{' and '.join(entry.networks.values())} in a folder of your own instead "
+                "(framegauge models folder DIR)."
+            ) from error
+        on_progress(1, f"Converting and checking {name}")
+        try:
+            card = install_entry(entry, files, name, folder)
+        except FramegaugeError as error:
+            _note_failure(name, str(error).rstrip("."))
+            raise
+        finally:
+            for path in files.values():
+                # BlazePose's files are small, and its models share some.
+                if (
+                    path.is_relative_to(workspace.cache() / "downloads")
+                    and path.suffix != ".tflite"
+                ):
+                    remove(path)
+    remove(library.failure_note(name))
+    return card
+
+
+def _note_failure(name: str, cause: str) -> None:
+    with publishing(library.failure_note(name)) as draft:
+        draft.write_text(cause, encoding="utf-8", errors="replace")
+
+
+def _best_pose_model(on_progress: OnProgress) -> Choice:
+    """A failure is remembered, so a model is tried again only if it is named or none else works."""
+    states = {record["name"]: record["state"] for record in library.list_models()}
+    passed_over: dict[str, str] = {}
+    for name in sorted(PREFERRED, key=lambda name: states[name] == library.UNREACHABLE):
+        try:
+            card = _from_catalogue(name, on_progress, False, _ANSWER_SECONDS)
+        except FramegaugeError:
+            continue
+        if card.check.passed:
+            reasons = [_why_not(one, passed_over) for one in PREFERRED[: PREFERRED.index(name)]]
+            why = f"since {' and '.join(reasons)}" if reasons else "the first choice"
+            return Choice(card, f"No model was named, so this is {name}, {why}.")
+        passed_over[name] = "failed its self-check"
+    reasons = [_why_not(name, passed_over) for name in PREFERRED]
+    raise UnreachableError(
+        f"No pose model can be had: {'; '.join(reasons)}. Add one with `framegauge models add`."
+    )
+
+
+def _why_not(name: str, passed_over: dict[str, str]) -> str:
+    failure = library.last_failure(name) or "its file is not the catalogue's"
+    return f"{name} {passed_over.get(name) or f'could not be had ({failure})'}"
+
+
+def add_model(file: str | os.PathLike[str], name: str, family: str | None = None) -> Card:
+    """Copy an ONNX file into the workspace under a name. Adding it again changes nothing."""
+    name = name.strip()
+    if not re.fullmatch(r"\w([\w .+()-]{0,58}[\w+)])?", name):
+        raise FramegaugeError(
+            f"{name!r} cannot be a model's name. Use up to 60 letters, digits, spaces and . + - _"
+        )
+    if name.lower() in catalogue().models:
+        raise FramegaugeError(f"{name} is a name in the catalogue. Choose another.")
+    with tempfile.TemporaryDirectory(dir=workspace.folder("models"), prefix=".adding-") as scratch:
+        card = install_file(user_path(file), name, family, Path(scratch, "model"))
+        with FileLock(workspace.folder("models") / ".lock"):
+            twins = [one for one in library.added_names() if one.casefold() == name.casefold()]
+            if not twins:
+                card.folder.rename(library.added_folder(name))
+                return read_card(library.added_folder(name))
+    known = read_card(library.added_folder(twins[0]))
+    if (known.fingerprint, known.family) != (card.fingerprint, card.family):
+        raise FramegaugeError(
+            f"There is already another model called {twins[0]}. Choose another name, or remove it."
+        )
+    return known
+
+
+def add_uploaded_model(
+    files: Sequence[tuple[str, IO[bytes]]], name: str, family: str | None = None
+) -> Card:
+    """An ONNX file or a zip of one, with whatever must lie beside it."""
+    names = [file_name for file_name, _ in files]
+    graphs = [one for one in names if re.search(r"(?<!-detector)\.(onnx|zip)$", one, re.I)] or names
+    if len(graphs) != 1 or len(set(names)) < len(names):
+        raise FramegaugeError("Upload one ONNX file, with its external weights file if it has one.")
+    with tempfile.TemporaryDirectory(dir=workspace.folder("models"), prefix=".upload-") as scratch:
+        for file_name, content in files:
+            if escapes(file_name) or Path(file_name).name != file_name:
+                raise FramegaugeError(f"The upload is refused: {file_name} is not a plain name.")
+            with Path(scratch, file_name).open("wb") as saved:
+                content.seek(0)
+                shutil.copyfileobj(content, saved)
+        try:
+            card = add_model(Path(scratch, graphs[0]), name or Path(graphs[0]).stem, family)
+        except FramegaugeError as error:
+            # The user knows the file by its own name, not by where it was put.
+            raise FramegaugeError(str(error).replace(f"{scratch}{os.sep}", "")) from error
+    card = card.model_copy(update={"origin": graphs[0]})
+    with publishing(card.folder / CARD) as draft:
+        draft.write_text(card.model_dump_json(indent=1), encoding="utf-8")
+    return card

@@ -1,0 +1,62 @@
+"""The files of a model at each precision. The newest of each is kept in the workspace."""
+
+import shutil
+from collections.abc import Mapping
+from pathlib import Path
+
+import onnx
+from filelock import FileLock
+
+from ...base import workspace
+from ...base.atomic import publishing
+from ...base.errors import FramegaugeError
+from ..card import Card, network_files
+from ..catalogue import PRECISIONS
+from ..library import variant_folder
+from .half import to_fp16
+
+
+def precision_named(word: str) -> str:
+    if word.strip().lower() not in PRECISIONS:
+        raise FramegaugeError(
+            f"There is no precision {word!r}. Choose from {', '.join(PRECISIONS)}."
+        )
+    return word.strip().lower()
+
+
+def variant_files(card: Card, precision: str) -> dict[str, Path]:
+    if precision == "fp32":
+        return card.files
+    folder = variant_folder(card, precision)
+    with _lock():
+        if precision == "fp16" and not folder.exists():
+            write_graphs(
+                {role: to_fp16(load_graph(path)) for role, path in card.files.items()}, folder
+            )
+        if not folder.exists():
+            raise FramegaugeError(
+                f"{card.name} has no {precision} variant yet, since that is calibrated on your "
+                "data. Make one on the Models page, or with framegauge quantize."
+            )
+    return network_files(folder, card.roles)
+
+
+def keep_variant(card: Card, precision: str, made: Path) -> None:
+    """From now on, the files in `made` are what that precision means outside their run."""
+    with _lock(), publishing(variant_folder(card, precision)) as draft:
+        shutil.copytree(made, draft)
+
+
+def load_graph(path: Path) -> onnx.ModelProto:
+    return onnx.ModelProto.FromString(path.read_bytes())
+
+
+def write_graphs(graphs: Mapping[str, onnx.ModelProto], folder: Path) -> None:
+    with publishing(folder) as draft:
+        draft.mkdir()
+        for role, path in network_files(draft, tuple(graphs)).items():
+            path.write_bytes(graphs[role].SerializeToString())
+
+
+def _lock() -> FileLock:
+    return FileLock(workspace.folder("variants") / ".lock")
