@@ -11,6 +11,8 @@ def main() -> None:
     pages = [
         st.Page("pages/bench.py", title="Bench", icon=":material/speed:", default=True),
         st.Page("pages/compare.py", title="Compare", icon=":material/compare:"),
+        st.Page("pages/pose.py", title="Pose", icon=":material/accessibility_new:"),
+        st.Page("pages/models.py", title="Models", icon=":material/deployed_code:"),
         st.Page("pages/datasets.py", title="Datasets", icon=":material/video_library:"),
         st.Page("pages/runs.py", title="Runs", icon=":material/history:"),
     ]

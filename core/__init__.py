@@ -8,7 +8,7 @@ from .base.errors import FramegaugeError
 if TYPE_CHECKING:
     from .models.graphs.torch_export import export_onnx
     from .models.loading import load_model
-    from .runs.functions import recommend, sweep
+    from .runs.functions import quantize, recommend, sweep
     from .sources.opening import open_source
     from .video.reader import VideoReader
 
@@ -18,6 +18,7 @@ __all__ = [
     "export_onnx",
     "load_model",
     "open_source",
+    "quantize",
     "recommend",
     "sweep",
 ]
@@ -28,6 +29,7 @@ _HOMES = {
     "export_onnx": ".models.graphs.torch_export",
     "load_model": ".models.loading",
     "open_source": ".sources.opening",
+    "quantize": ".runs.functions",
     "recommend": ".runs.functions",
     "sweep": ".runs.functions",
 }

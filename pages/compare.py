@@ -8,7 +8,6 @@ import streamlit as st
 from framegauge.core.base.events import Record
 from framegauge.core.base.text import human_bytes
 from framegauge.core.charts.records import codec_colour
-from framegauge.core.runs.store import list_runs
 from framegauge.core.studies.columns import encoding_of, ok_rows
 from framegauge.core.studies.pair import compare_sources
 from framegauge.core.studies.quality import FrameErrors
@@ -21,7 +20,7 @@ from framegauge.pages.parts.datasets import (
     facts_of,
 )
 from framegauge.pages.parts.frame_viewer import Pane, frame_viewer, run_panes
-from framegauge.pages.parts.run_state import chosen_run, results_of, run_label
+from framegauge.pages.parts.run_state import chosen_run, run_label, runs_of_kind, sweep_results
 
 MOST_ENCODINGS = 3
 OF_RUN, OF_SOURCES = "A run", "Two sources"
@@ -56,7 +55,7 @@ def compare_run(bar: st.delta_generator.DeltaGenerator) -> None:
         )
         st.page_link("pages/bench.py", label="Go to Bench", icon=":material/speed:")
         return
-    runs = {one.id: one for one in list_runs()}
+    runs = {one.id: one for one in runs_of_kind()}
     bar.selectbox(
         "Run",
         list(runs),
@@ -68,7 +67,7 @@ def compare_run(bar: st.delta_generator.DeltaGenerator) -> None:
         ),
         width=280,
     )
-    results = results_of(run)
+    results = sweep_results(run)
     if not (rows := ok_rows(results.rows)):
         st.info("This run has no finished encoding yet.")
         return
@@ -78,6 +77,12 @@ def compare_run(bar: st.delta_generator.DeltaGenerator) -> None:
         place = place_of("source", sources)
         source = bar.selectbox("Dataset", sources, place, key=f"of-{run.id}", width=200) or source
     rows = [row for row in rows if row["source"] == source]
+    precisions = list(dict.fromkeys(row["precision"] for row in rows))
+    precision = precisions[0]
+    if len(precisions) > 1:
+        place = place_of("precision", precisions)
+        precision = bar.selectbox("Precision", precisions, place, key=f"at-{run.id}", width=120)
+    rows = [row for row in rows if row["precision"] == precision]
     by_slug = {encoding_of(row).slug: row for row in rows}
     named = [slug for slug in dict.fromkeys(st.query_params.get_all("encoding")) if slug in by_slug]
     slugs = bar.multiselect(
@@ -88,7 +93,7 @@ def compare_run(bar: st.delta_generator.DeltaGenerator) -> None:
         max_selections=MOST_ENCODINGS,
         key=f"encodings-{run.id}-{sources.index(source)}",
     )
-    keep_in_address(source=source, encoding=slugs)
+    keep_in_address(source=source, encoding=slugs, precision=precision)
     if not slugs:
         st.info("Choose an encoding to set against the original.")
         return
@@ -137,7 +142,7 @@ def compare_two(bar: st.delta_generator.DeltaGenerator) -> None:
             )
         )
         add_dataset_button(lambda location: st.session_state.update(compare_source=location))
-    keep_in_address(run=None, source=None, encoding=None)
+    keep_in_address(run=None, source=None, encoding=None, precision=None)
     keep_in_address(a=first, b=second, start=str(start), frames=str(frames))
     if not (first and second):
         st.info("Choose two datasets of equal size, adding them first if they are not listed.")

@@ -10,7 +10,13 @@ from framegauge.core.base import workspace
 from framegauge.core.base.text import counted, human_bytes, markdown_text
 from framegauge.core.runs import control
 from framegauge.core.runs.store import Run, list_runs
-from framegauge.pages.parts.run_state import export_menu, live_progress, resume_button, status_badge
+from framegauge.pages.parts.run_state import (
+    export_menu,
+    live_progress,
+    page_of,
+    resume_button,
+    status_badge,
+)
 
 FIRST_SHOWN = 20
 
@@ -31,7 +37,7 @@ def run_card(run: Run, size: int) -> None:
             )
             resume_button(run)
             if st.button("Open", key=f"open-{run.id}", icon=":material/speed:"):
-                st.switch_page("pages/bench.py", query_params={"run": run.id})
+                st.switch_page(page_of(run), query_params={"run": run.id})
             export_menu(run)
             with st.popover("Delete", icon=":material/delete:", key=f"delete-menu-{run.id}"):
                 st.markdown("Its rows and encoded files go. The dataset is not touched.")

@@ -47,11 +47,10 @@ def is_intact(path: Path, checksums: Sequence[str]) -> bool:
 
 def hub_address(repository: str, file: str, kind: str = "model") -> tuple[str, dict[str, str]]:
     """A hub file's URL, and the headers that carry the user's token."""
-    from huggingface_hub import hf_hub_url
-    from huggingface_hub.utils import build_hf_headers
+    from huggingface_hub import get_token, hf_hub_url
 
     url = hf_hub_url(repository, file, repo_type=kind, endpoint=os.environ.get("HF_ENDPOINT"))
-    return url, build_hf_headers()
+    return url, {"Authorization": f"Bearer {token}"} if (token := get_token()) else {}
 
 
 def download(

@@ -1,9 +1,14 @@
 """What a study yields. The worker stores these; pages and commands only render them."""
 
+from collections.abc import Generator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 Record = dict[str, Any]
+
+Result = TypeVar("Result")
+# Work that yields its share done and what it is doing.
+Steps = Generator[tuple[float, str], None, Result]
 
 
 @dataclass(frozen=True)
@@ -38,3 +43,19 @@ class Finding:
 
 
 Event = Progress | ItemStarted | ItemDone | Finding
+
+
+def part(steps: Steps[Result], start: float, end: float, label: str = "") -> Steps[Result]:
+    """The same work, as a stretch of something longer."""
+    while True:
+        try:
+            share, message = next(steps)
+        except StopIteration as finished:
+            result: Result = finished.value
+            return result
+        yield start + share * (end - start), label + message
+
+
+def stretch(number: int, count: int, start: float = 0, end: float = 1) -> tuple[float, float]:
+    """Where one of `count` equal parts begins and ends."""
+    return start + (end - start) * number / count, start + (end - start) * (number + 1) / count

@@ -1,12 +1,13 @@
 """Any photo as upright 8-bit RGB, with a word on whatever that loses."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+import cv2
 import numpy as np
 import pillow_heif
 from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
@@ -64,6 +65,10 @@ def image_facts(file: Path | IO[bytes], name: str) -> ImageFacts:
             or any(";16" in str(tile.args) for tile in image.tile),
             has_alpha=image.has_transparency_data,
         )
+
+
+def resized(pixels: Pixels, size_wh: Sequence[int], method: int = cv2.INTER_LINEAR) -> Pixels:
+    return np.asarray(cv2.resize(pixels, size_wh, interpolation=method), np.uint8)
 
 
 def is_still_image(path: Path) -> bool:

@@ -31,7 +31,8 @@ def worst_frames(errors: FrameErrors, count: int) -> list[int]:
 
 def siblings(row: Record, rows: list[Record]) -> list[Record]:
     """The same encoded file, in every pattern and with every decoder."""
-    return [other for other in rows if other["path"] == row["path"] and other["status"] == "ok"]
+    same = ("path", "precision", "status")
+    return [other for other in rows if all(other[key] == row[key] for key in same)]
 
 
 def latencies(rows: list[Record]) -> Distributions:

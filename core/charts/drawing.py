@@ -6,7 +6,7 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from .records import NEUTRAL, Axis, Distributions, Heatmap, Plot, Point, Series, Timeline
+from .records import NEUTRAL, Axis, Bars, Distributions, Heatmap, Plot, Point, Series, Timeline
 
 _SYMBOLS = ("circle", "diamond", "square", "triangle-up", "triangle-down", "star", "cross")
 _DASHES = ("solid", "dash", "dot", "dashdot")
@@ -74,7 +74,7 @@ def draw_distributions(chart: Distributions, height: int | None = None) -> go.Fi
             "name": escape(box.name),
             "marker": {"color": box.colour, "size": 4, "opacity": 0.55},
             "line": {"width": 1.5},
-            "boxpoints": "all" if len(chart.boxes) <= 6 else "outliers",
+            "boxpoints": "all" if len(chart.boxes) <= 6 and len(box.samples) <= 300 else "outliers",
             "pointpos": 0,
             "jitter": 0.7,
             "hoveron": "boxes",
@@ -83,7 +83,7 @@ def draw_distributions(chart: Distributions, height: int | None = None) -> go.Fi
         for box in chart.boxes
     ]
     rows = Axis("", categories=tuple(box.name for box in reversed(chart.boxes)))
-    shapes = [_line("x", chart.baseline_ms, "")]
+    shapes = [] if chart.baseline_ms is None else [_line("x", chart.baseline_ms, "")]
     height = height or 110 + 26 * len(chart.boxes)
     figure = _figure(traces, chart.axis, rows, height, shapes=shapes, showlegend=False)
     return figure.update_xaxes(side="top" if len(chart.boxes) > 12 else "bottom")
@@ -99,7 +99,10 @@ def draw_heatmap(chart: Heatmap) -> go.Figure:
             ["" if v is None else format(v, chart.format) for v in row] for row in chart.values
         ],
         "texttemplate": "%{text}" if len(chart.x.categories) <= 16 else "",
-        "hovertemplate": "GOP %{y}, CRF %{x}: %{text}<extra></extra>",
+        "hovertemplate": chart.y.title
+        + " %{y}, "
+        + chart.x.title
+        + " %{x}: %{text}<extra></extra>",
         "hoverongaps": False,
         "colorscale": "Viridis",
         "reversescale": not chart.higher_is_better,
@@ -109,6 +112,30 @@ def draw_heatmap(chart: Heatmap) -> go.Figure:
     }
     figure = _figure([trace], chart.x, chart.y, max(300, 110 + 28 * len(chart.y.categories)))
     return figure.update_xaxes(showgrid=False).update_yaxes(showgrid=False)
+
+
+def draw_bars(chart: Bars, height: int = 280) -> go.Figure:
+    names, values = ("y", "x") if chart.horizontal else ("x", "y")
+    groups = {group: [bar for bar in chart.bars if bar.group == group] for group in chart.colours}
+    traces = [
+        {
+            "type": "bar",
+            "orientation": "h" if chart.horizontal else "v",
+            names: [escape(bar.name) for bar in bars],
+            values: [bar.value for bar in bars],
+            "text": [escape(bar.label) for bar in bars],
+            "name": group,
+            "marker": {"color": chart.colours[group], "line": {"width": 0}},
+            "hovertemplate": f"%{{{names}}}: %{{{values}:.3g}}<extra></extra>",
+        }
+        for group, bars in groups.items()
+        if bars
+    ]
+    order = tuple(bar.name for bar in chart.bars)
+    named = Axis(chart.across, categories=order[::-1] if chart.horizontal else order)
+    axes = (chart.axis, named) if chart.horizontal else (named, chart.axis)
+    figure = _figure(traces, *axes, height, showlegend=bool(chart.across), barmode="overlay")
+    return figure.update_xaxes(showticklabels=not chart.across)
 
 
 def _series_traces(series: Series, size: int) -> list[Trace]:

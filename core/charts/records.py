@@ -15,6 +15,7 @@ _COLOURS = {
     "webp": "#b3a512",
 }
 NEUTRAL = "#8a909a"
+PRECISION_COLOURS = {"fp32": NEUTRAL, "fp16": "#2f7ed8", "int8": "#12a577", "int8-plain": "#e5484d"}
 
 
 def codec_colour(codec: str) -> str:
@@ -91,8 +92,25 @@ class Box:
 @dataclass(frozen=True)
 class Distributions:
     axis: Axis
-    baseline_ms: float
+    baseline_ms: float | None
     boxes: list[Box] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Bar:
+    name: str
+    value: float
+    group: str
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Bars:
+    axis: Axis
+    bars: list[Bar]
+    colours: dict[str, str]  # by group
+    horizontal: bool = False
+    across: str = ""  # where the bars are too many to name, what they are
 
 
 @dataclass(frozen=True)

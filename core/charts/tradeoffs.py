@@ -17,7 +17,7 @@ from ..video.encoding import SETTINGS
 from .records import Axis, Heatmap, Plot, Point, Series, codec_colour
 
 FACTORS = {"gop": "GOP", "crf": "CRF", "pix_fmt": "Pixel format"}
-_IDENTITY = ("run", *CONDITIONS, "codec", *SETTINGS)
+_IDENTITY = ("run", *CONDITIONS, "precision", "codec", *SETTINGS)
 _LADDER = [key for key in _IDENTITY if key not in ("crf", "quality")]
 _MOST_LABELS = 6  # more would hide the points
 _PREFIXES = {"run": "run ", "gop": "GOP ", "crf": "CRF ", "quality": "quality ", "speed": "speed "}
@@ -78,8 +78,10 @@ def one_factor(rows: list[Record], factor: str, measure: str) -> Plot:
 def rate_distortion(rows: list[Record], quality: str) -> Plot:
     """Bit rate against quality, one curve for each setting that was tried at several qualities."""
     rows = [row for row in rows if row[quality] is not None and row["psnr"] < PSNR_CAP]
-    once = [group[0] for group in grouped(rows, _all_but("pattern", "decoder")).values()]
-    keys = _all_but("crf", "quality", "pattern", "decoder")
+    once = [
+        group[0] for group in grouped(rows, _all_but("pattern", "decoder", "precision")).values()
+    ]
+    keys = _all_but("crf", "quality", "pattern", "decoder", "precision")
     curves = [sorted(curve, key=_size) for curve in grouped(once, keys).values() if len(curve) > 1]
     return Plot(
         Axis(MEASURES["bits_per_pixel"].title, log=True),

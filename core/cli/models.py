@@ -96,7 +96,7 @@ def export(
     """Write a model as ONNX to ship, with a usage text beside it."""
     from ..models.obtaining import obtain
     from ..models.people import Thresholds
-    from ..models.precision.variants import precision_named
+    from ..models.precision.names import precision_named
     from ..models.shipping import shipped_files, size_named, write_shipped
 
     path, precision = user_path(out), precision_named(precision)

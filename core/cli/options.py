@@ -4,7 +4,9 @@ from typing import Annotated, Any
 
 import typer
 
-SOURCE_HELP = "A video, a folder or zip of images, an image, sample:NAME, or a dataset's name."
+SOURCE_HELP = (
+    "A video, images (a folder, zip or parquet, or one), sample:NAME, hf:OWNER/NAME, or a dataset."
+)
 
 
 def listed(help_text: str) -> Any:

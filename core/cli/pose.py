@@ -47,8 +47,9 @@ def pose(
     from ..models.obtaining import obtain
     from ..models.overlay import draw_people, png_of
     from ..models.people import Thresholds, checked_share
+    from ..models.photos import Album
     from ..models.pose_files import ResultFolder, coco_json, overlay_names, people_csv
-    from ..models.precision.variants import precision_named
+    from ..models.precision.names import precision_named
     from ..models.runtime import Runtime
 
     thresholds, runtime = (
@@ -58,7 +59,7 @@ def pose(
     precision = precision_named(precision)
     checked_share("joint-threshold", joint_threshold)
     labelled = Labels(user_path(labels)) if labels else None
-    album = posing.Album(images, start, frames)
+    album = Album(images, start, frames)
     overlays = overlay_names([photo.name for photo in album.photos])
     sources = album.paths + ([labelled.path.resolve()] if labelled else [])
     folder = ResultFolder(user_path(out), [*overlays, *_RESULTS], sources) if out else None
@@ -93,7 +94,7 @@ def pose(
             _RESULTS, (coco_json(found, labelled), people_csv(found)), strict=True
         ):
             folder.write(name, text.encode())
-    record = {
+    record: Record = {
         "model": card.name,
         "precision": precision,
         "provider": opened.main.provider,

@@ -4,12 +4,15 @@ from typing import Annotated
 
 import typer
 
-from .options import SOURCE_HELP, Fps, Frames, Json, Source, Start, listed
+from .options import SOURCE_HELP, Boxes, Fps, Frames, Json, OnePerson, Source, Start, listed
+from .output import reporting
 
 Codecs = Annotated[str | None, listed("h264, hevc, av1, vp9, ffv1, png, jpeg, webp.")]
 PixFmts = Annotated[str | None, listed("Pixel formats, such as yuv420p or yuv444p.")]
 Gops = Annotated[str | None, listed("Frames from one keyframe to the next.")]
 Speeds = Annotated[str | None, listed("The encoder's own preset, such as fast or 8.")]
+Model = Annotated[str | None, typer.Option(metavar="M", help="Score each encoding with it.")]
+ModelFrames = Annotated[int, typer.Option(help="How many frames the model sees.")]
 _PATTERNS = "1_frame, 2_frames, 2_frames_4_space, 6_frames, sequential, or offsets as -8:-4:0."
 _DECODERS = "framegauge, pyav, opencv, torchcodec, decord."
 
@@ -28,6 +31,11 @@ def sweep(
     pattern: Annotated[str | None, listed(_PATTERNS)] = None,
     decoder: Annotated[str | None, listed(_DECODERS)] = None,
     vmaf: Annotated[bool, typer.Option("--vmaf", help="Measure VMAF too.")] = False,
+    model: Model = None,
+    precision: Annotated[str | None, listed("fp32 (the default), fp16, int8, int8-plain.")] = None,
+    model_frames: ModelFrames = 24,
+    one_person: OnePerson = False,
+    boxes: Boxes = None,
     start: Start = 0,
     frames: Frames = "300",
     fps: Fps = None,
@@ -41,22 +49,29 @@ def sweep(
     from ..studies.sweep import sweep_spec
     from .watching import watch
 
-    spec = sweep_spec(
-        sources,
-        preset=preset,
-        codec=codec,
-        pix_fmt=pix_fmt,
-        gop=gop,
-        crf=crf,
-        quality=quality,
-        speed=speed,
-        pattern=pattern,
-        decoder=decoder,
-        vmaf=vmaf,
-        start=start,
-        frames=frames,
-        fps=fps,
-    )
+    with reporting() as report:
+        spec = sweep_spec(
+            sources,
+            preset=preset,
+            codec=codec,
+            pix_fmt=pix_fmt,
+            gop=gop,
+            crf=crf,
+            quality=quality,
+            speed=speed,
+            pattern=pattern,
+            decoder=decoder,
+            vmaf=vmaf,
+            start=start,
+            frames=frames,
+            fps=fps,
+            model=model,
+            precision=precision,
+            model_frames=model_frames,
+            one_person=one_person,
+            boxes=boxes,
+            on_progress=report,
+        )
     watch(launch(spec), as_json)
 
 
@@ -68,6 +83,14 @@ def recommend(
     min_load_time_factor: Annotated[
         float | None, typer.Option(help="Least load speed; 1 is as fast as PNG.")
     ] = None,
+    model: Model = None,
+    min_agreement: Annotated[
+        float | None, typer.Option(help="Least agreement of the model, up to 1.")
+    ] = None,
+    precision: Annotated[str | None, typer.Option(metavar="P", help="Of the model.")] = None,
+    model_frames: ModelFrames = 24,
+    one_person: OnePerson = False,
+    boxes: Boxes = None,
     codec: Codecs = None,
     pix_fmt: PixFmts = None,
     gop: Gops = None,
@@ -87,20 +110,28 @@ def recommend(
     from ..studies.recommend import recommend_spec
     from .watching import watch
 
-    spec = recommend_spec(
-        source,
-        codec=codec,
-        pix_fmt=pix_fmt,
-        gop=gop,
-        speed=speed,
-        min_psnr=min_psnr,
-        min_ssim=min_ssim,
-        min_vmaf=min_vmaf,
-        min_load_time_factor=min_load_time_factor,
-        pattern=pattern,
-        decoder=decoder,
-        start=start,
-        frames=frames,
-        fps=fps,
-    )
+    with reporting() as report:
+        spec = recommend_spec(
+            source,
+            codec=codec,
+            pix_fmt=pix_fmt,
+            gop=gop,
+            speed=speed,
+            min_psnr=min_psnr,
+            min_ssim=min_ssim,
+            min_vmaf=min_vmaf,
+            min_agreement=min_agreement,
+            min_load_time_factor=min_load_time_factor,
+            pattern=pattern,
+            decoder=decoder,
+            start=start,
+            frames=frames,
+            fps=fps,
+            model=model,
+            precision=precision,
+            model_frames=model_frames,
+            one_person=one_person,
+            boxes=boxes,
+            on_progress=report,
+        )
     watch(launch(spec), as_json)

@@ -4,14 +4,10 @@ import time
 
 import typer
 
-from ..base.events import Record
-from ..base.text import human_bytes, printable
+from ..base.text import printable
 from ..runs.control import cancel, follow
 from ..runs.results import Results
 from ..runs.store import items_of
-from ..runs.summary import summary_table
-from ..studies.columns import encoding_of, ok_rows
-from ..studies.verdict import CONDITIONS
 from .output import QUIET_SECONDS, emit, note, progress_bar, say, show_table
 
 
@@ -33,24 +29,19 @@ def watch(run_id: str, as_json: bool) -> None:
 
 def _show_progress(run_id: str) -> None:
     seen, reported = len(items_of(run_id)), time.monotonic()
+    kind = Results.of(run_id)
     note(f"Run {run_id}")
     with progress_bar() as bar:
         task = bar.add_task("", total=1)
         for run in follow(run_id):
             bar.update(task, completed=run.share_done, description=printable(run.activity))
             for item in items_of(run_id, skip=seen).values():
-                bar.console.print(printable(_finished_line(item.rows[0])), soft_wrap=True)
+                line = f"  {kind.label(item.rows[0])}: {kind.gist(item.rows[0])}"
+                bar.console.print(printable(line), soft_wrap=True)
                 seen += 1
             if bar.disable and run.is_active and time.monotonic() > reported + QUIET_SECONDS:
                 note(f"{run.share_done:.0%} · {run.activity}")
                 reported = time.monotonic()
-
-
-def _finished_line(row: Record) -> str:
-    label = encoding_of(row).label
-    if row["psnr"] is None:
-        return f"  {label}: {row['status']}"
-    return f"  {label}: {human_bytes(row['bytes'])}, {row['psnr']:.1f} dB"
 
 
 def show_results(results: Results, as_json: bool) -> None:
@@ -60,21 +51,16 @@ def show_results(results: Results, as_json: bool) -> None:
     say(f"Run {results.run.id} ({results.run.status}): {results.run.title}")
     for sentence in results.verdict:
         say(sentence)
-    if results.advice and results.advice.command:
+    if results.command:
         print()
-        say(results.advice.command)
-    if rows := ok_rows(results.rows):
+        say(results.command)
+    if (table := results.summary_table(brief=True)).lines:
         print()
-        _show_rows(rows)
+        show_table(*table)
     troubles = [row for row in results.rows if row["status"] != "ok"]
-    remarks = [f"{row['status']}: {encoding_of(row).label}: {row['error']}" for row in troubles]
+    remarks = [f"{row['status']}: {results.label(row)}: {row['error']}" for row in troubles]
     print()
     for remark in [*dict.fromkeys(remarks), *(f"note: {text}" for text in results.warnings)]:
         say(remark)
     if results.tables:
         print(f"\n{results.tables}")
-
-
-def _show_rows(rows: list[Record]) -> None:
-    varying = tuple(key for key in CONDITIONS if len({row[key] for row in rows}) > 1)
-    show_table(*summary_table(rows, varying), text_columns=len(varying) + 1)

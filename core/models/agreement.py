@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 
 from ..base.events import Record
 from ..metrics.keypoints import AREA_OF_BOX, box_areas, similarity
-from .people import JOINTS, People
+from .people import JOINTS, People, Thresholds
 
 Answer = People | np.ndarray  # people, or features
 _SAME_PERSON = 0.1  # below this OKS, one was lost and another invented
@@ -40,7 +40,7 @@ def cosine(one: np.ndarray, other: np.ndarray) -> float:
 
 
 def compare(reference: Answer, found: Answer) -> Comparison:
-    """Each person counts by their score, and each joint by the reference's confidence in it."""
+    """Each joint counts by the reference's confidence in it, and each person by `_stakes`."""
     if not (isinstance(reference, People) and isinstance(found, People)):
         return Comparison(max(0.0, cosine(np.asarray(reference), np.asarray(found))), 1.0)
     weights = reference.keypoints[..., 2].astype(float).clip(1e-3, 1)
@@ -50,10 +50,10 @@ def compare(reference: Answer, found: Answer) -> Comparison:
     is_match = oks[theirs, ours] >= _SAME_PERSON
     theirs, ours = theirs[is_match], ours[is_match]
     before, after = reference[theirs], found[ours]
-    scores = reference.scores.astype(float)
+    stakes = _stakes(reference)
     return Comparison(
-        earned=float((scores[theirs] * oks[theirs, ours].clip(0, 1)).sum()),
-        at_stake=float(scores.sum() + np.delete(found.scores, ours).sum()),
+        earned=float((stakes[theirs] * oks[theirs, ours].clip(0, 1)).sum()),
+        at_stake=float(stakes.sum() + np.delete(_stakes(found), ours).sum()),
         lost=len(reference) - len(theirs),
         invented=len(found) - len(ours),
         joint_gaps=np.linalg.norm((before.keypoints - after.keypoints)[..., :2], axis=-1),
@@ -61,6 +61,11 @@ def compare(reference: Answer, found: Answer) -> Comparison:
         score_gaps=np.abs(before.scores - after.scores),
         confidence_gaps=np.abs(before.keypoints - after.keypoints)[..., 2].mean(axis=1),
     )
+
+
+def _stakes(people: People) -> np.ndarray:
+    """The score's lead over the threshold: any noise moves people across it, at little cost."""
+    return (people.scores.astype(float) - Thresholds().confidence).clip(0.01)
 
 
 def overall(comparisons: Sequence[Comparison]) -> float | None:

@@ -40,6 +40,10 @@ class Card(BaseModel, frozen=True):
     def is_pose(self) -> bool:
         return self.family != "features"
 
+    @property
+    def warning(self) -> str:
+        return f"{self.name} did not pass its self-check. {self.check.message}"
+
     def record(self) -> Record:
         return self.model_dump(mode="json", include={"name", "family", "check", "colours"})
 

@@ -9,7 +9,6 @@ from pydantic import BaseModel
 # With no model named, the first of these that can be had and passes the self-check.
 PREFERRED = ("rtmo-s", "blazepose-full")
 FEATURE_MODEL = "resnet18"
-PRECISIONS = ("fp32", "fp16", "int8", "int8-plain")
 
 
 class Origin(BaseModel, frozen=True):

@@ -8,7 +8,8 @@ import onnx
 
 from ..base.atomic import publishing
 from ..base.errors import FramegaugeError
-from .card import CARD, Card, read_card
+from ..base.isolation import isolated
+from .card import CARD, Card, Check, read_card
 from .catalogue import Entry
 from .families import blazepose, recognise
 from .families.model import MAIN
@@ -60,16 +61,14 @@ def install(
     graphs: Mapping[str, onnx.ModelProto], name: str, family: str | None, folder: Path, origin: str
 ) -> Card:
     contents = {role: graph.SerializeToString() for role, graph in sorted(graphs.items())}
-    networks = {role: Network(content, Runtime(), origin) for role, content in contents.items()}
-    adapter = recognise(networks[MAIN], family)
-    colours, check = self_check(adapter, networks, _stated_colours(networks[MAIN]))
+    family, colours, check = isolated(origin, examined, contents, family, origin)
     fingerprint = hashlib.sha256(str(colours).encode())
     for content in contents.values():
         fingerprint.update(content)
     with publishing(folder) as draft:
         card = Card(
             name=name,
-            family=adapter.family,
+            family=family,
             roles=tuple(contents),
             colours=colours,
             fingerprint=fingerprint.hexdigest(),
@@ -82,6 +81,15 @@ def install(
             file.write_bytes(contents[role])
         (draft / CARD).write_text(card.model_dump_json(indent=1), encoding="utf-8")
     return read_card(folder)
+
+
+def examined(
+    contents: Mapping[str, bytes], family: str | None, origin: str
+) -> tuple[str, Colours, Check]:
+    """A graph's first run, which is the likeliest to crash."""
+    networks = {role: Network(content, Runtime(), origin) for role, content in contents.items()}
+    adapter = recognise(networks[MAIN], family)
+    return adapter.family, *self_check(adapter, networks, _stated_colours(networks[MAIN]))
 
 
 def _stated_colours(network: Network) -> Colours | None:

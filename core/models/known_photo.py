@@ -1,4 +1,4 @@
-"""The built-in photo whose keypoints are known: NASA's of Eileen Collins, from scikit-image."""
+"""The built-in photos, from scikit-image. The keypoints of NASA's of Eileen Collins are known."""
 
 import numpy as np
 from skimage import data
@@ -21,6 +21,13 @@ _BOX_XYXY = (20, 15, 365, 511)
 
 def known_photo() -> Pixels:
     return np.array(data.astronaut())
+
+
+def _two_people() -> Pixels:
+    return np.hstack([known_photo(), np.dstack([data.camera()] * 3)])
+
+
+BUILT_IN_PHOTOS = {"two-people.png": _two_people, "astronaut.png": known_photo}
 
 
 def known_person() -> People:

@@ -9,9 +9,10 @@ from ..base.atomic import remove
 from ..base.errors import FramegaugeError
 from ..base.events import Record
 from .card import CARD, Card, cached_card, read_card
-from .catalogue import PRECISIONS, catalogue
+from .catalogue import catalogue
 from .fetching import at_hand
 from .own_folder import own_files
+from .precision.names import PRECISIONS
 
 READY, DOWNLOADABLE, UNREACHABLE = "ready", "downloadable", "unreachable"
 _WEIGHT_SUFFIXES = ("", ".onnx", ".data", ".onnx_data", ".bin", ".weights", ".pb")

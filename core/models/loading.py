@@ -13,7 +13,8 @@ from .families.pixels import Colours
 from .families.top_down import TopDown
 from .network import Network
 from .obtaining import obtain
-from .precision.variants import precision_named, variant_files
+from .precision.names import precision_named
+from .precision.variants import variant_files
 from .runtime import AUTO, Runtime
 
 ModelName = str | os.PathLike[str]
@@ -81,7 +82,7 @@ def open_model(
     model = family_named(card.family)(networks, Colours(*card.colours))
     model.name, model.precision = card.name, precision
     if not card.check.passed:
-        model.warnings.append(f"{card.name} did not pass its self-check. {card.check.message}")
+        model.warnings.append(card.warning)
     model.warnings += dict.fromkeys(one.fallback for one in networks.values() if one.fallback)
     if isinstance(model, PoseModel):
         model.one_person = one_person

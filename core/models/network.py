@@ -44,7 +44,7 @@ class Network:
         self.graph, self.name = graph, name or str(graph if isinstance(graph, Path) else "graph")
         self.threads = runtime.thread_count()
         # Sees every batch on its way in, for calibration.
-        self.tap: Callable[[np.ndarray], None] | None = None
+        self.tap: Callable[[np.ndarray], object] | None = None
         wanted = runtime.wanted_provider()
         self.session = self._opened(wanted)
         self.provider: str = self.session.get_providers()[0]

@@ -129,9 +129,9 @@ def _why_not(name: str, passed_over: dict[str, str]) -> str:
     return f"{name} {passed_over.get(name) or f'could not be had ({failure})'}"
 
 
-def add_model(file: str | os.PathLike[str], name: str, family: str | None = None) -> Card:
+def add_model(file: str | os.PathLike[str], name: str = "", family: str | None = None) -> Card:
     """Copy an ONNX file into the workspace under a name. Adding it again changes nothing."""
-    name = name.strip()
+    name = name.strip() or user_path(file).stem
     if not re.fullmatch(r"\w([\w .+()-]{0,58}[\w+)])?", name):
         raise FramegaugeError(
             f"{name!r} cannot be a model's name. Use up to 60 letters, digits, spaces and . + - _"
@@ -169,7 +169,7 @@ def add_uploaded_model(
                 content.seek(0)
                 shutil.copyfileobj(content, saved)
         try:
-            card = add_model(Path(scratch, graphs[0]), name or Path(graphs[0]).stem, family)
+            card = add_model(Path(scratch, graphs[0]), name, family)
         except FramegaugeError as error:
             # The user knows the file by its own name, not by where it was put.
             raise FramegaugeError(str(error).replace(f"{scratch}{os.sep}", "")) from error

@@ -1,12 +1,14 @@
 """Draws people on an image, with lines that stay legible at any size."""
 
 import io
+from itertools import pairwise
 
 import cv2
 import numpy as np
 from PIL import Image
 
 from ..base.frames import Pixels
+from ..base.images import resized
 from .people import JOINTS, People
 
 JOINT_THRESHOLD = 0.3
@@ -28,7 +30,7 @@ LIMBS = [
             for limb in (_ARM, _LEG)
         ),
     )
-    for one, other in zip(chain, chain[1:], strict=False)  # noqa: RUF007
+    for one, other in pairwise(chain)
 ]
 
 
@@ -48,7 +50,7 @@ def draw_people(
     scale = longest_side / longest if longest_side else -(-_LEAST_SIDE // longest)
     size_wh = [max(1, round(side * scale)) for side in image.shape[1::-1]]
     smoothing = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
-    canvas = np.asarray(cv2.resize(image, size_wh, interpolation=smoothing))
+    canvas = resized(image, size_wh, smoothing)
     # A strip is shown larger than a square of its length, so it needs thinner lines.
     unit = max(1.0, min(max(size_wh), 3 * min(size_wh)) / 640)
     people = people.mapped(scale)
@@ -87,18 +89,14 @@ def _line(canvas: Pixels, points: np.ndarray, colour: tuple[int, int, int], widt
 
 
 def _tag(canvas: Pixels, text: str, box: np.ndarray, unit: float) -> None:
-    font = {
-        "fontFace": cv2.FONT_HERSHEY_SIMPLEX,
-        "fontScale": 0.42 * unit,
-        "thickness": round(unit),
-    }
-    (width, height), _ = cv2.getTextSize(text, **font)  # type: ignore[arg-type]
+    font, size, weight = cv2.FONT_HERSHEY_SIMPLEX, 0.42 * unit, round(unit)
+    (width, height), _ = cv2.getTextSize(text, font, size, weight)
     gap = round(3 * unit)
     left = int(np.clip(box[0], 0, max(0, canvas.shape[1] - width - 2 * gap)))
     top = int(np.clip(box[1] - height - 2 * gap, 0, max(0, canvas.shape[0] - height - 2 * gap)))
     canvas[top : top + height + 2 * gap, left : left + width + 2 * gap] = _BOX
     corner = left + gap, top + height + gap
-    cv2.putText(canvas, text, corner, color=_EDGE, lineType=cv2.LINE_AA, **font)  # type: ignore[call-overload]
+    cv2.putText(canvas, text, corner, font, size, _EDGE, weight, cv2.LINE_AA)
 
 
 def _fixed(values: np.ndarray | float) -> np.ndarray:

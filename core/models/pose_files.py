@@ -92,3 +92,8 @@ def _image_ids(found: Sequence[Found], labels: Labels | None) -> list[int | str 
     stems = [Path(one.name).stem for one in found]
     numbers = [int(stem) for stem in stems if stem.isascii() and stem.isdecimal()]
     return [*(numbers if len(set(numbers)) == len(found) else range(1, len(found) + 1))]
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """For a list to choose from."""
+    return [f"{number}. {name}" for number, name in enumerate(names, 1)]

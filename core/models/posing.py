@@ -1,7 +1,6 @@
-"""Poses photos one after another. One that cannot be read does not stop the rest."""
+"""Poses a photo, and says what was found."""
 
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,16 +8,10 @@ from ..base.errors import FramegaugeError
 from ..base.events import Record
 from ..base.frames import Pixels
 from ..base.text import counted
-from ..sources.opening import open_source
 from .families.model import Laps, Model, PoseModel
 from .graphs.baked import overruled
 from .labels import Labels
 from .people import People, Proposals, Thresholds
-
-
-class Photo(NamedTuple):
-    name: str
-    load: Callable[[], Pixels]  # raises if it cannot be read
 
 
 class Posed(NamedTuple):
@@ -40,31 +33,6 @@ class Found(NamedTuple):
 
     def records(self) -> list[Record]:
         return [{"image": self.name} | person for person in self.people.records()]
-
-
-class Album:
-    """The frames of several locations, each of which is a photo or any other source."""
-
-    def __init__(self, locations: Sequence[str], start: int, frames: int | str | None) -> None:
-        self.photos: list[Photo] = []
-        self.paths: list[Path] = []  # what must never be written to
-        self.notes: list[str] = []
-        for location in dict.fromkeys(locations):
-            try:
-                with open_source(location, start=start, frames=frames) as source:
-                    self.paths += source.real_paths()
-                    self.notes += source.reading_notes()
-            except FramegaugeError as error:
-                self.photos.append(Photo(location, partial(_fail, error)))
-                continue
-            self.photos += [
-                Photo(source.frame_name(index), partial(source.__getitem__, index))
-                for index in range(len(source))
-            ]
-
-
-def _fail(error: FramegaugeError) -> Pixels:
-    raise error
 
 
 def as_pose_model(model: Model) -> PoseModel:

@@ -1,17 +1,18 @@
 """`models export`: a model as files to ship, each with its usage text."""
 
+import io
 import re
+import zipfile
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
 
-import cv2
-import numpy as np
 import onnx
 
 from ..base.atomic import publishing
 from ..base.errors import FramegaugeError, reason
-from .card import Card
+from ..base.images import resized
+from .card import Card, network_files, read_card
 from .families import family_named
 from .families.model import MAIN, Model
 from .families.one_stage import OneStage, YoloNas
@@ -102,6 +103,30 @@ def write_shipped(contents: Mapping[str, bytes], folder: Path, card: Card) -> li
     return paths
 
 
+def file_stem(card: Card, precision: str) -> str:
+    return re.sub(r"[^\w.+-]", "_", f"{card.name}-{precision}")
+
+
+def zipped(contents: Mapping[str, bytes]) -> bytes:
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as files:
+        for name, content in contents.items():
+            files.writestr(name, content)
+    return archive.getvalue()
+
+
+def zipped_variant(folder: Path, name: str) -> bytes:
+    """A variant in a run, exactly as it was measured. Its FP32 model lies beside it."""
+    card, precision = (
+        read_card(folder.with_name("fp32")).model_copy(update={"name": name}),
+        folder.name,
+    )
+    files = network_files(folder, card.roles)
+    return zipped(
+        shipped_files(card, f"{file_stem(card, precision)}.onnx", precision, "raw", files=files)[0]
+    )
+
+
 def _checked_size(model: Model, wanted_wh: tuple[int, int] | None) -> tuple[int, int]:
     if wanted_wh and model.input.size_wh(wanted_wh) != wanted_wh:
         width, height = model.size_wh
@@ -119,7 +144,7 @@ def _complete(
     form: str,
     thresholds: Thresholds,
 ) -> tuple[onnx.ModelProto, list[str]]:
-    photo = np.asarray(cv2.resize(known_photo(), size_wh))
+    photo = resized(known_photo(), size_wh)
     layout = model.layout_of(model.main.run(model.colours.batch_of(photo, model.input)))
     about = [
         f"The input is uint8 RGB, {model.fit}.",
@@ -144,7 +169,7 @@ def _usage(file_name: str, content: bytes, remarks: list[str]) -> str:
     network = Network(content, Runtime("cpu"), file_name)
     wanted = network.image_input
     adapter = family_named(network.metadata.get("framegauge.family", YoloNas.family))
-    photo = np.asarray(cv2.resize(known_photo(), wanted.size_wh(adapter.usual_size_wh)))
+    photo = resized(known_photo(), wanted.size_wh(adapter.usual_size_wh))
     batch = adapter.usual_colours.batch_of(photo, wanted)
     network.run(batch)
     return usage_text(file_name, network, [Example(batch.shape, batch.dtype)], remarks)

@@ -62,8 +62,8 @@ def _candidates(add: GraphBuilder, layout: Layout, size_wh: tuple[int, int]) -> 
         part = add("Transpose", part, perm=[1, 0]) if layout.transposed else part
         parts.append(add("Reshape", part, [-1, columns]))
     table = add("Concat", *parts, axis=1)
-    if layout.count:
-        counts = add("Reshape", add("Cast", _NET + layout.count, to=_INT64), [-1])
+    if layout.counter:
+        counts = add("Reshape", add("Cast", _NET + layout.counter, to=_INT64), [-1])
         table = add("Slice", table, [0], add("Gather", counts, [0]), [0])
 
     def columns_of(numbers: list[int]) -> str:

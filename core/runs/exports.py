@@ -10,20 +10,25 @@ from typing import NamedTuple
 from ..base.atomic import publishing
 from ..base.errors import FramegaugeError, reason
 from ..base.text import code_span, markdown_text, spreadsheet_text
-from ..studies.columns import COLUMNS
 from ..studies.factor_tables import markdown_table
 from .report import html_report
 from .results import Results
-from .summary import provenance, summary_table
+from .summary import provenance
 
 
 def as_csv(results: Results) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(COLUMNS)
+    writer.writerow(results.columns)
     for row in results.plain_rows:
-        writer.writerow(spreadsheet_text(v) if isinstance(v, str) else v for v in row.values())
+        writer.writerow(map(_cell, row.values()))
     return text.getvalue()
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, dict):
+        return json.dumps(value)
+    return spreadsheet_text(value) if isinstance(value, str) else value
 
 
 def as_json(results: Results) -> str:
@@ -31,12 +36,11 @@ def as_json(results: Results) -> str:
 
 
 def as_markdown(results: Results) -> str:
-    header, lines = summary_table(results.rows)
-    command = results.advice and results.advice.command
+    header, lines, _ = results.summary_table()
     parts = [
         f"# {markdown_text(results.run.title)}",
         *map(markdown_text, [*results.verdict, results.problem or ""]),
-        command and code_span(command),
+        results.command and code_span(results.command),
         "\n".join(f"- {markdown_text(warning)}" for warning in results.warnings),
         markdown_table(header, ([markdown_text(cell) for cell in line] for line in lines)),
         results.tables,

@@ -9,7 +9,14 @@ from ..base.errors import FramegaugeError
 from ..studies.options import Listed
 from ..studies.recommend import recommend_spec
 from ..studies.registry import Spec
-from ..studies.specs import DEFAULT_WINDOW, Location
+from ..studies.specs import (
+    CALIBRATION_FRAMES,
+    DEFAULT_WINDOW,
+    JUDGED_FRAMES,
+    Location,
+    Quantizing,
+    TimeBudget,
+)
 from ..studies.sweep import sweep_spec
 from .control import cancel, follow, launch
 from .results import Results
@@ -31,6 +38,11 @@ def sweep(
     pattern: Listed = None,
     decoder: Listed = None,
     vmaf: bool = False,
+    model: Location | None = None,
+    precision: Listed = None,
+    model_frames: int = JUDGED_FRAMES,
+    one_person: bool = False,
+    boxes: Location | None = None,
     start: int = 0,
     frames: int | str | None = DEFAULT_WINDOW,
     fps: Fraction | float | str | None = None,
@@ -50,6 +62,12 @@ def recommend(
     min_ssim: float | None = None,
     min_vmaf: float | None = None,
     min_load_time_factor: float | None = None,
+    model: Location | None = None,
+    min_agreement: float | None = None,
+    precision: str | None = None,
+    model_frames: int = JUDGED_FRAMES,
+    one_person: bool = False,
+    boxes: Location | None = None,
     pattern: str | None = None,
     decoder: str | None = None,
     start: int = 0,
@@ -58,6 +76,35 @@ def recommend(
 ) -> "pd.DataFrame":
     """`framegauge recommend`: every row tried, with `best`, `nearest` and `command` in `attrs`."""
     return _rows_when_done(recommend_spec(**locals()))
+
+
+def quantize(
+    model: Location | Sequence[Location],
+    data: Location,
+    *,
+    precision: Listed = None,
+    calibration: Location | None = None,
+    labels: Location | None = None,
+    boxes: Location | None = None,
+    one_person: bool = False,
+    method: str = Quantizing().method,
+    target: float = Quantizing().target,
+    calibration_frames: int = CALIBRATION_FRAMES,
+    provider: str = "auto",
+    threads: int | None = None,
+    batch_size: int = 1,
+    warm_up: int = TimeBudget().warm_up,
+    runs: int = TimeBudget().runs,
+    seconds: float = TimeBudget().seconds,
+    start: int = 0,
+    frames: int | str | None = DEFAULT_WINDOW,
+    accept_licence: bool = False,
+) -> "pd.DataFrame":
+    """`framegauge quantize`: a row for each model and precision, with `verdict` in `attrs`."""
+    options = dict(locals())
+    from ..studies.quantize_spec import quantize_spec  # ONNX Runtime is slow to import
+
+    return _rows_when_done(quantize_spec(**options))
 
 
 def _rows_when_done(spec: Spec) -> "pd.DataFrame":

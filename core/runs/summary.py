@@ -1,46 +1,94 @@
 """A run in plain text, for the terminal and the reports to lay out."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 from ..base.events import Record
-from ..base.text import human_bytes
+from ..base.text import counted, human_bytes
 from ..sources.source import summary_line
 from ..studies.columns import encoding_of
-from ..studies.verdict import CONDITIONS, factor_with_interval
+from ..studies.verdict import factor_with_interval
 from .store import Run
 
-_NUMBERS = {
+Numbers = dict[str, tuple[str, str]]  # a title's column and format
+
+_SWEEP_NUMBERS = {
     "× smaller": ("compression_factor", ".1f"),
     "PSNR dB": ("psnr", ".2f"),
     "SSIM": ("ssim", ".4f"),
     "VMAF": ("vmaf", ".1f"),
+    "agreement": ("agreement", ".3f"),
     "load ms": ("load_ms", ".2f"),
+}
+_PRECISION_NUMBERS = {
+    "agreement": ("agreement", ".3f"),
+    "AP": ("ap", ".1f"),
+    "8-bit share": ("int8_share", ".2f"),
+    "ms": ("latency_ms", ".2f"),
+    "p95 ms": ("latency_ms_p95", ".2f"),
+    "end to end ms": ("end_to_end_ms", ".1f"),
 }
 
 
-def summary_table(
-    rows: list[Record], conditions: tuple[str, ...] = CONDITIONS
-) -> tuple[list[str], list[list[str]]]:
-    """A header and one line a row: the conditions, the encoding, then the numbers."""
-    numbers = {
-        title: spec
-        for title, spec in _NUMBERS.items()
-        if any(row[spec[0]] is not None for row in rows)
+class Table(NamedTuple):
+    header: list[str]
+    lines: list[list[str]]
+    text_columns: int  # these come first; the rest are numbers
+
+
+def sweep_table(rows: list[Record], conditions: Sequence[str]) -> Table:
+    keys = [*conditions, *(["precision"] if any(row["precision"] for row in rows) else [])]
+    words = [[*(row[key] for key in keys), encoding_of(row).label] for row in rows]
+    speeds = [_trouble(row) or factor_with_interval(row) for row in rows]
+    return _table(
+        rows, [*keys, "encoding"], words, _SWEEP_NUMBERS, "load speed × PNG (95%)", speeds
+    )
+
+
+def precision_table(rows: list[Record]) -> Table:
+    words = [[row["model"], row["precision"]] for row in rows]
+    speeds = [
+        _trouble(row)
+        or (
+            "{speedup:.2f} ({speedup_low:.2f}–{speedup_high:.2f})".format_map(row)
+            if row["speedup"]
+            else "–"
+        )
+        for row in rows
+    ]
+    return _table(
+        rows, ["model", "precision"], words, _PRECISION_NUMBERS, "speed × FP32 (95%)", speeds
+    )
+
+
+def _table(
+    rows: list[Record],
+    titles: list[str],
+    words: list[list[str]],
+    numbers: Numbers,
+    last_title: str,
+    last: list[str],
+) -> Table:
+    present = {
+        title: one for title, one in numbers.items() if any(row[one[0]] is not None for row in rows)
     }
     lines = [
         [
-            *(row[key] for key in conditions),
-            encoding_of(row).label,
+            *start,
             "–" if row["bytes"] is None else human_bytes(row["bytes"]),
             *(
                 "–" if row[key] is None else format(row[key], style)
-                for key, style in numbers.values()
+                for key, style in present.values()
             ),
-            factor_with_interval(row)
-            if row["status"] == "ok"
-            else f"{row['status']}: {row['error']}",
+            end,
         ]
-        for row in rows
+        for row, start, end in zip(rows, words, last, strict=True)
     ]
-    return [*conditions, "encoding", "size", *numbers, "load speed × PNG (95%)"], lines
+    return Table([*titles, "size", *present, last_title], lines, len(titles))
+
+
+def _trouble(row: Record) -> str | None:
+    return None if row["status"] == "ok" else f"{row['status']}: {row['error']}"
 
 
 def provenance(run: Run) -> list[str]:
@@ -56,4 +104,7 @@ def provenance(run: Run) -> list[str]:
             f"{machine['processor']}, {machine['cores']} cores, {machine['system']}",
             versions,
         ]
+    if run.kind == "quantize":
+        threads, batch = counted(run.spec["threads"], "thread"), run.spec["batch_size"]
+        return [*facts, f"Run {run.id}, {threads}, batches of {batch}"]
     return [*facts, f"Run {run.id}, seed {run.spec['protocol']['seed']}, one decoding thread"]

@@ -37,7 +37,7 @@ def main(run_id: str) -> None:
     try:
         remove_drafts(run.folder)
         store.add_to_summary(run_id, {"machine": describe_machine(), "decode_threads": THREADS})
-        bench = Bench(run.folder, store.items_of(run_id), crashed_on)
+        bench = Bench(run.folder, store.items_of(run_id), crashed_on, run.summary)
         _record(run_id, events_of(run.spec, bench))
         ending = {"status": "done", "share_done": 1.0}
     except Exception as error:

@@ -20,16 +20,18 @@ from .source import Source, SourceSpec
 class ImageSource(Source):
     kind = "images"
 
-    def __init__(self, path: Path, spec: SourceSpec) -> None:
-        self._root = path
-        self._listing_notes: list[str] = []
-        if path.is_dir() or _is_zip(path):
-            self._holder: Holder = Folder(path) if path.is_dir() else Zip(path)
-            names, self._listing_notes = _choose_images(path, self._holder.names())
-        else:
-            self._root = path.parent
-            self._holder, names = Folder(path.parent), [path.name]
+    def __init__(
+        self,
+        path: Path,
+        spec: SourceSpec,
+        root: Path,
+        holder: Holder,
+        names: list[str],
+        notes: list[str],
+    ) -> None:
+        """Messages call an image `root / name`."""
         super().__init__(path, spec, len(names))
+        self._root, self._holder, self._listing_notes = root, holder, notes
         self._all_names = names
         self._names = names[self.window.start : self.window.stop]
         self.fps = spec.fps
@@ -48,7 +50,10 @@ class ImageSource(Source):
 
     @classmethod
     def open(cls, path: Path, spec: SourceSpec) -> Source:
-        return cls(path, spec)
+        if not (path.is_dir() or _is_zip(path)):
+            return cls(path, spec, path.parent, Folder(path.parent), [path.name], [])
+        holder = Folder(path) if path.is_dir() else Zip(path)
+        return cls(path, spec, path, holder, *_choose_images(path, holder.names()))
 
     @property
     def stored_bytes(self) -> int:

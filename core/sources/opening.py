@@ -6,15 +6,17 @@ from fractions import Fraction
 from pathlib import Path
 from typing import IO
 
+from ..base.downloads import OnProgress
 from ..base.errors import FramegaugeError
 from ..base.paths import user_path
-from . import library, samples
+from . import hub, library, samples
 from .images import ImageSource
+from .parquet import ParquetSource
 from .source import Source, SourceSpec
 from .video import VideoSource
 
 # The first to accept a path opens it.
-_KINDS: tuple[type[Source], ...] = (ImageSource, VideoSource)
+_KINDS: tuple[type[Source], ...] = (ParquetSource, ImageSource, VideoSource)
 
 
 def open_source(
@@ -24,7 +26,7 @@ def open_source(
     frames: int | str | None = None,
     fps: Fraction | float | str | None = None,
 ) -> Source:
-    """Open a video, a folder or zip of images, one image, `sample:NAME`, or a dataset by name."""
+    """Open a video, images (folder, zip, parquet or one), `sample:…`, `hf:…` or a named dataset."""
     narrowing = {"start": start, "frames": frames, "fps": fps}
     return open_spec(SourceSpec.model_validate({"location": os.fspath(location), **narrowing}))
 
@@ -32,8 +34,9 @@ def open_source(
 def open_spec(spec: SourceSpec) -> Source:
     """The source's own `spec` has a location that any process can open from any folder."""
     text = spec.location.strip()
-    if text.startswith(samples.PREFIX):
-        source = _open_path(samples.sample_path(text), spec.model_copy(update={"location": text}))
+    if text.startswith((samples.PREFIX, hub.PREFIX)):
+        path = hub.hub_folder(text) if text.startswith(hub.PREFIX) else samples.sample_path(text)
+        source = _open_path(path, spec.model_copy(update={"location": text}))
         source.name = text
         return source
     if not text:
@@ -50,6 +53,12 @@ def open_spec(spec: SourceSpec) -> Source:
     source = _open_path(path, spec.model_copy(update={"location": str(path)}))
     source.name = dataset.name if dataset else source.name
     return source
+
+
+def fetch_if_remote(location: str, on_progress: OnProgress) -> None:
+    """Opening would download it too, but in silence."""
+    if location.strip().startswith(hub.PREFIX):
+        hub.hub_folder(location.strip(), on_progress)
 
 
 def add_path(text: str) -> library.Dataset:

@@ -10,8 +10,8 @@ from ..base.events import Record
 from ..base.text import counted, human_bytes
 from ..sources.source import FALLBACK_FPS
 from ..video.command import ffmpeg_arguments, shell_line
-from .columns import MEASURES, encoding_of
-from .limits import LOAD, amount, missed
+from .columns import encoding_of
+from .limits import LOAD, amount, limit_label, missed
 from .verdict import describe_row
 
 
@@ -53,9 +53,11 @@ def advice_of(spec: Record, summary: Record, rows: list[Record]) -> Advice:
 
 def _why_not(nearest: Record, binding: list[str]) -> str:
     reached = " and ".join(amount(name, nearest[name], _style(name)) for name in binding)
-    names = " and ".join("load speed" if name == LOAD else MEASURES[name].label for name in binding)
+    names = " and ".join(map(limit_label, binding))
     if binding == [LOAD]:
         hint = "A shorter GOP, another decoder or a lower quality limit would help."
+    elif binding == ["agreement"] and nearest["precision"] != "fp32":
+        hint = f"{nearest['precision']} itself costs some agreement; try fp32."
     elif nearest["pix_fmt"] == "yuv420p":
         hint = "yuv420p halves the resolution of colour, which caps quality; try yuv444p."
     else:
@@ -67,7 +69,7 @@ def _why_not(nearest: Record, binding: list[str]) -> str:
 
 
 def _style(name: str) -> str:
-    return ".4f" if name == "ssim" else ".2f"
+    return ".4f" if name in ("ssim", "agreement") else ".2f"
 
 
 def _program() -> str:

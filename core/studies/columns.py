@@ -36,6 +36,13 @@ MEASURES = {
     "psnr_min": Measure("Worst-frame PSNR", "dB", ".1f", "PSNR of the worst frame.", True),
     "ssim": Measure("SSIM", "", ".4f", "Structural similarity; 1 is identical.", True),
     "vmaf": Measure("VMAF", "", ".1f", "Quality as a viewer would rate it, 0 to 100.", True),
+    "agreement": Measure(
+        "Agreement",
+        "",
+        ".3f",
+        "How alike the model's answers are to FP32's on the originals; 1 is the same.",
+        True,
+    ),
     "rmse": Measure("RMSE", "levels", ".2f", "Typical error, in levels out of 255.", False),
     "max_error": Measure(
         "Largest error", "levels", ".0f", "The worst error of any pixel, out of 255.", False
@@ -70,6 +77,7 @@ COLUMNS = (
     *("load_time_factor", "load_time_factor_low", "load_time_factor_high", "decoder_max_error"),
     *("avg_per_pixel_l2_error", "rmse", "max_error", "psnr", "psnr_min"),
     *("ssim", "ssim_frames", "vmaf"),
+    *("model", "precision", "agreement", "model_frames", "people_lost", "people_invented"),
 )
 
 

@@ -26,7 +26,8 @@ def factor_tables(preset: str | None, rows: list[Record]) -> str:
     """One table for each factor, pattern and decoder; empty for a preset that has none."""
     tables = presets()[preset].tables if preset in presets() and preset else {}
     sections: dict[tuple[str, str], list[list[str]]] = {}
-    for (source, pattern, decoder), group in by_condition(rows).items():
+    once = [row for row in rows if row["precision"] == rows[0]["precision"]]
+    for (source, pattern, decoder, _), group in by_condition(once).items():
         measured = {encoding_of(row): row for row in group}
         for factor, encodings in tables.items():
             lines = sections.setdefault((factor, f"{pattern}, {decoder} decoder"), [])

@@ -10,14 +10,14 @@ from .columns import MEASURES
 LOAD = "load_time_factor"
 # The least value allowed, by column.
 Limits = Mapping[str, float]
-_CEILINGS = {"psnr": 100.0, "ssim": 1.0, "vmaf": 100.0, LOAD: 10_000.0}
+_CEILINGS = {"psnr": 100.0, "ssim": 1.0, "vmaf": 100.0, "agreement": 1.0, LOAD: 10_000.0}
 
 
 def checked_limits(**given: float | None) -> dict[str, float]:
     limits = {name: float(value) for name, value in given.items() if value is not None}
     if not limits:
         raise FramegaugeError(
-            "State at least one limit: the least PSNR, SSIM, VMAF or load-time factor, "
+            "State at least one limit: the least PSNR, SSIM, VMAF, agreement or load-time factor, "
             "such as --min-psnr 38."
         )
     for name, value in limits.items():
@@ -51,8 +51,14 @@ def _decibels(name: str, value: float) -> float:
     return value if name == "psnr" else -10 * math.log10(1 - value / _CEILINGS[name] + 1e-6)
 
 
+def limit_label(name: str) -> str:
+    """For the middle of a sentence."""
+    label = MEASURES[name].label
+    return label if label.isupper() else label.lower()
+
+
 def amount(name: str, value: float, style: str = "g") -> str:
     """Such as "PSNR 38 dB"."""
     measure = MEASURES[name]
-    label = "load speed" if name == LOAD else measure.label
+    label = limit_label(name)
     return f"{label} {value:{style}} {measure.unit}".replace(" ×", "×").strip()

@@ -2,12 +2,12 @@
 
 import errno
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
 from ..base.errors import UnsupportedError, reason
-from ..base.events import ItemDone, Record
+from ..base.events import ItemDone, Record, Steps
 from ..base.workspace import disk_bytes
 from ..video.encoding import Encoding
 from ..video.stored import open_encoding, stored_name, write_encoding
@@ -28,7 +28,7 @@ def encoded_path(reference: Reference, encoding: Encoding) -> Path:
 
 def measure(
     reference: Reference, encoding: Encoding, protocol: Protocol, crashed: bool = False
-) -> Generator[tuple[float, str], None, ItemDone]:
+) -> Steps[ItemDone]:
     """Yields the share done and the stage that begins. A failure becomes rows that say why."""
     path = encoded_path(reference, encoding)
     cases = [Case(path, *pair) for pair in product(protocol.patterns, protocol.decoders)]

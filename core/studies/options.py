@@ -6,11 +6,14 @@ from typing import Any, TypeVar
 
 import av
 
+from ..base.downloads import OnProgress
 from ..base.errors import FramegaugeError
+from ..models.precision.names import PRECISIONS, precision_named
 from ..video.codecs import codec_named
 from ..video.decoders import DECODERS
 from ..video.encoding import Encoding, grid
 from ..video.patterns import pattern_named
+from .specs import Judging, Location, counted_from
 
 Value = TypeVar("Value")
 # "2,20", [2, 20] or 2; None where the option is omitted.
@@ -75,6 +78,7 @@ PARSERS: dict[str, Callable[[str], Any]] = {
     "speed": _speed,
     "pattern": pattern_named,
     "decoder": _decoder,
+    "precision": precision_named,
 }
 
 
@@ -100,3 +104,24 @@ def unused_settings(encodings: Iterable[Encoding], **options: Listed) -> list[st
         for name, given in options.items()
         if given is not None and name not in used
     ]
+
+
+def judging_of(
+    model: Location | None,
+    precision: Listed,
+    frames: int,
+    one_person: bool,
+    boxes: Location | None,
+    on_progress: OnProgress,
+) -> tuple[Judging | None, list[str]]:
+    """A sweep's model, downloaded if need be, and what the user should know of it."""
+    precisions = sorted(values_of("precision", precision), key=PRECISIONS.index)
+    if model is None:
+        if precisions:
+            raise FramegaugeError("A precision needs a model, such as resnet18 or blazepose-full.")
+        return None, []
+    from .contestants import enter  # ONNX Runtime is slow to import
+
+    counted_from(1, "model-frames", frames)
+    entrant, _, notes = enter(model, boxes, one_person, False, on_progress, accept=False)
+    return Judging(model=entrant, precisions=tuple(precisions or ["fp32"]), frames=frames), notes

@@ -5,6 +5,7 @@ from fractions import Fraction
 from functools import partial
 from typing import Literal
 
+from ..base.downloads import OnProgress, silent
 from ..base.errors import FramegaugeError
 from ..base.events import Event, Finding, ItemDone, Progress
 from ..metrics.pixels import SSIM_WINDOW
@@ -16,11 +17,12 @@ from .columns import encoding_of
 from .latency import Case, time_cases
 from .limits import LOAD, checked_limits, missed, quality_margin
 from .measuring import encoded_path, outcome
-from .options import Listed, encodings_of, values_of
+from .options import Listed, encodings_of, judging_of, values_of
 from .reference import Reference
 from .search import good_enough, ladder_of, next_encoding
-from .specs import DEFAULT_WINDOW, Location, Protocol, StudySpec, check_sources
-from .stages import Bench, measured, prepared
+from .specs import DEFAULT_WINDOW, JUDGED_FRAMES, Location, Protocol, StudySpec, check_sources
+from .stages import Bench, measured, prepared, seated
+from .verdict import nobody_note
 
 CODECS = ("h264", "hevc", "av1")
 GOPS = (2, 10, 40)
@@ -50,11 +52,18 @@ def recommend_spec(
     min_ssim: float | None = None,
     min_vmaf: float | None = None,
     min_load_time_factor: float | None = None,
+    model: Location | None = None,
+    min_agreement: float | None = None,
+    precision: str | None = None,
+    model_frames: int = JUDGED_FRAMES,
+    one_person: bool = False,
+    boxes: Location | None = None,
     pattern: str | None = None,
     decoder: str | None = None,
     start: int = 0,
     frames: int | str | None = DEFAULT_WINDOW,
     fps: Fraction | float | str | None = None,
+    on_progress: OnProgress = silent,
 ) -> RecommendSpec:
     ladders = encodings_of(
         codec=CODECS if codec is None else codec,
@@ -73,8 +82,17 @@ def recommend_spec(
         raise FramegaugeError(problem)
     subjects, warnings = check_sources([source], protocol, start, frames, fps)
     limits = checked_limits(
-        psnr=min_psnr, ssim=min_ssim, vmaf=min_vmaf, load_time_factor=min_load_time_factor
+        psnr=min_psnr,
+        ssim=min_ssim,
+        vmaf=min_vmaf,
+        agreement=min_agreement,
+        load_time_factor=min_load_time_factor,
     )
+    if "agreement" in limits and model is None:
+        raise FramegaugeError("A least agreement needs a model to agree with, such as resnet18.")
+    if len(values_of("precision", precision)) > 1:
+        raise FramegaugeError("A recommendation is for one precision.")
+    judging, notes = judging_of(model, precision, model_frames, one_person, boxes, on_progress)
     with open_spec(subjects[0].source) as opened:
         if "ssim" in limits and min(opened.width, opened.height) < SSIM_WINDOW:
             raise FramegaugeError(f"{opened.name} is too small for SSIM, which needs 7×7 pixels.")
@@ -82,7 +100,8 @@ def recommend_spec(
     return RecommendSpec(
         subjects=subjects,
         protocol=protocol,
-        warnings=tuple(warnings),
+        judging=judging,
+        warnings=(*warnings, *notes),
         # Long GOPs first: they are the smallest, and a small leader rules other ladders out early.
         ladders=tuple(sorted(ladders, key=lambda ladder: -(ladder.gop or 250))),
         limits=limits,
@@ -102,12 +121,17 @@ def run_recommend(spec: RecommendSpec, bench: Bench) -> Iterator[Event]:
         return Progress(reached, len(ladders) + 1.5, message)
 
     reference = yield from prepared(spec.subjects[0], 0, bench, partial(report, 0, 0))
+    judge = yield from seated(spec.judging, reference, bench, partial(report, 0, 1))
+    if judge and judge.found_nobody and "agreement" in spec.limits:
+        raise FramegaugeError(nobody_note(judge.contestant.card.name, spec.subjects[0].name))
     while True:
         rows = {encoding: item.rows[0] for encoding, item in items.items()}
         if step := next_encoding(ladders, rows, spec.limits):
             number, encoding = step
             stage = partial(report, number + 1, len(rows.keys() & set(ladders[number])))
-            items[encoding] = yield from measured(reference, encoding, spec.protocol, bench, stage)
+            items[encoding] = yield from measured(
+                reference, encoding, spec.protocol, judge, bench, stage
+            )
         elif finalists := _finalists(items, spec):
             yield report(len(ladders) + 1, 0, 0, "Timing the finalists again, together")
             for encoding, item in _timed_again(reference, finalists, spec.protocol).items():

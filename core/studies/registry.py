@@ -1,16 +1,30 @@
 """The kinds of study that a worker can run."""
 
 from collections.abc import Iterator
+from typing import Protocol
 
 from ..base.events import Event, Record
 from .recommend import RecommendSpec, run_recommend
 from .stages import Bench
 from .sweep import SweepSpec, run_sweep
 
-Spec = SweepSpec | RecommendSpec
+
+class Spec(Protocol):
+    @property
+    def kind(self) -> str: ...
+
+    @property
+    def title(self) -> str: ...
+
+    def model_dump_json(self) -> str: ...
 
 
 def events_of(stored_spec: Record, bench: Bench) -> Iterator[Event]:
+    if stored_spec["kind"] == "quantize":
+        from .quantize import run_quantize  # ONNX Runtime is slow to import
+        from .quantize_spec import QuantizeSpec
+
+        return run_quantize(QuantizeSpec.model_validate(stored_spec), bench)
     if stored_spec["kind"] == "recommend":
         return run_recommend(RecommendSpec.model_validate(stored_spec), bench)
     return run_sweep(SweepSpec.model_validate(stored_spec), bench)

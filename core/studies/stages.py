@@ -1,14 +1,31 @@
 """Steps that studies share, each reporting its progress as a part of the whole."""
 
+import time
 from collections.abc import Callable, Generator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ..base.events import Event, Finding, ItemDone, ItemStarted, Progress
+from ..base.events import (
+    Event,
+    Finding,
+    ItemDone,
+    ItemStarted,
+    Progress,
+    Record,
+    Result,
+    Steps,
+    part,
+)
 from ..video.encoding import Encoding
 from .measuring import item_key, measure
 from .reference import Reference, prepare_reference
-from .specs import Protocol, Subject
+from .specs import Judging, Protocol, Subject
+
+if TYPE_CHECKING:
+    from .judging import Judge
+
+_REPORT_SECONDS = 0.3
 
 
 @dataclass(frozen=True)
@@ -18,10 +35,25 @@ class Bench:
     folder: Path
     finished: Mapping[str, ItemDone]
     crashed_on: str | None = None  # the item during which native code took the last worker down
+    summary: Record = field(default_factory=dict)
 
 
 # From the share of a step that is done, and a message, to progress in the whole study.
 Report = Callable[[float, str], Progress]
+
+
+def reported(steps: Steps[Result], report: Report) -> Generator[Event, None, Result]:
+    """As progress events, at most a few a second: each is a write to the store."""
+    last, stage = 0.0, ""
+    while True:
+        try:
+            share, message = next(steps)
+        except StopIteration as finished:
+            result: Result = finished.value
+            return result
+        if message[:8] != stage or time.monotonic() > last + _REPORT_SECONDS:
+            last, stage = time.monotonic(), message[:8]  # its start names the stage
+            yield report(share, message)
 
 
 def prepared(
@@ -35,19 +67,39 @@ def prepared(
     return reference
 
 
+def seated(
+    judging: Judging | None, reference: Reference, bench: Bench, report: Report
+) -> Generator[Event, None, "Judge | None"]:
+    """The model, if there is one, once it has seen the original frames."""
+    if judging is None:
+        return None
+    from .judging import Judge  # ONNX Runtime is slow to import
+
+    judge = Judge(judging, reference, bench.folder)
+    findings = yield from reported(judge.prepare(), report)
+    yield Finding({"judged": {reference.facts["name"]: findings}})
+    return judge
+
+
 def measured(
-    reference: Reference, encoding: Encoding, protocol: Protocol, bench: Bench, report: Report
+    reference: Reference,
+    encoding: Encoding,
+    protocol: Protocol,
+    judge: "Judge | None",
+    bench: Bench,
+    report: Report,
 ) -> Generator[Event, None, ItemDone]:
     key = item_key(reference, encoding)
     if done := bench.finished.get(key):
         return done
     yield ItemStarted(key)
-    stages = measure(reference, encoding, protocol, crashed=key == bench.crashed_on)
-    while True:
-        try:
-            share, stage = next(stages)
-        except StopIteration as end:
-            item: ItemDone = end.value
-            yield item
-            return item
-        yield report(share, f"{encoding.label}: {stage}")
+
+    def labelled(share: float, stage: str) -> Progress:
+        return report(share, f"{encoding.label}: {stage}")
+
+    steps = measure(reference, encoding, protocol, crashed=key == bench.crashed_on)
+    item = yield from reported(part(steps, 0, 0.5 if judge else 1), labelled)
+    if judge:
+        item = yield from reported(part(judge.judged(item), 0.5, 1), labelled)
+    yield item
+    return item

@@ -8,6 +8,7 @@ from ..base.events import Record
 from ..base.text import counted, human_bytes, times
 from ..metrics.pixels import PSNR_CAP
 from ..metrics.tradeoffs import most_balanced, pareto_front
+from ..models.catalogue import FEATURE_MODEL
 from .columns import encoding_of, ok_rows
 
 # Load times compare only within one source, pattern and decoder.
@@ -18,7 +19,7 @@ _ROUNDING_LEVELS = 8
 def by_condition(rows: list[Record]) -> dict[tuple[str, ...], list[Record]]:
     groups = defaultdict(list)
     for row in ok_rows(rows):
-        groups[tuple(row[key] for key in CONDITIONS)].append(row)
+        groups[tuple(row[key] for key in (*CONDITIONS, "precision"))].append(row)
     return groups
 
 
@@ -45,6 +46,8 @@ def describe_row(row: Record) -> str:
     size = f"{times(factor)} smaller than" if factor > 1 else f"{times(1 / factor)} larger than"
     size = "as large as" if 0.95 < factor < 1.05 else size
     quality = "with no loss" if row["psnr"] >= PSNR_CAP else f"at {row['psnr']:.1f} dB PSNR"
+    if row["agreement"] is not None:
+        quality += f" and {row['agreement']:.3f} agreement for {row['model']} {row['precision']}"
     return (
         f"{encoding_of(row).label} takes {human_bytes(row['bytes'])}, {size} PNG, {quality}, and "
         f"loads {speed_phrase(row)} (pattern {row['pattern']} with the {row['decoder']} decoder)"
@@ -88,3 +91,35 @@ def row_warnings(rows: list[Record]) -> list[str]:
         for decoder, gap in worst.items()
         if gap > _ROUNDING_LEVELS
     ]
+
+
+def nobody_note(model: str, source: str) -> str:
+    return (
+        f"{model} finds nobody in the original frames of {source}, so there is no agreement to "
+        f"measure. For footage without people, use the feature model {FEATURE_MODEL}."
+    )
+
+
+def cosine_note(model: str, source: str, context: Record) -> str:
+    return (
+        f"For scale: in {source}, {model}'s features have a cosine of "
+        f"{context['cosine_neighbours']:.3f} between neighbouring frames, and "
+        f"{context['cosine_distant']:.3f} between distant ones."
+    )
+
+
+def judging_notes(judged: dict[str, Record]) -> list[str]:
+    """What a sweep's model found on the original frames of each source."""
+    notes = []
+    for source, found in judged.items():
+        model = found["model"]
+        if found["found_nobody"]:
+            notes.append(nobody_note(model, source))
+        else:
+            notes.append(
+                f"{model} is scored on {counted(len(found['frames']), 'frame')} across {source}."
+            )
+        if "cosine_distant" in found:
+            notes.append(cosine_note(model, source, found))
+        notes += found["notes"]
+    return list(dict.fromkeys(notes))

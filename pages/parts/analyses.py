@@ -16,7 +16,16 @@ from framegauge.core.video.encoding import SETTINGS
 from .panels import pick
 from .plots import measure_picker, show
 
-_LEADING = ("bytes", "compression_factor", "psnr", "ssim", "vmaf", "load_ms", "load_time_factor")
+_LEADING = (
+    "bytes",
+    "compression_factor",
+    "psnr",
+    "ssim",
+    "vmaf",
+    "agreement",
+    "load_ms",
+    "load_time_factor",
+)
 _MOST_BOXES = 60
 
 
@@ -44,7 +53,9 @@ def results_table(rows: list[Record]) -> None:
     front = {row["key"] for group in by_run for row in front_of(group)}
     present = tradeoffs.measures_in(rows)
     measures = [name for name in dict.fromkeys([*_LEADING, *present]) if name in present]
-    varying = [key for key in ("run", *CONDITIONS) if len({row[key] for row in rows}) > 1]
+    varying = [
+        key for key in ("run", *CONDITIONS, "precision") if len({row[key] for row in rows}) > 1
+    ]
     troubles = ["status", "error"] if len(ok_rows(rows)) < len(rows) else []
     table = pd.DataFrame(rows, columns=[*varying, *troubles, *measures, "codec", *SETTINGS])
     table.insert(0, "encoding", [encoding_of(row).label for row in rows])
@@ -146,8 +157,8 @@ def _heatmap(rows: list[Record]) -> None:
 
 
 def _latencies(rows: list[Record], all_rows: list[Record]) -> None:
-    paths = {row["path"] for row in rows}
-    timed = [row for row in ok_rows(all_rows) if row["path"] in paths]
+    paths = {row["path"]: row["precision"] for row in rows}  # precisions share their load times
+    timed = [row for row in ok_rows(all_rows) if (row["path"], row["precision"]) in paths.items()]
     show(drawing.draw_distributions(details.latencies(timed[:_MOST_BOXES])), "latencies")
     more = f" The first {_MOST_BOXES} of {len(timed):,} are drawn; filter to see others."
     st.caption(

@@ -7,9 +7,9 @@ import streamlit as st
 from framegauge.core import open_source
 from framegauge.core.base.events import Record
 from framegauge.core.sources import library, samples
-from framegauge.core.sources.opening import add_path, add_upload
+from framegauge.core.sources.opening import add_path, add_upload, fetch_if_remote
 
-from .messages import errors_shown
+from .messages import errors_shown, progress_shown
 
 _ADDING = "adding_dataset"
 
@@ -54,9 +54,12 @@ def _add_dialog(on_added: Callable[[str], None]) -> None:
         path = st.text_input(
             "Path on this machine",
             placeholder="~/recordings/episode_01.mp4",
-            help="A video, a folder or zip of images, or one image. It is read where it lies.",
+            help="A video, a folder, zip or parquet file of images, or one image. It is read "
+            "where it lies. hf:owner/name downloads an image dataset from the hub.",
         )
         if st.form_submit_button("Add", type="primary"):
+            with progress_shown() as report:
+                fetch_if_remote(path, report)
             added = add_path(path)
     with by_files, errors_shown():
         files = st.file_uploader("A video, a zip of images, or images", accept_multiple_files=True)

@@ -5,8 +5,8 @@ import streamlit as st
 from framegauge.core.base.events import Record
 from framegauge.core.base.text import counted, markdown_text
 from framegauge.core.runs.overlay import differences
-from framegauge.core.runs.results import Results
-from framegauge.core.runs.store import Run, list_runs
+from framegauge.core.runs.results import SweepResults
+from framegauge.core.runs.store import Run
 from framegauge.core.runs.summary import provenance
 from framegauge.core.studies.columns import ok_rows
 from framegauge.core.studies.verdict import CONDITIONS, sweep_verdict
@@ -14,20 +14,23 @@ from framegauge.core.video.codecs import CODECS
 
 from . import messages
 from .analyses import analyses, results_table
+from .model_effects import model_effects
 from .panels import PICKED, panels
 from .run_state import (
     export_menu,
-    live_progress,
-    results_of,
     resume_button,
     run_label,
+    run_progress,
+    runs_of_kind,
     status_badge,
+    sweep_results,
 )
 
 _FILTERS = {
     "source": "Dataset",
     "pattern": "Access pattern",
     "decoder": "Decoder",
+    "precision": "Precision",
     "codec": "Codec",
     "pix_fmt": "Pixel format",
     "gop": "GOP",
@@ -35,7 +38,7 @@ _FILTERS = {
 
 
 def explorer(run: Run) -> None:
-    results = results_of(run)
+    results = sweep_results(run)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(f"{status_badge(run)} {markdown_text(run.title)}", width="stretch")
         resume_button(run)
@@ -45,10 +48,7 @@ def explorer(run: Run) -> None:
         )
         export_menu(run)
     with st.container():  # one slot however much it holds, so the charts below keep their state
-        if run.is_active:
-            live_progress(run, redraw_on_rows=True)
-        elif results.problem:
-            (messages.error if run.status == "failed" else messages.warning)(results.problem)
+        run_progress(results)
         with overlay:
             other = _other_run(run)
         everything = results.rows + (other.rows if other else [])
@@ -62,6 +62,7 @@ def explorer(run: Run) -> None:
         picked = picked or results.featured(measured)
         owner = other if other and picked["run"] == other.run.id else results
         panels(measured, picked, everything, owner.source_facts(picked))
+        model_effects(owner, picked)
         analyses(rows, everything, results.tables)
     elif rows:
         results_table(rows)
@@ -71,14 +72,14 @@ def explorer(run: Run) -> None:
         st.text("\n".join(provenance(run)))
 
 
-def _answer(results: Results, shown: list[Record]) -> None:
+def _answer(results: SweepResults, shown: list[Record]) -> None:
     """A sweep's sentence follows the filters; a recommendation's is its own."""
     sentences = results.verdict if results.run.kind == "recommend" else sweep_verdict(shown)
     for number, sentence in enumerate(sentences):
         is_detail = number and results.run.kind == "recommend"
         st.markdown(markdown_text(sentence) if is_detail else f"**{markdown_text(sentence)}**")
-    if results.advice and results.advice.command:
-        st.code(results.advice.command, language="bash", wrap_lines=True)
+    if results.command:
+        st.code(results.command, language="bash", wrap_lines=True)
     messages.notes(results.warnings)
     if troubles := [row for row in results.rows if row["status"] != "ok"]:
         causes = list(dict.fromkeys(row["error"] for row in troubles))
@@ -88,8 +89,8 @@ def _answer(results: Results, shown: list[Record]) -> None:
         )
 
 
-def _other_run(run: Run) -> Results | None:
-    others = {other.id: other for other in list_runs() if other.id != run.id}
+def _other_run(run: Run) -> SweepResults | None:
+    others = {other.id: other for other in runs_of_kind() if other.id != run.id}
     chosen = st.selectbox(
         "Lay another run over this one",
         list(others),
@@ -99,7 +100,7 @@ def _other_run(run: Run) -> Results | None:
         key=f"overlay-{run.id}",
         width=420,
     )
-    return results_of(others[chosen]) if chosen else None
+    return sweep_results(others[chosen]) if chosen else None
 
 
 def _value(row: Record, key: str) -> str:
@@ -120,7 +121,9 @@ def _filtered(rows: list[Record]) -> list[Record]:
         if len(values) < 2:
             continue
         usual = (
-            list(dict.fromkeys(row[key] for row in firsts.values())) if key in CONDITIONS else []
+            list(dict.fromkeys(row[key] for row in firsts.values() if row[key]))
+            if key in (*CONDITIONS, "precision")
+            else []
         )
         chosen = st.multiselect(
             label,
@@ -131,6 +134,10 @@ def _filtered(rows: list[Record]) -> list[Record]:
             key=f"filter-{key}-{'-'.join(sorted(firsts))}",
             width=360,
         )
-        shown = [row for row in shown if not chosen or _value(row, key) in chosen]
+        shown = [
+            row
+            for row in shown
+            if not chosen or _value(row, key) in chosen or (key == "precision" and not row[key])
+        ]
     st.caption(f"{len(shown):,} of {counted(len(rows), 'row')} shown.")
     return shown

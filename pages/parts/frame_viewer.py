@@ -9,14 +9,29 @@ import streamlit as st
 
 from framegauge.core.base.events import Record
 from framegauge.core.charts.records import NEUTRAL, codec_colour
+from framegauge.core.models.overlay import JOINT_THRESHOLD, LIMBS, MIDDLE, limb_colour
 from framegauge.core.studies.columns import encoding_of
+from framegauge.core.studies.judgements import Judgement, changed_minds, load_judgements
 from framegauge.core.studies.quality import FrameErrors, load_errors
 from framegauge.core.studies.reference import originals_of
 
 from . import frame_server
 
 # They share one scope, in this order: components take a single script.
-_SCRIPTS = ("frames.js", "difference.js", "stage.js", "timeline.js", "address.js", "viewer.js")
+_SCRIPTS = (
+    "frames.js",
+    "difference.js",
+    "skeletons.js",
+    "stage.js",
+    "timeline.js",
+    "address.js",
+    "viewer.js",
+)
+
+# White is the reference's, so the limbs across the body take another colour here.
+_LIMBS = [
+    (*limb, "#f472b6" if (rgb := limb_colour(*limb)) == MIDDLE else f"rgb{rgb}") for limb in LIMBS
+]
 
 
 class Pane(NamedTuple):
@@ -24,6 +39,7 @@ class Pane(NamedTuple):
     address: str
     colour: str = NEUTRAL
     errors: FrameErrors | None = None  # against the first pane
+    judgements: Sequence[Judgement] = ()  # of a model, on some of the frames
 
 
 def run_panes(rows: Sequence[Record]) -> list[Pane]:
@@ -35,6 +51,7 @@ def run_panes(rows: Sequence[Record]) -> list[Pane]:
             frame_server.offer(path),
             codec_colour(row["codec"]),
             load_errors(path),
+            () if row["agreement"] is None else load_judgements(path, row["precision"]),
         )
         for row, path in zip(rows, paths, strict=True)
     ]
@@ -57,6 +74,7 @@ def frame_viewer(
         "fps": fps or 10,
         "frame": frame,
         "panes": [_pane_data(pane) for pane in panes],
+        "skeleton": {"limbs": _LIMBS, "threshold": JOINT_THRESHOLD},
     }
     st.components.v2.component("frame_viewer", **_code())(data=data, key=f"viewer-{layout}")
 
@@ -66,6 +84,9 @@ def _pane_data(pane: Pane) -> Record:
     if pane.errors is not None:
         data["psnr"] = pane.errors["psnr"].round(3).tolist()
         data["keyframes"] = pane.errors["keyframe"].nonzero()[0].tolist()
+    if pane.judgements:
+        data["judged"] = {one.frame: one._asdict() for one in pane.judgements}
+        data["changed"] = [one.frame for one in changed_minds(pane.judgements)]
     return data
 
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import streamlit as st
 
 from framegauge.core import FramegaugeError
+from framegauge.core.base.downloads import OnProgress
 from framegauge.core.base.errors import reason
 from framegauge.core.base.text import markdown_text
 
@@ -30,6 +31,20 @@ def errors_shown() -> Iterator[None]:
         yield
     except FramegaugeError as problem:
         error(str(problem))
+
+
+@contextmanager
+def progress_shown() -> Iterator[OnProgress]:
+    """A bar that appears with the first report, and goes at the end."""
+    slot = st.empty()
+
+    def report(share: float, message: str) -> None:
+        slot.progress(share, markdown_text(message))
+
+    try:
+        yield report
+    finally:
+        slot.empty()
 
 
 def show_script_error(problem: Exception) -> bool:

@@ -13,7 +13,7 @@ from framegauge.core.studies.verdict import describe_row
 
 from .frame_viewer import frame_viewer, run_panes
 from .messages import errors_shown
-from .plots import measure_picker, show
+from .plots import measure_picker, panel_heading, show
 
 PICKED = "picked_row"
 _FRAME = "picked_frame"
@@ -37,7 +37,7 @@ def panels(rows: list[Record], picked: Record, all_rows: list[Record], facts: Re
         frame = facts["start"] + details.worst_frames(errors, 1)[0] if is_worst else frame
         _frame_diff(picked, facts, frame, is_worst)
         with bottom[0]:
-            with _heading("Error by frame"):
+            with panel_heading("Error by frame"):
                 measure = measure_picker(
                     "Error measure",
                     details.FRAME_MEASURES,
@@ -55,7 +55,7 @@ def panels(rows: list[Record], picked: Record, all_rows: list[Record], facts: Re
             )
             st.caption("Click a frame to see its diff.")
     with bottom[1]:
-        with _heading("Load time"):
+        with panel_heading("Load time"):
             st.caption(markdown_text(encoding_of(picked).label))
         chart = details.latencies(details.siblings(picked, all_rows))
         show(drawing.draw_distributions(chart, max(205, 60 + 24 * len(chart.boxes))), "latency")
@@ -63,15 +63,9 @@ def panels(rows: list[Record], picked: Record, all_rows: list[Record], facts: Re
     st.markdown(f"**Selected:** {markdown_text(describe_row(picked))}.")
 
 
-def _heading(title: str) -> st.delta_generator.DeltaGenerator:
-    row = st.container(horizontal=True, vertical_alignment="center", height=38, border=False)
-    row.markdown(f"**{title}**", width="stretch")
-    return row
-
-
 def _tradeoff(rows: list[Record], picked: Record) -> None:
     measures = tradeoffs.measures_in(rows)
-    with _heading("Tradeoff"), st.popover("Axes", icon=":material/tune:"):
+    with panel_heading("Tradeoff"), st.popover("Axes", icon=":material/tune:"):
         y = measure_picker("Up", measures, "psnr", "y")
         log_y = st.segmented_control("Scale up", list(_SCALES), default="auto", required=True)
         x = measure_picker("Across", measures, "compression_factor", "x")
@@ -89,7 +83,7 @@ def _tradeoff(rows: list[Record], picked: Record) -> None:
 
 
 def _frame_diff(row: Record, facts: Record, frame: int, is_worst: bool) -> None:
-    with _heading(f"Frame diff: frame {frame}{', the worst' if is_worst else ''}"):
+    with panel_heading(f"Frame diff: frame {frame}{', the worst' if is_worst else ''}"):
         view = {"run": row["run"], "source": row["source"], "encoding": encoding_of(row).slug}
         st.page_link(
             "pages/compare.py",

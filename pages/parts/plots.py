@@ -37,3 +37,9 @@ def measure_picker(
         label_visibility="collapsed" if hide_label else "visible",
         width="stretch" if hide_label else 260,
     )
+
+
+def panel_heading(title: str) -> st.delta_generator.DeltaGenerator:
+    row = st.container(horizontal=True, vertical_alignment="center", height=38, border=False)
+    row.markdown(f"**{title}**", width="stretch")
+    return row

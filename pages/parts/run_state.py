@@ -8,14 +8,24 @@ import streamlit as st
 from framegauge.core.base.text import markdown_text
 from framegauge.core.runs import control
 from framegauge.core.runs.exports import FORMATS, exported
-from framegauge.core.runs.results import Results
+from framegauge.core.runs.results import PrecisionResults, Results, SweepResults
 from framegauge.core.runs.store import RESUMABLE, Run, get_run, list_runs
+
+from . import messages
 
 _STATUS_COLOURS = {"done": "green", "running": "blue", "failed": "red", "interrupted": "orange"}
 
 
-def results_of(run: Run) -> Results:
-    return _results(str(run.folder), run.id, run.revision, run.status)
+def sweep_results(run: Run) -> SweepResults:
+    results = _results(str(run.folder), run.id, run.revision, run.status)
+    assert isinstance(results, SweepResults)
+    return results
+
+
+def precision_results(run: Run) -> PrecisionResults:
+    results = _results(str(run.folder), run.id, run.revision, run.status)
+    assert isinstance(results, PrecisionResults)
+    return results
 
 
 @st.cache_resource(max_entries=8, show_spinner=False)
@@ -23,18 +33,29 @@ def _results(folder: str, run_id: str, revision: int, status: str) -> Results:
     return Results.of(run_id)
 
 
-def chosen_run() -> Run | None:
+def page_of(run: Run) -> str:
+    return "pages/models.py" if run.kind == "quantize" else "pages/bench.py"
+
+
+def runs_of_kind(*, of_precisions: bool = False) -> list[Run]:
+    """Sweeps and recommendations, or else comparisons of precisions."""
+    return [run for run in list_runs() if (run.kind == "quantize") == of_precisions]
+
+
+def chosen_run(*, of_precisions: bool = False) -> Run | None:
     """The run that the address names, else the one last looked at, else the newest."""
     if named := st.query_params.get("run"):
         run = get_run(named)
+        if (run.kind == "quantize") != of_precisions:
+            st.switch_page(page_of(run), query_params={"run": run.id})
     else:
-        runs = list_runs()
-        last = [run for run in runs if run.id == st.session_state.get("last_run")]
+        runs = runs_of_kind(of_precisions=of_precisions)
+        last = [run for run in runs if run.id == st.session_state.get(f"last {page_of(run)}")]
         if not runs:
             return None
         run = (last or runs)[0]
         st.query_params["run"] = run.id
-    st.session_state["last_run"] = run.id
+    st.session_state[f"last {page_of(run)}"] = run.id
     return run
 
 
@@ -61,6 +82,14 @@ def live_progress(shown: Run, *, redraw_on_rows: bool) -> None:
         if st.button("Cancel", key=f"cancel-{run.id}", icon=":material/stop:"):
             control.cancel(run.id)
             st.rerun()
+
+
+def run_progress(results: Results) -> None:
+    """Or, once the run has ended, why it is not done."""
+    if results.run.is_active:
+        live_progress(results.run, redraw_on_rows=True)
+    elif results.problem:
+        (messages.error if results.run.status == "failed" else messages.warning)(results.problem)
 
 
 def resume_button(run: Run) -> None:

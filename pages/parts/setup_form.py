@@ -8,6 +8,8 @@ import streamlit as st
 
 from framegauge.core import FramegaugeError
 from framegauge.core.base.text import markdown_text
+from framegauge.core.models.catalogue import FEATURE_MODEL
+from framegauge.core.models.precision.names import PRECISIONS
 from framegauge.core.runs.control import launch
 from framegauge.core.sources.samples import FRAMES as SAMPLE_FRAMES
 from framegauge.core.sources.samples import SAMPLES
@@ -16,7 +18,7 @@ from framegauge.core.studies import recommend
 from framegauge.core.studies.columns import MEASURES
 from framegauge.core.studies.presets import presets
 from framegauge.core.studies.registry import Spec
-from framegauge.core.studies.specs import DEFAULT_WINDOW
+from framegauge.core.studies.specs import DEFAULT_WINDOW, JUDGED_FRAMES
 from framegauge.core.studies.sweep import sweep_spec
 from framegauge.core.video.codecs import CODECS
 from framegauge.core.video.decoders import DECODERS, OURS, why_unavailable
@@ -24,7 +26,8 @@ from framegauge.core.video.encoder import working_codecs
 from framegauge.core.video.patterns import PATTERNS
 
 from .datasets import add_dataset_button, dataset_choices, dataset_label, facts_of
-from .messages import errors_shown, notes, warning
+from .messages import errors_shown, notes, progress_shown, warning
+from .models import model_choices, model_state
 
 SOURCES = "sources"
 _CUSTOM = "custom"
@@ -78,13 +81,14 @@ def setup_form() -> str | None:
         **_KEPT,
     )
     make_spec = _sweep(sources) if goal == "Sweep" else _recommend(sources)
+    judging = _model(goal)
     window = _window()
     with about_sources:
         _describe(sources, window)
     with errors_shown():
         if st.button("Run", type="primary", icon=":material/play_arrow:", width="stretch"):
-            with st.spinner("Checking the data…"):
-                return launch(make_spec(**window))
+            with st.spinner("Checking the data…"), progress_shown() as report:
+                return launch(make_spec(**window, **judging, on_progress=report))
     return None
 
 
@@ -110,6 +114,43 @@ def _describe(sources: list[str], window: dict[str, Any]) -> None:
             st.caption(markdown_text(name + summary_line(facts)))
             if facts["lossy"]:
                 notes([f"Already lossy ({facts['lossy']}), which flatters that codec."])
+
+
+def _model(goal: str) -> dict[str, Any]:
+    with st.expander("Model", key="judging"):
+        models = model_choices()
+        name = st.selectbox(
+            "Score with",
+            list(models),
+            None,
+            placeholder="no model",
+            key="judge",
+            help="Each encoding is shown to it, and its answers are set against FP32's on the "
+            f"originals. {FEATURE_MODEL} serves footage without people.",
+            **_KEPT,
+        )
+        if name is None:
+            return {}
+        st.caption(model_state(models[name]))
+        options: dict[str, Any] = {"model": name}
+        if goal == "Sweep":
+            options["precision"] = st.multiselect(
+                "Precisions", PRECISIONS, PRECISIONS[:1], key="judge_precisions", **_KEPT
+            )
+        else:
+            options["precision"] = st.selectbox(
+                "Precision", PRECISIONS, key="judge_precision", **_KEPT
+            )
+            options["min_agreement"] = st.number_input(
+                "Least agreement", 0.0, 1.0, 0.95, 0.01, format="%.3f", key="min_agreement", **_KEPT
+            )
+        options["model_frames"] = st.number_input(
+            "Frames that it sees", 1, value=JUDGED_FRAMES, key="model_frames", **_KEPT
+        )
+        options["one_person"] = models[name]["family"] != "features" and st.checkbox(
+            "One person only", key="judge_alone", help="Much faster for BlazePose.", **_KEPT
+        )
+        return options
 
 
 def _window() -> dict[str, Any]:
@@ -196,10 +237,10 @@ def _recommend(sources: list[str]) -> Callable[..., Spec]:
         gops = {"gop": " ".join(map(str, recommend.GOPS))}
         options |= _settings("recommend", recommend.CODECS, ["pix_fmt", "gop", "speed"], gops)
 
-    def make_spec(**window: Any) -> Spec:
+    def make_spec(**more: Any) -> Spec:
         if len(sources) != 1:
             raise FramegaugeError("A recommendation is for one dataset; choose exactly one.")
-        return recommend.recommend_spec(sources[0], **options, **window)
+        return recommend.recommend_spec(sources[0], **options, **more)
 
     return make_spec
 

@@ -1,9 +1,7 @@
 """One adapter for each family of model, and the recognition of a graph's family."""
 
-import cv2
-import numpy as np
-
 from ...base.errors import FramegaugeError
+from ...base.images import resized
 from ..known_photo import known_photo
 from ..network import Network, Outputs
 from .blazepose import BlazePose
@@ -47,7 +45,7 @@ def recognise(network: Network, named: str | None = None) -> type[Model]:
 def trial_outputs(network: Network) -> Outputs:
     wanted, failure = network.image_input, None
     for usual_wh in ((256, 256), (192, 256), (640, 640), (224, 224)):
-        photo = np.asarray(cv2.resize(known_photo(), wanted.size_wh(usual_wh)))
+        photo = resized(known_photo(), wanted.size_wh(usual_wh))
         try:
             return network.run(Colours("RGB", "0…1").batch_of(photo, wanted))
         except FramegaugeError as error:

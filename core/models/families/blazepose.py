@@ -13,7 +13,6 @@ from scipy.special import expit
 
 from ...base.frames import Pixels
 from ...metrics.keypoints import AREA_OF_BOX, box_areas, box_overlaps, similarity
-from ..graphs.baked import Baked
 from ..network import Network, Outputs
 from ..people import People, Proposals
 from .model import Laps, PoseModel
@@ -25,6 +24,8 @@ DETECTOR_OUTPUTS = {"Identity": "offsets", "Identity_1": "logits"}
 LANDMARK_OUTPUTS = {"Identity": "landmarks", "Identity_1": "presence", "Identity_3": "heatmap"}
 
 COCO_POINTS = [0, 2, 5, 7, 8, *range(11, 17), *range(23, 29)]
+# Each landmark's counterpart on the other side of the body.
+_MIRRORED = [0, 4, 5, 6, 1, 2, 3, *(7 + (n ^ 1) for n in range(26)), *range(33, 39)]
 _VIEW, _CROP = 224, 256
 _DETECTOR_COLOURS = Colours("RGB", "-1…1")
 _ANCHORS_XY = np.array(
@@ -41,10 +42,11 @@ _CROP_OVER_RADIUS = 2.5
 _LONGEST_SIDE = 1600  # more detail than this never reaches either network
 _MOST_TILES_IN_A_ROW = 15
 # Chosen on COCO train2017 photos.
-_LEAST_FACE_SCORE, _WORTHLESS_FACE_SCORE = 0.4, 0.3
-_HOPELESS = 0.1  # a presence that earns no second look
+_LEAST_FACE_SCORE, _FAINTEST_FACE = 0.4, 0.3  # to start a person, and to count at all
+_HOPELESS = 0.05  # a presence that earns no second look
 _MOST_CROPS = 24
 _BOX_MARGIN = 0.04
+_NOTICEABLE_PIXELS = 6
 
 
 class Square(NamedTuple):
@@ -53,6 +55,7 @@ class Square(NamedTuple):
     centre_xy: np.ndarray
     side: float
     angle: float = 0.0
+    mirrored: bool = False
 
     @classmethod
     def around(cls, hips_xy: np.ndarray, top_xy: np.ndarray) -> "Square":
@@ -64,6 +67,7 @@ class Square(NamedTuple):
         """The 2×3 matrix from a `size`-pixel picture of it to the image, in pixel corners."""
         cos, sin = math.cos(self.angle), math.sin(self.angle)
         turn = self.side / size * np.array([[cos, -sin], [sin, cos]])
+        turn[:, 0] *= -1 if self.mirrored else 1
         return np.column_stack([turn, self.centre_xy - turn.sum(axis=1) * size / 2])
 
     def placed(self, points_xy: np.ndarray, size: int) -> np.ndarray:
@@ -92,10 +96,6 @@ class BlazePose(PoseModel):
         shapes = {name: np.shape(value)[1:] for name, value in outputs.items()}
         return shapes == {"landmarks": (195,), "presence": (1,), "heatmap": (39, 64, 64)}
 
-    @property
-    def baked(self) -> Baked:  # type: ignore[override]
-        return {}
-
     def propose(self, image: Pixels, laps: Laps, boxes: People | None = None) -> Proposals:
         scale = min(1, _LONGEST_SIDE / max(image.shape))
         if scale < 1 and min(image.shape[:2]) * scale >= 1:
@@ -114,19 +114,24 @@ class BlazePose(PoseModel):
         return Proposals(people, _heads_and_shoulders(people))
 
     def _person(self, image: Pixels, face: np.ndarray, laps: Laps) -> list[float]:
-        """A second look, through the crop that the first suggests, gains about 2 AP.
+        """The mean of three looks: the detector's crop, the crop that this suggests, its mirror.
 
-        On something that is not a person the two looks differ, which lowers the score.
+        One look jitters with the least noise. On something that is not a person the looks also
+        differ, which lowers the score.
         """
-        first, presence = self._landmarks(image, Square.around(face[5:7], face[7:9]), laps)
-        points = first
-        if not self.one_person and presence > _HOPELESS:
-            points, presence = self._landmarks(image, Square.around(*first[33:35, :2]), laps)
-        box, joints = _box_of(points), points[None, COCO_POINTS]
-        area = AREA_OF_BOX * box_areas(box[None])
-        steadiness = similarity(joints[..., :2], joints[..., 2], area, first[None, COCO_POINTS, :2])
-        sureness = (face[0] - _WORTHLESS_FACE_SCORE) / (1 - _WORTHLESS_FACE_SCORE)
-        score = sureness * presence * math.sqrt(steadiness.item() * joints[..., 2].mean())
+        looks = [self._look(image, Square.around(face[5:7], face[7:9]), laps)]
+        if not self.one_person and looks[0][1] > _HOPELESS:
+            crop = Square.around(*looks[0][0][33:35, :2])
+            looks += [self._look(image, crop._replace(mirrored=way), laps) for way in (False, True)]
+        points, presences = map(np.array, zip(*looks, strict=True))
+        box, seen = _box_of(points.mean(axis=0)), points[:, COCO_POINTS]
+        joints = seen.mean(axis=0)
+        middle = seen[None, len(seen) // 2, :, :2]
+        alike = similarity(
+            middle, joints[None, :, 2], AREA_OF_BOX * box_areas(box[None]), seen[::2, :, :2]
+        )
+        sureness = (face[0] - _FAINTEST_FACE) / (1 - _FAINTEST_FACE)
+        score = sureness * presences.mean() * alike.mean() * math.sqrt(joints[:, 2].mean())
         return [*box, score, *joints.ravel()]
 
     def _faces(self, image: Pixels, view: Square, laps: Laps) -> np.ndarray:
@@ -138,7 +143,7 @@ class BlazePose(PoseModel):
         outputs = detector.run(batch)
         laps.mark("network")
         scores = expit(outputs["logits"][0, :, 0])
-        found = scores >= _LEAST_FACE_SCORE
+        found = scores > _FAINTEST_FACE
         centres, sizes, hips, tops = (
             outputs["offsets"][0, found, :8].reshape(-1, 4, 2).swapaxes(0, 1)
         )
@@ -147,13 +152,33 @@ class BlazePose(PoseModel):
         laps.mark("decoding")
         return np.column_stack([scores[found], *placed])
 
-    def _landmarks(self, image: Pixels, crop: Square, laps: Laps) -> tuple[np.ndarray, float]:
+    def _look(self, image: Pixels, crop: Square, laps: Laps) -> tuple[np.ndarray, float]:
         """[39, 3] in the image, and the probability that the crop shows a person."""
         outputs = self._run(crop.cut_from(image, _CROP, cv2.BORDER_REPLICATE), laps)
         points = landmarks_in_crop(outputs)
+        points = points[_MIRRORED] if crop.mirrored else points
         points[:, :2] = crop.placed(points[:, :2], _CROP)
         laps.mark("decoding")
         return points, float(outputs["presence"].flat[0])
+
+    def output_error(self, role: str, wanted: Outputs, found: Outputs) -> float:
+        """Only where there is a person: most anchors and heatmap cells decide nothing."""
+        if role == DETECTOR:
+            before, after = (expit(one["logits"][0, :, 0]) for one in (wanted, found))
+            points, moved = (one["offsets"][0, :, 4:8] for one in (wanted, found))
+            radii = 1 + np.square(points[:, :2] - points[:, 2:]).sum(axis=1)
+            errors = np.square(points - moved).sum(axis=1) / radii + 0.1 * (before - after) ** 2
+            return float(errors @ (np.maximum(before, after) - _FAINTEST_FACE).clip(0) ** 2)
+        points, moved = (landmarks_in_crop(one)[[*COCO_POINTS, 33, 34]] for one in (wanted, found))
+        points[-2:, 2] = 1  # these two place the next crop
+        squared = np.square(points - moved)
+        errors = (
+            1
+            - np.exp(-squared[:, :2].sum(axis=1) / (2 * _NOTICEABLE_PIXELS**2))
+            + squared[:, 2] * (points[:, 2] < 1)
+        )
+        before, after = (float(one["presence"].flat[0]) for one in (wanted, found))
+        return before**4 * (float(np.average(errors, weights=points[:, 2])) + (before - after) ** 2)
 
     def input_text(self, role: str) -> str:
         if role == DETECTOR:
@@ -182,9 +207,11 @@ def landmarks_in_crop(outputs: Outputs) -> np.ndarray:
     inside = ((ys >= 0) & (ys < side))[:, :, None] & ((xs >= 0) & (xs < side))[:, None]
     numbers = np.arange(len(raw))[:, None, None]
     near = expit(heat[numbers, ys[:, :, None] % side, xs[:, None] % side]) * inside
-    is_hot = (near.max(axis=(1, 2)) >= 0.5) & inside[:, 3, 3]
+    # Google switches at a peak of 0.5; fading in around it keeps the point from jumping.
+    trust = ((near.max(axis=(1, 2)) - 0.3) / 0.4).clip(0, 1) * inside[:, 3, 3]
     moments = np.column_stack([(near.sum(1) * xs).sum(1), (near.sum(2) * ys).sum(1)])
-    points[is_hot, :2] = moments[is_hot] / near[is_hot].sum(axis=(1, 2))[:, None] * _CROP / side
+    means = moments / near.sum(axis=(1, 2)).clip(1e-9)[:, None] * _CROP / side
+    points[:, :2] += trust[:, None] * (means - points[:, :2])
     return points
 
 
@@ -206,14 +233,20 @@ def _views(width: int, height: int) -> Iterator[Square]:
 
 
 def _merged(faces: np.ndarray, most: int) -> list[np.ndarray]:
-    """Overlapping faces as their score-weighted mean, with the best one's score."""
+    """Overlapping faces as their mean, with the best one's score.
+
+    Weights fade to nothing at the limits of score and overlap, so that noise moves no crop far.
+    """
     waiting = faces[np.isfinite(faces).all(axis=1)]
-    waiting, merged = waiting[np.argsort(-waiting[:, 0], kind="stable")], []
-    while len(waiting) and len(merged) < most:
+    waiting = waiting[np.argsort(-waiting[:, 0], kind="stable")]
+    merged: list[np.ndarray] = []
+    while len(waiting) and waiting[0, 0] >= _LEAST_FACE_SCORE and len(merged) < most:
+        strengths = (waiting[:, 0] - _FAINTEST_FACE) ** 2
         same = box_overlaps(waiting[0, 1:5], waiting[:, 1:5]) > _SAME_FACE_IOU
         same[0] = True
-        mean = np.average(waiting[same, 1:], axis=0, weights=waiting[same, 0])
-        merged.append(np.r_[waiting[0, 0], mean])
+        box = np.average(waiting[same, 1:5], axis=0, weights=strengths[same])
+        weights = strengths * ((box_overlaps(box, waiting[:, 1:5]) - 0.2).clip(0) + 1e-9 * same)
+        merged.append(np.r_[waiting[0, 0], np.average(waiting[:, 1:], axis=0, weights=weights)])
         waiting = waiting[~same]
     return merged
 
@@ -222,7 +255,7 @@ def _box_of(points: np.ndarray) -> np.ndarray:
     """Around the body's landmarks and the head, of which they mark only the face."""
     face, body = points[:11, :2], points[:33, :2]
     reach = 0.9 * np.ptp(face, axis=0).max()
-    outline = np.vstack([body, face.mean(axis=0) + [[-reach], [reach]]])
+    outline = np.vstack([body, face.mean(axis=0) - reach, face.mean(axis=0) + reach])
     margin = _BOX_MARGIN * np.ptp(body, axis=0).max()
     return np.hstack([outline.min(axis=0) - margin, outline.max(axis=0) + margin])
 

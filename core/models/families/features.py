@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from ...base.frames import Pixels
+from ...base.images import resized
 from ..network import Network, Outputs
 from ..people import People
 from .model import Image, Laps, Model, as_pixels
@@ -26,7 +27,7 @@ class Features(Model):
     ) -> np.ndarray:
         """The whole frame is squeezed in, so that damage counts wherever it is."""
         laps = laps or Laps()
-        outputs = self._run(cv2.resize(image, self.size_wh, interpolation=cv2.INTER_AREA), laps)
+        outputs = self._run(resized(image, self.size_wh, cv2.INTER_AREA), laps)
         first = next(iter(outputs.values()))
         vector = (first[0] if self.input.has_batch else first).astype(np.float32).ravel()
         laps.mark("decoding")

@@ -65,6 +65,14 @@ class Model(ABC):
     def infer(self, image: Pixels, laps: Laps | None = None, boxes: People | None = None) -> Any:
         """The model's answer with the usual settings. Only top-down families use `boxes`."""
 
+    def watched(self, role: str, heads: list[str]) -> list[str]:
+        """The tensors by which a layer's sensitivity is judged: the outputs, or the `heads`."""
+        return [port.name for port in self.networks[role].outputs]
+
+    def output_error(self, role: str, wanted: Outputs, found: Outputs) -> float:
+        """How much a change in the watched tensors matters, in any unit."""
+        return sum(_relative_error(wanted[name], found[name]) for name in wanted)
+
     def input_text(self, role: str) -> str:
         """How the network in that role wants its images, for the usage text."""
         return f"The input is {self.colours}."
@@ -115,6 +123,14 @@ class PoseModel(Model):
         graph = self.main.graph
         content = graph.read_bytes() if isinstance(graph, Path) else graph
         return baked_thresholds(onnx.ModelProto.FromString(content))
+
+
+def _relative_error(wanted: np.ndarray, found: np.ndarray) -> float:
+    if wanted.shape != found.shape:
+        return 1.0
+    spread = wanted.var(dtype=float) if wanted.size > 1 else 1.0
+    error = np.square(wanted - found, dtype=float).sum() / max(1, wanted.size) / max(spread, 1e-12)
+    return float(np.fmin(error, 1.0))
 
 
 def as_pixels(image: Image) -> Pixels:

@@ -29,7 +29,7 @@ class Layout(NamedTuple):
     joints: list[int]  # the columns of x, y and confidence, joint by joint
     batched: bool = True  # whether the outputs' first axis is the image
     transposed: bool = False  # candidates run along the last axis
-    count: str | None = None  # the output that says how many rows are real
+    counter: str | None = None  # the output that says how many rows are real
     centred_box: bool = False  # centre and size, else corners
     normalised: bool = False  # 0…1 across the input, else pixels
     logits: bool = False  # of the joints' confidences
@@ -43,8 +43,8 @@ class Layout(NamedTuple):
             ],
             dtype=np.float32,
         )
-        if self.count:
-            table = table[: max(0, int(outputs[self.count].flat[0]))]
+        if self.counter:
+            table = table[: max(0, int(outputs[self.counter].flat[0]))]
         joints = table[:, self.joints].reshape(-1, _N, 3)
         if self.logits:
             joints[..., 2] = expit(joints[..., 2])
@@ -103,6 +103,10 @@ class OneStage(PoseModel):
             raise FramegaugeError(f"{self.name} gave outputs unlike {self.family}'s: {shapes}.")
         return layout
 
+    def watched(self, role: str, heads: list[str]) -> list[str]:
+        """After NMS, rows no longer line up."""
+        return heads
+
     def input_text(self, role: str) -> str:
         return f"The input is {self.colours}, {self.fit}."
 
@@ -132,7 +136,7 @@ class YoloNas(OneStage):
         shapes = (None, None, 4), (None, None), (None, None, _N, 3)
         if names := _one_each(counts, *(shaped(outputs, *shape) for shape in shapes)):
             parts = dict(zip(names[1:], (4, 1, _VALUES), strict=True))
-            return Layout(parts, _run_of(0, 5), _run_of(5, _VALUES), count=names[0])
+            return Layout(parts, _run_of(0, 5), _run_of(5, _VALUES), counter=names[0])
         return None
 
 

@@ -37,7 +37,8 @@ class TopDown(PoseModel):
             span = np.divide(self.size_wh, zoom)
             corner = (box[:2] + box[2:] - span) / 2
             warp = np.column_stack([zoom * np.eye(2), -zoom * corner])
-            joints[:] = self._joints(self._run(cv2.warpAffine(image, warp, self.size_wh), laps))
+            crop = np.asarray(cv2.warpAffine(image, warp, self.size_wh), np.uint8)
+            joints[:] = self._joints(self._run(crop, laps))
             joints[:, :2] = corner + joints[:, :2] * span
             joints[:, 2] = joints[:, 2].clip(0, 1)
             laps.mark("decoding")
@@ -53,7 +54,7 @@ class TopDown(PoseModel):
         return self.finder.propose(image, laps).chosen(wanted)
 
     @property
-    def baked(self) -> Baked:  # type: ignore[override]
+    def baked(self) -> Baked:
         return tightest(self.finder.baked, asdict(_BOX_THRESHOLDS)) if self.finder else {}
 
     def input_text(self, role: str) -> str:
@@ -110,4 +111,4 @@ def _peak(heat: np.ndarray) -> np.ndarray:
     xy = (diagonal - xx - yy) / 2
     is_summit = xx < 0 and xx * yy - xy**2 > 1e-9
     step = np.linalg.solve([[xx, xy], [xy, yy]], slope) if is_summit else np.zeros(2)
-    return np.array([x, y]) - step.clip(-2, 2)
+    return np.asarray((x, y) - step.clip(-2, 2))

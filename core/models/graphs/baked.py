@@ -12,7 +12,8 @@ _UNLIMITED = 100_000
 
 
 def baked_thresholds(model: onnx.ModelProto) -> Baked:
-    known, baked, ranked = constants(model.graph), {}, []
+    known, ranked = constants(model.graph), []
+    baked: Baked = {}
     for node in (node for graph in all_graphs(model.graph) for node in graph.node):
         values = {
             place: round(float(array_of(known[name]).flat[0]), 6)

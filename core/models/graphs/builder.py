@@ -27,7 +27,7 @@ class GraphBuilder:
         self, op: str, outputs: list[str], *operands: Operand, **attributes: Any
     ) -> list[str]:
         inputs = [one if isinstance(one, str) else self.constant(one) for one in operands]
-        self.nodes.append(helper.make_node(op, inputs, outputs, outputs[0], **attributes))
+        self.nodes.append(helper.make_node(op, inputs, outputs, self.fresh(op), **attributes))
         return outputs
 
     def constant(self, value: Operand) -> str:

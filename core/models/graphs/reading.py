@@ -39,7 +39,7 @@ def _read(holder: Holder, name: str, label: Path) -> onnx.ModelProto:
     if content.startswith(b"version https://git-lfs"):
         raise FramegaugeError(f"{label} is a Git LFS pointer, not the model. Run `git lfs pull`.")
     try:
-        model = onnx.ModelProto.FromString(content)
+        model = onnx.load_model_from_string(content)
     except Exception as error:
         raise FramegaugeError(f"{label} is not an ONNX file, or it is cut off.") from error
     if not (model.graph.node and model.opset_import):

@@ -82,7 +82,7 @@ def checked_graph(
             expected = [_tensors(module(*(one.clone() for one in trial))) for trial in trials]
         except Exception as error:
             raise FramegaugeError(f"{name} fails on the example: {reason(error)}") from error
-        options = {"input_names": names, "dynamic_axes": dynamic_axes}
+        options: dict[str, Any] = {"input_names": names, "dynamic_axes": dynamic_axes}
         options["output_names"] = output_names or _numbered("output", len(expected[0]))
         # Tracing takes a second where torch.export takes ten, so it goes first.
         for exporter, dynamo in (("tracing", False), ("torch.export", True)):

@@ -1,5 +1,6 @@
 """The files of a model at each precision. The newest of each is kept in the workspace."""
 
+import json
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,18 +11,12 @@ from filelock import FileLock
 from ...base import workspace
 from ...base.atomic import publishing
 from ...base.errors import FramegaugeError
+from ...base.events import Record
 from ..card import Card, network_files
-from ..catalogue import PRECISIONS
 from ..library import variant_folder
 from .half import to_fp16
 
-
-def precision_named(word: str) -> str:
-    if word.strip().lower() not in PRECISIONS:
-        raise FramegaugeError(
-            f"There is no precision {word!r}. Choose from {', '.join(PRECISIONS)}."
-        )
-    return word.strip().lower()
+_RECIPE = "recipe.json"
 
 
 def variant_files(card: Card, precision: str) -> dict[str, Path]:
@@ -48,14 +43,23 @@ def keep_variant(card: Card, precision: str, made: Path) -> None:
 
 
 def load_graph(path: Path) -> onnx.ModelProto:
-    return onnx.ModelProto.FromString(path.read_bytes())
+    return onnx.load_model_from_string(path.read_bytes())
 
 
-def write_graphs(graphs: Mapping[str, onnx.ModelProto], folder: Path) -> None:
+def write_graphs(
+    graphs: Mapping[str, onnx.ModelProto], folder: Path, recipe: Record | None = None
+) -> None:
     with publishing(folder) as draft:
         draft.mkdir()
+        (draft / _RECIPE).write_text(json.dumps({"version": 1, **(recipe or {})}), encoding="utf-8")
         for role, path in network_files(draft, tuple(graphs)).items():
             path.write_bytes(graphs[role].SerializeToString())
+
+
+def read_recipe(folder: Path) -> Record:
+    """How a variant was made; empty for FP32."""
+    path = folder / _RECIPE
+    return dict(json.loads(path.read_text(encoding="utf-8"))) if path.exists() else {}
 
 
 def _lock() -> FileLock:

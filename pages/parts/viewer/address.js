@@ -10,6 +10,7 @@ const VIEW_FIELDS = {
   kind: ["absolute", oneOf("absolute", "signed", "ssim")],
   channel: ["rgb", oneOf("rgb", "luma", "chroma")],
   gain: [8, (text) => ([1, 2, 4, 8, 16, 32, 64].includes(+text) ? +text : undefined)],
+  skeletons: ["on", oneOf("on", "off")],
   wipe: [0.5, between(0, 1)],
   zoom: [null, between(1 / 32, MAX_ZOOM)],
   x: [null, between(0, 1e6)],

@@ -71,15 +71,26 @@ class Viewer {
     });
     const least = (index) => Math.min(...this.curves.map((curve) => curve.psnr[index]));
     const worst = this.curves.length ? [...Array(data.count).keys()].sort((a, b) => least(a) - least(b)).slice(0, WORST_FRAMES) : [];
-    this.$("worst-frames").replaceChildren();
-    for (const index of worst) {
-      const button = element("button", "", this.$("worst-frames"));
-      Object.assign(button, { textContent: data.start + index, title: `${least(index).toFixed(2)} dB`, onclick: () => this.#goTo(index) });
-    }
+    this.#offerFrames("worst-frames", worst, (index) => `${least(index).toFixed(2)} dB`);
+    const judged = data.panes.filter((pane) => pane.judged), answers = Object.values(judged[0]?.judged ?? {});
+    const changed = [...new Set(judged.flatMap((pane) => pane.changed))];
+    const shown = (changed.length ? changed : answers.map((answer) => answer.frame)).slice(0, WORST_FRAMES);
+    this.#offerFrames("changed-frames", shown, (index) => `Agreement ${judged[0].judged[index].agreement?.toFixed(3) ?? "none"}`);
+    this.$("changed-title").textContent = changed.length ? "Model changed its mind" : "Scored frames";
+    this.$("changed").hidden = !judged.length;
+    this.$("skeletons").hidden = this.layout === "panel" || !answers.some((answer) => answer.reference.length);
     this.$("worst").hidden = this.$("timeline").hidden = !worst.length || this.layout === "panel";
     Object.assign(this.$("slider"), { min: data.start, max: data.start + data.count - 1 });
-    const frame = data.frame ?? this.view.frame ?? data.start + (worst[0] ?? 0);
+    const frame = data.frame ?? this.view.frame ?? data.start + (shown[0] ?? worst[0] ?? 0);
     this.#goTo(frame - data.start);
+  }
+
+  #offerFrames(id, indices, titleOf) {
+    this.$(id).replaceChildren();
+    for (const index of indices) {
+      const button = element("button", "", this.$(id));
+      Object.assign(button, { textContent: this.data.start + index, title: titleOf(index), onclick: () => this.#goTo(index) });
+    }
   }
 
   #bindControls() {
@@ -96,6 +107,7 @@ class Viewer {
       "zoom-out": () => this.stage.zoomStep(-1),
       actual: () => this.stage.zoomTo(1),
       fit: () => this.stage.fit(),
+      skeletons: () => set({ skeletons: this.view.skeletons === "on" ? "off" : "on" }),
       save: () => this.#save(),
       previous: () => this.#goTo(this.index - 1),
       next: () => this.#goTo(this.index + 1),
@@ -175,11 +187,17 @@ class Viewer {
 
   #sides() {
     const { images, index, data } = this.#loaded, { mode, kind, gain } = this.view;
-    const [original, ...others] = data.panes.map(({ label, colour, psnr }, number) => ({
-      image: images[number],
-      colour,
-      label: psnr ? `${label} · ${psnr[index].toFixed(1)} dB` : label,
-    }));
+    const isDrawn = this.view.skeletons === "on" && this.layout === "compare";
+    const [original, ...others] = data.panes.map(({ label, colour, psnr, judged }, number) => {
+      const answer = number ? judged?.[index] : data.panes[1]?.judged?.[index];
+      const agreement = number && answer?.agreement != null ? ` · agreement ${answer.agreement.toFixed(2)}` : "";
+      return {
+        image: images[number],
+        colour,
+        label: psnr ? `${label} · ${psnr[index].toFixed(1)} dB${agreement}` : label,
+        people: isDrawn && answer && { reference: answer.reference, found: number ? answer.found : [], skeleton: data.skeleton },
+      };
+    });
     if (mode === "side" || !others.length) return [original, ...others].map((left) => ({ left }));
     if (mode === "wipe") return others.map((right) => ({ left: original, right }));
     if (mode === "flicker") return others.map((other) => ({ left: this.#showsOriginal ? original : other }));
@@ -192,6 +210,7 @@ class Viewer {
   #refreshControls() {
     const { view, data } = this, scale = colourScale(view.kind, view.gain);
     for (const button of this.$("modes").children) button.ariaPressed = button.dataset.mode === view.mode;
+    this.$("skeletons").ariaPressed = view.skeletons === "on";
     for (const [id, value] of Object.entries({ kind: view.kind, channel: view.channel, gain: Math.log2(view.gain), slider: view.frame })) {
       this.$(id).value = value;
     }

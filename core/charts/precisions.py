@@ -1,0 +1,100 @@
+"""Quantize rows as charts: latency, accuracy, size, and where INT8 hurts."""
+
+from statistics import median
+
+from ..base.events import Record
+from ..base.text import human_bytes
+from ..metrics.timing import median_interval
+from ..studies.precision_columns import MEASURES
+from ..studies.precision_verdict import by_model
+from .records import (
+    NEUTRAL,
+    PRECISION_COLOURS,
+    Axis,
+    Bar,
+    Bars,
+    Box,
+    Distributions,
+    Plot,
+    Point,
+    Series,
+)
+from .tradeoffs import grouped
+
+
+def latencies(rows: list[Record]) -> Distributions:
+    """Of rows that have been timed. The guide is FP32's median, where there is one model."""
+    boxes = [
+        Box(_name(row, rows), PRECISION_COLOURS[row["precision"]], row["samples"]["latency_ms"])
+        for row in rows
+    ]
+    baseline = rows[0]["latency_ms"] * rows[0]["speedup"] if len(by_model(rows)) == 1 else None
+    return Distributions(_latency_axis([median(box.samples) for box in boxes]), baseline, boxes)
+
+
+def accuracy_against_latency(rows: list[Record], measure: str) -> Plot:
+    rows = [row for row in rows if row[measure] is not None]
+
+    def point(row: Record) -> Point:
+        return Point(
+            row["latency_ms"],
+            row[measure],
+            row["key"],
+            (
+                _name(row, rows),
+                f"{row['latency_ms']:.2f} ms",
+                f"{row[measure]:{MEASURES[measure].format}}",
+            ),
+            x_interval=median_interval(row["samples"]["latency_ms"]),
+            y_interval=(row["ap_low"], row["ap_high"]) if measure == "ap" else None,
+            label=row["model"]
+            if len(by_model(rows)) > 1 and row["precision"] == rows[0]["precision"]
+            else "",
+        )
+
+    series = [
+        Series(precision, PRECISION_COLOURS[precision], [[point(row)] for row in group], number)
+        for number, ((precision,), group) in enumerate(grouped(rows, ("precision",)).items())
+    ]
+    axis = _latency_axis([row["latency_ms"] for row in rows])
+    return Plot(axis, Axis(MEASURES[measure].title), series)
+
+
+def sizes(rows: list[Record]) -> Bars:
+    bars = [
+        Bar(_name(row, rows), row["bytes"] / 1e6, row["precision"], human_bytes(row["bytes"]))
+        for row in rows
+    ]
+    return Bars(Axis("Size (MB)"), bars, PRECISION_COLOURS, horizontal=True)
+
+
+def sensitivity(layers: list[Record]) -> Bars:
+    """Most sensitive first."""
+    ordered = sorted(layers, key=lambda layer: -layer["sensitivity"])
+    bars = [
+        Bar(
+            f"{layer['network']}: {layer['layer']} ({layer['kind']})",
+            max(100 * layer["sensitivity"], 1e-4),
+            "8-bit" if layer["int8"] else "kept in float",
+        )
+        for layer in ordered
+    ]
+    colours = {"kept in float": NEUTRAL, "8-bit": PRECISION_COLOURS["int8"]}
+    return Bars(Axis("Share of the error (%)", log=True), bars, colours, across="Layer")
+
+
+def joint_drift(row: Record) -> Bars:
+    bars = [
+        Bar(joint.replace("_", " "), pixels, row["precision"])
+        for joint, pixels in row["joint_drift"].items()
+    ]
+    return Bars(Axis(MEASURES["keypoint_drift"].title), bars, PRECISION_COLOURS)
+
+
+def _name(row: Record, rows: list[Record]) -> str:
+    is_alone = all(other["model"] == row["model"] for other in rows)
+    return str(row["precision"]) if is_alone else f"{row['model']} {row['precision']}"
+
+
+def _latency_axis(values: list[float]) -> Axis:
+    return Axis(MEASURES["latency_ms"].title, log=bool(values) and max(values) > 6 * min(values))

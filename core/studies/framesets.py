@@ -1,0 +1,131 @@
+"""Which frames a model is scored on, and which it is calibrated on."""
+
+import hashlib
+from collections.abc import Callable
+from functools import partial
+
+import cv2
+import numpy as np
+
+from ..base.downloads import OnProgress, silent
+from ..base.errors import FramegaugeError
+from ..base.events import Record, Steps
+from ..base.frames import Pixels
+from ..models.labels import Labels
+from ..models.people import People
+from ..sources.opening import fetch_if_remote, open_source, open_spec
+from ..sources.source import Source, SourceSpec
+from .specs import Frozen, Location
+
+_TILE_SIDE, _TILES = 160, 12
+
+
+class Frameset(Frozen):
+    name: str
+    source: SourceSpec
+    indices: tuple[int, ...]  # into the source's window
+
+    @classmethod
+    def of(cls, source: Source, among: range, most: int | None = None) -> "Frameset":
+        return cls(name=source.name, source=source.spec, indices=tuple(spread(among, most)))
+
+
+def spread(among: range | list[int], most: int | None) -> list[int]:
+    """Evenly spaced, and odd and even in turn: at GOP 2 the even frames are all keyframes."""
+    if most is None or len(among) <= most:
+        return list(among)
+    places = np.linspace(0, len(among) - 1, most).round().astype(int).tolist()
+    if len(among) > 2 * most:
+        places = [min(at + (at + turn) % 2, len(among) - 1) for turn, at in enumerate(places)]
+    return [among[place] for place in places]
+
+
+def choose_frames(
+    data: Location,
+    calibration: Location | None,
+    calibrates: bool,
+    window: Record,
+    most: int,
+    on_progress: OnProgress = silent,
+) -> tuple[Frameset, Frameset | None, list[str]]:
+    """The frames to score, those to calibrate on, and what the user should know."""
+    for location in filter(None, [data, calibrates and calibration]):
+        fetch_if_remote(str(location), on_progress)
+    with open_source(data, **window) as source:
+        scored, notes = Frameset.of(source, range(len(source))), source.reading_notes()
+    if len(source) < source.total_frames:
+        last = f"{source.window[-1]} of its {source.total_frames:,}"
+        notes.append(f"{source.name} is scored on frames {source.start} to {last}.")
+    if not calibrates:
+        return scored, None, notes
+    if calibration is not None:
+        with open_source(calibration) as other:
+            return scored, Frameset.of(other, range(len(other)), most), notes
+    # A block apart, since a video's neighbouring frames are nearly the same picture.
+    share = -(-len(source) // 3)
+    beside = max(range(source.start), range(source.window.stop, source.total_frames), key=len)
+    if len(beside) < min(share, most):
+        if len(source) < 2:
+            raise FramegaugeError(
+                f"{source.name} has one frame, and INT8 is calibrated on others than it is scored "
+                "on. Name a calibration source."
+            )
+        beside, scored = source.window[-share:], Frameset.of(source, range(len(source) - share))
+    notes.append(
+        f"With no calibration source, INT8 is calibrated on frames {beside[0]} to {beside[-1]} of "
+        f"{source.name}, which are not scored."
+    )
+    with open_source(source.spec.location) as whole:
+        whole.name = source.name
+        return scored, Frameset.of(whole, beside, most), notes
+
+
+class OpenFrames:
+    """A frameset's frames, read anew each time so that any number fit in memory."""
+
+    def __init__(self, frameset: Frameset, box_labels: Labels | None = None) -> None:
+        self.source, self.indices = open_spec(frameset.source), frameset.indices
+        self.source.name, self._labels = frameset.name, box_labels
+        self.names = [self.source.frame_name(index) for index in self.indices]
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    def read(self, number: int) -> tuple[Pixels, People | None]:
+        pixels = self.source[self.indices[number]]
+        return pixels, self._labels.boxes(self.names[number], pixels) if self._labels else None
+
+    @property
+    def readers(self) -> list[Callable[[], tuple[Pixels, People | None]]]:
+        return [partial(self.read, number) for number in range(len(self))]
+
+    def digests(self) -> Steps[list[str]]:
+        """Reads every frame, so that a broken one stops the run before any long work."""
+        found = []
+        for number, index in enumerate(self.indices):
+            yield number / len(self), f"Reading {self.source.name}"
+            found.append(hashlib.sha256(self.source[index].tobytes()).hexdigest())
+        return found
+
+    def facts(self, digests: list[str]) -> Record:
+        fingerprint = hashlib.sha256("".join(digests).encode()).hexdigest()
+        self.source.window = self.source.window[: self.indices[-1] + 1]
+        return self.source.describe() | {"frames_used": len(self), "fingerprint": fingerprint}
+
+
+def contact_sheet(frames: OpenFrames, columns: int = 6) -> Pixels:
+    """A few of the frames, spread over all."""
+    numbers = spread(range(len(frames)), _TILES)
+    shape = _TILE_SIDE * -(-len(numbers) // columns), _TILE_SIDE * min(columns, len(numbers)), 3
+    sheet = np.full(shape, 128, np.uint8)
+    for place, number in enumerate(numbers):
+        pixels = frames.source[frames.indices[number]]
+        scale = (_TILE_SIDE - 4) / max(pixels.shape[:2])
+        height, width = (max(1, round(side * scale)) for side in pixels.shape[:2])
+        top, left = (
+            cell * _TILE_SIDE + (_TILE_SIDE - side) // 2
+            for cell, side in zip(divmod(place, columns), (height, width), strict=True)
+        )
+        tile = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
+        sheet[top : top + height, left : left + width] = tile
+    return sheet

@@ -1,0 +1,25 @@
+"""Models: which model and precision should I ship on this machine?"""
+
+import streamlit as st
+
+from framegauge.pages.parts.precision_form import precision_form
+from framegauge.pages.parts.run_state import chosen_run
+
+with st.sidebar:
+    if launched := precision_form():
+        st.query_params["run"] = launched
+
+if run := chosen_run(of_precisions=True):
+    from framegauge.pages.parts.precision_explorer import precision_explorer  # slow to import
+
+    precision_explorer(run)
+else:
+    st.title("Which precision should you ship?")
+    st.markdown(
+        "framegauge makes FP16 and INT8 variants of a model, and measures each one's **speed** on "
+        "this machine, its **size**, and how well it **agrees** with FP32 on your data.\n\n"
+        "1. Press **Run** in the sidebar to try ResNet-18 on a built-in clip. It downloads 47 MB "
+        "and takes a few minutes.\n"
+        "2. **Add a dataset** of your own, with COCO labels if you have them.\n"
+        "3. **Get or add models**, and compare several in one run."
+    )

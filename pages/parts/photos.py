@@ -1,0 +1,60 @@
+"""Where the Pose page's photos come from."""
+
+import io
+from functools import partial
+
+import streamlit as st
+
+from framegauge.core import open_source
+from framegauge.core.base.frames import Pixels
+from framegauge.core.base.images import load_image
+from framegauge.core.models.known_photo import BUILT_IN_PHOTOS
+from framegauge.core.models.photos import Photo
+
+from .datasets import dataset_choices, dataset_label, facts_of
+
+UPLOAD, CAMERA, BUILT_IN, DATASET = "Upload", "Camera", "Built-in", "Dataset"
+ORIGIN = "photo_origin"
+
+
+def chosen_photos() -> dict[str, Photo]:
+    """By a key that changes whenever the pixels may have."""
+    bar = st.container(horizontal=True, vertical_alignment="bottom")
+    st.session_state.setdefault(ORIGIN, UPLOAD)
+    origin = bar.segmented_control(
+        "Photos",
+        [UPLOAD, CAMERA, BUILT_IN, DATASET],
+        required=True,
+        key=ORIGIN,
+        persist_state="session",
+    )
+    if origin == BUILT_IN:
+        name = bar.selectbox("Photo", list(BUILT_IN_PHOTOS), width=220)
+        return {name: Photo(name, BUILT_IN_PHOTOS[name])}
+    if origin == DATASET:
+        location = bar.selectbox(
+            "Dataset", dataset_choices(), 1, format_func=dataset_label, width=260
+        )
+        facts = facts_of(location)
+        frame = bar.number_input(
+            "Frame", 0, facts["frames"] - 1, key=f"frame-{location}", width=140
+        )
+        key = f"{facts['path']} {facts['bytes']} {frame}"
+        return {key: Photo(f"{facts['name']}#{frame}", partial(_frame, location, frame))}
+    if origin == CAMERA:
+        shot = st.camera_input("Camera", label_visibility="collapsed", width=420)
+        files = [shot] if shot else []
+    else:
+        files = st.file_uploader(
+            "Drop photos here", accept_multiple_files=True, label_visibility="collapsed"
+        )
+    return {file.file_id: Photo(file.name, partial(_decoded, file, file.name)) for file in files}
+
+
+def _decoded(file: io.BytesIO, name: str) -> Pixels:
+    return load_image(io.BytesIO(file.getvalue()), name)
+
+
+def _frame(location: str, index: int) -> Pixels:
+    with open_source(location, start=index, frames=1) as source:
+        return source[0]
