@@ -9,7 +9,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
@@ -64,6 +64,15 @@ def settle(page):
     for _ in range(2):
         page.wait_for_timeout(250)
         idle.wait_for()
+
+
+def press(page, name):
+    page.get_by_role("button", name=name).last.click()
+
+
+def expect_done(page):
+    expect(page.get_by_text("done", exact=True)).to_be_visible(timeout=240_000)
+    settle(page)
 
 
 def choose(page, label, option):

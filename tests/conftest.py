@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -6,9 +7,14 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from framegauge.core.base.errors import UnreachableError
+from framegauge.core.models import library
+from framegauge.core.models.obtaining import obtain
 from framegauge.core.runs import control, store
+from framegauge.core.studies.contestants import linked_copy
 
 from clips import moving_frames, write_images
+from mock_hub import mock_hub
 
 settings.register_profile(
     "seeded",
@@ -25,11 +31,54 @@ def home(tmp_path, monkeypatch):
     """An empty workspace, with no worker left behind."""
     path = tmp_path / "home"
     monkeypatch.setenv("FRAMEGAUGE_HOME", str(path))
+    monkeypatch.setenv("FRAMEGAUGE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.delenv("FRAMEGAUGE_MODELS", raising=False)
     yield path
     monkeypatch.setenv("FRAMEGAUGE_HOME", str(path))
     if (path / "runs").exists():
         for run in store.list_runs():
             control.cancel(run.id)
+
+
+@pytest.fixture(scope="session")
+def downloaded(tmp_path_factory):
+    """Gets a real model of the catalogue, once for all tests."""
+    cache = tmp_path_factory.mktemp("cache")
+
+    def get(name):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("FRAMEGAUGE_CACHE", str(cache))
+            try:
+                card = obtain(name).card
+            except UnreachableError as error:
+                if os.environ.get("CI"):
+                    raise
+                pytest.skip(str(error))
+        linked_copy(card.folder, library.catalogue_folder(name))
+        return obtain(name).card
+
+    get.files = cache / "downloads"
+    return get
+
+
+@pytest.fixture
+def blazepose(downloaded):
+    """It is also the best available, so that no test reaches for the internet."""
+    library.failure_note("rtmo-s").parent.mkdir(parents=True)
+    library.failure_note("rtmo-s").write_text("this is a test")
+    return downloaded("blazepose-full")
+
+
+@pytest.fixture
+def resnet(downloaded):
+    return downloaded("resnet18")
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    with mock_hub() as server:
+        monkeypatch.setenv("HF_ENDPOINT", server.address)
+        yield server
 
 
 @pytest.fixture

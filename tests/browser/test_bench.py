@@ -12,12 +12,8 @@ from framegauge.core.runs import store
 from framegauge.core.runs.exports import export_to
 from framegauge.core.runs.results import Results
 
-from browsing import choose, click_point, dashboard, settle
+from browsing import choose, click_point, dashboard, expect_done, press, settle
 from clips import moving_frames, shared, write_images
-
-
-def press(page, name):
-    page.get_by_role("button", name=name).last.click()
 
 
 def close_menu(page):
@@ -29,11 +25,6 @@ def add_by_path(page, path):
     press(page, "Add a dataset")
     page.get_by_label("Path on this machine", exact=True).fill(str(path))
     page.get_by_role("dialog").get_by_role("button", name="Add", exact=True).click()
-
-
-def expect_done(page):
-    expect(page.get_by_text("done", exact=True)).to_be_visible(timeout=240_000)
-    settle(page)
 
 
 def expect_four_panels(page):

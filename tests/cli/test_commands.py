@@ -82,7 +82,7 @@ def test_a_port_in_use(cli):
     [
         ("cli", {"torch", "av", "pandas", "streamlit"}),
         ("runs.worker", {"torch", "av", "numpy"}),
-        ("studies.registry", {"torch", "pandas", "streamlit"}),
+        ("studies.registry", {"torch", "pandas", "streamlit", "onnxruntime"}),
     ],
 )
 def test_heavy_libraries_load_only_where_needed(module, spared):

@@ -1,0 +1,104 @@
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+from framegauge.core import FramegaugeError, load_model
+from framegauge.core.metrics.average_precision import Scene, ap_interval, average_precision
+from framegauge.core.models.families.blazepose import DETECTOR_OUTPUTS, LANDMARK_OUTPUTS
+from framegauge.core.models.graphs.tflite_import import import_tflite
+from framegauge.core.models.known_photo import known_person, known_photo
+from framegauge.core.models.network import Network
+from framegauge.core.models.runtime import Runtime
+
+from clips import shared
+
+
+@pytest.mark.parametrize(
+    ("role", "file", "outputs"),
+    [
+        ("detector", "pose_detection.tflite", DETECTOR_OUTPUTS),
+        ("main", "pose_landmark_full.tflite", LANDMARK_OUTPUTS),
+    ],
+)
+def test_the_imported_graphs_match_litert(blazepose, downloaded, role, file, outputs):
+    litert = pytest.importorskip("ai_edge_litert.interpreter", reason="LiteRT is not installed")
+    interpreter = litert.Interpreter(str(downloaded.files / file))
+    interpreter.allocate_tensors()
+    (image,) = interpreter.get_input_details()
+    side = image["shape"][1]
+    batch = np.stack(
+        [known_photo()[::2, ::2][:side, :side], known_photo()[-side:, :side]]
+    ) / np.float32(255)
+    ours = Network(blazepose.files[role], Runtime()).run(batch.transpose(0, 3, 1, 2).copy())
+    places = {one["name"]: one["index"] for one in interpreter.get_output_details()}
+    for number, pixels in enumerate(batch):
+        interpreter.set_tensor(image["index"], pixels[None])
+        interpreter.invoke()
+        for theirs, name in outputs.items():
+            expected = interpreter.get_tensor(places[theirs])[0]
+            expected = expected.transpose(2, 0, 1) if name == "heatmap" else expected
+            np.testing.assert_allclose(ours[name][number], expected, atol=0.01, rtol=1e-3)
+
+
+def test_a_damaged_tflite_file_is_refused_by_name(blazepose, downloaded):
+    content = (downloaded.files / "pose_detection.tflite").read_bytes()
+
+    @settings(max_examples=25)
+    @given(st.integers(0, len(content) - 1000))
+    def check(length):
+        with pytest.raises(FramegaugeError, match=r"cut\.tflite cannot be imported"):
+            import_tflite(content[:length], DETECTOR_OUTPUTS, "cut.tflite")
+
+    check()
+
+
+def test_several_people_or_just_one(blazepose):
+    photo = np.hstack([known_photo(), known_photo()[:, ::-1]])
+    people = load_model("blazepose-full")(photo)
+    left, right = people.keypoints[np.argsort(people.keypoints[:, 0, 0]), :7, :2]
+    known = known_person().keypoints[0, :7, :2]
+    assert np.abs(left - known).max() < 25
+    # In a mirror, a left eye is a right one.
+    assert np.abs([1024, 0] + right[[0, 2, 1, 4, 3, 6, 5]] * [-1, 1] - known).max() < 25
+    assert len(load_model("blazepose-full", one_person=True)(photo)) == 1
+
+
+def test_a_large_photo_gives_the_same_joints(blazepose):
+    people = load_model("blazepose-full")(known_photo().repeat(9, axis=0).repeat(9, axis=1))
+    assert np.abs(people.keypoints[0, :5, :2] / 9 - known_person().keypoints[0, :5, :2]).max() < 10
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 5000), (4000, 3), (300, 300)])
+def test_nobody_in_a_blank_image_of_any_shape(blazepose, shape):
+    assert len(load_model("blazepose-full")(np.full((*shape, 3), 90, np.uint8))) == 0
+
+
+def test_coco_ap_as_pycocotools_has_it(blazepose, cli, tmp_path):
+    cli("pose", shared("coco/val"), "--model", "blazepose-full", "--out", tmp_path / "out")
+    truth, found = (
+        COCO(shared("coco/val.json")),
+        json.loads((tmp_path / "out/people.json").read_text()),
+    )
+    scenes = [
+        Scene(
+            [dict(person) for person in truth.imgToAnns[number]],
+            [
+                {key: one[key] for key in ("keypoints", "score")}
+                for one in found
+                if one["image_id"] == number
+            ],
+        )
+        for number in sorted(truth.imgs)
+    ]
+    evaluation = COCOeval(truth, truth.loadRes(found), "keypoints")
+    evaluation.evaluate()
+    evaluation.accumulate()
+    evaluation.summarize()
+    low, high = ap_interval(scenes)
+    assert average_precision(scenes) == pytest.approx(100 * evaluation.stats[0])
+    assert low < 19 <= average_precision(scenes) < high

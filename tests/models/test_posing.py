@@ -1,0 +1,160 @@
+import csv
+import json
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+
+from framegauge.core import FramegaugeError
+from framegauge.core.models import overlay
+from framegauge.core.models.known_photo import known_person, known_photo
+from framegauge.core.models.labels import Labels
+
+from toy_models import marked, marker_model, saved, top_down_model
+
+
+@pytest.fixture
+def toy(tmp_path):
+    return saved(marker_model("yolo"), tmp_path / "toy.onnx")
+
+
+def test_phone_photos_give_what_the_clean_one_gives(blazepose, cli, tmp_path):
+    photo, photos = Image.fromarray(known_photo()[:, :400]), tmp_path / "photos"
+    photos.mkdir()
+    exif = Image.Exif()
+    exif[274] = 6
+    photo.save(photos / "clean.png")
+    photo.rotate(90, expand=True).save(photos / "turned.JPG", exif=exif, quality=95)
+    photo.save(photos / "phone.HEIC", quality=90)
+    photo.save(photos / "web.webp", quality=95)
+    for mode, name in (("CMYK", "print.jpg"), ("L", "grey.png"), ("RGBA", "alpha.png")):
+        photo.convert(mode).save(photos / name, quality=95)
+    Image.fromarray(np.asarray(photo.convert("L")).astype(np.uint16) * 257).save(
+        photos / "deep.png"
+    )
+    result = cli("pose", *photos.iterdir(), "--one-person")
+    assert "rtmo-s could not be had" in result["why"]
+    noses = np.array([person["keypoints"][0][:2] for person in result["people"]])
+    assert len(noses) == 8
+    assert np.abs(noses - known_person().keypoints[0, 0, :2]).max() < 12
+
+
+def test_one_broken_file_is_named_and_the_others_are_done(cli, toy, tmp_path):
+    photos, out = tmp_path / "photos", tmp_path / "out"
+    photos.mkdir()
+    (photos / "0.jpg").write_text("not a photo")
+    for number in range(1, 20):
+        Image.fromarray(marked((400, 300), (20 + 10 * number, 100))).save(photos / f"{number}.png")
+    result = cli("pose", photos, "--model", toy, "--out", out, status=1)
+    assert (result["done"], result["failed"], len(result["people"])) == (19, 1, 19)
+    assert "0.jpg is not an image" in result["errors"][0]["error"]
+    assert Image.open(out / "7-pose.png").size == (400, 300)
+    coco = json.loads((out / "people.json").read_text())
+    assert [one["image_id"] for one in coco] == list(range(1, 20))
+    assert coco[0]["bbox"][3] == pytest.approx(125, abs=1)
+    assert "0.jpg" in cli("pose", photos / "0.jpg", "--model", toy, status=2)["error"]
+    assert (
+        "overlaps the source"
+        in cli("pose", photos, "--model", toy, "--out", photos, status=2)["error"]
+    )
+
+
+def test_names_stay_text_and_namesakes_stay_apart(cli, toy, tmp_path):
+    for folder in ("a", "b"):
+        (tmp_path / folder).mkdir()
+        Image.fromarray(marked((400, 300), (90, 100))).save(tmp_path / folder / "=1+1.png")
+    files = cli("pose", "a/=1+1.png", "b/=1+1.png", "--model", toy, "--out", "out", cwd=tmp_path)[
+        "files"
+    ]
+    assert len(set(files)) == 4
+    with (tmp_path / "out" / "people.csv").open() as table:
+        rows = list(csv.DictReader(table))
+    assert [float(row["nose_x"]) for row in rows] == pytest.approx([90, 90], abs=3)
+    assert not any(row["image"].startswith("=") for row in rows)
+
+
+def test_nobody_is_a_plain_sentence(cli, toy):
+    result = cli(
+        "pose", "sample:tabletop", "--frames=1", "--start=3", "--model", toy, "--confidence=0.95"
+    )
+    assert (result["people"], result["verdict"]) == (
+        [],
+        "No person was found in sample:tabletop#3.",
+    )
+
+
+def test_over_100_megapixels_is_refused_from_the_header(cli, toy, tmp_path):
+    def chunk(kind, data):
+        return (
+            struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+        )
+
+    header = chunk(b"IHDR", struct.pack(">IIBBBBB", 12000, 9000, 8, 2, 0, 0, 0))
+    (tmp_path / "huge.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", b""))
+    assert (
+        "huge.png is 12000×9000"
+        in cli("pose", tmp_path / "huge.png", "--model", toy, status=2)["error"]
+    )
+
+
+LABELS = {
+    "images": [{"id": 7, "file_name": "val\\photo.png", "width": 400, "height": 300}],
+    "annotations": [
+        {
+            "image_id": 7,
+            "category_id": 1,
+            "bbox": [50, 40, 100, 160],
+            "keypoints": [90, 100, 2] * 17,
+        }
+    ],
+}
+
+
+def test_a_top_down_model_takes_boxes_from_a_model_or_from_labels(cli, toy, tmp_path):
+    model, photo = saved(top_down_model("simcc"), tmp_path / "top.onnx"), tmp_path / "photo.png"
+    Image.fromarray(marked((400, 300), (90, 100), 5)).save(photo)
+    (tmp_path / "labels.json").write_text(json.dumps(LABELS), encoding="utf-16")
+    for boxes in ([toy], ["labels", "--labels", tmp_path / "labels.json"]):
+        (person,) = cli("pose", photo, "--model", model, "--boxes", *boxes)["people"]
+        assert person["keypoints"][16][:2] == pytest.approx([90, 100], abs=2)
+    assert person["box"] == [50, 40, 150, 200]
+    assert (
+        "no label file" in cli("pose", photo, "--model", model, "--boxes=labels", status=2)["error"]
+    )
+    with pytest.raises(FramegaugeError, match="would not line up"):
+        Labels(tmp_path / "labels.json").boxes("photo.png", np.zeros((400, 300, 3)))
+
+
+@settings(max_examples=150)
+@given(st.data())
+def test_odd_label_files_are_read_or_refused_by_name(tmp_path, data):
+    stored = json.loads(json.dumps(LABELS))
+    holder = data.draw(st.sampled_from([stored, stored["images"][0], stored["annotations"][0]]))
+    plain = st.none() | st.integers() | st.floats() | st.text(max_size=3)
+    holder[data.draw(st.sampled_from(sorted(holder)))] = data.draw(
+        plain | st.lists(plain | st.lists(plain), max_size=4)
+    )
+    (tmp_path / "odd.json").write_text(json.dumps(stored))
+    try:
+        outcome = (
+            Labels(tmp_path / "odd.json")
+            .boxes("photo.png", np.zeros((300, 400, 3)))
+            .boxes_xyxy.shape[1]
+        )
+    except FramegaugeError as error:
+        outcome = str(error)
+    assert outcome == 4 or "odd.json" in outcome
+
+
+@pytest.mark.parametrize("scale", [0.1, 1, 12])
+def test_overlays_are_legible_at_any_size(scale):
+    side = round(512 * scale)
+    drawn = overlay.draw_people(np.zeros((side, side, 3), np.uint8), known_person().mapped(scale))
+    assert drawn.shape[0] == side if side > 320 else 320 <= drawn.shape[0] < 400
+    left, right = ((drawn == colour).all(axis=2) for colour in (overlay.LEFT, overlay.RIGHT))
+    assert min(left.mean(), right.mean()) > 3e-4
+    assert left.nonzero()[1].mean() > right.nonzero()[1].mean()  # she faces us

@@ -1,0 +1,162 @@
+from collections import Counter
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from framegauge.core import FramegaugeError, load_model
+from framegauge.core.models import runtime
+from framegauge.core.models.agreement import compare, cosine, drift_columns, overall
+from framegauge.core.models.graphs.builder import GraphBuilder, port
+from framegauge.core.models.network import Network
+from framegauge.core.models.people import People
+from framegauge.core.models.precision.calibration import calibrate
+from framegauge.core.models.precision.half import to_fp16
+from framegauge.core.models.precision.layers import Anatomy, convolution_work
+from framegauge.core.models.precision.names import METHODS
+from framegauge.core.models.precision.qdq import quantized
+from framegauge.core.models.runtime import Runtime
+
+from clips import moving_frames, shared
+from toy_models import encoder_model, finished
+
+SAMPLES = list(
+    moving_frames(12, 32, 32).transpose(0, 3, 1, 2)[:, None].astype(np.float32, order="C") / 128 - 1
+)
+
+
+def outputs(graph, samples=SAMPLES):
+    onnx.checker.check_model(graph, full_check=True)
+    network = Network(graph.SerializeToString(), Runtime())
+    return np.concatenate([next(iter(network.run(sample).values())) for sample in samples])
+
+
+def error_of(graph, exact):
+    return np.linalg.norm(outputs(graph) - outputs(exact)) / np.linalg.norm(outputs(exact))
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 1000), st.sampled_from(METHODS), st.data())
+def test_any_choice_of_layers_computes_nearly_the_same(seed, method, data):
+    anatomy = Anatomy(encoder_model(seed))
+    calibration = finished(calibrate(anatomy, SAMPLES, method, Runtime()))
+    chosen = data.draw(st.sets(st.sampled_from(sorted(anatomy.layers))))
+    limit = (0.3 if method == "entropy" else 0.06) if chosen else 0.003
+    assert error_of(quantized(anatomy, calibration, chosen), anatomy.model) < limit
+
+
+def test_onnx_runtime_computes_exactly_the_chosen_layers_in_integers(tmp_path):
+    anatomy = Anatomy(encoder_model())
+    calibration = finished(calibrate(anatomy, SAMPLES, "minmax", Runtime()))
+    convolutions = [name for name, layer in anatomy.layers.items() if layer.is_convolution]
+    for left_out in convolutions:
+        graph = quantized(anatomy, calibration, set(convolutions) - {left_out})
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+        options.optimized_model_filepath = str(tmp_path / "optimised.onnx")
+        onnxruntime.InferenceSession(graph.SerializeToString(), options, ["CPUExecutionProvider"])
+        kinds = Counter(node.op_type for node in onnx.load(tmp_path / "optimised.onnx").graph.node)
+        assert kinds["QLinearConv"] == len(convolutions) - 1
+    first = quantized(anatomy, calibration, convolutions[:1])
+    assert convolution_work(first, SAMPLES[0])[0] == 16 * 16 * 16 * 3 * 3 * 3
+
+
+def test_the_bias_takes_back_what_rounding_shifts():
+    """All small weights round to 0, on a map so small that padding matters."""
+    weights, add = np.full((4, 8, 3, 3), 0.003, np.float32), GraphBuilder()
+    weights[:, 0, 1, 1] = 1
+    add("Conv", "image", weights, out="out", pads=[1] * 4)
+    anatomy = Anatomy(add.model([port("image", [1, 8, 3, 3])], [port("out", [1, 4, 3, 3])]))
+    samples = list(np.random.default_rng(0).random((50, 1, 8, 3, 3), np.float32))
+    graph = quantized(
+        anatomy, finished(calibrate(anatomy, samples, "minmax", Runtime())), anatomy.layers
+    )
+    assert (
+        abs((outputs(graph, samples) - outputs(anatomy.model, samples)).mean()) < 0.003
+    )  # else 0.07
+
+
+def test_percentile_and_entropy_give_up_an_outlier():
+    add = GraphBuilder()
+    add("Conv", "image", np.ones((4, 8, 1, 1), np.float32), out="out")
+    anatomy = Anatomy(add.model([port("image", [1, 8, 200, 200])], [port("out", [1, 4, 200, 200])]))
+    sample = np.random.default_rng(0).normal(size=(1, 8, 200, 200)).astype(np.float32)
+    sample[0, 0, 0, 0] = 50
+    tops = [
+        finished(calibrate(anatomy, [sample], way, Runtime())).ranges["image"][1] for way in METHODS
+    ]
+    assert tops[0] == 50
+    assert all(4 < top < 25 for top in tops[1:])
+
+
+def test_fp16_halves_the_file_and_keeps_the_ports():
+    exact = encoder_model()
+    half = to_fp16(exact)
+    assert 0 < error_of(half, exact) < 0.01
+    assert half.ByteSize() < 0.65 * exact.ByteSize()
+    assert (half.graph.input, half.graph.output) == (exact.graph.input, exact.graph.output)
+
+
+def test_fp16_leaves_the_decoding_exact():
+    path, photo = shared("yolonas/flat.onnx"), shared("yolonas/000000000790.jpg")
+    np.testing.assert_allclose(
+        load_model(path, "fp16")(photo).rows, load_model(path)(photo).rows, atol=0.5
+    )
+
+
+def people(*specs):
+    """Each of (x, score) or (x, score, confidence), in a box of 100×100."""
+    rows = [
+        [x, 0, x + 100, 100, score, *[x + 50, 50, *(sure or [1])] * 17] for x, score, *sure in specs
+    ]
+    return People.from_rows(rows)
+
+
+@pytest.mark.parametrize(
+    ("reference", "found", "agreement", "lost", "invented"),
+    [
+        ([], [], None, 0, 0),
+        ([(0, 0.9), (300, 0.9)], [(300, 0.9), (0, 0.9)], 1, 0, 0),
+        ([(0, 0.9), (300, 0.9)], [(0, 0.9)], 0.5, 1, 0),
+        ([(0, 0.9)], [(0, 0.9), (2, 0.9)], 0.5, 0, 1),
+        ([(0, 0.9)], [(300, 0.9)], 0, 1, 1),
+        ([(0, 0.9)], [], 0, 1, 0),
+        ([(0, 0.95), (300, 0.35)], [(0, 0.95)], 0.8, 1, 0),
+    ],
+)
+def test_agreement(reference, found, agreement, lost, invented):
+    comparison = compare(people(*reference), people(*found))
+    assert (overall([comparison]), comparison.lost, comparison.invented) == (
+        pytest.approx(agreement),
+        lost,
+        invented,
+    )
+
+
+def test_drift_sees_what_agreement_does_not():
+    comparison = compare(people((0, 0.9, 0.6)), people((1, 0.7, 0.99)))
+    drift = drift_columns([comparison])
+    assert comparison.agreement > 0.98
+    assert [
+        drift[f"{what}_drift"] for what in ("keypoint", "score", "confidence")
+    ] == pytest.approx([1, 0.2, 0.39])
+    assert cosine(np.zeros(3), np.zeros(3)) == 0
+
+
+@pytest.mark.filterwarnings("ignore:Specified provider")
+def test_a_provider_that_does_not_start_is_never_replaced_in_silence(monkeypatch):
+    if "CUDAExecutionProvider" in runtime.providers():
+        pytest.skip("CUDA is really there")
+    with pytest.raises(FramegaugeError, match="no provider 'cuda'"):
+        Runtime("cuda")
+    # As with onnxruntime-gpu and no driver: listed, and dropped when a session starts.
+    monkeypatch.setattr(runtime, "providers", lambda: ["CUDAExecutionProvider", runtime.CPU])
+    graph = encoder_model().SerializeToString()
+    with pytest.raises(FramegaugeError, match="CUDA did not start"):
+        Network(graph, Runtime("cuda"))
+    network = Network(graph, Runtime())
+    assert network.provider == runtime.CPU
+    assert "CUDA did not start" in network.fallback

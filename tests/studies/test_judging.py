@@ -1,0 +1,89 @@
+"""Sweeps and recommendations with a model."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from framegauge.core import FramegaugeError, load_model, recommend, sweep
+from framegauge.core.charts import agreement
+from framegauge.core.models.obtaining import add_model
+from framegauge.core.runs.exports import exported
+from framegauge.core.runs.results import Results
+from framegauge.core.studies.judgements import changed_minds, load_judgements
+
+from clips import decoded_in_order, shared, write_images
+from toy_models import encoder_model, marker_model, saved
+
+
+def test_each_encoding_is_scored_at_each_precision(cli, folder, frames, tmp_path):
+    add_model(saved(encoder_model(), tmp_path / "small.onnx"), "small", "features")
+    options = [
+        "--crf=10,51",
+        "--pattern=1_frame,6_frames",
+        "--precision=fp32,int8",
+        "--model-frames=4",
+    ]
+    result = cli("sweep", folder, "--model=small", *options)
+    scored = result["judged"]["clip"]["frames"]
+    assert (len(result["rows"]), len(scored)) == (8, 4)
+    exact = load_model("small")
+    for row in result["rows"]:
+        model, decoded = load_model("small", row["precision"]), decoded_in_order(row["path"])
+        pairs = [(exact(frames[index]), model(decoded[index])) for index in scored]
+        cosines = [
+            one @ other / np.linalg.norm(one) / np.linalg.norm(other) for one, other in pairs
+        ]
+        assert row["agreement"] == pytest.approx(np.mean(cosines), abs=1e-6)
+    assert any("between neighbouring frames" in text for text in result["warnings"])
+    results = Results.of(result["run"])
+    first = results.rows[0]
+    grid = agreement.agreement_heatmap(
+        agreement.judged_rows(results.rows, first), results.on_originals(first)
+    )
+    assert [label[-6:] for label in grid.y.categories] == ["CRF 51", "CRF 10", "iginal"]
+    assert grid.values[0][0] < grid.values[1][0] < grid.values[2][0] == pytest.approx(1)
+    assert b"Precision" in exported(results, ".html")
+
+
+def test_heavy_compression_changes_a_pose_models_mind(blazepose):
+    clip = shared("video/asl_book.mkv")
+    table = sweep(
+        clip,
+        frames=12,
+        gop=20,
+        crf="10,51",
+        model="blazepose-full",
+        one_person=True,
+        model_frames=6,
+    )
+    fine, coarse = (load_judgements(Path(path), "fp32") for path in table["path"])
+    assert table["agreement"][0] > 0.97 > table["agreement"][1]
+    assert changed_minds(fine) == []
+    assert np.shape(changed_minds(coarse)[0].reference) == (1, 17, 3)
+
+
+def test_nobody_is_never_agreement(tmp_path):
+    blank = write_images(tmp_path / "blank", np.zeros((3, 64, 64, 3), np.uint8))
+    model = saved(marker_model("rtmo"), tmp_path / "toy.onnx")
+    table = sweep(blank, crf=20, model=model)
+    assert (table["status"].item(), table["agreement"].item()) == ("ok", None)
+    assert any("finds nobody" in text and "resnet18" in text for text in table.attrs["warnings"])
+    with pytest.raises(FramegaugeError, match="finds nobody"):
+        recommend(blank, model=model, min_agreement=0.9)
+
+
+def test_recommend_finds_the_smallest_that_the_model_cannot_tell(resnet, cli, folder):
+    options = ["--codec=h264", "--gop=10", "--model=resnet18", "--model-frames=3"]
+    result = cli("recommend", folder, *options, "--min-agreement=0.95")
+    best = result["best"]
+    assert best["agreement"] >= 0.95
+    assert best["bytes"] == min(row["bytes"] for row in result["rows"] if row["agreement"] >= 0.95)
+    assert any(row["crf"] == best["crf"] + 1 and row["agreement"] < 0.95 for row in result["rows"])
+    assert "agreement 0.95" in result["verdict"][0]
+
+
+def test_options_that_need_a_model(cli, folder):
+    assert "needs a model" in cli("sweep", folder, "--precision=int8", status=2)["error"]
+    assert "needs a model" in cli("recommend", folder, "--min-agreement=0.9", status=2)["error"]
+    assert "no model or file called 'x'" in cli("sweep", folder, "--model=x", status=2)["error"]

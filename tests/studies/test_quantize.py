@@ -1,0 +1,238 @@
+import csv
+import inspect
+import io
+import json
+import shutil
+import signal
+import time
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+from PIL import Image
+
+from framegauge.core import FramegaugeError, load_model, quantize
+from framegauge.core.cli import quantize as command
+from framegauge.core.models.obtaining import add_model
+from framegauge.core.models.shipping import zipped_variant
+from framegauge.core.runs import control, store
+from framegauge.core.runs.exports import exported
+from framegauge.core.runs.results import Results
+from framegauge.core.studies.framesets import choose_frames
+from framegauge.core.studies.model_latency import Samples, time_together
+from framegauge.core.studies.precision_verdict import precision_verdict
+from framegauge.core.studies.quantize_spec import quantize_spec
+from framegauge.core.studies.specs import TimeBudget
+
+from clips import shared, write_images
+from toy_models import encoder_model, finished, marked, marker_model, saved, top_down_model
+
+BRIEF = {"warm_up": 2, "runs": 10, "seconds": 0.5}
+BRIEFLY = ["--warm-up=2", "--runs=10", "--seconds=0.5"]
+
+
+@pytest.fixture
+def encoder(tmp_path):
+    return add_model(saved(encoder_model(), tmp_path / "small.onnx"), "small", "features").name
+
+
+def test_every_precision_of_a_feature_model(cli, encoder, folder, frames):
+    result = cli(
+        "quantize", "--model", encoder, "--data", folder, "--batch-size=4", "--threads=1", *BRIEFLY
+    )
+    rows = {row["precision"]: row for row in result["rows"]}
+    assert list(rows) == ["fp32", "fp16", "int8", "int8-plain"]
+    for row in rows.values():
+        assert (row["provider"], row["threads"], row["frames"], row["timed_runs"]) == (
+            "CPUExecutionProvider",
+            1,
+            8,
+            10,
+        )
+        assert row["latency_ms"] <= row["latency_ms_p95"] <= row["latency_ms_p99"]
+        assert row["fps"] == pytest.approx(4000 / row["latency_ms"])
+        assert row["speedup"] == pytest.approx(rows["fp32"]["latency_ms"] / row["latency_ms"])
+        assert row["bytes"] == Path(row["path"]).stat().st_size
+        assert min(row["load_ms"], row["peak_memory_bytes"], row["end_to_end_ms"]) > 0
+        assert row["cosine_distant"] < row["cosine_neighbours"] < 1
+    assert (rows["int8"]["int8_share"], rows["fp16"]["int8_share"]) == (1, None)
+    exact, variant = load_model(encoder), load_model(encoder, "int8")
+    pairs = [(exact(frame), variant(frame)) for frame in frames[:8]]
+    cosines = [one @ other / np.linalg.norm(one) / np.linalg.norm(other) for one, other in pairs]
+    assert 0.97 < rows["int8"]["agreement"] == pytest.approx(np.mean(cosines), abs=1e-6)
+    assert "calibrated on frames 8 to 11" in result["warnings"][0]
+    assert result["verdict"][0].startswith("For small, ")
+    results = Results.of(result["run"])
+    assert len(list(csv.DictReader(io.StringIO(exported(results, ".csv").decode())))) == 4
+    assert all(b"int8-plain" in exported(results, suffix) for suffix in (".md", ".html"))
+    names = zipfile.ZipFile(
+        io.BytesIO(zipped_variant(Path(rows["int8"]["path"]).parent, "small"))
+    ).namelist()
+    assert names == ["small-int8.onnx", "small-int8.usage.md"]
+
+
+def test_a_higher_target_keeps_the_most_sensitive_layers_in_float(encoder, folder):
+    def recipe(target):
+        table = quantize(encoder, folder, precision="int8", target=target, **BRIEF)
+        assert table["speedup"].notna().tolist() == [True]  # FP32 has no row, and is still timed
+        return table.attrs["int8"][encoder], table.attrs["warnings"]
+
+    loose, _ = recipe(0.5)
+    target = 1 - (1 - loose["agreement"]) / 3
+    strict, _ = recipe(target)
+    kept = [layer["int8"] for layer in strict["layers"]]
+    assert all(layer["int8"] for layer in loose["layers"])
+    assert (kept[0], kept[-1], kept) == (False, True, sorted(kept))
+    assert strict["agreement"] >= target
+    assert "No choice of layers holds" in recipe(1)[1][-1]
+
+
+def test_yolo_nas_keeps_its_people_and_their_confidences(tmp_path):
+    photos = tmp_path / "photos"
+    shutil.copytree(
+        shared("yolonas"), photos, ignore=lambda _, names: [n for n in names if ".jpg" not in n]
+    )
+    table = quantize(
+        shared("yolonas/flat.onnx"),
+        photos,
+        calibration=photos,
+        labels=shared("yolonas/labels.json"),
+        precision="fp32,fp16,int8",
+        **BRIEF,
+    ).set_index("precision")
+    assert table["agreement"].min() >= 0.9
+    assert table["confidence_drift"].max() < 0.03
+    assert table.loc["int8", "int8_share"] > 0.5
+    assert (table["ap_low"] <= table["ap"]).all()
+    assert table["ap"].min() > 40
+    assert any(
+        "3 of the scored frames are also calibration" in text for text in table.attrs["warnings"]
+    )
+    (case, *_) = Results.of(table.attrs["run"]).rows[2]["samples"]["worst"]
+    assert len(case["pictures"]) == 2
+
+
+def test_a_model_that_finds_nobody_has_no_agreement(cli, tmp_path):
+    blank = write_images(tmp_path / "blank", np.zeros((3, 40, 40, 3), np.uint8))
+    model = saved(marker_model("rtmo"), tmp_path / "toy.onnx")
+    result = cli(
+        "quantize", "--model", model, "--data", blank, "--precision=fp16,int8", *BRIEFLY, status=1
+    )
+    half, whole = result["rows"]
+    assert (half["status"], half["agreement"], whole["status"]) == ("ok", None, "failed")
+    assert "finds nobody" in whole["error"]
+    assert any("resnet18" in text for text in result["warnings"])
+
+
+def test_boxes_from_labels_score_a_top_down_model(tmp_path):
+    photos = write_images(tmp_path / "photos", [marked((400, 300), (x, 100), 5) for x in (90, 110)])
+    labels = {
+        "images": [{"id": n, "file_name": f"frame{n}.png"} for n in range(2)],
+        "annotations": [
+            {
+                "image_id": n,
+                "category_id": 1,
+                "bbox": [50, 40, 100, 160],
+                "keypoints": [90, y, 2] * 17,
+            }
+            for n, y in enumerate((100, 190))  # the model is right about the first only
+        ],
+    }
+    (tmp_path / "labels.json").write_text(json.dumps(labels))
+    model = saved(top_down_model("simcc"), tmp_path / "top.onnx")
+    table = quantize(
+        model, photos, precision="fp32", labels=tmp_path / "labels.json", boxes="labels", **BRIEF
+    )
+    assert table["ap"].item() == pytest.approx(50, abs=1)
+    Image.new("RGB", (9, 9)).save(photos / "stranger.png")
+    with pytest.raises(FramegaugeError, match=r"stranger\.png is not among"):
+        quantize(model, photos, precision="fp32", labels=tmp_path / "labels.json", boxes="labels")
+
+
+def test_a_crash_costs_one_variant_and_the_run_goes_on_without_the_model(cli, encoder, folder):
+    run_id = control.launch(quantize_spec(encoder, folder, precision="fp16,int8", **BRIEF))
+    while store.get_run(run_id).current_item != "model-0/int8":
+        time.sleep(0.005)
+    psutil.Process(store.get_run(run_id).worker_pid).send_signal(signal.SIGSEGV)
+    assert list(control.follow(run_id))[-1].status == "interrupted"
+    cli("models", "remove", encoder)
+    half, whole = cli("runs", "resume", run_id, status=1)["rows"]
+    assert half["latency_ms"] > 0
+    assert "crashed" in whole["error"]
+
+
+@pytest.mark.parametrize(
+    ("option", "cause"),
+    [
+        ({"precision": "int4"}, "no precision 'int4'"),
+        ({"method": "best"}, "no calibration method"),
+        ({"target": 97}, "from 0 to 1"),
+        ({"runs": 0}, "runs is 0"),
+        ({"seconds": float("nan")}, "time budget"),
+        ({"provider": "abacus"}, "no provider"),
+        ({"frames": 1, "start": 0, "calibration": "nowhere"}, "does not exist"),
+        ({"batch_size": 2}, "batches of 1 only"),
+    ],
+)
+def test_bad_options_are_refused_before_a_run_exists(folder, tmp_path, option, cause):
+    with pytest.raises(FramegaugeError, match=cause):
+        quantize(saved(marker_model("rtmo"), tmp_path / "toy.onnx"), folder, **option)
+    assert store.list_runs() == []
+
+
+@pytest.mark.parametrize(
+    ("window", "scored", "calibrated"),
+    [
+        ({}, range(8), range(8, 12)),
+        ({"frames": 5}, range(5), range(5, 12)),
+        ({"start": 7}, range(7, 12), range(7)),
+    ],
+)
+def test_calibration_frames_are_apart_from_those_scored(folder, window, scored, calibrated):
+    for chosen, expected in zip(
+        choose_frames(folder, None, True, window, 100), (scored, calibrated), strict=False
+    ):
+        assert [chosen.source.start + index for index in chosen.indices] == list(expected)
+
+
+def test_the_command_and_the_function_have_the_same_defaults():
+    ours, theirs = (inspect.signature(one).parameters for one in (command.quantize, quantize))
+    assert {name: str(ours[name].default) for name in theirs} == {
+        name: str(one.default) for name, one in theirs.items()
+    }
+
+
+def test_contenders_take_turns_and_get_their_runs():
+    order = []
+    calls = {name: lambda _, name=name: order.append(name) for name in "ab"}
+    timed = finished(time_together(calls, TimeBudget(warm_up=3, runs=95, seconds=600)))
+    assert [(samples.warm_ups, len(samples.ms)) for samples in timed.values()] == [(3, 95)] * 2
+    assert abs(order[:100].count("a") - 50) <= 11
+    assert Samples([[2, 2]] * 5).columns(Samples([[3, 3]] * 5), 1)["speedup"] == 1.5
+
+
+@pytest.mark.parametrize(
+    ("speedups", "agreement", "expected"),
+    [
+        (
+            (1.5, 1.6, 1.7),
+            0.98,
+            "ship INT8: it is 1.60× faster than FP32 on this CPU, 25% of the size",
+        ),
+        (
+            (0.4, 0.5, 0.6),
+            0.98,
+            "INT8 is 2.00× slower than FP32 on this CPU; keep FP32, unless size",
+        ),
+        ((0.9, 1.05, 1.1), 0.98, "as fast as FP32, within the noise, on this CPU; keep FP32"),
+        ((1.5, 1.6, 1.7), 0.5, "but its agreement is only 0.500; keep FP32."),
+        ((1.5, 1.6, 1.7), None, "its accuracy is unknown"),
+    ],
+)
+def test_the_verdict(speedups, agreement, expected):
+    row = dict(zip(("speedup_low", "speedup", "speedup_high"), speedups, strict=True))
+    row |= {"model": "m", "precision": "int8", "status": "ok", "provider": "CPUExecutionProvider"}
+    row |= {"latency_ms": 1, "bytes": 1, "agreement": agreement, "samples": {"fp32_bytes": 4}}
+    assert expected in precision_verdict([row], 0.97)[0]
