@@ -3,35 +3,22 @@
 The resident sizes of the command and its worker are summed, twenty times a second.
 """
 
-import subprocess
-import time
-from contextlib import suppress
 from fractions import Fraction
 from itertools import cycle, islice
 from pathlib import Path
-
-import psutil
 
 from framegauge.core.sources.tabletop import draw_tabletop
 from framegauge.core.video.encoding import Encoding
 from framegauge.core.video.stored import write_encoding
 
-from harness import PROGRAM, report, scratch_workspace
+from harness import report, scratch_workspace, watched
 
 SIZE_WH, SHORT, LONG = (1280, 720), 300, 3000
 
 
 def peak_megabytes(clip: Path, frames: int) -> float:
     options = ["--codec=h264,av1", "--gop=20", f"--frames={frames}"]
-    command = psutil.Popen([PROGRAM, "sweep", clip, *options], stdout=subprocess.DEVNULL)
-    peak = 0
-    while command.poll() is None:
-        with suppress(psutil.Error):
-            family = [command, *command.children(recursive=True)]
-            peak = max(peak, sum(process.memory_info().rss for process in family))
-        time.sleep(0.05)
-    assert command.returncode == 0
-    return peak / 1e6
+    return watched("sweep", clip, *options)[2]
 
 
 def main() -> None:

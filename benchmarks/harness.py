@@ -2,18 +2,23 @@
 
 import json
 import os
+import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from framegauge.core.base.machine import describe_machine
 
 ROOT = Path(__file__).resolve().parents[1]
 PROGRAM = Path(sys.executable).with_name("framegauge")
-CLIPS = Path(os.environ.get("FRAMEGAUGE_BENCH_CLIPS", ROOT.parent / "shared" / "data" / "video"))
+DATA = ROOT.parent / "shared" / "data"
+CLIPS = Path(os.environ.get("FRAMEGAUGE_BENCH_CLIPS", DATA / "video"))
 
 
 def clips(names: str = "*") -> list[Path]:
@@ -28,7 +33,30 @@ def clips(names: str = "*") -> list[Path]:
 def scratch_workspace() -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["FRAMEGAUGE_HOME"] = folder
+        os.environ["FRAMEGAUGE_CACHE"] = str(Path(folder, "cache"))
         yield Path(folder)
+
+
+def watched(*arguments: Any) -> tuple[dict, float, float]:
+    """A command's JSON, its seconds, and the peak of its and its workers' summed megabytes."""
+    start, peak = time.perf_counter(), 0
+    with tempfile.TemporaryFile() as output:
+        command = psutil.Popen([PROGRAM, *arguments, "--json"], stdout=output)
+        while command.poll() is None:
+            with suppress(psutil.Error):
+                family = [command, *command.children(recursive=True)]
+                peak = max(peak, sum(process.memory_info().rss for process in family))
+            time.sleep(0.05)
+        output.seek(0)
+        assert command.returncode == 0, output.read()
+        return json.load(output), time.perf_counter() - start, peak / 1e6
+
+
+def scratch_packages(folder: Path, *names: str) -> None:
+    """Makes packages importable without installing them or what they ask for."""
+    pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", folder]
+    subprocess.run([*pip, *names], check=True)
+    sys.path.append(str(folder))
 
 
 def report(name: str, figures: dict[str, Any], **details: Any) -> None:

@@ -77,7 +77,8 @@ def threshold_controls(sides: list[Side]) -> tuple[Thresholds, float]:
 
 st.html(
     "<style>[class*='st-key-overlay-'] img "
-    "{ max-height: 68vh; object-fit: contain; object-position: left; }</style>"
+    "{ max-height: 68vh; object-fit: contain; object-position: left; }"
+    "[data-testid=stMetricValue] { font-size: 1.4rem; }</style>"
 )
 with st.sidebar:
     choices = model_choices(pose_only=True)

@@ -19,7 +19,6 @@ from .records import (
     Point,
     Series,
 )
-from .tradeoffs import grouped
 
 
 def latencies(rows: list[Record]) -> Distributions:
@@ -47,14 +46,12 @@ def accuracy_against_latency(rows: list[Record], measure: str) -> Plot:
             ),
             x_interval=median_interval(row["samples"]["latency_ms"]),
             y_interval=(row["ap_low"], row["ap_high"]) if measure == "ap" else None,
-            label=row["model"]
-            if len(by_model(rows)) > 1 and row["precision"] == rows[0]["precision"]
-            else "",
         )
 
     series = [
-        Series(precision, PRECISION_COLOURS[precision], [[point(row)] for row in group], number)
-        for number, ((precision,), group) in enumerate(grouped(rows, ("precision",)).items())
+        Series(_name(row, rows), PRECISION_COLOURS[row["precision"]], [[point(row)]], number)
+        for number, group in enumerate(by_model(rows).values())
+        for row in group
     ]
     axis = _latency_axis([row["latency_ms"] for row in rows])
     return Plot(axis, Axis(MEASURES[measure].title), series)

@@ -88,7 +88,7 @@ def _person(annotation: Record) -> Record:
     values = np.array(annotation.get("keypoints") or [0] * (ROW - 5), float).ravel()
     if len(values) != ROW - 5:
         raise ValueError(f"a person has {len(values) / 3:g} joints, not COCO's {len(JOINTS)}")
-    box = np.array(annotation["bbox"], float)
+    box = np.array(annotation["bbox"], float).ravel()
     area = float(annotation.get("area") or AREA_OF_BOX * box[2:].prod())
     if box.shape != (4,) or not np.isfinite([*box, *values, area]).all():
         raise ValueError("a box or a joint is not made of plain numbers")

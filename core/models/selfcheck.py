@@ -15,6 +15,7 @@ from .known_photo import known_person, known_photo
 from .network import Network
 
 PASS_MARK = 0.6
+_NEAR_TIE = 0.12
 _ORDERS: tuple[Literal["RGB", "BGR"], ...] = ("RGB", "BGR")
 
 
@@ -34,9 +35,10 @@ def self_check(
     everything = (Colours(*pair).for_input(usual.input) for pair in product(_ORDERS, SCALINGS))
     others = [colours for colours in dict.fromkeys(everything) if colours != usual.colours]
     scores = {colours: _similarity(adapter(networks, colours)) for colours in others}
-    # Models barely mind the channel order on one photo, so the usual one wins a near tie.
-    best = max(scores, key=lambda one: scores[one] + 0.05 * (one.order == usual.colours.order))
-    if scores[best] >= PASS_MARK:
+    # One photo cannot tell near ties apart: the usual order, then the commoner scaling, wins them.
+    least = max(PASS_MARK, max(scores.values()) - _NEAR_TIE)
+    if passing := [one for one in others if scores[one] >= least]:
+        best = min(passing, key=lambda one: one.order != usual.colours.order)
         message = (
             f"Passed as {best}, which is used from now on: keypoint similarity "
             f"{scores[best]:.2f} on the built-in photo, against {first:.2f} as {usual.colours}."

@@ -12,6 +12,7 @@ from framegauge.core.studies.columns import MEASURES, encoding_of
 from framegauge.core.studies.judgements import changed_minds, load_judgements
 
 from .messages import errors_shown
+from .panels import pick
 from .plots import panel_heading, show
 
 _MOST_LINKS = 8
@@ -21,6 +22,9 @@ def model_effects(results: SweepResults, picked: Record) -> None:
     if picked["agreement"] is None:
         return
     rows = agreement.judged_rows(results.rows, picked)
+    # A click picks the encoding at the precision that the filter lets through.
+    shown = {row["path"]: row["key"] for row in rows if row["precision"] == picked["precision"]}
+    twins = {row["key"]: shown[row["path"]] for row in rows}
     grid, sizes = (column.container(gap="xsmall") for column in st.columns(2, border=True))
     with grid:
         panel_heading(f"Agreement of {markdown_text(picked['model'])}")
@@ -35,8 +39,9 @@ def model_effects(results: SweepResults, picked: Record) -> None:
         show(
             drawing.draw_plot(plot, picked["key"], max(300, min(heatmap.layout.height, 520))),
             "agreement-size",
+            lambda point: pick(twins[point["customdata"][0]]),
         )
-        st.caption("Up and to the left is better. The ring is the selected encoding.")
+        st.caption("Up and to the left is better. Click a point to select its encoding.")
     with st.container(border=True, gap="xsmall"), errors_shown():
         _changed_minds(picked, results.source_facts(picked)["start"])
 

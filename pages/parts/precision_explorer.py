@@ -77,17 +77,16 @@ def _table(rows: list[Record]) -> None:
 
 def _charts(rows: list[Record]) -> None:
     timed = [row for row in rows if row["latency_ms"] is not None]
-    height = max(260, 70 + 30 * len(rows))
-    accuracy, latency, size = (
-        one.container(gap="xsmall") for one in st.columns([6, 5, 4], border=True)
-    )
+    height = 70 + 24 * max(4, len(rows))
+    accuracy, right = (one.container(gap="xsmall") for one in st.columns(2, border=True))
+    latency, size = right.container(gap="xsmall"), right.container(gap="xsmall")
     with accuracy:
         measures = ["agreement", *(["ap"] if any(row["ap"] is not None for row in rows) else [])]
         with panel_heading("Accuracy against latency"):
             measure = len(measures) > 1 and st.toggle("AP", help=MEASURES["ap"].help)
         if timed:
             plot = precisions.accuracy_against_latency(timed, measures[measure])
-            show(drawing.draw_plot(plot, height=height), "accuracy")
+            show(drawing.draw_plot(plot, height=2 * height + 50), "accuracy")
         st.caption(
             "Up and to the left is better." if timed else "Variants are timed together, last."
         )

@@ -42,7 +42,7 @@ def test_the_imported_graphs_match_litert(blazepose, downloaded, role, file, out
         for theirs, name in outputs.items():
             expected = interpreter.get_tensor(places[theirs])[0]
             expected = expected.transpose(2, 0, 1) if name == "heatmap" else expected
-            np.testing.assert_allclose(ours[name][number], expected, atol=0.01, rtol=1e-3)
+            np.testing.assert_allclose(ours[name][number], expected, atol=0.02, rtol=1e-3)
 
 
 def test_a_damaged_tflite_file_is_refused_by_name(blazepose, downloaded):

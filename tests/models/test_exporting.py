@@ -151,14 +151,22 @@ def test_any_module_is_exported_as_in_evaluation(tmp_path):
     assert run_snippet(tmp_path / "net.usage.md") == "output_0 (1, 4, 6, 6)\noutput_1 (1, 4)\n"
 
 
-def test_a_module_that_tracing_would_misread_is_refused(tmp_path):
+def test_a_module_that_tracing_would_misread_is_never_written_wrong(tmp_path):
     class Sneaky(torch.nn.Module):
         def forward(self, values):
             return values * float(values.detach().numpy().sum())
 
-    with pytest.raises(FramegaugeError, match="Sneaky cannot be exported"):
-        export_onnx(Sneaky(), torch.arange(6.0), tmp_path / "net.onnx")
+    class Noisy(torch.nn.Module):
+        def forward(self, values):
+            return values + torch.rand_like(values)
+
+    with pytest.raises(FramegaugeError, match="Noisy cannot be exported"):
+        export_onnx(Noisy(), torch.arange(6.0), tmp_path / "net.onnx")
     assert list(tmp_path.glob("*net*")) == []
+    session = onnxruntime.InferenceSession(
+        export_onnx(Sneaky(), torch.arange(6.0), tmp_path / "net.onnx")
+    )
+    assert session.run(None, {"input": np.ones(6, np.float32)})[0].tolist() == [6] * 6
 
 
 def test_keypoint_rcnn_agrees_with_torchvision():

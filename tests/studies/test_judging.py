@@ -73,9 +73,9 @@ def test_nobody_is_never_agreement(tmp_path):
         recommend(blank, model=model, min_agreement=0.9)
 
 
-def test_recommend_finds_the_smallest_that_the_model_cannot_tell(resnet, cli, folder):
+def test_recommend_finds_the_smallest_that_the_model_cannot_tell(resnet, cli):
     options = ["--codec=h264", "--gop=10", "--model=resnet18", "--model-frames=3"]
-    result = cli("recommend", folder, *options, "--min-agreement=0.95")
+    result = cli("recommend", "sample:portrait", "--frames=6", *options, "--min-agreement=0.95")
     best = result["best"]
     assert best["agreement"] >= 0.95
     assert best["bytes"] == min(row["bytes"] for row in result["rows"] if row["agreement"] >= 0.95)

@@ -83,7 +83,7 @@ def checked_graph(
         except Exception as error:
             raise FramegaugeError(f"{name} fails on the example: {reason(error)}") from error
         options: dict[str, Any] = {"input_names": names, "dynamic_axes": dynamic_axes}
-        options["output_names"] = output_names or _numbered("output", len(expected[0]))
+        options["output_names"] = list(output_names or _numbered("output", len(expected[0])))
         # Tracing takes a second where torch.export takes ten, so it goes first.
         for exporter, dynamo in (("tracing", False), ("torch.export", True)):
             try:

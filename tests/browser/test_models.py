@@ -1,0 +1,131 @@
+"""The Pose and Models pages, and a model on Bench and Compare."""
+
+import io
+import json
+import zipfile
+
+import numpy as np
+from PIL import Image
+from playwright.sync_api import expect
+
+from framegauge.core import sweep
+from framegauge.core.models import overlay
+from framegauge.core.models.known_photo import known_photo
+from framegauge.core.models.obtaining import add_model
+
+from browsing import choose, expect_done, press, settle
+from clips import shared
+from toy_models import encoder_model, saved
+
+COUNT_WHITE = """canvas => {
+    const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
+    return new Uint32Array(data.buffer).filter(pixel => pixel === 0xffffffff).length;
+}"""
+
+
+def download(page, name):
+    with page.expect_download() as started:
+        page.get_by_role("button", name=name).first.click()
+    return started.value.path().read_bytes()
+
+
+def upload(name, content):
+    return {"name": name, "mimeType": "application/octet-stream", "buffer": content}
+
+
+def test_dropped_photos_get_skeletons(blazepose, page, address):
+    two = overlay.png_of(np.hstack([known_photo(), known_photo()[:, ::-1]]))
+    page.goto(f"{address}/pose")
+    page.locator("input[type=file]").set_input_files(
+        [upload("![](x)__two__.png", two), upload("broken.jpg", b"no")]
+    )
+    expect(page.get_by_text("Found 2 people in ![](x)__two__.png")).to_be_visible()
+    expect(page.get_by_text("broken.jpg is not an image")).to_be_visible()
+    expect(page.get_by_text("so this is blazepose-full")).to_be_visible()
+    expect(page.locator(".st-key-overlay-0 img")).to_be_visible()
+    drawn = np.asarray(Image.open(io.BytesIO(download(page, "Overlay PNG"))))
+    assert drawn.shape == (512, 1024, 3)
+    assert (drawn == overlay.RIGHT).all(axis=2).sum() > 500
+    assert len(json.loads(download(page, "COCO JSON"))) == 2
+
+    latency = page.get_by_test_id("stMetricValue").all_inner_texts()
+    page.get_by_label("People per image", exact=True).fill("1")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Found 1 person")).to_be_visible()
+    assert page.get_by_test_id("stMetricValue").all_inner_texts() == latency  # no second run
+    page.get_by_text("Compare two").click()
+    expect(page.get_by_text("blazepose-full at fp16 finds 1 person")).to_be_visible()
+    expect(page.locator(".st-key-overlay-1 img")).to_be_visible()
+
+
+def test_an_uploaded_model_is_recognised_used_and_exported(page, address):
+    page.goto(f"{address}/pose")
+    press(page, "Get or add models")
+    expect(page.get_by_text("non-commercial use only").first).to_be_visible()
+    page.get_by_role("tab", name="Add your own").click()
+    dialog = page.get_by_role("dialog")
+    dialog.locator("input[type=file]").set_input_files(
+        [shared("yolonas/flat.onnx"), shared("yolonas/weights.data")]
+    )
+    expect(dialog.get_by_role("button", name="Remove weights.data")).to_be_visible()
+    settle(page)
+    press(page, "Add this model")
+    expect(page.get_by_text("Added flat, of the family yolo-nas. Failed")).to_be_visible()
+    page.get_by_role("tab", name="Catalogue").click()
+    page.locator(".st-key-model-flat").get_by_role("button", name="Export").click()
+    press(page, "Build")
+    with page.expect_download() as started:
+        page.get_by_test_id("stPopoverBody").get_by_role("button", name="Download").click()
+    assert zipfile.ZipFile(started.value.path()).namelist() == [
+        "flat-fp32.onnx",
+        "flat-fp32.usage.md",
+    ]
+
+    page.goto(f"{address}/pose")
+    choose(page, "Model", "flat")
+    page.locator("input[type=file]").set_input_files(shared("yolonas/000000000790.jpg"))
+    expect(page.get_by_text("Found 4 people")).to_be_visible()
+    expect(page.get_by_text("did not pass its self-check")).to_be_visible()
+    expect(page.get_by_text("Baked into flat at 0.15")).to_be_visible()
+    page.get_by_text("Dataset", exact=True).click()
+    expect(page.get_by_text("in sample:portrait#0")).to_be_visible()
+
+
+def test_precisions_are_compared_from_the_models_page(page, address, tmp_path):
+    add_model(saved(encoder_model(), tmp_path / "small.onnx"), "small", "features")
+    page.goto(f"{address}/models")
+    page.get_by_role("button", name="Clear all").first.click()
+    choose(page, "Models", "small")
+    page.get_by_text("INT8 calibration").click()
+    page.get_by_text("Preview the images").click()
+    expect(page.get_by_text("calibrated on frames 60 to 89")).to_be_visible()
+    press(page, "Run")
+    expect_done(page)
+    expect(page.get_by_text("For small, ")).to_be_visible()
+    expect(page.locator(".st-key-accuracy .point")).to_have_count(4)
+    assert b"small-int8.usage.md" in download(page, "Download as ONNX")
+    page.get_by_role("tab", name="Layer sensitivity").click()
+    expect(page.get_by_text("100% of the convolution work is 8-bit")).to_be_visible()
+    page.goto(f"{address}/runs")
+    press(page, "Open")
+    expect(page.get_by_text("For small, ")).to_be_visible()
+    page.goto(address)
+    expect(page.get_by_text("What does compression cost")).to_be_visible()
+
+
+def test_a_changed_mind_opens_in_the_viewer_with_both_skeletons(blazepose, page, address):
+    options = {
+        "model": "blazepose-full",
+        "precision": "fp32,fp16",
+        "one_person": True,
+        "model_frames": 4,
+    }
+    sweep(shared("video/asl_book.mkv"), frames=8, gop=20, crf=51, **options)
+    page.goto(address)
+    expect(page.locator(".st-key-agreement-grid").get_by_text("Original")).to_be_visible()
+    page.get_by_role("link", name="Frame ").first.click()
+    expect(page.locator(".tag", has_text="agreement 0.").first).to_be_visible()
+    canvas = page.locator(".pane canvas").nth(1)
+    with_skeletons = canvas.evaluate(COUNT_WHITE)
+    page.get_by_role("button", name="Skeletons").click()
+    assert with_skeletons > canvas.evaluate(COUNT_WHITE) + 100
