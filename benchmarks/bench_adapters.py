@@ -86,8 +86,10 @@ class Toy(nn.Module):
 
     def forward(self, image):
         maps = self.body(image)
-        if self.family == "heatmap":
-            return (maps - 2).sigmoid()
+        if self.family == "heatmap":  # a bump for each joint, as trained networks give
+            x, y = (maps[:, :, at : at + 1, 20:21].sigmoid() for at in (20, 40))
+            squared = (torch.arange(48) - 47 * x) ** 2 + (torch.arange(64)[:, None] - 63 * y) ** 2
+            return x * (-squared / 8).exp()
         if self.family == "simcc":
             wide = nn.functional.interpolate(maps, scale_factor=8, mode="bicubic").sigmoid()
             return wide.mean(2), wide.mean(3)

@@ -1,3 +1,12 @@
+"""The manual's examples run as they are written."""
+
+import re
+import shlex
+from pathlib import Path
+
+DOCS = Path(__file__).parents[1] / "docs"
+
+
 def examples(page, language):
     text = (DOCS / f"{page}.md").read_text(encoding="utf-8")
     return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
