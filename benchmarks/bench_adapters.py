@@ -13,9 +13,11 @@ import numpy as np
 import torch
 from torch import nn
 
-from framegauge.core import export_onnx, load_model
+from framegauge.core import export_onnx
 from framegauge.core.models.families.pixels import Colours
 from framegauge.core.models.known_photo import known_photo
+from framegauge.core.models.loading import open_model
+from framegauge.core.models.obtaining import obtain
 from framegauge.core.models.people import People
 
 from harness import report, scratch_packages, scratch_workspace
@@ -36,7 +38,7 @@ def enlivened(module: nn.Module, example: torch.Tensor) -> nn.Module:
 
 def ours(path: Path):
     """With the family's usual colours, since random weights could pass a self-check by luck."""
-    model = load_model(path, boxes=path.with_name("rtmo.onnx"))
+    model = open_model(obtain(path).card)
     model.colours = Colours(*model.usual_colours)
     return model
 

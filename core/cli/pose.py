@@ -77,6 +77,8 @@ def pose(
             report(number / len(overlays), f"Image {number + 1:,} of {len(overlays):,}")
             try:
                 pixels = photo.load()
+                if labelled:  # its results need the labels' image id
+                    labelled.annotations(photo.name, pixels)
                 posed = posing.pose(opened, photo.name, pixels, box_labels)
             except FramegaugeError as error:
                 errors.append({"image": photo.name, "error": str(error)})
@@ -120,6 +122,8 @@ def pose(
 
 def _show(record: Record, out: str | None) -> None:
     say(f"{record['verdict']} Model: {record['model']} at {record['precision']}.")
+    if record["baked"]:
+        say("Baked into the model: " + ", ".join(f"{k} {v:g}" for k, v in record["baked"].items()))
     stages = list(record["images"][0]["latency_ms"])
     lines = (
         [one["image"], str(one["people"]), *(f"{ms:.1f}" for ms in one["latency_ms"].values())]

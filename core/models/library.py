@@ -122,7 +122,7 @@ def remove_model(name: str) -> None:
     """Deletes framegauge's copy. Its INT8 variants stay, and return if it is added again."""
     if name in added_names():
         remove(added_folder(name))
-    elif name in catalogue().models:
+    elif name in catalogue().models and catalogue_folder(name).exists():
         remove(catalogue_folder(name))
     else:
         raise FramegaugeError(f"There is no added or downloaded model called {name}.")

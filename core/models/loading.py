@@ -56,12 +56,12 @@ def finder_for(
     """The model that gives a top-down one its boxes; None if it needs none or labels do."""
     if boxes == FROM_LABELS and not has_labels:
         raise FramegaugeError("Boxes are to come from labels, but no label file was given.")
-    if boxes == FROM_LABELS or not needs_boxes(card):
+    if boxes == FROM_LABELS or (boxes is None and not needs_boxes(card)):
         return None
     finder = obtain(boxes, on_progress, accept=accept).card
     if needs_boxes(finder) or not finder.is_pose:
         raise FramegaugeError(f"{finder.name} ({finder.family}) cannot find boxes by itself.")
-    return finder
+    return finder if needs_boxes(card) else None
 
 
 def open_model(

@@ -53,7 +53,6 @@ def baked_notes(model: PoseModel, thresholds: Thresholds) -> list[str]:
         f"{model.name} has {name} baked in at {value:g}; {getattr(thresholds, name):g} cannot "
         "loosen that."
         for name, value in overruled(model.baked, thresholds).items()
-        if getattr(thresholds, name) != getattr(Thresholds(), name)
     ]
 
 

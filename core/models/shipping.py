@@ -5,6 +5,7 @@ import re
 import zipfile
 from collections.abc import Mapping
 from contextlib import ExitStack
+from dataclasses import asdict
 from pathlib import Path
 
 import onnx
@@ -17,14 +18,14 @@ from .families import family_named
 from .families.model import MAIN, Model
 from .families.one_stage import OneStage, YoloNas
 from .graphs import walking
-from .graphs.baked import overruled
+from .graphs.baked import overruled, tightest
 from .graphs.usage import Example, usage_path, usage_text
 from .installing import companion_path
 from .known_photo import known_photo
 from .loading import open_model
 from .network import Network
 from .people import Thresholds
-from .precision.variants import load_graph, variant_files
+from .precision.variants import load_graph, read_recipe, variant_files
 from .runtime import Runtime
 from .shipping_graph import wrapped
 
@@ -57,6 +58,8 @@ def shipped_files(
     files: Mapping[str, Path] | None = None,
 ) -> tuple[dict[str, bytes], list[str]]:
     """The contents by file name, the main graph first; and warnings. Every graph has been run."""
+    if not file_name.lower().endswith(".onnx"):  # which also spares a model's weights file
+        raise FramegaugeError(f"{file_name} must end in .onnx.")
     form = (form or formats_of(card)[0]).lower()
     if form not in formats_of(card):
         raise FramegaugeError(
@@ -67,8 +70,12 @@ def shipped_files(
     model = open_model(card, precision, Runtime("cpu"), files=files)
     size_wh = _checked_size(model, size_wh)
     contents, warnings = {}, list(model.warnings)
+    origin = read_recipe(files[MAIN].parent).get("calibrated_on")
+    remarks = [f"{card.name} at {precision}" + (f", calibrated on {origin}." if origin else ".")]
+    if form == "raw" and thresholds not in (None, Thresholds()):
+        warnings.append("The thresholds are not used: a raw export is the bare network.")
     for role in sorted(files, key=lambda role: role != MAIN):
-        graph, remarks = load_graph(files[role]), [f"{card.name} at {precision}."]
+        graph = load_graph(files[role])
         if isinstance(model, OneStage) and form != "raw":
             thresholds = thresholds or Thresholds()
             graph, about = _complete(graph, model, size_wh, form, thresholds)
@@ -149,8 +156,8 @@ def _complete(
     about = [
         f"The input is uint8 RGB, {model.fit}.",
         YoloNas.outputs_mean,
-        f"Built in: confidence {thresholds.confidence:g}, NMS {thresholds.nms:g}, "
-        f"{thresholds.candidates} candidates, {thresholds.people} people.",
+        "Built in: confidence {confidence:g}, NMS {nms:g}, {candidates:g} candidates, "
+        "{people:g} people.".format_map(tightest(asdict(thresholds), model.baked)),
     ]
     return wrapped(graph, model, layout, size_wh, form, thresholds), about
 

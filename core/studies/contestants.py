@@ -11,6 +11,7 @@ from ..base.errors import FramegaugeError
 from ..base.events import Record, Steps, part
 from ..models.card import Card, cached_card, network_files, read_card
 from ..models.families.model import Model
+from ..models.library import variant_folder
 from ..models.loading import FROM_LABELS, finder_for, needs_boxes, open_model
 from ..models.obtaining import obtain
 from ..models.precision import int8
@@ -102,7 +103,8 @@ class Contestant:
             graphs = {role: plain_int8(graph, samples[role]) for role, graph in graphs.items()}
         write_graphs(graphs, folder, recipe)
         self.open(precision)  # one that cannot be loaded must not replace one that can
-        keep_variant(self.card, precision, folder)
+        if recipe.get("holds", True) or not variant_folder(self.card, precision).exists():
+            keep_variant(self.card, precision, folder)
         return recipe
 
     def forget_calibration(self) -> None:

@@ -4,11 +4,13 @@ from collections import defaultdict
 from pathlib import Path
 
 from ..base.events import Record
+from ..models.precision.drift import excessive_drift
 from .columns import ok_rows
 from .verdict import cosine_note, nobody_note
 
 # The target is held on the calibration frames; others score a little lower by chance.
 _SLACK = 0.02
+_TIE = 0.02  # two sessions of one file can differ in speed by this much
 
 
 def by_model(rows: list[Record]) -> dict[str, list[Record]]:
@@ -29,17 +31,17 @@ def _advice(rows: list[Record], target: float) -> str:
     variants = [row for row in rows if row["precision"] != "fp32"]
     if not variants:
         return f"FP32 takes {rows[0]['latency_ms']:.1f} ms {where}"
-    faithful = [row for row in variants if (row["agreement"] or 0) >= target - _SLACK]
-    if faster := [row for row in faithful if row["speedup_low"] > 1]:
+    faithful = [row for row in variants if row["agreement"] is not None and not _flaw(row, target)]
+    if faster := [row for row in faithful if row["speedup_low"] > 1 + _TIE]:
         best = max(faster, key=lambda row: row["speedup"])
         return f"ship {_name(best)}: it is {_pace(best)} {where}, {_size_and_agreement(best)}"
     main = next((row for row in variants if row["precision"] == "int8"), variants[0])
     sentence = f"{_name(main)} is {_pace(main)} {where}"
     if main["agreement"] is None:
         return f"{sentence}, but its accuracy is unknown"
-    if main not in faithful:
-        joint = "but" if main["speedup_low"] > 1 else "and"
-        sentence += f", {joint} its agreement is only {main['agreement']:.3f}"
+    if flaw := _flaw(main, target):
+        joint = "but" if main["speedup_low"] > 1 + _TIE else "and"
+        sentence += f", {joint} {flaw}"
     if not faithful:
         return f"{sentence}; keep FP32"
     smallest = min(faithful, key=lambda row: row["bytes"])
@@ -47,12 +49,19 @@ def _advice(rows: list[Record], target: float) -> str:
     return f"{sentence}; keep FP32, unless size matters: {saving}"
 
 
+def _flaw(row: Record, target: float) -> str | None:
+    if row["agreement"] < target - _SLACK:
+        return f"its agreement is only {row['agreement']:.3f}"
+    drift = excessive_drift(row, target)
+    return f"its scores or confidences are off by {drift:.2f}" if drift else None
+
+
 def _name(row: Record) -> str:
     return str(row["precision"]).upper().replace("PLAIN", "plain")
 
 
 def _pace(row: Record) -> str:
-    if row["speedup_low"] <= 1 <= row["speedup_high"]:
+    if row["speedup_low"] - _TIE <= 1 <= row["speedup_high"] + _TIE:
         return "as fast as FP32, within the noise,"
     factor = row["speedup"]
     return f"{max(factor, 1 / factor):.2f}× {'faster' if factor > 1 else 'slower'} than FP32"
@@ -79,7 +88,8 @@ def precision_notes(rows: list[Record], source: str, summary: Record) -> list[st
         if recipe.get("holds") is False:
             notes.append(
                 f"No choice of layers holds the target {recipe['target']:g} for {row['model']}; "
-                f"int8 is the nearest, with {recipe['agreement']:.3f} on the calibration frames."
+                f"int8 is the nearest, with {recipe['agreement']:.3f} on the calibration frames. "
+                "It does not replace an earlier int8 variant."
             )
         if row["precision"] == "fp16" and row["provider"].startswith("CPU"):
             notes.append(

@@ -10,6 +10,7 @@ from ..base.errors import FramegaugeError
 from ..base.paths import user_path
 from ..models.card import Card
 from ..models.labels import Labels
+from ..models.library import precisions_of
 from ..models.precision.names import PRECISIONS
 from ..models.precision.variants import load_graph
 from ..models.runtime import AUTO, Runtime
@@ -94,7 +95,11 @@ def quantize_spec(
         )
         _check_batch(card, batch_size)
         entrants.append(entrant)
-        warnings += notes
+        warnings += notes + [
+            f"{card.name} {one} replaces the earlier one for posing, sweeps and export."
+            for one in precisions_of(card)
+            if one.startswith("int8") and one in precisions
+        ]
     if twins := [
         name for name, count in Counter(one.name for one in entrants).items() if count > 1
     ]:

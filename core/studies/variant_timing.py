@@ -52,24 +52,32 @@ def time_variants(
     passes: dict[tuple[Contestant, str], Callable[[int], object]] = {}
     wholes: dict[tuple[Contestant, str], Callable[[int], object]] = {}
     extras: dict[tuple[Contestant, str], Record] = {}
+    failures: dict[tuple[Contestant, str], str] = {}
     for contestant, data in {one.contestant: one.data for one in variants.values()}.items():
         frames = [data.read(number) for number in spread(range(len(data)), _FRAMES)]
-        batches = real_batches(contestant.open(FP32), data, batch_size)
         own = [one.precision for one in variants.values() if one.contestant is contestant]
-        for precision in dict.fromkeys([FP32, *own]):
-            yield 0.0, f"loading {contestant.card.name} {precision} by itself"
-            files = [(path, batches[role]) for role, path in contestant.files(precision).items()]
-            model, key = contestant.open(precision), (contestant, precision)
-            extras[key] = isolated(contestant.card.name, footprint, files, contestant.runtime)
+        for key in ((contestant, precision) for precision in dict.fromkeys([FP32, *own])):
+            yield 0.0, f"loading {contestant.card.name} {key[1]} by itself"
+            try:
+                batches = real_batches(contestant.open(FP32), data, batch_size)
+                files = [(path, batches[role]) for role, path in contestant.files(key[1]).items()]
+                extras[key] = isolated(contestant.card.name, footprint, files, contestant.runtime)
+            except FramegaugeError as error:
+                failures[key] = str(error)
+                continue
+            model = contestant.open(key[1])
             extras[key]["batch_size"] = model.input.batch or batch_size
             passes[key] = network_pass(model.networks, batches)
             wholes[key] = partial(_infer, model, frames)
     alone = yield from part(time_together(passes, budget), 0, 0.75)
     brief = TimeBudget(warm_up=1, runs=min(budget.runs, 200), seconds=budget.seconds / 3)
     whole = yield from part(time_together(wholes, brief, longest_block=1), 0.75, 1)
-    results = {}
+    results: dict[str, tuple[Record, Record]] = {}
     for name, (contestant, precision, _) in variants.items():
         key = contestant, precision
+        if failure := failures.get(key) or failures.get((contestant, FP32)):
+            results[name] = {"status": "failed", "error": failure}, {}
+            continue
         # Frames differ in their people, so a model's variants all count the same ones.
         rounds = min(
             len(samples.ms) for (other, _), samples in whole.items() if other is contestant

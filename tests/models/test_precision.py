@@ -92,6 +92,24 @@ def test_percentile_and_entropy_give_up_an_outlier():
     assert all(4 < top < 25 for top in tops[1:])
 
 
+def test_layers_after_a_selection_belong_to_the_decoding():
+    """As in RTMO, whose joints are placed by linear layers for those that NMS keeps."""
+    random, add = np.random.default_rng(0), GraphBuilder()
+    body = add("Relu", add("Conv", "image", random.normal(size=(16, 3, 1, 1)).astype("f4")))
+    head = add("Conv", body, random.normal(size=(8, 16, 1, 1)).astype("f4"))
+    rows = add("Add", add("Reshape", head, [-1, 8]), 600.0)
+    chosen = add("NonZero", add("Greater", add("Gather", rows, 0, axis=1), 601.0))
+    add("MatMul", add("Gather", rows, chosen), random.normal(size=(8, 4)).astype("f4"), out="out")
+    anatomy = Anatomy(add.model([port("image", [1, 3, 32, 32])], [port("out", [1, "people", 4])]))
+    assert (len(anatomy.layers), [layer.name for layer in anatomy.heads()]) == (2, [head])
+    finished(calibrate(anatomy, SAMPLES, "percentile", Runtime()))
+    assert [
+        node.output[0] for node in to_fp16(anatomy.model).graph.node if node.op_type == "Add"
+    ] == [rows]
+    with pytest.raises(FramegaugeError, match="FP16 or INT8 already"):
+        to_fp16(to_fp16(anatomy.model))
+
+
 def test_fp16_halves_the_file_and_keeps_the_ports():
     exact = encoder_model()
     half = to_fp16(exact)

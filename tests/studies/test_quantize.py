@@ -9,6 +9,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import onnx
 import psutil
 import pytest
 from PIL import Image
@@ -118,10 +119,10 @@ def test_a_model_that_finds_nobody_has_no_agreement(cli, tmp_path):
     blank = write_images(tmp_path / "blank", np.zeros((3, 40, 40, 3), np.uint8))
     model = saved(marker_model("rtmo"), tmp_path / "toy.onnx")
     result = cli(
-        "quantize", "--model", model, "--data", blank, "--precision=fp16,int8", *BRIEFLY, status=1
+        "quantize", "--model", model, "--data", blank, "--precision=fp32,int8", *BRIEFLY, status=1
     )
-    half, whole = result["rows"]
-    assert (half["status"], half["agreement"], whole["status"]) == ("ok", None, "failed")
+    exact, whole = result["rows"]
+    assert (exact["status"], exact["agreement"], whole["status"]) == ("ok", None, "failed")
     assert "finds nobody" in whole["error"]
     assert any("resnet18" in text for text in result["warnings"])
 
@@ -149,6 +150,18 @@ def test_boxes_from_labels_score_a_top_down_model(tmp_path):
     Image.new("RGB", (9, 9)).save(photos / "stranger.png")
     with pytest.raises(FramegaugeError, match=r"stranger\.png is not among"):
         quantize(model, photos, precision="fp32", labels=tmp_path / "labels.json", boxes="labels")
+
+
+def test_a_model_that_cannot_be_timed_costs_only_its_own_rows(cli, encoder, folder, tmp_path):
+    rigid = encoder_model(1)
+    rigid.graph.node[-1].output[0] = "loose"  # it declares a free batch, and takes only one
+    rigid.graph.initializer.append(onnx.numpy_helper.from_array(np.array([1, 24]), "one"))
+    rigid.graph.node.append(onnx.helper.make_node("Reshape", ["loose", "one"], ["features"]))
+    add_model(saved(rigid, tmp_path / "rigid.onnx"), "rigid", "features")
+    options = ["--precision=fp32", "--batch-size=2", *BRIEFLY]
+    bad, good = cli("quantize", "--model=rigid,small", "--data", folder, *options, status=1)["rows"]
+    assert "fails on an input of shape [2," in bad["error"]
+    assert good["latency_ms"] > 0
 
 
 def test_a_crash_costs_one_variant_and_the_run_goes_on_without_the_model(cli, encoder, folder):
@@ -236,3 +249,4 @@ def test_the_verdict(speedups, agreement, expected):
     row |= {"model": "m", "precision": "int8", "status": "ok", "provider": "CPUExecutionProvider"}
     row |= {"latency_ms": 1, "bytes": 1, "agreement": agreement, "samples": {"fp32_bytes": 4}}
     assert expected in precision_verdict([row], 0.97)[0]
+    assert "ship" not in precision_verdict([row | {"score_drift": 0.13}], 0.97)[0]

@@ -29,6 +29,17 @@ def reads(node: onnx.NodeProto) -> list[str]:
     return [name for name in (*node.input, *inner, *passed_on) if name]
 
 
+def after_selection(graph: onnx.GraphProto) -> set[str]:
+    """The tensors that depend on a choice among candidates, and so change shape with the input."""
+    late: set[str] = set()
+    for node in graph.node:
+        if node.op_type in ("NonMaxSuppression", "TopK", "NonZero") or late.intersection(
+            reads(node)
+        ):
+            late.update(node.output)
+    return late
+
+
 def constants(graph: onnx.GraphProto) -> dict[str, onnx.TensorProto]:
     found = {tensor.name: tensor for one in all_graphs(graph) for tensor in one.initializer}
     for node in (node for one in all_graphs(graph) for node in one.node):

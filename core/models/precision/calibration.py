@@ -31,13 +31,14 @@ def calibrate(
 ) -> Steps[Calibration]:
     network, passes = exposing(anatomy.model, anatomy.tensors, runtime), 1 + (method != "minmax")
     convolutions = [layer for layer in anatomy.layers.values() if layer.is_convolution]
+    maps = {name for layer in convolutions for name in (layer.source, layer.result)}
     extremes: dict[str, np.ndarray] = {}  # [2, channels]: minus the least, and the greatest
     tap_means = {layer.name: np.zeros(1) for layer in convolutions}
     for number, sample in enumerate(samples):
         yield number / len(samples) / passes, "calibrating"
         values = network.run(sample)
         for name, value in values.items():
-            axes = (0, 2, 3) if value.ndim == 4 else None
+            axes = (0, 2, 3) if name in maps else None
             seen = np.reshape([-value.min(axes, initial=0), value.max(axes, initial=0)], (2, -1))
             extremes[name] = np.fmax(extremes.get(name, 0), seen)
         for layer in convolutions:

@@ -6,6 +6,7 @@ ONNX Runtime's converter also halves the decoding, where a coordinate above 512 
 import numpy as np
 import onnx
 
+from ...base.errors import FramegaugeError
 from ..graphs import walking
 from ..graphs.builder import GraphBuilder
 
@@ -55,15 +56,21 @@ def to_fp16(model: onnx.ModelProto) -> onnx.ModelProto:
         computed_in_half.update(node.output)
         for name in node.output:  # those that nothing reads are dropped below
             add("Cast", halves[name], out=name, to=onnx.TensorProto.FLOAT)
+    if not computed_in_half:
+        raise FramegaugeError(
+            "The model has no FP32 weights to halve; it may be FP16 or INT8 already."
+        )
     graph.initializer.extend(add.constants)
     walking.set_nodes(graph, add.nodes)
     return model
 
 
 def body_tensors(graph: onnx.GraphProto) -> set[str]:
-    """Those from which some layer with weights is still to come."""
+    """Those from which some layer with weights is still to come, before any NMS."""
     body: set[str] = set()
+    late = walking.after_selection(graph)
     for node in reversed(graph.node):
-        if node.op_type in WEIGHTED or body.intersection(node.output):
+        is_early_layer = node.op_type in WEIGHTED and node.output[0] not in late
+        if is_early_layer or body.intersection(node.output):
             body.update(walking.reads(node))
     return body

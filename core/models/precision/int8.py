@@ -19,6 +19,7 @@ from ..network import Network, Outputs
 from ..people import People
 from ..runtime import Runtime
 from .calibration import Calibration, calibrate
+from .drift import excessive_drift
 from .layers import Anatomy, exposing
 from .qdq import quantized
 
@@ -29,7 +30,6 @@ _MOST_SAMPLES, _MOST_SAMPLE_BYTES = 128, 400 << 20  # for each network
 _PROBES = range(2, 49)  # how many samples a layer's sensitivity may be measured on
 _PROBING_SECONDS = 60  # for each network
 _STRIDES = 10
-_CONFIDENCE_DRIFT = 0.05  # the most that a variant may have, whatever its agreement
 
 
 @dataclass
@@ -161,7 +161,7 @@ class _Search:
             count = count if reached else 0
             span = stretch(len(reached), _STRIDES + stride.bit_length() + 1)
             reached[count], drift = yield from part(self._agreement(order[count:]), *span)
-            if reached[count] >= target and drift <= max(_CONFIDENCE_DRIFT, 1 - target):
+            if reached[count] >= target and not excessive_drift(drift, target):
                 holds = count
             else:
                 misses = count
@@ -184,8 +184,8 @@ class _Search:
             for role, anatomy in self.anatomies.items()
         }
 
-    def _agreement(self, chosen: Sequence[tuple[str, str]]) -> Steps[tuple[float, float]]:
-        """With the drift of confidences, which keypoint similarity alone does not see."""
+    def _agreement(self, chosen: Sequence[tuple[str, str]]) -> Steps[tuple[float, Record]]:
+        """With the columns of drift."""
         variant = self.model.using(
             {
                 role: Network(graph.SerializeToString(), self.runtime, self.model.name)
@@ -198,4 +198,4 @@ class _Search:
             yield len(comparisons) / len(self.frames), message
             pixels, boxes = frame()
             comparisons.append(compare(answer, variant.infer(pixels, boxes=boxes)))
-        return overall(comparisons) or 0.0, drift_columns(comparisons).get("confidence_drift", 0.0)
+        return overall(comparisons) or 0.0, drift_columns(comparisons)

@@ -69,7 +69,10 @@ class Anatomy:
             for name in walking.reads(node):
                 self.readers[name].append(node)
         self.outputs = {output.name for output in graph.output}
-        self.layers = {one.name: one for one in filter(None, map(self._layer, graph.node))}
+        # Layers after NMS, as in RTMO, belong to the decoding: their rows cannot be compared.
+        late = walking.after_selection(graph)
+        early = (node for node in graph.node if node.output[0] not in late)
+        self.layers = {one.name: one for one in filter(None, map(self._layer, early))}
         self.tensors = list(
             dict.fromkeys(name for one in self.layers.values() for name in (one.source, one.result))
         )
