@@ -65,7 +65,7 @@ def compare(reference: Answer, found: Answer) -> Comparison:
 
 def _stakes(people: People) -> np.ndarray:
     """The score's lead over the threshold: any noise moves people across it, at little cost."""
-    return np.maximum(people.scores.astype(float) - Thresholds().confidence, 0.01)
+    return np.asarray(np.maximum(people.scores - Thresholds().confidence, 0.01), float)
 
 
 def overall(comparisons: Sequence[Comparison]) -> float | None:
