@@ -8,11 +8,13 @@ from .base.errors import FramegaugeError
 if TYPE_CHECKING:
     from .models.graphs.torch_export import export_onnx
     from .models.loading import load_model
-    from .runs.functions import quantize, recommend, sweep
+    from .pipeline.frames import FrameDataset
+    from .runs.functions import quantize, recommend, sweep, transcode
     from .sources.opening import open_source
     from .video.reader import VideoReader
 
 __all__ = [
+    "FrameDataset",
     "FramegaugeError",
     "VideoReader",
     "export_onnx",
@@ -21,10 +23,13 @@ __all__ = [
     "quantize",
     "recommend",
     "sweep",
+    "transcode",
 ]
 
 # Loaded on first use, so that `--help` and a queued worker start at once.
 _HOMES = {
+    "FrameDataset": ".pipeline.frames",
+    "transcode": ".runs.functions",
     "VideoReader": ".video.reader",
     "export_onnx": ".models.graphs.torch_export",
     "load_model": ".models.loading",

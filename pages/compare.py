@@ -98,7 +98,7 @@ def compare_run(bar: st.delta_generator.DeltaGenerator) -> None:
         st.info("Choose an encoding to set against the original.")
         return
     facts = results.source_facts(rows[0])
-    panes = run_panes([by_slug[slug] for slug in slugs])
+    panes = run_panes([by_slug[slug] for slug in slugs], facts)
     frame_viewer(
         panes, layout="compare", start=facts["start"], count=facts["frames"], fps=facts["fps"]
     )

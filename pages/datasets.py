@@ -5,6 +5,7 @@ from pathlib import Path
 import streamlit as st
 
 from framegauge.core import FramegaugeError, open_source
+from framegauge.core.base.events import Record
 from framegauge.core.base.paths import user_path
 from framegauge.core.base.text import counted, markdown_text
 from framegauge.core.base.workspace import timing_lock
@@ -22,7 +23,7 @@ from framegauge.pages.parts.datasets import (
 from framegauge.pages.parts.frame_viewer import Pane, frame_viewer
 
 
-def save_frames(location: str) -> None:
+def save_frames(location: str, part: Record) -> None:
     with st.form("save-frames", border=False), messages.errors_shown():
         out = st.text_input("Folder to write to", placeholder="~/frames", width=360)
         index = st.text_input("Frame numbers", placeholder="all, or such as 0,12,40", width=360)
@@ -37,11 +38,36 @@ def save_frames(location: str) -> None:
             bar.progress(done / total, f"Frame {done + 1:,} of {total:,}")
 
         try:
-            with timing_lock(), open_source(location) as source:
+            with timing_lock(), open_source(location, **part) as source:
                 files = export_frames(source, user_path(out), numbers, advance)
         finally:
             bar.empty()
         st.success(markdown_text(f"Wrote {counted(len(files), 'frame')} to {files[0].parent}"))
+
+
+def camera_and_episode(facts: Record) -> Record:
+    """Shows a LeRobot dataset's cameras, and returns the part to preview."""
+    st.markdown(
+        f"LeRobot {facts['version']}: {counted(facts['episodes'], 'episode')}, "
+        f"{counted(facts['dataset_frames'], 'frame')}, {facts['fps']:g} fps"
+    )
+    cameras = [
+        {
+            "Camera": key,
+            "Shape": " × ".join(map(str, facts["shapes"][key] or [])),
+            "Stored as": setting,
+        }
+        for key, setting in facts["settings"].items()
+    ]
+    st.dataframe(cameras, hide_index=True, width="content")
+    with st.container(horizontal=True):
+        camera = st.selectbox(
+            "Camera", facts["cameras"], facts["cameras"].index(facts["camera"]), width=320
+        )
+        episode = st.number_input(
+            "Episode", *facts["episode_range"], key=f"episode-{facts['path']}", width=160
+        )
+    return {"camera": camera, "episode": episode}
 
 
 def remove(dataset: library.Dataset) -> None:
@@ -59,8 +85,7 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     if st.button("Measure on Bench", icon=":material/speed:", type="primary"):
         st.session_state["use_source"] = chosen
         st.switch_page("pages/bench.py")
-    with st.popover("Save frames", icon=":material/save:"):
-        save_frames(chosen)
+    saving = st.popover("Save frames", icon=":material/save:")
     if chosen not in samples.SAMPLES and (dataset := library.find_dataset(dataset_label(chosen))):
         with st.popover("Remove", icon=":material/delete:"):
             files = "The uploaded copy is deleted" if dataset.uploaded else "Your files stay"
@@ -68,10 +93,14 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
             st.button("Remove this dataset", type="primary", on_click=remove, args=(dataset,))
 
 with messages.errors_shown():
-    facts = facts_of(chosen)
+    facts = facts_of(chosen, 0, 1)
+    part = camera_and_episode(facts) if facts["camera"] else {}
+    facts = facts_of(chosen, **part)
+    with saving:
+        save_frames(chosen, part)
     sample = samples.SAMPLES.get(chosen)
     st.markdown(f"**{markdown_text(summary_line(facts))}**")
-    st.caption(sample.description if sample else markdown_text(facts["path"]))
+    st.caption(sample.description if sample else markdown_text(facts["location"]))
     messages.notes(facts["warnings"])
-    pane = Pane(facts["name"], frame_server.offer(Path(facts["path"]), is_source=True))
+    pane = Pane(facts["name"], frame_server.offer(Path(facts["path"]), is_source=True, **part))
     frame_viewer([pane], layout="preview", start=0, count=facts["frames"], fps=facts["fps"])

@@ -3,13 +3,13 @@
 import streamlit as st
 
 from framegauge.pages.parts.precision_form import precision_form
-from framegauge.pages.parts.run_state import chosen_run
+from framegauge.pages.parts.run_state import MODELS, chosen_run
 
 with st.sidebar:
     if launched := precision_form():
         st.query_params["run"] = launched
 
-if run := chosen_run(of_precisions=True):
+if run := chosen_run(MODELS):
     from framegauge.pages.parts.precision_explorer import precision_explorer  # slow to import
 
     precision_explorer(run)

@@ -8,12 +8,16 @@ import streamlit as st
 
 from framegauge.core.base import workspace
 from framegauge.core.base.text import counted, human_bytes, markdown_text
+from framegauge.core.prepare.transcode import Estimate
 from framegauge.core.runs import control
 from framegauge.core.runs.store import Run, list_runs
+from framegauge.pages.parts.messages import notes
 from framegauge.pages.parts.run_state import (
+    RUNS,
     export_menu,
     live_progress,
     page_of,
+    results_of,
     resume_button,
     status_badge,
 )
@@ -36,11 +40,13 @@ def run_card(run: Run, size: int) -> None:
                 width="stretch",
             )
             resume_button(run)
-            if st.button("Open", key=f"open-{run.id}", icon=":material/speed:"):
+            if page_of(run) != RUNS and st.button(
+                "Open", key=f"open-{run.id}", icon=":material/speed:"
+            ):
                 st.switch_page(page_of(run), query_params={"run": run.id})
             export_menu(run)
             with st.popover("Delete", icon=":material/delete:", key=f"delete-menu-{run.id}"):
-                st.markdown("Its rows and encoded files go. The dataset is not touched.")
+                st.markdown("Its rows and trial encodings go. No dataset is touched.")
                 st.button(
                     "Delete this run",
                     type="primary",
@@ -52,6 +58,18 @@ def run_card(run: Run, size: int) -> None:
             live_progress(run, redraw_on_rows=False)
         elif run.error:
             st.caption(markdown_text(run.error))
+        if page_of(run) == RUNS:
+            job_outcome(run)
+
+
+def job_outcome(run: Run) -> None:
+    if run.is_active:
+        st.caption(markdown_text(str(Estimate(**run.spec["estimate"]))))
+        return
+    results = results_of(run)
+    st.markdown(markdown_text(results.verdict[0]))
+    failures = [row["error"] for row in results.rows if row["status"] != "ok"]
+    notes([*results.warnings, *failures[:5]])
 
 
 runs = list_runs()

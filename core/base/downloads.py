@@ -7,15 +7,16 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlparse
 
 from .atomic import publishing
-from .errors import UnreachableError, reason
+from .errors import RefusedError, UnreachableError, reason
 from .text import human_bytes
 from .workspace import disk_bytes
 
@@ -33,6 +34,19 @@ _WHEEL_FLAGS = (
 
 def silent(share: float, message: str) -> None:
     """For callers that show no progress."""
+
+
+# Hears of downloads that start deep inside a read, where no callback reaches.
+listener: ContextVar[OnProgress] = ContextVar("listener", default=silent)
+
+
+@contextmanager
+def listening(on_progress: OnProgress) -> Iterator[OnProgress]:
+    token = listener.set(on_progress)
+    try:
+        yield on_progress
+    finally:
+        listener.reset(token)
 
 
 def sha256_of(path: Path) -> str:
@@ -105,7 +119,8 @@ def answer(url: str, headers: Mapping[str, str], seconds: float | None = None) -
         raise UnreachableError(f"{host} cannot be reached ({reason(error)})") from error
     if response.status_code != 200:
         response.close()
-        raise UnreachableError(f"{host} answered {response.status_code} {response.reason_phrase}")
+        status, code = response.status_code, response.headers.get("X-Error-Code", "")
+        raise RefusedError(f"{host} answered {status} {response.reason_phrase}", status, code)
     return response
 
 

@@ -13,6 +13,14 @@ class UnreachableError(FramegaugeError):
     """A download failed: no fault of the input."""
 
 
+class RefusedError(UnreachableError):
+    """The server answered, but not with the file. `code` is the hub's name for the cause."""
+
+    def __init__(self, message: str, status: int = 0, code: str = "") -> None:
+        super().__init__(message)
+        self.status, self.code = status, code
+
+
 class FrameIndexError(FramegaugeError, IndexError):
     """A frame number outside the source."""
 

@@ -35,6 +35,7 @@ class ImageFacts:
     lossy_format: str | None
     deep: bool
     has_alpha: bool
+    is_depth: bool  # one channel of 16 bits
 
 
 def load_image(file: Path | IO[bytes], name: str) -> Pixels:
@@ -46,6 +47,15 @@ def load_image(file: Path | IO[bytes], name: str) -> Pixels:
         if image.mode == "P":  # spares Pillow's warning on palettes with transparency
             return np.array(image.convert("RGBA").convert("RGB"))
         return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def load_depth(file: Path | IO[bytes], name: str) -> np.ndarray:
+    """uint16 [H, W], with the values as they are."""
+    with _opened(file, name) as image:
+        if not image.mode.startswith("I;16"):
+            raise FramegaugeError(f"{name} is not a depth map: it lacks one channel of 16 bits.")
+        ImageOps.exif_transpose(image, in_place=True)
+        return np.asarray(image).astype(np.uint16)
 
 
 def image_facts(file: Path | IO[bytes], name: str) -> ImageFacts:
@@ -64,6 +74,7 @@ def image_facts(file: Path | IO[bytes], name: str) -> ImageFacts:
             or (image.format == "PPM" and image.mode == "RGB" and _largest_value(image) > 255)
             or any(";16" in str(tile.args) for tile in image.tile),
             has_alpha=image.has_transparency_data,
+            is_depth=image.mode.startswith("I;16"),
         )
 
 

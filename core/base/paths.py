@@ -8,6 +8,8 @@ from decimal import Decimal
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlparse
 
+from .errors import FramegaugeError
+
 _QUOTES = {'"': '"', "'": "'", "“": "”", "\u2018": "’"}
 _LITTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}
 
@@ -69,3 +71,14 @@ def escapes(relative: str) -> bool:
     """Whether a name from an archive or upload points outside of it, on any system."""
     name = relative.replace("\\", "/")
     return name.startswith("/") or ".." in name.split("/") or bool(re.match(r"[A-Za-z]:", name))
+
+
+def refuse_lfs_pointer(path: Path) -> None:
+    if (
+        path.is_file()
+        and path.stat().st_size < 1024
+        and path.read_bytes().startswith(b"version https://git-lfs")
+    ):
+        raise FramegaugeError(
+            f"{path} is a Git LFS pointer, not the file itself. Fetch it with git lfs pull."
+        )

@@ -14,8 +14,9 @@ def error_timeline(
     errors: FrameErrors, codec: str, start: int, measure: str = "psnr", current: int | None = None
 ) -> Timeline:
     """Frames are numbered as in the whole source."""
+    is_depth = "ssim" not in errors
     return Timeline(
-        Axis(MEASURES[measure].title),
+        Axis(MEASURES[f"depth_{measure}" if is_depth and measure != "psnr" else measure].title),
         codec_colour(codec),
         frames=list(range(start, start + len(errors[measure]))),
         values=errors[measure].tolist(),

@@ -19,7 +19,9 @@ Trace = dict[str, Any]
 
 def draw_plot(plot: Plot, picked: str | None = None, height: int = 340) -> go.Figure:
     size = 10 if len(plot.points) < _CROWDED_POINTS else 6
-    traces = [trace for series in plot.series for trace in _series_traces(series, size)]
+    traces = [
+        trace for series in plot.series for trace in _series_traces(series, series.size or size)
+    ]
     if plot.filled_means:
         dot, name = {"color": NEUTRAL, "size": 9}, f"filled: {plot.filled_means}"
         traces.append(_scatter([None], [None], mode="markers", marker=dot, name=name))
@@ -29,6 +31,9 @@ def draw_plot(plot: Plot, picked: str | None = None, height: int = 340) -> go.Fi
     shapes = [
         _line(axis, at, "PNG") for axis, at in (("x", plot.guide_x), ("y", plot.guide_y)) if at
     ]
+    for axis, at, label in plot.lines:
+        shapes.append(_line(axis, at, escape(label)))
+        shapes[-1]["label"] |= {"textposition": "middle"}
     legend = len(plot.series) <= _MOST_LEGEND_ENTRIES
     figure = _figure(traces, plot.x, plot.y, height, shapes=shapes, showlegend=legend)
     if not plot.filled_means and len(plot.series) > 4:  # too many long names for one line

@@ -56,6 +56,7 @@ class Series:
     curves: list[list[Point]]  # the points of a curve are joined
     variant: int = 0  # picks the marker and the dash
     source: str = ""
+    size: int | None = None  # of its markers, if not the usual
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ class Plot:
     guide_x: float | None = None  # where PNG stands
     guide_y: float | None = None
     filled_means: str | None = None
+    lines: list[tuple[str, float, str]] = field(default_factory=list)  # axis, value, label
 
     @property
     def points(self) -> list[Point]:

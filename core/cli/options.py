@@ -4,9 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-SOURCE_HELP = (
-    "A video, images (a folder, zip or parquet, or one), sample:NAME, hf:OWNER/NAME, or a dataset."
-)
+SOURCE_HELP = "A video, images, a LeRobot folder, sample:NAME, hf:OWNER/NAME, or a dataset's name."
 
 
 def listed(help_text: str) -> Any:
@@ -38,3 +36,5 @@ Threads = Annotated[int | None, typer.Option(help="For the model; default: one o
 AcceptLicence = Annotated[
     bool, typer.Option("--accept-licence", help="Agree to a model's restrictive licence.")
 ]
+Camera = Annotated[str | None, typer.Option(metavar="KEY", help="Of a LeRobot dataset.")]
+Episode = Annotated[int | None, typer.Option(metavar="N", help="Default: all, end to end.")]

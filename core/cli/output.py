@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from rich.table import Table
 
+from ..base.downloads import listening
 from ..base.events import Record
 from ..base.text import printable
 
@@ -72,4 +73,5 @@ def reporting() -> Iterator[Callable[[float, str], None]]:
                 note(message)
                 reported = time.monotonic()
 
-        yield report
+        with listening(report):
+            yield report

@@ -32,6 +32,8 @@ def quantize(
     warm_up: Annotated[int, typer.Option(help="Untimed runs of each variant.")] = 200,
     runs: Annotated[int, typer.Option(help="Timed runs of each variant.")] = 1000,
     seconds: Annotated[float, typer.Option(help="Cuts each variant's runs short.")] = 15.0,
+    camera: options.Camera = None,
+    episode: options.Episode = None,
     start: options.Start = 0,
     frames: options.Frames = "300",
     accept_licence: options.AcceptLicence = False,

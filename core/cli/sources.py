@@ -7,23 +7,41 @@ import typer
 from ..base.errors import FramegaugeError
 from ..base.paths import user_path
 from ..base.text import counted
-from .options import Fps, Frames, Json, Source, Start, listed
-from .output import emit, note, progress_bar, say
+from .options import Camera, Episode, Fps, Frames, Json, Source, Start, listed
+from .output import emit, note, reporting, say
 
 
 def inspect(
-    source: Source, start: Start = 0, frames: Frames = "all", fps: Fps = None, as_json: Json = False
+    source: Source,
+    camera: Camera = None,
+    episode: Episode = None,
+    start: Start = 0,
+    frames: Frames = "all",
+    fps: Fps = None,
+    as_json: Json = False,
 ) -> None:
     """Show a source's kind, size, length and rate."""
     from ..sources.opening import open_source
     from ..sources.source import summary_line
 
-    with open_source(source, start=start, frames=frames, fps=fps) as opened:
+    with (
+        reporting(),
+        open_source(
+            source, camera=camera, episode=episode, start=start, frames=frames, fps=fps
+        ) as opened,
+    ):
         facts = opened.describe()
     if as_json:
         emit(facts)
         return
     say(f"{facts['name']}: {summary_line(facts)}")
+    if facts["camera"]:
+        say(
+            f"LeRobot {facts['version']}, {counted(facts['episodes'], 'episode')}, "
+            f"showing {facts['camera']}"
+        )
+        for key, setting in facts["settings"].items():
+            say(f"  {key}: {setting}")
     for warning in facts["warnings"]:
         say(f"note: {warning}")
 
@@ -32,6 +50,8 @@ def frames(
     source: Source,
     out: Annotated[str, typer.Option(metavar="DIR", help="The folder to write to.")],
     index: Annotated[str | None, listed("Frame numbers; all by default.")] = None,
+    camera: Camera = None,
+    episode: Episode = None,
     start: Start = 0,
     frames: Frames = "all",
     fps: Fps = None,
@@ -44,13 +64,18 @@ def frames(
     if not out.strip():
         raise FramegaugeError("--out is empty; name a folder.")
     numbers, folder = None if index is None else frame_numbers(index), user_path(out)
-    with open_source(source, start=start, frames=frames, fps=fps) as opened, progress_bar() as bar:
-        task, warnings = bar.add_task("Writing frames"), opened.notes()
+    with (
+        reporting() as report,
+        open_source(
+            source, camera=camera, episode=episode, start=start, frames=frames, fps=fps
+        ) as opened,
+    ):
+        warnings = opened.notes()
         files = export_frames(
             opened,
             folder,
             numbers,
-            lambda done, total: bar.update(task, completed=done, total=total),
+            lambda done, total: report(done / total, f"Frame {done + 1:,} of {total:,}"),
         )
     if as_json:
         emit({"files": [str(file) for file in files], "warnings": warnings})

@@ -4,7 +4,19 @@ from typing import Annotated
 
 import typer
 
-from .options import SOURCE_HELP, Boxes, Fps, Frames, Json, OnePerson, Source, Start, listed
+from .options import (
+    SOURCE_HELP,
+    Boxes,
+    Camera,
+    Episode,
+    Fps,
+    Frames,
+    Json,
+    OnePerson,
+    Source,
+    Start,
+    listed,
+)
 from .output import reporting
 
 Codecs = Annotated[str | None, listed("h264, hevc, av1, vp9, ffv1, png, jpeg, webp.")]
@@ -20,7 +32,8 @@ _DECODERS = "framegauge, pyav, opencv, torchcodec, decord."
 def sweep(
     sources: Annotated[list[str], typer.Argument(metavar="SOURCE…", help=SOURCE_HELP)],
     preset: Annotated[
-        str | None, typer.Option(metavar="NAME", help="quick (the default), codecs, lerobot-2024.")
+        str | None,
+        typer.Option(metavar="NAME", help="quick (the default), codecs, lerobot-2024, depth."),
     ] = None,
     codec: Codecs = None,
     pix_fmt: PixFmts = None,
@@ -36,6 +49,13 @@ def sweep(
     model_frames: ModelFrames = 24,
     one_person: OnePerson = False,
     boxes: Boxes = None,
+    camera: Annotated[
+        str | None, listed("Of a LeRobot dataset; `all` takes every colour one.")
+    ] = None,
+    episode: Annotated[str | None, listed("Each is measured by itself.")] = None,
+    sample_episodes: Annotated[
+        int | None, typer.Option(metavar="N", help="Measure N episodes, spread over all.")
+    ] = None,
     start: Start = 0,
     frames: Frames = "300",
     fps: Fps = None,
@@ -62,6 +82,9 @@ def sweep(
             pattern=pattern,
             decoder=decoder,
             vmaf=vmaf,
+            camera=camera,
+            episode=episode,
+            sample_episodes=sample_episodes,
             start=start,
             frames=frames,
             fps=fps,
@@ -97,6 +120,8 @@ def recommend(
     speed: Speeds = None,
     pattern: Annotated[str | None, typer.Option(metavar="P", help=_PATTERNS)] = None,
     decoder: Annotated[str | None, typer.Option(metavar="D", help=_DECODERS)] = None,
+    camera: Camera = None,
+    episode: Episode = None,
     start: Start = 0,
     frames: Frames = "300",
     fps: Fps = None,
@@ -124,6 +149,8 @@ def recommend(
             min_load_time_factor=min_load_time_factor,
             pattern=pattern,
             decoder=decoder,
+            camera=camera,
+            episode=episode,
             start=start,
             frames=frames,
             fps=fps,

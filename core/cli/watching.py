@@ -1,5 +1,6 @@
 """Follows a run in the terminal and prints its results."""
 
+import shlex
 import time
 
 import typer
@@ -54,6 +55,10 @@ def show_results(results: Results, as_json: bool) -> None:
     if results.command:
         print()
         say(results.command)
+    if results.recording:
+        options, sentence = results.recording
+        print()
+        say(f"{sentence} {shlex.join(options)}".strip())
     if (table := results.summary_table(brief=True)).lines:
         print()
         show_table(*table)

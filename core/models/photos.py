@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..base.errors import FramegaugeError
 from ..base.frames import Pixels
@@ -18,13 +18,13 @@ class Photo(NamedTuple):
 class Album:
     """The frames of several locations, each of which is a photo or any other source."""
 
-    def __init__(self, locations: Sequence[str], start: int, frames: int | str | None) -> None:
+    def __init__(self, locations: Sequence[str], **narrowing: Any) -> None:
         self.photos: list[Photo] = []
         self.paths: list[Path] = []  # what must never be written to
         self.notes: list[str] = []
         for location in dict.fromkeys(locations):
             try:
-                with open_source(location, start=start, frames=frames) as source:
+                with open_source(location, **narrowing) as source:
                     self.paths += source.real_paths()
                     self.notes += source.reading_notes()
             except FramegaugeError as error:

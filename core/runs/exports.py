@@ -70,11 +70,10 @@ def exported(results: Results, suffix: str) -> bytes:
 def export_to(results: Results, path: Path) -> None:
     if (suffix := path.suffix.lower()) not in FORMATS:
         raise FramegaugeError(f"{path} must end in one of {', '.join(FORMATS)}.")
-    for facts in results.run.summary.get("sources", {}).values():
-        if path.resolve().is_relative_to(Path(facts["path"]).resolve()):
-            raise FramegaugeError(
-                f"{path} lies in the source {facts['path']}. Choose another place."
-            )
+    sources = [facts["path"] for facts in results.run.summary.get("sources", {}).values()]
+    for source in filter(None, [*sources, results.run.spec.get("source")]):
+        if path.resolve().is_relative_to(Path(source).resolve()):
+            raise FramegaugeError(f"{path} lies in the source {source}. Choose another place.")
     content = exported(results, suffix)
     try:
         with publishing(path) as draft:

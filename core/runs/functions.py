@@ -6,7 +6,8 @@ from fractions import Fraction
 from typing import TYPE_CHECKING
 
 from ..base.errors import FramegaugeError
-from ..studies.options import Listed
+from ..prepare.transcode import TranscodeSpec, transcode_spec
+from ..studies.options import Listed, encodings_of, unused_settings, words_of
 from ..studies.recommend import recommend_spec
 from ..studies.registry import Spec
 from ..studies.specs import (
@@ -43,6 +44,9 @@ def sweep(
     model_frames: int = JUDGED_FRAMES,
     one_person: bool = False,
     boxes: Location | None = None,
+    camera: Listed = None,
+    episode: Listed = None,
+    sample_episodes: int | None = None,
     start: int = 0,
     frames: int | str | None = DEFAULT_WINDOW,
     fps: Fraction | float | str | None = None,
@@ -70,6 +74,8 @@ def recommend(
     boxes: Location | None = None,
     pattern: str | None = None,
     decoder: str | None = None,
+    camera: str | None = None,
+    episode: int | None = None,
     start: int = 0,
     frames: int | str | None = DEFAULT_WINDOW,
     fps: Fraction | float | str | None = None,
@@ -96,6 +102,8 @@ def quantize(
     warm_up: int = TimeBudget().warm_up,
     runs: int = TimeBudget().runs,
     seconds: float = TimeBudget().seconds,
+    camera: str | None = None,
+    episode: int | None = None,
     start: int = 0,
     frames: int | str | None = DEFAULT_WINDOW,
     accept_licence: bool = False,
@@ -105,6 +113,43 @@ def quantize(
     from ..studies.quantize_spec import quantize_spec  # ONNX Runtime is slow to import
 
     return _rows_when_done(quantize_spec(**options))
+
+
+def transcode(
+    source: Location,
+    out: Location,
+    codec: str,
+    *,
+    pix_fmt: str | None = None,
+    gop: int | str | None = None,
+    crf: int | str | None = None,
+    quality: int | str | None = None,
+    speed: int | str | None = None,
+    camera: Listed = None,
+    fps: Fraction | float | str | None = None,
+    workers: int | None = None,
+) -> "pd.DataFrame":
+    """`framegauge transcode`: a row for each clip, with the counts in `attrs`."""
+    return _rows_when_done(transcoding(**locals()))
+
+
+def transcoding(
+    source: Location,
+    out: Location,
+    camera: Listed,
+    fps: Fraction | float | str | None,
+    workers: int | None,
+    **settings: Listed,
+) -> TranscodeSpec:
+    encodings = encodings_of(**settings)
+    if len(encodings) > 1:
+        raise FramegaugeError("transcode takes one value for each setting.")
+    spec = transcode_spec(
+        source, out, encodings[0], cameras=tuple(words_of(camera)), fps=fps, workers=workers
+    )
+    return spec.model_copy(
+        update={"warnings": (*spec.warnings, *unused_settings(encodings, **settings))}
+    )
 
 
 def _rows_when_done(spec: Spec) -> "pd.DataFrame":

@@ -1,5 +1,6 @@
 """One HTML file that needs nothing else: live charts, the worst frames and every row."""
 
+from collections.abc import Iterable
 from html import escape
 from pathlib import Path
 from string import Template
@@ -9,15 +10,17 @@ from plotly.offline import get_plotlyjs
 from .report_parts import each
 from .report_precision import precision_sections
 from .report_sweep import sweep_sections
-from .results import PrecisionResults, Results, SweepResults
+from .results import Results
+from .results_precision import PrecisionResults
+from .results_sweep import SweepResults
 from .summary import provenance
 
 
 def html_report(results: Results) -> str:
+    sections: Iterable[str] = []
     if isinstance(results, SweepResults):
         sections = sweep_sections(results)
-    else:
-        assert isinstance(results, PrecisionResults)
+    elif isinstance(results, PrecisionResults):
         sections = precision_sections(results)
     table = results.summary_table()
     template = Path(__file__).with_name("report.html").read_text(encoding="utf-8")

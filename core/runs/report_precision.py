@@ -6,7 +6,7 @@ from ..charts import drawing, precisions
 from ..studies.columns import ok_rows
 from ..studies.precision_verdict import case_caption, case_pictures
 from .report_parts import charts, each, picture, side_by_side
-from .results import PrecisionResults
+from .results_precision import PrecisionResults
 
 _CASES = 2
 

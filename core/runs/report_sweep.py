@@ -16,9 +16,10 @@ from ..studies.columns import encoding_of, ok_rows
 from ..studies.quality import load_errors
 from ..studies.reference import originals_of
 from ..studies.verdict import by_condition, front_of
+from ..video.depth import coloured
 from ..video.stored import open_encoding
 from .report_parts import charts, each, picture, side_by_side
-from .results import SweepResults
+from .results_sweep import SweepResults
 
 _GAIN = 8
 _CROP = 640  # larger frames are cut to this side around their worst error, never scaled
@@ -54,18 +55,20 @@ def _section(results: SweepResults, rows: list[Record]) -> Iterator[str]:
     for row in chosen.values():
         yield each("h3", [f"Worst frame of {encoding_of(row).label}"])
         try:
-            yield _worst_frame(row, results.source_facts(row)["start"])
+            yield _worst_frame(row, results.source_facts(row))
         except FramegaugeError as error:
             yield each("p", [str(error)])
 
 
-def _worst_frame(row: Record, start: int) -> str:
-    path = Path(row["path"])
+def _worst_frame(row: Record, facts: Record) -> str:
+    path, start = Path(row["path"]), facts["start"]
     errors = load_errors(path)
     index = details.worst_frames(errors, 1)[0]
     with open_encoding(originals_of(path)) as originals, open_encoding(path) as encoded:
         original, decoded = originals[index], encoded[index]
-    gap = cv2.absdiff(original, decoded).max(axis=2)
+    gap, unit = np.atleast_3d(cv2.absdiff(original, decoded)).max(axis=2), "levels"
+    if span := facts.get("depth_range"):
+        original, decoded, unit = coloured(original, *span), coloured(decoded, *span), "depth units"
     heat = cv2.applyColorMap(cv2.convertScaleAbs(gap, alpha=_GAIN), cv2.COLORMAP_INFERNO)[..., ::-1]
     centre = np.unravel_index(cv2.blur(gap, (32, 32)).argmax(), gap.shape)
     top, left = (
@@ -76,7 +79,7 @@ def _worst_frame(row: Record, start: int) -> str:
     pictures = {
         f"Original, frame {start + index}{where}": original,
         f"Decoded, {errors['psnr'][index]:.1f} dB": decoded,
-        f"Difference: black is 0, yellow {256 // _GAIN} levels or more": heat,
+        f"Difference: black is 0, yellow {256 // _GAIN} {unit} or more": heat,
     }
     figures = (
         _figure(pixels[top : top + _CROP, left : left + _CROP], caption)

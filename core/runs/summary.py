@@ -17,6 +17,10 @@ _SWEEP_NUMBERS = {
     "PSNR dB": ("psnr", ".2f"),
     "SSIM": ("ssim", ".4f"),
     "VMAF": ("vmaf", ".1f"),
+    "depth RMSE": ("depth_rmse", ".2f"),
+    "p99": ("depth_p99", "d"),
+    "max": ("depth_max_error", "d"),
+    "zeros lost": ("zeros_lost", ",d"),
     "agreement": ("agreement", ".3f"),
     "load ms": ("load_ms", ".2f"),
 }
@@ -59,6 +63,16 @@ def precision_table(rows: list[Record]) -> Table:
     return _table(
         rows, ["model", "precision"], words, _PRECISION_NUMBERS, "speed × FP32 (95%)", speeds
     )
+
+
+def job_table(rows: list[Record]) -> Table:
+    numbers = {
+        "frames": ("frames", ",d"),
+        "PSNR dB": ("psnr", ".1f"),
+        "depth RMSE": ("depth_rmse", ".2f"),
+    }
+    outcomes = [_trouble(row) or ("skipped" if row["skipped"] else "written") for row in rows]
+    return _table(rows, ["file"], [[row["item"]] for row in rows], numbers, "outcome", outcomes)
 
 
 def _table(
@@ -104,6 +118,8 @@ def provenance(run: Run) -> list[str]:
             f"{machine['processor']}, {machine['cores']} cores, {machine['system']}",
             versions,
         ]
+    if run.kind == "transcode":
+        return [*facts, f"Run {run.id}, {counted(run.spec['workers'], 'worker')}"]
     if run.kind == "quantize":
         threads, batch = counted(run.spec["threads"], "thread"), run.spec["batch_size"]
         return [*facts, f"Run {run.id}, {threads}, batches of {batch}"]

@@ -11,8 +11,16 @@ import numpy as np
 
 from ..base.errors import FramegaugeError
 from ..base.frames import Pixels
-from ..base.images import IMAGE_SUFFIXES, ImageFacts, image_facts, is_still_image, load_image
+from ..base.images import (
+    IMAGE_SUFFIXES,
+    ImageFacts,
+    image_facts,
+    is_still_image,
+    load_depth,
+    load_image,
+)
 from ..base.paths import in_natural_order, is_litter
+from ..video.depth import DepthScale
 from .holders import Folder, Holder, Zip
 from .source import Source, SourceSpec
 
@@ -94,12 +102,23 @@ class ImageSource(Source):
     def frame_name(self, index: int) -> str:
         return str(self._root / self._names[index])
 
+    @cached_property
+    def depth_scale(self) -> DepthScale | None:
+        """Images of one 16-bit channel may be depth. They are taken as millimetres."""
+        is_depth = self._facts(self._first).is_depth and all(
+            one.is_depth for one in self._survey[0].values()
+        )
+        return DepthScale() if is_depth else None
+
+    def depth(self, index: int) -> np.ndarray:
+        return load_depth(self._holder.file(self._names[index]), self.frame_name(index))
+
     def reading_notes(self) -> list[str]:
         notes, facts = list(self._listing_notes), self._survey[0]
         if deep := [name for name in facts if facts[name].deep]:
             notes.append(
                 f"{_some(deep)}: 16-bit values are scaled to 8 bits (65535 becomes 255), "
-                "so finer steps, as in depth maps, are lost."
+                "so finer steps are lost. A sweep in png, ffv1 or hevc keeps those of depth maps."
             )
         if alpha := [name for name in facts if facts[name].has_alpha]:
             notes.append(f"{_some(alpha)}: transparency is dropped and the colours are kept.")

@@ -10,7 +10,7 @@ from typing import IO, Any
 from ..base import forks
 from ..base.errors import FramegaugeError, reason
 from ..base.images import IMAGE_SUFFIXES
-from ..base.paths import in_natural_order
+from ..base.paths import in_natural_order, refuse_lfs_pointer
 from .holders import Folder
 from .images import ImageSource
 from .source import Source, SourceSpec
@@ -34,7 +34,7 @@ class ParquetSource(ImageSource):
         root = path if path.is_dir() else path.parent
         names = Folder(path).names() if path.is_dir() else [path.name]
         files = [name for name in names if name.lower().endswith(_SUFFIX) and name[0] != "."]
-        rows = _Rows(root, in_natural_order(files))
+        rows = Rows(root, in_natural_order(files))
         if not rows.names():
             raise FramegaugeError(f"{path} holds no images: it has no rows.")
         note = path / PARTIAL_NOTE
@@ -42,16 +42,16 @@ class ParquetSource(ImageSource):
         return cls(path, spec, root, rows, rows.names(), notes)
 
 
-class _Rows:
+class Rows:
     """A holder whose files are rows, named as data.parquet#12. A few are in memory at a time."""
 
     _lock: threading.Lock
     _first: int  # the number of the first row in memory
     _reading: tuple[str, int] | None  # the file and the row group
 
-    def __init__(self, root: Path, files: list[str]) -> None:
+    def __init__(self, root: Path, files: list[str], column: str | None = None) -> None:
         self._root = root
-        self._layouts = {name: _layout(root / name) for name in files}
+        self._layouts = {name: _layout(root / name, column) for name in files}
         self._after_fork()
 
     def names(self) -> list[str]:
@@ -103,11 +103,12 @@ class _Rows:
         self._after_fork()
 
 
-def _layout(path: Path) -> tuple[str, list[int], int]:
+def _layout(path: Path, wanted: str | None) -> tuple[str, list[int], int]:
     """The column of images, the first row of each group with the end, and the file's size."""
     import pyarrow as pa  # slow to import, and most sources do not need it
     import pyarrow.parquet as pq
 
+    refuse_lfs_pointer(path)
     try:
         with pq.ParquetFile(path) as table:
             fields, metadata = list(table.schema_arrow), table.metadata
@@ -122,6 +123,7 @@ def _layout(path: Path) -> tuple[str, list[int], int]:
         if field.type in blobs
         or (pa.types.is_struct(field.type) and field.type.get_field_index("bytes") >= 0)
     ]
+    columns = [name for name in columns if wanted in (None, name)]
     if not columns:
         names = ", ".join(field.name for field in fields)
         raise FramegaugeError(f"{path} has no column of images, only {names}.")

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
 from ..base.errors import FramegaugeError
 from ..base.frames import FrameSequence, Pixels
 from ..base.text import counted, human_bytes, printable
+from ..video.depth import DepthScale
 
 FALLBACK_FPS = Fraction(30)  # for encoding frames that have no rate
 
@@ -21,6 +22,8 @@ class SourceSpec(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     location: str
+    camera: str | None = None
+    episode: int | None = None
     start: int = 0
     frames: int | None = None
     fps: Fraction | None = None
@@ -32,10 +35,12 @@ class SourceSpec(BaseModel):
             raise FramegaugeError(f"The name {value!a} is not valid text. Rename the file.")
         return value
 
-    @field_validator("start", "frames", mode="before")
+    @field_validator("start", "frames", "episode", mode="before")
     @classmethod
     def _whole_number(cls, value: Any, info: ValidationInfo) -> int | None:
         least = int(info.field_name == "frames")
+        if value is None and info.field_name == "episode":
+            return None
         if least and str(value).strip().lower() in ("all", "none"):
             return None
         if not str(value).strip().isdecimal() or int(value) < least:
@@ -100,6 +105,22 @@ class Source(FrameSequence):
     def notes(self) -> list[str]:
         """What a user should know before trusting these frames."""
 
+    @property
+    def depth_scale(self) -> DepthScale | None:
+        """For a source of depth maps, which `depth` reads: how they become 12-bit codes."""
+        return None
+
+    def depth(self, index: int) -> np.ndarray:
+        """uint16 [H, W]."""
+        raise FramegaugeError(f"{self.name} holds no depth maps.")
+
+    def episode_of(self, index: int) -> tuple[int, range]:
+        """The episode that a frame belongs to, and that episode's frames in the window."""
+        return 0, range(len(self))
+
+    def keep_open(self, most: int) -> None:
+        """Limits the open files of a source that has many."""
+
     def reading_notes(self) -> list[str]:
         """Those of the notes that still matter when frames are taken one at a time."""
         return self.notes()
@@ -138,6 +159,7 @@ class Source(FrameSequence):
             "name": self.name,
             "kind": self.kind,
             "path": str(self.path),
+            "location": self.spec.location,
             "frames": len(self),
             "start": self.start,
             "total_frames": self.total_frames,
@@ -147,6 +169,9 @@ class Source(FrameSequence):
             "fps_fraction": None if self.fps is None else str(self.fps),
             "bytes": self.stored_bytes,
             "lossy": self.lossy_format,
+            "depth": self.depth_scale is not None,
+            "camera": None,
+            "episode": None,
             "warnings": self.warnings,
         }
 
@@ -161,4 +186,5 @@ def summary_line(facts: dict[str, Any]) -> str:
         length = f"{facts['frames']:,} of {length}"
     rate = f", {facts['fps']:.4g} fps" if facts["fps"] else ""
     size = f"{facts['width']}×{facts['height']}"
-    return f"{facts['kind']}, {size}, {length}{rate}, {human_bytes(facts['bytes'])}"
+    kind = facts["kind"] + " depth" * bool(facts.get("depth"))
+    return f"{kind}, {size}, {length}{rate}, {human_bytes(facts['bytes'])}"

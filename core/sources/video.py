@@ -3,28 +3,44 @@
 from fractions import Fraction
 from pathlib import Path
 
+import numpy as np
+
 from ..base.errors import FramegaugeError
 from ..base.frames import Pixels
 from ..base.images import picture_count
 from ..video.checked_cursor import damaged_frame
 from ..video.codecs import CODECS
+from ..video.depth import DepthReader, DepthScale
+from ..video.facts import VideoFacts
 from ..video.reader import VideoReader
 from .source import Source, SourceSpec
+
+# Within a tree, videos are told from other files by name.
+VIDEO_SUFFIXES = frozenset(
+    {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts"}
+    | {".flv", ".wmv", ".ogv", ".3gp", ".mxf", ".y4m", ".ivf", ".h264", ".h265", ".hevc", ".mjpeg"}
+)
+
+
+def lossy_label(facts: VideoFacts) -> str | None:
+    label = CODECS[facts.codec].label if facts.codec in CODECS else facts.codec.upper()
+    return label if facts.lossy else None
 
 
 class VideoSource(Source):
     kind = "video"
 
     def __init__(self, path: Path, spec: SourceSpec) -> None:
-        self._reader = VideoReader(path)
+        self.reader = VideoReader(path)
+        self._depths: DepthReader | None = None
         # FFmpeg merges the frames of a GIF that gives them no delays.
-        if self._reader.facts.codec == "gif" and picture_count(path) != len(self._reader):
+        if self.reader.facts.codec == "gif" and picture_count(path) != len(self.reader):
             raise FramegaugeError(
                 f"{path} has frames without timing, which would be lost. Save them as images."
             )
-        super().__init__(path, spec, len(self._reader))
-        self.width, self.height = self._reader.width, self._reader.height
-        self.fps = self._reader.fps or spec.fps
+        super().__init__(path, spec, len(self.reader))
+        self.width, self.height = self.reader.width, self.reader.height
+        self.fps = self.reader.fps or spec.fps
 
     @classmethod
     def accepts(cls, path: Path) -> bool:
@@ -36,17 +52,26 @@ class VideoSource(Source):
 
     @property
     def keyframes(self) -> list[int]:
-        return [frame - self.start for frame in self._reader.keyframes if frame in self.window]
+        return [frame - self.start for frame in self.reader.keyframes if frame in self.window]
 
     @property
     def stored_bytes(self) -> int:
-        return sum(self._reader.frame_bytes[self.window.start : self.window.stop])
+        return sum(self.reader.frame_bytes[self.window.start : self.window.stop])
 
     @property
     def lossy_format(self) -> str | None:
-        facts = self._reader.facts
-        label = CODECS[facts.codec].label if facts.codec in CODECS else facts.codec.upper()
-        return label if facts.lossy else None
+        return lossy_label(self.reader.facts)
+
+    @property
+    def depth_scale(self) -> DepthScale | None:
+        """Only for what framegauge wrote, which says so."""
+        return DepthScale.in_comment(self.reader.facts.comment)
+
+    def depth(self, index: int) -> np.ndarray:
+        if self.depth_scale is None:
+            return super().depth(index)
+        self._depths = self._depths or DepthReader(self.path, self.depth_scale)
+        return self._depths[self.window[index]]
 
     def ffmpeg_inputs(self, fps: Fraction) -> list[str]:
         return ["-i", str(self.path)]
@@ -56,10 +81,12 @@ class VideoSource(Source):
             raise damaged_frame(self.path, damaged[0])
 
     def close(self) -> None:
-        self._reader.close()
+        for reader in (self.reader, self._depths):
+            if reader is not None:
+                reader.close()
 
     def notes(self) -> list[str]:
-        facts, notes = self._reader.facts, []
+        facts, notes = self.reader.facts, []
         if facts.bit_depth > 8:
             notes.append(f"{self.name} has {facts.bit_depth} bits a channel; it is read as 8.")
         if facts.hdr:
@@ -74,10 +101,10 @@ class VideoSource(Source):
         return notes
 
     def _damaged(self) -> list[int]:
-        return [frame for frame in self._reader.damaged_frames if frame in self.window]
+        return [frame for frame in self.reader.damaged_frames if frame in self.window]
 
     def _frame(self, index: int) -> Pixels:
-        return self._reader[self.window[index]]
+        return self.reader[self.window[index]]
 
     def _frames(self, indices: list[int]) -> Pixels:
-        return self._reader.read([self.window[index] for index in indices])
+        return self.reader.read([self.window[index] for index in indices])

@@ -10,6 +10,7 @@ from ..base.events import Record
 from ..base.text import counted, human_bytes
 from ..sources.source import FALLBACK_FPS
 from ..video.command import ffmpeg_arguments, shell_line
+from ..video.encoding import SETTINGS
 from .columns import encoding_of
 from .limits import LOAD, amount, limit_label, missed
 from .verdict import describe_row
@@ -40,10 +41,14 @@ def advice_of(spec: Record, summary: Record, rows: list[Record]) -> Advice:
             else [f"No encoding could be measured: {rows[0]['error']}"]
         )
         return Advice(None, nearest, binding, encodes, None, None, sentences)
-    projected = round(best["bytes"] * facts["total_frames"] / facts["frames"])
+    total = facts.get("dataset_frames", facts["total_frames"])  # all episodes of the camera
+    projected, whole = (
+        round(best["bytes"] * total / facts["frames"]),
+        facts["camera"] or facts["name"],
+    )
     sentences = [
         f"{describe_row(best)}: the smallest that reaches {wanted}.",
-        f"All {counted(facts['total_frames'], 'frame')} of {facts['name']} would take about "
+        f"All {counted(total, 'frame')} of {whole} would take about "
         f"{human_bytes(projected)}, {best['size_vs_source']:.1%} of their present size. "
         f"The search took {counted(encodes, 'encode')} of {summary['grid_size']:,} possible.",
     ]
@@ -83,6 +88,22 @@ def _command(best: Record, facts: Record, inputs: list[str] | None) -> str | Non
     encoding, stem = encoding_of(best), Path(facts["path"]).stem
     if encoding.traits.is_still:
         return None
+    if facts["camera"]:  # ffmpeg would not keep the dataset's tables in step
+        options = [
+            f"--{key.replace('_', '-')}={'default' if best[key] is None else best[key]}"
+            for key in ("codec", *SETTINGS)
+            if key == "codec" or key in encoding.traits.settings
+        ]
+        name = facts["location"].rpartition("/")[2]
+        return shell_line(
+            [
+                _program(),
+                "transcode",
+                facts["location"],
+                f"--out=./{name}-{encoding.slug}",
+                *options,
+            ]
+        )
     steps = []
     if inputs is None:
         frames = f"./{stem}-{facts['fingerprint'][:8]}-frames"

@@ -55,6 +55,21 @@ MEASURES = {
         False,
         True,
     ),
+    "depth_rmse": Measure(
+        "Depth RMSE", "depth units", ".2f", "Where the original has a reading.", False
+    ),
+    "depth_p99": Measure(
+        "Depth p99", "depth units", ".0f", "One reading in 100 is further off.", False
+    ),
+    "depth_max_error": Measure(
+        "Largest depth error", "depth units", ".0f", "Of any reading.", False
+    ),
+    "zeros_lost": Measure(
+        "Zeros lost", "pixels", ".0f", "Had no reading, and now have one.", False
+    ),
+    "zeros_invented": Measure(
+        "Zeros invented", "pixels", ".0f", "Had a reading, and now have none.", False
+    ),
     "load_ms": Measure(
         "Load time", "ms per frame", ".2f", "Median over 50 requests, one thread.", False, True
     ),
@@ -77,6 +92,7 @@ COLUMNS = (
     *("load_time_factor", "load_time_factor_low", "load_time_factor_high", "decoder_max_error"),
     *("avg_per_pixel_l2_error", "rmse", "max_error", "psnr", "psnr_min"),
     *("ssim", "ssim_frames", "vmaf"),
+    *("depth_rmse", "depth_p99", "depth_max_error", "zeros_lost", "zeros_invented"),
     *("model", "precision", "agreement", "model_frames", "people_lost", "people_invented"),
 )
 

@@ -7,13 +7,12 @@ from functools import partial
 import cv2
 import numpy as np
 
-from ..base.downloads import OnProgress, silent
 from ..base.errors import FramegaugeError
 from ..base.events import Record, Steps
 from ..base.frames import Pixels
 from ..models.labels import Labels
 from ..models.people import People
-from ..sources.opening import fetch_if_remote, open_source, open_spec
+from ..sources.opening import open_source, open_spec
 from ..sources.source import Source, SourceSpec
 from .specs import Frozen, Location
 
@@ -46,11 +45,8 @@ def choose_frames(
     calibrates: bool,
     window: Record,
     most: int,
-    on_progress: OnProgress = silent,
 ) -> tuple[Frameset, Frameset | None, list[str]]:
     """The frames to score, those to calibrate on, and what the user should know."""
-    for location in filter(None, [data, calibrates and calibration]):
-        fetch_if_remote(str(location), on_progress)
     with open_source(data, **window) as source:
         scored, notes = Frameset.of(source, range(len(source))), source.reading_notes()
     if len(source) < source.total_frames:
@@ -75,7 +71,7 @@ def choose_frames(
         f"With no calibration source, INT8 is calibrated on frames {beside[0]} to {beside[-1]} of "
         f"{source.name}, which are not scored."
     )
-    with open_source(source.spec.location) as whole:
+    with open_spec(source.spec.model_copy(update={"start": 0, "frames": None})) as whole:
         whole.name = source.name
         return scored, Frameset.of(whole, beside, most), notes
 

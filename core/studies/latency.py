@@ -8,6 +8,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from ..base.errors import UnsupportedError
 from ..base.events import Record
 from ..metrics.pixels import frame_error
 from ..metrics.timing import interleaved_ms, ratio
@@ -83,6 +84,8 @@ def time_cases(
         gaps = {}
         for case in cases:  # a decoder each, so that none profits from another's position
             try:
+                if reference.depth and case.decoder != OURS:
+                    raise UnsupportedError(f"{case.decoder} would deliver depth as 8-bit RGB.")
                 read = stack.enter_context(reading_with(case.decoder, case.path, reference.size_wh))
                 gaps[case] = _gap_to_scored_pixels(case, read, asked[case][-_CHECKED_REQUESTS:])
                 contenders[case] = guarded(case, read)

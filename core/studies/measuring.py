@@ -12,6 +12,7 @@ from ..base.workspace import disk_bytes
 from ..video.encoding import Encoding
 from ..video.stored import open_encoding, stored_name, write_encoding
 from .columns import COLUMNS
+from .depth_quality import compare_depth
 from .latency import Case, Timing, time_cases
 from .quality import compare_frames, quality_columns, save_errors
 from .reference import Reference
@@ -41,9 +42,15 @@ def measure(
         shared |= _encode(reference, encoding, path)
         yield 0.45, "scoring"
         with open_encoding(path) as decoded:
-            errors = compare_frames(reference, decoded, protocol.vmaf)
+            if reference.depth:
+                errors, columns = compare_depth(
+                    reference, decoded, reference.facts["depth_range"][1]
+                )
+            else:
+                errors = compare_frames(reference, decoded, protocol.vmaf)
+                columns = quality_columns(errors, reference.size_wh)
         save_errors(errors, path)
-        shared |= quality_columns(errors, reference.size_wh)
+        shared |= columns
         yield 0.65, "timing"
         timings = list(time_cases(reference, cases, protocol.seed).values())
     except Exception as error:
@@ -69,14 +76,16 @@ def outcome(timing: Timing | Exception) -> Record:
 
 def _identity(reference: Reference, encoding: Encoding) -> Record:
     facts = reference.facts
-    shown = {key: facts[key] for key in ("frames", "width", "height", "png_bytes")}
+    shown = {
+        key: facts[key] for key in ("camera", "episode", "frames", "width", "height", "png_bytes")
+    }
     return {"source": facts["name"], **encoding.model_dump(), **shown}
 
 
 def _encode(reference: Reference, encoding: Encoding, path: Path) -> Record:
     reference.keep_raw_copy()
     start = time.perf_counter()
-    write_encoding(reference, reference.size_wh, reference.fps, encoding, path)
+    write_encoding(reference, reference.size_wh, reference.fps, encoding, path, reference.depth)
     seconds, size, facts = time.perf_counter() - start, disk_bytes(path), reference.facts
     return {
         # Relative to the run's folder, so that the workspace can move.

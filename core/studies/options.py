@@ -34,6 +34,14 @@ def listed(name: str, given: Listed, parse: Callable[[str], Value]) -> list[Valu
     return list(dict.fromkeys(parse(word) for word in words if word))
 
 
+def words_of(given: Listed) -> list[str]:
+    """Unlike other lists, these keep their case."""
+    parts = (
+        [] if given is None else str(given).split(",") if isinstance(given, str | int) else given
+    )
+    return [word for part in parts if (word := str(part).strip())]
+
+
 def whole_number(name: str, least: int, most: int) -> Callable[[str], int | None]:
     def parse(word: str) -> int | None:
         if word == DEFAULT:

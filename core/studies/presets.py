@@ -9,7 +9,7 @@ from ..base.errors import FramegaugeError
 from ..video.encoding import Encoding
 from .options import encodings_of
 
-DEFAULT_PRESET = "quick"
+DEFAULT_PRESET, DEPTH_PRESET = "quick", "depth"
 _FILE = Path(__file__).parents[2] / "data" / "presets.toml"
 
 

@@ -66,6 +66,8 @@ def quantize_spec(
     warm_up: int = TimeBudget().warm_up,
     runs: int = TimeBudget().runs,
     seconds: float = TimeBudget().seconds,
+    camera: str | None = None,
+    episode: int | None = None,
     start: int = 0,
     frames: int | str | None = DEFAULT_WINDOW,
     accept_licence: bool = False,
@@ -81,9 +83,8 @@ def quantize_spec(
         data,
         calibration,
         any(one.startswith("int8") for one in precisions),
-        {"start": start, "frames": frames},
+        {"camera": camera, "episode": episode, "start": start, "frames": frames},
         calibration_frames,
-        on_progress,
     )
     labelled = Labels(user_path(labels)) if labels else None
     if labelled:

@@ -11,7 +11,7 @@ from ..base.events import Event, Finding, ItemDone, Progress
 from ..metrics.pixels import SSIM_WINDOW
 from ..sources.opening import open_spec
 from ..sources.source import FALLBACK_FPS
-from ..video.decoders import OURS, why_unavailable
+from ..video.decoders import why_unavailable
 from ..video.encoding import Encoding
 from .columns import encoding_of
 from .latency import Case, time_cases
@@ -20,8 +20,9 @@ from .measuring import encoded_path, outcome
 from .options import Listed, encodings_of, judging_of, values_of
 from .reference import Reference
 from .search import good_enough, ladder_of, next_encoding
-from .specs import DEFAULT_WINDOW, JUDGED_FRAMES, Location, Protocol, StudySpec, check_sources
+from .specs import DEFAULT_WINDOW, JUDGED_FRAMES, Location, Protocol, StudySpec
 from .stages import Bench, measured, prepared, seated
+from .subjects import open_sources, subjects_of, usual_decoders
 from .verdict import nobody_note
 
 CODECS = ("h264", "hevc", "av1")
@@ -60,6 +61,8 @@ def recommend_spec(
     boxes: Location | None = None,
     pattern: str | None = None,
     decoder: str | None = None,
+    camera: str | None = None,
+    episode: int | None = None,
     start: int = 0,
     frames: int | str | None = DEFAULT_WINDOW,
     fps: Fraction | float | str | None = None,
@@ -71,16 +74,19 @@ def recommend_spec(
         gop=GOPS if gop is None else gop,
         speed=speed,
     )
+    sources = open_sources([source], camera, episode, None, start, frames, fps)
+    if len(sources) > 1:
+        raise FramegaugeError("A recommendation is for one camera, and one episode or all.")
     protocol = Protocol(
         patterns=tuple(values_of("pattern", pattern) or ["1_frame"]),
-        decoders=tuple(values_of("decoder", decoder) or [OURS]),
+        decoders=tuple(values_of("decoder", decoder) or usual_decoders(sources)[:1]),
         vmaf=min_vmaf is not None,
     )
     if len(protocol.patterns) > 1 or len(protocol.decoders) > 1:
         raise FramegaugeError("A recommendation is for one pattern and one decoder.")
     if problem := why_unavailable(protocol.decoders[0]):
         raise FramegaugeError(problem)
-    subjects, warnings = check_sources([source], protocol, start, frames, fps)
+    subjects, warnings = subjects_of(sources, protocol)
     limits = checked_limits(
         psnr=min_psnr,
         ssim=min_ssim,

@@ -18,8 +18,10 @@ from ..base.events import Record
 from ..base.frames import Pixels
 from ..base.workspace import disk_bytes
 from ..sources.opening import open_spec
-from ..sources.source import FALLBACK_FPS, Source, SourceSpec
+from ..sources.source import FALLBACK_FPS, Source
+from ..video.depth import DepthScale
 from ..video.stills import PNG, StillsReader, write_stills
+from .specs import Subject
 
 ORIGINAL = "original"
 RAW_CACHE = "original.raw"
@@ -35,6 +37,8 @@ class Reference:
         self.pngs = StillsReader(folder / ORIGINAL)
         self.size_wh = self.pngs.width, self.pngs.height
         self.fps = Fraction(self.facts["fps_fraction"] or FALLBACK_FPS)
+        # With it, the frames are depth maps.
+        self.depth = DepthScale(*self.facts["depth_scale"]) if "depth_scale" in self.facts else None
 
     def __len__(self) -> int:
         return len(self.pngs)
@@ -43,7 +47,7 @@ class Reference:
         """Where there is room. Every encoding reads all frames twice, and PNGs are slow to read."""
         size = 3 * self.size_wh[0] * self.size_wh[1] * len(self)
         room = min(_RAW_LIMIT_BYTES, shutil.disk_usage(self.folder).free // 4)
-        if size < room and not (self.folder / RAW_CACHE).exists():
+        if size < room and not self.depth and not (self.folder / RAW_CACHE).exists():
             with publishing(self.folder / RAW_CACHE) as draft, draft.open("wb") as raw:
                 raw.writelines(pixels.data for pixels in self.pngs)
 
@@ -64,20 +68,25 @@ def originals_of(encoded: Path) -> Path:
     return encoded.with_name(ORIGINAL)
 
 
-def prepare_reference(spec: SourceSpec, name: str, folder: Path) -> Generator[float, None, None]:
+def prepare_reference(subject: Subject, folder: Path) -> Generator[float, None, None]:
     """Copy the window's frames unless that is done, yielding the share finished."""
     if (folder / _FACTS).exists():
         return
     folder.mkdir(parents=True, exist_ok=True)
-    with open_spec(spec) as source:
-        source.name = name
+    with open_spec(subject.source) as source:
+        source.name, readings = subject.name, [(1 << 16) - 1, 1]
         source.require_uniform()
         fingerprint = hashlib.sha256(f"{source.width}x{source.height}".encode())
 
         def copied(indices: range) -> Iterator[tuple[int, Pixels]]:
             for index in indices:
-                pixels = _frame_of_one_size(source, index)
+                pixels = _frame_of_one_size(source, index, subject.as_depth)
                 fingerprint.update(pixels.data)
+                if subject.as_depth:
+                    readings[:] = (
+                        int(pixels.min(where=pixels > 0, initial=readings[0])),
+                        int(pixels.max(initial=readings[1])),
+                    )
                 yield index, pixels
 
         for first in range(0, len(source), _FRAMES_PER_STEP):
@@ -85,13 +94,15 @@ def prepare_reference(spec: SourceSpec, name: str, folder: Path) -> Generator[fl
             step = range(first, min(first + _FRAMES_PER_STEP, len(source)))
             write_stills(copied(step), PNG, folder / ORIGINAL)
         facts = source.describe()
+        if subject.as_depth:
+            facts |= {"depth_scale": source.depth_scale, "depth_range": readings, "warnings": []}
     facts |= {"fingerprint": fingerprint.hexdigest(), "png_bytes": disk_bytes(folder / ORIGINAL)}
     with publishing(folder / _FACTS) as draft:
         draft.write_text(json.dumps(facts), encoding="utf-8")
 
 
-def _frame_of_one_size(source: Source, index: int) -> Pixels:
-    pixels = np.ascontiguousarray(source[index])
+def _frame_of_one_size(source: Source, index: int, as_depth: bool) -> Pixels:
+    pixels: Pixels = np.ascontiguousarray(source.depth(index) if as_depth else source[index])
     if pixels.shape[:2] != (source.height, source.width):
         raise FramegaugeError(
             f"Frame {source.window[index]} of {source.path} is "

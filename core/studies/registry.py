@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from ..base.events import Event, Record
+from ..prepare.transcode import TranscodeSpec, run_transcode
 from .recommend import RecommendSpec, run_recommend
 from .stages import Bench
 from .sweep import SweepSpec, run_sweep
@@ -25,6 +26,8 @@ def events_of(stored_spec: Record, bench: Bench) -> Iterator[Event]:
         from .quantize_spec import QuantizeSpec
 
         return run_quantize(QuantizeSpec.model_validate(stored_spec), bench)
+    if stored_spec["kind"] == "transcode":
+        return run_transcode(TranscodeSpec.model_validate(stored_spec), bench.finished)
     if stored_spec["kind"] == "recommend":
         return run_recommend(RecommendSpec.model_validate(stored_spec), bench)
     return run_sweep(SweepSpec.model_validate(stored_spec), bench)

@@ -60,7 +60,7 @@ def prepared(
     subject: Subject, number: int, bench: Bench, report: Report
 ) -> Generator[Event, None, Reference]:
     folder = bench.folder / f"source-{number}"
-    for share in prepare_reference(subject.source, subject.name, folder):
+    for share in prepare_reference(subject, folder):
         yield report(share, f"Reading {subject.name} and saving the PNG baseline")
     reference = Reference(folder)
     yield Finding({"sources": {subject.name: reference.facts}})

@@ -8,13 +8,17 @@ from typing import Literal
 
 from ..base.downloads import OnProgress, silent
 from ..base.errors import FramegaugeError
-from ..base.events import Event, Progress
-from ..video.decoders import OURS
+from ..base.events import Event, Finding, Progress, part
+from ..sources.lerobot.recording import DEFAULT, DEPTH_DEFAULT
+from ..sources.source import Source
+from ..video.depth import for_depth
 from ..video.encoding import Encoding
+from .measuring import measure
 from .options import Listed, encodings_of, judging_of, unused_settings, values_of
-from .presets import DEFAULT_PRESET, preset_named
-from .specs import DEFAULT_WINDOW, JUDGED_FRAMES, Location, Protocol, StudySpec, check_sources
-from .stages import Bench, measured, prepared, seated
+from .presets import DEFAULT_PRESET, DEPTH_PRESET, preset_named
+from .specs import DEFAULT_WINDOW, JUDGED_FRAMES, Location, Protocol, StudySpec
+from .stages import Bench, measured, prepared, reported, seated
+from .subjects import open_sources, subjects_of, usual_decoders
 
 
 class SweepSpec(StudySpec):
@@ -26,7 +30,10 @@ class SweepSpec(StudySpec):
     def title(self) -> str:
         count = len(self.encodings)
         what = self.preset or f"{count} encoding{'s' * (count != 1)}"
-        return f"{what} on {', '.join(subject.name for subject in self.subjects)}"
+        names = [subject.name for subject in self.subjects]
+        return f"{what} on {', '.join(names[:3])}" + f" and {len(names) - 3} more" * (
+            len(names) > 3
+        )
 
 
 def sweep_spec(
@@ -41,6 +48,9 @@ def sweep_spec(
     model_frames: int = JUDGED_FRAMES,
     one_person: bool = False,
     boxes: Location | None = None,
+    camera: Listed = None,
+    episode: Listed = None,
+    sample_episodes: int | None = None,
     start: int = 0,
     frames: int | str | None = DEFAULT_WINDOW,
     fps: Fraction | float | str | None = None,
@@ -53,16 +63,34 @@ def sweep_spec(
         raise FramegaugeError(
             f"The preset {preset} sets the encodings itself; give either it or {given[0]}."
         )
-    preset = None if given else preset or DEFAULT_PRESET
-    named = preset_named(preset) if preset else None
+    named = None if given else preset_named(preset or DEFAULT_PRESET)
     encodings = named.encodings if named else encodings_of(**settings)
+    patterns, decoders = values_of("pattern", pattern), values_of("decoder", decoder)
+    locations = [sources] if isinstance(sources, str | os.PathLike) else sources
+    opened = open_sources(locations, camera, episode, sample_episodes, start, frames, fps)
+    preset = None if given else preset or DEFAULT_PRESET
+    if (
+        preset == DEFAULT_PRESET
+        and all(source.depth_scale for source in opened)
+        and not (vmaf or model)
+    ):
+        preset, encodings = DEPTH_PRESET, preset_named(DEPTH_PRESET).encodings
+    if as_depth := _measures_depth(
+        opened, encodings, values_of("pix_fmt", settings.get("pix_fmt"))
+    ):
+        if vmaf or model:
+            raise FramegaugeError(f"{opened[0].name} is depth; VMAF and models need colour.")
+        encodings = list(dict.fromkeys(for_depth(one) or one for one in encodings))
+    elif preset == DEPTH_PRESET:
+        raise FramegaugeError(
+            f"The preset {preset} is for depth: 16-bit grey images or depth cameras."
+        )
     protocol = Protocol(
-        patterns=tuple(values_of("pattern", pattern) or (named and named.patterns) or ["1_frame"]),
-        decoders=tuple(values_of("decoder", decoder) or (named and named.decoders) or [OURS]),
+        patterns=tuple(patterns or (named and named.patterns) or ["1_frame"]),
+        decoders=tuple(decoders or (named and named.decoders) or usual_decoders(opened)),
         vmaf=vmaf,
     )
-    locations = [sources] if isinstance(sources, str | os.PathLike) else sources
-    subjects, warnings = check_sources(locations, protocol, start, frames, fps)
+    subjects, warnings = subjects_of(opened, protocol, as_depth)
     judging, notes = judging_of(model, precision, model_frames, one_person, boxes, on_progress)
     return SweepSpec(
         judging=judging,
@@ -71,6 +99,18 @@ def sweep_spec(
         protocol=protocol,
         preset=preset,
         warnings=(*warnings, *notes, *unused_settings(encodings, **settings)),
+    )
+
+
+def _measures_depth(
+    sources: list[Source], encodings: list[Encoding], pix_fmts: list[str | None]
+) -> bool:
+    """16-bit grey images count as depth unless an encoding for colour is asked for."""
+    if not all(source.depth_scale for source in sources):
+        return False
+    is_grey = all(name is None or name.startswith("gray1") for name in pix_fmts)
+    return any(source.kind == "lerobot" for source in sources) or (
+        is_grey and all(map(for_depth, encodings))
     )
 
 
@@ -89,6 +129,15 @@ def run_sweep(spec: SweepSpec, bench: Bench) -> Iterator[Event]:
     for number, subject in enumerate(spec.subjects):
         reference = yield from prepared(subject, number, bench, partial(report, number, 0))
         judge = yield from seated(spec.judging, reference, bench, partial(report, number, 1))
+        items = {}
         for step, encoding in enumerate(spec.encodings, setup):
             step_report = partial(report, number, step)
-            yield from measured(reference, encoding, spec.protocol, judge, bench, step_report)
+            items[encoding] = yield from measured(
+                reference, encoding, spec.protocol, judge, bench, step_report
+            )
+        if subject.source.camera and subject.name not in bench.summary.get("lerobot_default", {}):
+            # A landmark for the charts, which is no row unless it was asked for.
+            default = DEPTH_DEFAULT if subject.as_depth else DEFAULT
+            aside = part(measure(reference, default, spec.protocol), 1, 1, "LeRobot's default: ")
+            item = items.get(default) or (yield from reported(aside, step_report))
+            yield Finding({"lerobot_default": {subject.name: item.rows}})

@@ -46,6 +46,9 @@ def describe_row(row: Record) -> str:
     size = f"{times(factor)} smaller than" if factor > 1 else f"{times(1 / factor)} larger than"
     size = "as large as" if 0.95 < factor < 1.05 else size
     quality = "with no loss" if row["psnr"] >= PSNR_CAP else f"at {row['psnr']:.1f} dB PSNR"
+    if row["depth_rmse"] or row["zeros_lost"]:
+        quality = f"with an RMSE of {row['depth_rmse']:.2f} depth units"
+        quality += f" and {row['zeros_lost']:,} zeros lost"
     if row["agreement"] is not None:
         quality += f" and {row['agreement']:.3f} agreement for {row['model']} {row['precision']}"
     return (

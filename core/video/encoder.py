@@ -2,9 +2,10 @@
 
 import os
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 import av
@@ -16,6 +17,7 @@ from av.video.stream import VideoStream
 from ..base.errors import UnsupportedError, reason
 from ..base.frames import Pixels
 from .codecs import CODECS
+from .depth import CODES, DepthScale
 from .encoding import Encoding
 from .picture import size_comment
 from .priority import priority_kept
@@ -31,32 +33,68 @@ def encode_video(
     fps: Fraction,
     encoding: Encoding,
     path: Path,
+    depth: DepthScale | None = None,
+    threads: int = 0,
 ) -> None:
-    """BT.601 and limited range, and tagged so: decoders that ignore the tags assume the same."""
-    layout = pixel_layout(encoding)
+    """BT.601 and limited range, and tagged so: decoders that ignore the tags assume the same.
+
+    With `depth`, the frames are depth maps.
+    """
+    layout, reformatter = pixel_layout(encoding), VideoReformatter()
     width, height = padded_size(size_wh, layout)
     padding = ((0, height - size_wh[1]), (0, width - size_wh[0]), (0, 0))
-    reformatter = VideoReformatter()
-    with av.open(str(path), "w", container_options={"fflags": "+bitexact"}) as container:
-        if (width, height) != size_wh:
-            container.metadata["comment"] = size_comment(*size_wh)
-        stream = container.add_stream(
-            encoding.traits.encoder, rate=fps, options=encoder_options(encoding)
-        )
-        assert isinstance(stream, VideoStream)
-        _open_encoder(stream, layout, (width, height), encoding)
-        for number, pixels in enumerate(frames):
-            padded = pixels if (width, height) == size_wh else np.pad(pixels, padding, "edge")
-            frame = reformatter.reformat(
-                av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(padded), "rgb24"),
-                format=layout.name,
-                dst_colorspace=None if layout.is_rgb else Colorspace.ITU601,
-                dst_color_range=stream.color_range,
-                threads=1,
+    colour_range = ColorRange.JPEG if is_full_range(layout) else ColorRange.MPEG
+    codes = depth.codes() if depth and layout.name == CODES else None
+
+    def converted(pixels: Pixels) -> av.VideoFrame:
+        if depth:
+            return av.VideoFrame.from_ndarray(
+                pixels if codes is None else codes[pixels], layout.name
             )
+        padded = pixels if (width, height) == size_wh else np.pad(pixels, padding, "edge")
+        return reformatter.reformat(
+            av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(padded), "rgb24"),
+            format=layout.name,
+            dst_colorspace=None if layout.is_rgb else Colorspace.ITU601,
+            dst_color_range=colour_range,
+            threads=1,
+        )
+
+    def tagged() -> Iterator[av.VideoFrame]:
+        for number, frame in enumerate(map(converted, frames)):
             frame.pts, frame.time_base = number, 1 / fps
+            frame.colorspace, frame.color_range = (
+                _RGB_MATRIX if layout.is_rgb else _BT601_MATRIX,
+                colour_range,
+            )
+            frame.color_primaries, frame.color_trc = ColorPrimaries.BT709, ColorTrc.IEC61966_2_1
+            yield frame
+
+    comment = (
+        depth.comment if depth else "" if (width, height) == size_wh else size_comment(*size_wh)
+    )
+    encode_frames(tagged(), fps, encoding, path, comment, threads)
+
+
+def encode_frames(
+    frames: Iterator[av.VideoFrame],
+    fps: Fraction,
+    encoding: Encoding,
+    path: Path,
+    comment: str = "",
+    threads: int = 0,
+) -> None:
+    """Frames already in the encoding's pixel format, with their own times and colour tags."""
+    options, first = encoder_options(encoding), next(frames)
+    with av.open(str(path), "w", container_options={"fflags": "+bitexact"}) as container:
+        if comment:
+            container.metadata["comment"] = comment
+        stream = container.add_stream(encoding.traits.encoder, rate=fps, options=options)
+        assert isinstance(stream, VideoStream)
+        stream.codec_context.thread_count = threads
+        _open_encoder(stream, first, encoding)
+        for frame in chain([first], frames, [None]):
             container.mux(stream.encode(frame))
-        container.mux(stream.encode(None))
 
 
 def encoder_options(encoding: Encoding) -> dict[str, str]:
@@ -71,6 +109,8 @@ def encoder_options(encoding: Encoding) -> dict[str, str]:
             allowed = f"CRF {limits[0]} to {limits[-1]}" if limits else "no CRF"
             raise UnsupportedError(f"{codec.encoder} takes {allowed}, not {encoding.crf}.")
         options |= dict.fromkeys(codec.crf_options, str(encoding.crf))
+    if (encoding.codec, encoding.pix_fmt, encoding.crf) == ("hevc", CODES, 0):
+        options["x265-params"] += ":lossless=1"  # as LeRobot stores depth
     if encoding.speed is not None:
         if encoding.speed not in codec.speeds:
             raise UnsupportedError(
@@ -106,16 +146,12 @@ def is_full_range(layout: av.VideoFormat) -> bool:
     return layout.is_rgb or layout.name.startswith(("yuvj", "gray"))
 
 
-def _open_encoder(
-    stream: VideoStream, layout: av.VideoFormat, size_wh: tuple[int, int], encoding: Encoding
-) -> None:
-    context = stream.codec_context
-    context.width, context.height = size_wh
+def _open_encoder(stream: VideoStream, like: av.VideoFrame, encoding: Encoding) -> None:
+    context, layout = stream.codec_context, like.format
+    context.width, context.height = size_wh = like.width, like.height
     context.pix_fmt = layout.name
-    context.colorspace = _RGB_MATRIX if layout.is_rgb else _BT601_MATRIX
-    context.color_range = ColorRange.JPEG if is_full_range(layout) else ColorRange.MPEG
-    context.color_primaries = ColorPrimaries.BT709
-    context.color_trc = ColorTrc.IEC61966_2_1
+    for tag in ("time_base", "colorspace", "color_range", "color_primaries", "color_trc"):
+        setattr(context, tag, getattr(like, tag))
     # As the ffmpeg command does. PyAV's slice threads would cut frames up and cost bytes.
     context.thread_type = ThreadType.AUTO
     try:

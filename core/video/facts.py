@@ -12,7 +12,7 @@ from av.video.stream import VideoStream
 
 from ..base.errors import FramegaugeError
 from .container import opened_video, packets_of
-from .picture import Geometry
+from .picture import Geometry, comment_in
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,8 @@ class VideoFacts:
     geometry: Geometry
     lossy: bool
     hdr: bool
+    has_audio: bool
+    comment: str
 
 
 def video_facts(path: Path) -> VideoFacts:
@@ -41,6 +43,8 @@ def video_facts(path: Path) -> VideoFacts:
                         geometry=Geometry.of(frame, container.metadata),
                         lossy=bool(decoder.codec.lossy),
                         hdr=frame.color_trc in (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67),
+                        has_audio=bool(container.streams.audio),
+                        comment=comment_in(container.metadata),
                     )
     raise FramegaugeError(f"{path} has no frame that can be decoded; it is damaged or cut off.")
 

@@ -20,6 +20,10 @@ def size_comment(width: int, height: int) -> str:
     return _SIZE_TAG.format(width, height)
 
 
+def comment_in(tags: Mapping[str, str]) -> str:
+    return tags.get("comment") or tags.get("COMMENT", "")
+
+
 @dataclass(frozen=True)
 class Geometry:
     """How stored pictures are cropped and turned for display."""
@@ -32,7 +36,7 @@ class Geometry:
 
     @classmethod
     def of(cls, frame: VideoFrame, tags: Mapping[str, str]) -> "Geometry":
-        comment = tags.get("comment") or tags.get("COMMENT", "")
+        comment = comment_in(tags)
         coded = cropped = frame.width, frame.height
         if tag := re.fullmatch(_SIZE_TAG.format(r"(\d+)", r"(\d+)"), comment):
             stated = int(tag[1]), int(tag[2])

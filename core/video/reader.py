@@ -78,7 +78,7 @@ class VideoReader(FrameSequence):
         return pixels
 
     def _frames(self, indices: list[int]) -> Pixels:
-        batch = np.empty((len(indices), self.height, self.width, 3), np.uint8)
+        batch = self._new_batch(len(indices))
         places = {index: place for place, index in enumerate(indices)}
         with self._lock:
             try:
@@ -90,6 +90,12 @@ class VideoReader(FrameSequence):
             for place, index in enumerate(indices):
                 batch[place] = batch[places[index]]
         return batch
+
+    def _new_batch(self, count: int) -> Pixels:
+        return np.empty((count, self.height, self.width, 3), np.uint8)
+
+    def _new_converter(self) -> RgbConverter:
+        return RgbConverter()
 
     def _decode_into(self, batch: Pixels, places: dict[int, int]) -> None:
         geometry = self.facts.geometry
@@ -124,7 +130,7 @@ class VideoReader(FrameSequence):
 
     def _start_afresh(self) -> None:
         self._cursor = None
-        self._convert = RgbConverter()
+        self._convert = self._new_converter()
         self._lock = threading.Lock()
         forks.watch(self)
 

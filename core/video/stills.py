@@ -82,7 +82,7 @@ class StillsReader(FrameSequence):
     def _frame(self, index: int) -> Pixels:
         try:
             with Image.open(self.files[index]) as image:
-                return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+                return np.asarray(image if image.mode in ("RGB", "I;16") else image.convert("RGB"))
         except OSError as error:
             raise FramegaugeError(
                 f"{self.files[index]} cannot be read: {reason(error)}."

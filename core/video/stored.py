@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..base.atomic import publishing
 from ..base.frames import Pixels
+from .depth import DepthReader, DepthScale, require_depth_form
 from .encoder import encode_video
 from .encoding import Encoding
 from .reader import VideoReader
@@ -22,13 +23,22 @@ def write_encoding(
     fps: Fraction,
     encoding: Encoding,
     path: Path,
+    depth: DepthScale | None = None,
+    threads: int = 0,
 ) -> None:
+    """With `depth`, the frames are depth maps."""
+    encoding = require_depth_form(encoding) if depth else encoding
     with publishing(path) as draft:
         if encoding.traits.is_still:
             write_stills(enumerate(frames), encoding, draft)
         else:
-            encode_video(frames, size_wh, fps, encoding, draft)
+            encode_video(frames, size_wh, fps, encoding, draft, depth, threads)
 
 
 def open_encoding(path: Path) -> VideoReader | StillsReader:
-    return StillsReader(path) if path.is_dir() else VideoReader(path)
+    """What was written as depth maps is read as such."""
+    if path.is_dir():
+        return StillsReader(path)
+    video = VideoReader(path)
+    scale = DepthScale.in_comment(video.facts.comment)
+    return DepthReader(path, scale) if scale else video

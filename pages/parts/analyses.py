@@ -8,10 +8,12 @@ import streamlit as st
 
 from framegauge.core.base.events import Record
 from framegauge.core.charts import details, drawing, tradeoffs
+from framegauge.core.charts.datasets import spread_chart
 from framegauge.core.metrics.tradeoffs import BD_RATE_POINTS
 from framegauge.core.studies.columns import MEASURES, encoding_of, ok_rows
+from framegauge.core.studies.spread import Spread, spreads
 from framegauge.core.studies.verdict import CONDITIONS, front_of
-from framegauge.core.video.encoding import SETTINGS
+from framegauge.core.video.encoding import SETTINGS, Encoding
 
 from .panels import pick
 from .plots import measure_picker, show
@@ -23,6 +25,8 @@ _LEADING = (
     "ssim",
     "vmaf",
     "agreement",
+    "depth_rmse",
+    "zeros_lost",
     "load_ms",
     "load_time_factor",
 )
@@ -39,6 +43,8 @@ def analyses(rows: list[Record], all_rows: list[Record], tables: str) -> None:
         "GOP × CRF": lambda: _heatmap(measured),
         "Latency": lambda: _latencies(measured, all_rows),
     }
+    if across := spreads(all_rows, measured[0]):
+        contents["Spread"] = lambda: _spread(across, measured)
     if tables:
         contents["Study tables"] = lambda: st.code(tables, language=None, height=500)
     tabs = st.tabs(list(contents), key="analysis", on_change="rerun")
@@ -165,6 +171,12 @@ def _latencies(rows: list[Record], all_rows: list[Record]) -> None:
         "Every pattern and decoder of the encodings shown. The dashed line is PNG's median."
         + (more if len(timed) > _MOST_BOXES else "")
     )
+
+
+def _spread(across: dict[Encoding, Spread], rows: list[Record]) -> None:
+    measure = measure_picker("Measure", tradeoffs.measures_in(rows), "compression_factor", "spread")
+    show(drawing.draw_distributions(spread_chart(across, measure)), "spreads")
+    st.caption("How each encoding varies between the run's datasets, cameras and episodes.")
 
 
 def _pick_point(point: dict[str, Any]) -> None:

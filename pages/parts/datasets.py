@@ -7,7 +7,7 @@ import streamlit as st
 from framegauge.core import open_source
 from framegauge.core.base.events import Record
 from framegauge.core.sources import library, samples
-from framegauge.core.sources.opening import add_path, add_upload, fetch_if_remote
+from framegauge.core.sources.opening import add_path, add_upload
 
 from .messages import errors_shown, progress_shown
 
@@ -25,8 +25,16 @@ def dataset_label(location: str) -> str:
 
 
 @st.cache_data(ttl=60, max_entries=64, show_spinner="Reading the dataset…")
-def facts_of(location: str, start: int = 0, frames: int | None = None) -> Record:
-    with open_source(location, start=start, frames=frames) as source:
+def facts_of(
+    location: str,
+    start: int = 0,
+    frames: int | None = None,
+    camera: str | None = None,
+    episode: int | None = None,
+) -> Record:
+    with open_source(
+        location, camera=camera, episode=episode, start=start, frames=frames
+    ) as source:
         return source.describe()
 
 
@@ -54,13 +62,12 @@ def _add_dialog(on_added: Callable[[str], None]) -> None:
         path = st.text_input(
             "Path on this machine",
             placeholder="~/recordings/episode_01.mp4",
-            help="A video, a folder, zip or parquet file of images, or one image. It is read "
-            "where it lies. hf:owner/name downloads an image dataset from the hub.",
+            help="A video, a LeRobot folder, images in a folder, zip or parquet, or one image. "
+            "It is read where it lies. hf:owner/name fetches a dataset from the hub.",
         )
         if st.form_submit_button("Add", type="primary"):
-            with progress_shown() as report:
-                fetch_if_remote(path, report)
-            added = add_path(path)
+            with progress_shown():
+                added = add_path(path)
     with by_files, errors_shown():
         files = st.file_uploader("A video, a zip of images, or images", accept_multiple_files=True)
         if st.button("Add these files", type="primary", disabled=not files):

@@ -5,10 +5,11 @@ import streamlit as st
 from framegauge.core.base.events import Record
 from framegauge.core.base.text import counted, markdown_text
 from framegauge.core.runs.overlay import differences
-from framegauge.core.runs.results import SweepResults
+from framegauge.core.runs.results_sweep import SweepResults
 from framegauge.core.runs.store import Run
 from framegauge.core.runs.summary import provenance
 from framegauge.core.studies.columns import ok_rows
+from framegauge.core.studies.spread import spread_verdict
 from framegauge.core.studies.verdict import CONDITIONS, sweep_verdict
 from framegauge.core.video.codecs import CODECS
 
@@ -61,7 +62,7 @@ def explorer(run: Run) -> None:
         picked = next((row for row in measured if row["key"] == st.session_state.get(PICKED)), None)
         picked = picked or results.featured(measured)
         owner = other if other and picked["run"] == other.run.id else results
-        panels(measured, picked, everything, owner.source_facts(picked))
+        panels(measured, picked, everything, owner)
         model_effects(owner, picked)
         analyses(rows, everything, results.tables)
     elif rows:
@@ -74,7 +75,11 @@ def explorer(run: Run) -> None:
 
 def _answer(results: SweepResults, shown: list[Record]) -> None:
     """A sweep's sentence follows the filters; a recommendation's is its own."""
-    sentences = results.verdict if results.run.kind == "recommend" else sweep_verdict(shown)
+    sentences = (
+        results.verdict
+        if results.run.kind == "recommend"
+        else spread_verdict(results.rows) + sweep_verdict(shown)
+    )
     for number, sentence in enumerate(sentences):
         is_detail = number and results.run.kind == "recommend"
         st.markdown(markdown_text(sentence) if is_detail else f"**{markdown_text(sentence)}**")

@@ -7,9 +7,10 @@ import hmac
 import secrets
 import threading
 from collections import OrderedDict
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
@@ -17,6 +18,7 @@ from starlette.routing import Route
 
 from framegauge.core import FramegaugeError, open_source
 from framegauge.core.base.frames import FrameSequence
+from framegauge.core.sources.lerobot.layout import INFO
 from framegauge.core.video.stored import open_encoding
 
 _MOST_OFFERS = 4096
@@ -26,7 +28,8 @@ _SECRET = secrets.token_bytes(32)
 class Offer(NamedTuple):
     path: Path
     is_source: bool  # else an encoding or baseline that a run wrote
-    start: int
+    narrowing: tuple[tuple[str, Any], ...]  # of a source, as `open_source` takes it
+    depth_range: tuple[int, ...]  # for depth maps, what their colours span
     changed_ns: int  # so that a replaced file is opened anew
 
 
@@ -34,11 +37,21 @@ _offers: OrderedDict[str, Offer] = OrderedDict()
 _lock = threading.Lock()
 
 
-def offer(path: Path, *, is_source: bool = False, start: int = 0) -> str:
+def offer(
+    path: Path, *, is_source: bool = False, depth_range: Sequence[int] = (), **narrowing: Any
+) -> str:
     """The address at which frame `start + n` of `path` is served as `{address}/{n}`."""
-    files = [path, *filter(Path.exists, path.rglob("*"))] if is_source else [path]
+    # A LeRobot dataset has too many files to look at, and grows as the hub's are fetched.
+    watched = path / INFO if (path / INFO).exists() else path
+    files = [watched, *filter(Path.exists, watched.rglob("*"))] if is_source else [path]
     try:
-        offered = Offer(path, is_source, start, max(file.stat().st_mtime_ns for file in files))
+        offered = Offer(
+            path,
+            is_source,
+            tuple(narrowing.items()),
+            tuple(depth_range),
+            max(file.stat().st_mtime_ns for file in files),
+        )
     except OSError as error:
         raise FramegaugeError(f"{path} is gone, so its frames cannot be shown.") from error
     token = hmac.new(_SECRET, repr(offered).encode(), "sha256").hexdigest()
@@ -53,7 +66,7 @@ def offer(path: Path, *, is_source: bool = False, start: int = 0) -> str:
 @lru_cache(maxsize=8)
 def _opened(offered: Offer) -> FrameSequence:
     if offered.is_source:
-        return open_source(offered.path, start=offered.start)
+        return open_source(offered.path, **dict(offered.narrowing))
     return open_encoding(offered.path)
 
 
@@ -66,6 +79,8 @@ def _serve(request: Request) -> Response:
     except FramegaugeError as error:
         return PlainTextResponse(str(error), 422)
     headers = {"X-Width": str(pixels.shape[1]), "Cache-Control": "no-store"}
+    if offered.depth_range:  # the frame is uint16 values, which the browser colours
+        headers["X-Depth"] = ",".join(map(str, offered.depth_range))
     # Naming an encoding keeps the server from spending longer on gzip than on decoding.
     headers["Content-Encoding"] = "identity"
     return Response(pixels.tobytes(), media_type="application/octet-stream", headers=headers)

@@ -1,7 +1,7 @@
 """Mounts the frame viewer, whose code is in viewer/."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -21,6 +21,7 @@ from . import frame_server
 _SCRIPTS = (
     "frames.js",
     "difference.js",
+    "depth.js",
     "skeletons.js",
     "stage.js",
     "timeline.js",
@@ -42,13 +43,14 @@ class Pane(NamedTuple):
     judgements: Sequence[Judgement] = ()  # of a model, on some of the frames
 
 
-def run_panes(rows: Sequence[Record]) -> list[Pane]:
+def run_panes(rows: Sequence[Record], facts: Record) -> list[Pane]:
     """The original, then each row's encoding."""
     paths = [Path(row["path"]) for row in rows]
-    return [Pane("Original", frame_server.offer(originals_of(paths[0])))] + [
+    offer = partial(frame_server.offer, depth_range=facts.get("depth_range", ()))
+    return [Pane("Original", offer(originals_of(paths[0])))] + [
         Pane(
             encoding_of(row).label,
-            frame_server.offer(path),
+            offer(path),
             codec_colour(row["codec"]),
             load_errors(path),
             () if row["agreement"] is None else load_judgements(path, row["precision"]),

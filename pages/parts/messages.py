@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import streamlit as st
 
 from framegauge.core import FramegaugeError
-from framegauge.core.base.downloads import OnProgress
+from framegauge.core.base.downloads import OnProgress, listening
 from framegauge.core.base.errors import reason
 from framegauge.core.base.text import markdown_text
 
@@ -42,7 +42,8 @@ def progress_shown() -> Iterator[OnProgress]:
         slot.progress(share, markdown_text(message))
 
     try:
-        yield report
+        with listening(report):
+            yield report
     finally:
         slot.empty()
 

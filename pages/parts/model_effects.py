@@ -7,7 +7,7 @@ import streamlit as st
 from framegauge.core.base.events import Record
 from framegauge.core.base.text import markdown_text
 from framegauge.core.charts import agreement, drawing
-from framegauge.core.runs.results import SweepResults
+from framegauge.core.runs.results_sweep import SweepResults
 from framegauge.core.studies.columns import MEASURES, encoding_of
 from framegauge.core.studies.judgements import changed_minds, load_judgements
 

@@ -1,5 +1,6 @@
 """The Bench page's four panels. The tradeoff chart picks the row that the other three show."""
 
+import shlex
 from pathlib import Path
 
 import streamlit as st
@@ -7,10 +8,14 @@ import streamlit as st
 from framegauge.core.base.events import Record
 from framegauge.core.base.text import markdown_text
 from framegauge.core.charts import details, drawing, tradeoffs
+from framegauge.core.charts.datasets import with_landmarks
+from framegauge.core.runs.results_sweep import SweepResults
+from framegauge.core.sources.lerobot.recording import recording_options
 from framegauge.core.studies.columns import MEASURES, encoding_of
 from framegauge.core.studies.quality import load_errors
 from framegauge.core.studies.verdict import describe_row
 
+from .apply import apply_menu
 from .frame_viewer import frame_viewer, run_panes
 from .messages import errors_shown
 from .plots import measure_picker, panel_heading, show
@@ -24,12 +29,15 @@ def pick(key: str) -> None:
     st.session_state[PICKED] = key
 
 
-def panels(rows: list[Record], picked: Record, all_rows: list[Record], facts: Record) -> None:
+def panels(
+    rows: list[Record], picked: Record, all_rows: list[Record], results: SweepResults
+) -> None:
+    facts = results.source_facts(picked)
     top, bottom = (
         [column.container(gap="xsmall") for column in st.columns(2, border=True)] for _ in range(2)
     )
     with top[0]:
-        _tradeoff(rows, picked)
+        _tradeoff(rows, picked, results)
     with top[1], errors_shown():
         errors = load_errors(Path(picked["path"]))
         path, frame = st.session_state.get(_FRAME, (None, 0))
@@ -60,10 +68,17 @@ def panels(rows: list[Record], picked: Record, all_rows: list[Record], facts: Re
         chart = details.latencies(details.siblings(picked, all_rows))
         show(drawing.draw_distributions(chart, max(205, 60 + 24 * len(chart.boxes))), "latency")
         st.caption("One dot a request, on one thread. The dashed line is PNG's median.")
-    st.markdown(f"**Selected:** {markdown_text(describe_row(picked))}.")
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown(f"**Selected:** {markdown_text(describe_row(picked))}.", width="stretch")
+        apply_menu(facts["location"], encoding_of(picked), facts["fps_fraction"])
+    if picked["camera"]:
+        options, sentence = recording_options(encoding_of(picked), "depth_range" in facts)
+        st.caption(sentence)
+        if options:
+            st.code(shlex.join(options), language="bash", wrap_lines=True)
 
 
-def _tradeoff(rows: list[Record], picked: Record) -> None:
+def _tradeoff(rows: list[Record], picked: Record, results: SweepResults) -> None:
     measures = tradeoffs.measures_in(rows)
     with panel_heading("Tradeoff"), st.popover("Axes", icon=":material/tune:"):
         y = measure_picker("Up", measures, "psnr", "y")
@@ -74,6 +89,10 @@ def _tradeoff(rows: list[Record], picked: Record) -> None:
             f"{MEASURES[y].label}: {MEASURES[y].help}  \n{MEASURES[x].label}: {MEASURES[x].help}"
         )
     plot = tradeoffs.tradeoff(rows, x, y, _SCALES[log_x], _SCALES[log_y])
+    if picked["camera"]:
+        plot = with_landmarks(
+            plot, x, y, results.source_facts(picked), results.lerobot_default(picked)
+        )
     show(
         drawing.draw_plot(plot, picked["key"], height=305),
         "tradeoff",
@@ -92,7 +111,7 @@ def _frame_diff(row: Record, facts: Record, frame: int, is_worst: bool) -> None:
             query_params=view | {"frame": str(frame)},
         )
     frame_viewer(
-        run_panes([row]),
+        run_panes([row], facts),
         layout="panel",
         start=facts["start"],
         count=facts["frames"],

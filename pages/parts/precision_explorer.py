@@ -10,7 +10,7 @@ import streamlit as st
 from framegauge.core.base.events import Record
 from framegauge.core.base.text import counted, markdown_text
 from framegauge.core.charts import drawing, precisions
-from framegauge.core.runs.results import PrecisionResults
+from framegauge.core.runs.results_precision import PrecisionResults
 from framegauge.core.runs.store import Run
 from framegauge.core.runs.summary import provenance
 from framegauge.core.studies.columns import ok_rows

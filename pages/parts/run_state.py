@@ -8,22 +8,29 @@ import streamlit as st
 from framegauge.core.base.text import markdown_text
 from framegauge.core.runs import control
 from framegauge.core.runs.exports import FORMATS, exported
-from framegauge.core.runs.results import PrecisionResults, Results, SweepResults
+from framegauge.core.runs.results import Results
+from framegauge.core.runs.results_precision import PrecisionResults
+from framegauge.core.runs.results_sweep import SweepResults
 from framegauge.core.runs.store import RESUMABLE, Run, get_run, list_runs
 
 from . import messages
 
+BENCH, MODELS, RUNS = "pages/bench.py", "pages/models.py", "pages/runs.py"
 _STATUS_COLOURS = {"done": "green", "running": "blue", "failed": "red", "interrupted": "orange"}
 
 
+def results_of(run: Run) -> Results:
+    return _results(str(run.folder), run.id, run.revision, run.status)
+
+
 def sweep_results(run: Run) -> SweepResults:
-    results = _results(str(run.folder), run.id, run.revision, run.status)
+    results = results_of(run)
     assert isinstance(results, SweepResults)
     return results
 
 
 def precision_results(run: Run) -> PrecisionResults:
-    results = _results(str(run.folder), run.id, run.revision, run.status)
+    results = results_of(run)
     assert isinstance(results, PrecisionResults)
     return results
 
@@ -34,22 +41,22 @@ def _results(folder: str, run_id: str, revision: int, status: str) -> Results:
 
 
 def page_of(run: Run) -> str:
-    return "pages/models.py" if run.kind == "quantize" else "pages/bench.py"
+    return {"quantize": MODELS, "transcode": RUNS}.get(run.kind, BENCH)
 
 
-def runs_of_kind(*, of_precisions: bool = False) -> list[Run]:
-    """Sweeps and recommendations, or else comparisons of precisions."""
-    return [run for run in list_runs() if (run.kind == "quantize") == of_precisions]
+def runs_of_kind(page: str = BENCH) -> list[Run]:
+    """Those that are shown on that page."""
+    return [run for run in list_runs() if page_of(run) == page]
 
 
-def chosen_run(*, of_precisions: bool = False) -> Run | None:
+def chosen_run(page: str = BENCH) -> Run | None:
     """The run that the address names, else the one last looked at, else the newest."""
     if named := st.query_params.get("run"):
         run = get_run(named)
-        if (run.kind == "quantize") != of_precisions:
+        if page_of(run) != page:
             st.switch_page(page_of(run), query_params={"run": run.id})
     else:
-        runs = runs_of_kind(of_precisions=of_precisions)
+        runs = runs_of_kind(page)
         last = [run for run in runs if run.id == st.session_state.get(f"last {page_of(run)}")]
         if not runs:
             return None

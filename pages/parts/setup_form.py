@@ -1,6 +1,7 @@
 """The Bench page's sidebar: what to measure, and the Run button."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -21,7 +22,7 @@ from framegauge.core.studies.registry import Spec
 from framegauge.core.studies.specs import DEFAULT_WINDOW, JUDGED_FRAMES
 from framegauge.core.studies.sweep import sweep_spec
 from framegauge.core.video.codecs import CODECS
-from framegauge.core.video.decoders import DECODERS, OURS, why_unavailable
+from framegauge.core.video.decoders import DECODERS, why_unavailable
 from framegauge.core.video.encoder import working_codecs
 from framegauge.core.video.patterns import PATTERNS
 
@@ -34,7 +35,11 @@ _CUSTOM = "custom"
 # Each setting's label, suggestions, first choice and explanation. Any other value can be typed.
 _SETTINGS = {
     "pix_fmt": (
-        *("Pixel format", "yuv420p yuv422p yuv444p yuv420p10le gray bgr0", "yuv420p"),
+        *(
+            "Pixel format",
+            "yuv420p yuv422p yuv444p yuv420p10le gray gray12le gray16le bgr0",
+            "yuv420p",
+        ),
         "yuv420p keeps colour at half resolution, yuv444p in full. bgr0 makes FFV1 lossless.",
     ),
     "gop": (
@@ -85,6 +90,7 @@ def setup_form() -> str | None:
     window = _window()
     with about_sources:
         _describe(sources, window)
+        window |= _episodes(sources, several=goal == "Sweep")
     with errors_shown():
         if st.button("Run", type="primary", icon=":material/play_arrow:", width="stretch"):
             with st.spinner("Checking the data…"), progress_shown() as report:
@@ -114,6 +120,36 @@ def _describe(sources: list[str], window: dict[str, Any]) -> None:
             st.caption(markdown_text(name + summary_line(facts)))
             if facts["lossy"]:
                 notes([f"Already lossy ({facts['lossy']}), which flatters that codec."])
+
+
+def _episodes(sources: list[str], several: bool) -> dict[str, Any]:
+    """Which part of a LeRobot dataset."""
+    cameras = []
+    for location in (one for one in sources if one not in SAMPLES):
+        with suppress(FramegaugeError):  # shown above
+            cameras += facts_of(location, 0, 1).get("cameras", [])
+    if not (cameras := list(dict.fromkeys(cameras))):
+        return {}
+    key, short = f"cameras-{cameras}", lambda name: name.removeprefix("observation.images.")
+    if not several:
+        return {
+            "camera": st.selectbox("Camera", cameras, format_func=short, key=f"one-{key}", **_KEPT)
+        }
+    return {
+        "camera": st.multiselect(
+            "Cameras", cameras, cameras[:1], format_func=short, key=key, **_KEPT
+        )
+        or None,
+        "sample_episodes": st.number_input(
+            "Episodes",
+            1,
+            1000,
+            3,
+            key="episodes",
+            help="Spread over all; each is measured by itself.",
+            **_KEPT,
+        ),
+    }
 
 
 def _model(goal: str) -> dict[str, Any]:
@@ -194,12 +230,14 @@ def _sweep(sources: list[str]) -> Callable[..., Spec]:
         options["decoder"] = st.multiselect(
             "Decoders",
             list(DECODERS),
-            (usual and usual.decoders) or [OURS],
+            usual.decoders if usual else None,
             key=f"decoders-{preset}",
+            placeholder="ours, and LeRobot's for its data",
             help=_DECODER_HELP,
             **_KEPT,
         )
         _check_decoders(options["decoder"])
+        options["decoder"] = options["decoder"] or None
         options["vmaf"] = st.checkbox(
             "Measure VMAF", key="vmaf", help=MEASURES["vmaf"].help, **_KEPT
         )
@@ -231,9 +269,15 @@ def _recommend(sources: list[str]) -> Callable[..., Spec]:
             **_KEPT,
         )
         options["decoder"] = st.selectbox(
-            "Decoder", list(DECODERS), key="decoder", help=_DECODER_HELP, **_KEPT
+            "Decoder",
+            list(DECODERS),
+            None,
+            placeholder="ours, or LeRobot's for its data",
+            key="decoder",
+            help=_DECODER_HELP,
+            **_KEPT,
         )
-        _check_decoders([options["decoder"]])
+        _check_decoders([options["decoder"]] if options["decoder"] else [])
         gops = {"gop": " ".join(map(str, recommend.GOPS))}
         options |= _settings("recommend", recommend.CODECS, ["pix_fmt", "gop", "speed"], gops)
 

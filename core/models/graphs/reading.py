@@ -8,7 +8,7 @@ from pathlib import Path
 import onnx
 
 from ...base.errors import FramegaugeError, reason
-from ...base.paths import escapes, is_litter
+from ...base.paths import escapes, is_litter, refuse_lfs_pointer
 from ...sources.holders import Folder, Holder, Zip
 from .walking import all_graphs
 
@@ -25,6 +25,7 @@ def read_onnx(path: Path) -> onnx.ModelProto:
         )
     if not path.is_file():
         raise FramegaugeError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
+    refuse_lfs_pointer(path)
     if path.suffix.lower() != ".zip":
         return _read(Folder(path.parent), path.name, path)
     with closing(Zip(path)) as archive:
@@ -36,8 +37,6 @@ def read_onnx(path: Path) -> onnx.ModelProto:
 
 def _read(holder: Holder, name: str, label: Path) -> onnx.ModelProto:
     content = _content(holder, name, label)
-    if content.startswith(b"version https://git-lfs"):
-        raise FramegaugeError(f"{label} is a Git LFS pointer, not the model. Run `git lfs pull`.")
     try:
         model = onnx.load_model_from_string(content)
     except Exception as error:

@@ -21,6 +21,7 @@ function ramp(stops) {
 // Decoded minus original in the channel that differs most, or SSIM averaged over the channels.
 function differenceField(original, decoded, kind, channel) {
   const field = new Float32Array(original.width * original.height);
+  if (original.depth) return field.map((_, pixel) => decoded.depth[pixel] - original.depth[pixel]);
   const [a, b] = [original.data, decoded.data];
   for (const weights of CHANNELS[channel]) {
     if (kind === "ssim") {
@@ -81,15 +82,15 @@ function addSsim(field, x, y, width, weight) {
 }
 
 // The colours of a kind, what their two ends stand for, and a value's step among them.
-function colourScale(kind, gain) {
+function colourScale(kind, gain, unit = "levels") {
   const levels = 256 / gain;
   if (kind === "signed") {
-    return { colours: SIGNED, low: `−${levels}`, high: `+${levels} levels`, step: (gap) => 128 + (gap * gain) / 2 };
+    return { colours: SIGNED, low: `−${levels}`, high: `+${levels} ${unit}`, step: (gap) => 128 + (gap * gain) / 2 };
   }
   if (kind === "ssim") {
     return { colours: HEAT, low: "SSIM 1", high: (1 - 4 / gain).toPrecision(2), step: (ssim) => (1 - ssim) * 64 * gain };
   }
-  return { colours: HEAT, low: "0", high: `${levels} levels`, step: (gap) => Math.abs(gap) * gain };
+  return { colours: HEAT, low: "0", high: `${levels} ${unit}`, step: (gap) => Math.abs(gap) * gain };
 }
 
 function colourise(field, width, { colours, step }) {

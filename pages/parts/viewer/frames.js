@@ -42,7 +42,8 @@ async function fetchFrame(url) {
   const response = await fetch(url);
   if (!response.ok) throw new Error(await response.text());
   const rgb = new Uint8Array(await response.arrayBuffer());
-  const width = Number(response.headers.get("X-Width"));
+  const width = Number(response.headers.get("X-Width")), range = response.headers.get("X-Depth");
+  if (range) return depthFrame(new Uint16Array(rgb.buffer), width, range.split(",").map(Number));
   const frame = new ImageData(width, rgb.length / 3 / width);
   const packed = new Uint32Array(frame.data.buffer);
   for (let pixel = 0, at = 0; pixel < packed.length; pixel++, at += 3) {

@@ -177,6 +177,7 @@ class Viewer {
     if (!this.data || this.#stopped.signal.aborted) return;
     this.$("stage").style.visibility = this.#loaded ? "" : "hidden";
     if (this.#loaded) {
+      if (this.#loaded.images[0].depth && this.view.kind === "ssim") this.view.kind = "absolute";
       const spare = { panel: 0, preview: 420, compare: this.view.mode === "difference" ? 470 : 434 }[this.layout];
       this.stage.show(this.#sides(), spare ? Math.max(260, innerHeight - spare) : 236);
       this.root.dataset.frame = this.#loaded.data.start + this.#loaded.index;
@@ -207,8 +208,16 @@ class Viewer {
     return this.layout === "panel" ? maps : [{ left: original }, ...maps];
   }
 
+  // What the colours on screen stand for.
+  #scale() {
+    const { mode, kind, gain } = this.view, range = this.#loaded?.images[0].range;
+    return range && mode !== "difference" ? depthScale(range) : colourScale(kind, gain, range ? "depth units" : "levels");
+  }
+
   #refreshControls() {
-    const { view, data } = this, scale = colourScale(view.kind, view.gain);
+    const { view, data } = this, range = this.#loaded?.images[0].range, scale = this.#scale();
+    this.root.classList.toggle("depth", !!range);
+    this.root.classList.toggle("map-only", !!range && view.mode !== "difference");
     for (const button of this.$("modes").children) button.ariaPressed = button.dataset.mode === view.mode;
     this.$("skeletons").ariaPressed = view.skeletons === "on";
     for (const [id, value] of Object.entries({ kind: view.kind, channel: view.channel, gain: Math.log2(view.gain), slider: view.frame })) {
@@ -223,7 +232,7 @@ class Viewer {
       play: this.#playing ? "Pause" : "Play",
     };
     for (const [id, text] of Object.entries(texts)) this.$(id).textContent = text;
-    const bar = this.$("difference-bar"), isOff = view.mode !== "difference";
+    const bar = this.$("difference-bar"), isOff = view.mode !== "difference" && !range;
     // A panel keeps its height, so that its neighbours stay put.
     if (this.layout === "panel") bar.style.visibility = isOff ? "hidden" : "";
     else bar.hidden = isOff;
@@ -242,20 +251,21 @@ class Viewer {
     }
     const at = y * images[0].width + x;
     const values = images.map((image, number) => {
-      const rgb = `(${image.data.subarray(4 * at, 4 * at + 3).join(", ")})`;
+      const rgb = image.depth?.[at] ?? `(${image.data.subarray(4 * at, 4 * at + 3).join(", ")})`;
       if (!number || this.view.mode !== "difference") return rgb;
       const value = this.#field(number)[at];
       return this.view.kind === "ssim" ? `${rgb} SSIM ${value.toFixed(3)}` : `${rgb} Δ ${+value.toFixed(1)}`;
     });
-    this.$("readout").textContent = `x ${x}, y ${y} · RGB ${values[0]}${values.length > 1 ? " → " : ""}${values.slice(1).join(" | ")}`;
+    this.$("readout").textContent = `x ${x}, y ${y} · ${images[0].depth ? "depth" : "RGB"} ${values[0]}${values.length > 1 ? " → " : ""}${values.slice(1).join(" | ")}`;
   }
 
   #save() {
     if (!this.#loaded) return;
     const canvas = this.stage.snapshot(26), context = canvas.getContext("2d"), ratio = devicePixelRatio;
-    const { mode, kind, channel, gain } = this.view, { frame } = this.root.dataset;
-    const scale = colourScale(kind, gain), middle = canvas.height - 13 * ratio;
-    const about = mode === "difference" ? ` · ${kind}, ${channel}, from ${scale.low} to ${scale.high}` : "";
+    const { mode, kind, channel } = this.view, { frame } = this.root.dataset;
+    const scale = this.#scale(), middle = canvas.height - 13 * ratio;
+    const about = mode === "difference" ? ` · ${kind}, ${channel}, from ${scale.low} to ${scale.high}`
+      : this.#loaded.images[0].depth ? ` · ${scale.low} to ${scale.high}` : "";
     const caption = `Frame ${frame} · ${this.$("zoom").textContent}${about}`;
     context.fillStyle = "#fff";
     context.fillText(caption, 6 * ratio, middle);

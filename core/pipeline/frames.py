@@ -1,0 +1,84 @@
+"""`FrameDataset`: any source as a PyTorch dataset."""
+
+import bisect
+import operator
+import os
+from collections.abc import Callable, Sequence
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..base.errors import FramegaugeError, FrameIndexError
+from ..sources.opening import open_source
+from ..sources.source import Source
+from ..video.pool import MOST_OPEN, ReaderPool
+
+Origin = Source | str | os.PathLike[str]
+
+
+class FrameDataset(torch.utils.data.Dataset):  # type: ignore[misc]
+    """One sample for each frame t of one or more sources, with the frames at t + `offsets`.
+
+    A sample is a dict: `frames`, uint8 [T, 3, H, W] (uint16 [T, 1, H, W] for a depth camera);
+    `is_pad`, bool [T], true where an offset left the episode and its edge frame stands in; and
+    the numbers `index`, `source` and `episode`. Each process keeps `max_open_files` videos open.
+    """
+
+    def __init__(
+        self,
+        source: Origin | Sequence[Origin],
+        offsets: Sequence[int] = (0,),
+        *,
+        camera: str | None = None,
+        episode: int | None = None,
+        transform: Callable[[Any], Any] | None = None,
+        max_open_files: int = MOST_OPEN,
+    ) -> None:
+        given = [source] if isinstance(source, Source | str | os.PathLike) else list(source)
+        try:
+            self.offsets = [operator.index(offset) for offset in offsets]
+        except TypeError as error:
+            raise FramegaugeError(f"offsets are {offsets}; they count whole frames.") from error
+        if not (given and self.offsets and max_open_files >= 1):
+            raise FramegaugeError(
+                "FrameDataset needs a source, an offset, and one open file or more."
+            )
+        self.sources, self.transform = [], transform
+        for one in given:
+            opened = (
+                one if isinstance(one, Source) else open_source(one, camera=camera, episode=episode)
+            )
+            opened.keep_open(max(1, max_open_files // len(given)))
+            opened.close()
+            self.sources.append(opened)
+        self._starts = [0, *accumulate(map(len, self.sources))]
+        self._pool: ReaderPool[Source] = ReaderPool(max_open_files)
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        if not -len(self) <= (index := operator.index(index)) < len(self):
+            raise FrameIndexError(f"There is no sample {index}: they are 0 to {len(self) - 1}.")
+        index %= len(self)
+        number = bisect.bisect_right(self._starts, index) - 1
+        source, now = (
+            self._pool.get(number, lambda: self.sources[number]),
+            index - self._starts[number],
+        )
+        episode, span = source.episode_of(now)
+        wanted = [now + offset for offset in self.offsets]
+        taken = [min(max(frame, span[0]), span[-1]) for frame in wanted]
+        if source.kind == "lerobot" and source.depth_scale:
+            frames = torch.from_numpy(np.stack([source.depth(frame) for frame in taken])[:, None])
+        else:
+            frames = torch.from_numpy(source.read(taken)).permute(0, 3, 1, 2)
+        return {
+            "frames": self.transform(frames) if self.transform else frames,
+            "is_pad": torch.from_numpy(np.not_equal(wanted, taken)),
+            "index": index,
+            "source": number,
+            "episode": episode,
+        }

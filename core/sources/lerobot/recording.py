@@ -1,0 +1,45 @@
+"""An encoding in LeRobot's own terms."""
+
+from ...base.events import Record
+from ...video.depth import CODES
+from ...video.encoding import Encoding
+
+DEFAULT = Encoding.of("av1", gop=2, crf=30)
+DEPTH_DEFAULT = Encoding.of("hevc", pix_fmt=CODES, gop=2, crf=0)
+_VCODECS = {
+    "av1": "libsvtav1",
+    **{name: name for name in ("h264", "hevc", "h264_nvenc", "hevc_nvenc", "h264_qsv")},
+    **{name: name for name in ("h264_videotoolbox", "hevc_videotoolbox")},
+}
+
+
+def recorded_settings(encoding: Encoding, is_depth: bool) -> Record:
+    """By the names of LeRobot's encoder options."""
+    speed = encoding.speed
+    # LeRobot cannot load the frames just before a keyframe of x265's default open GOP.
+    x265 = ["lossless=1"] * (is_depth and encoding.crf == 0) + ["open-gop=0"]
+    return {
+        "pix_fmt": encoding.pix_fmt,
+        "g": encoding.gop,
+        "crf": encoding.crf,
+        "preset": int(speed) if speed and speed.isdecimal() else speed,
+        "extra_options": {"x265-params": ":".join(x265)} if encoding.codec == "hevc" else {},
+    }
+
+
+def recording_options(encoding: Encoding, is_depth: bool) -> tuple[list[str], str]:
+    """The options of `lerobot-record` 0.7, if it can record so; and a sentence on that."""
+    if encoding.codec == "png":
+        return ["--dataset.video=false"], "LeRobot records PNG images, for all cameras, with:"
+    if encoding.codec not in _VCODECS:
+        return [], f"LeRobot cannot record {encoding.traits.label}: it takes AV1, H.264 and HEVC."
+    settings = {"vcodec": _VCODECS[encoding.codec], **recorded_settings(encoding, is_depth)}
+    extra = settings.pop("extra_options")
+    settings |= {"extra_options": str(extra).replace("'", '"')} if extra else {}
+    prefix = f"--dataset.{'depth' if is_depth else 'rgb'}_encoder"
+    options = [
+        f"{prefix}.{name}={'null' if value is None else value}"
+        for name, value in settings.items()
+        if value is not None or name in ("g", "crf")
+    ]
+    return options, "To record so, give lerobot-record 0.7 (older ones cannot set GOP and CRF):"

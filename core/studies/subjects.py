@@ -1,0 +1,121 @@
+"""The sources of a study, opened now so that bad input is refused before a run exists."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from itertools import product
+
+from ..base.errors import FramegaugeError
+from ..metrics.vmaf import SMALLEST_SIDE
+from ..sources.lerobot.layout import Layout
+from ..sources.lerobot.source import LeRobotSource
+from ..sources.opening import locate, open_source
+from ..sources.source import Source
+from ..video.decoders import OURS, why_unavailable
+from ..video.patterns import fits
+from .options import Listed, whole_number, words_of
+from .specs import Location, Protocol, Subject, counted_from
+
+
+def open_sources(
+    locations: Sequence[Location],
+    camera: Listed,
+    episode: Listed,
+    sample_episodes: int | None,
+    start: int,
+    frames: int | str | None,
+    fps: Fraction | float | str | None,
+) -> list[Source]:
+    """Each location once, or for a LeRobot dataset once for each camera and episode. All closed."""
+    if not locations:
+        raise FramegaugeError("No source was given. Try sample:tabletop.")
+    if sample_episodes is not None:
+        counted_from(1, "sample-episodes", sample_episodes, 1000)
+        if episode is not None:
+            raise FramegaugeError("Give either episode or sample-episodes.")
+    cameras, episodes = (
+        words_of(camera),
+        [whole_number("episode", 0, 10**9)(one) for one in words_of(episode)],
+    )
+    sources: dict[object, Source] = {}
+    for location in locations:
+        path = locate(str(location)).path
+        parts: Iterator[tuple[str | None, int | None]] = product([None], [None])
+        if LeRobotSource.accepts(path):
+            parts = _parts(Layout(path), cameras, episodes, sample_episodes)
+        for key, number in parts:
+            with open_source(
+                location, camera=key, episode=number, start=start, frames=frames, fps=fps
+            ) as source:
+                sources.setdefault((source.path, source.spec.camera, number), source)
+    if (cameras or episodes or sample_episodes) and not any(
+        one.kind == "lerobot" for one in sources.values()
+    ):
+        raise FramegaugeError(f"{locations[0]} has no cameras or episodes; a LeRobot dataset has.")
+    paths = Counter(name for name, _ in {(one.name, one.path) for one in sources.values()})
+    for source in sources.values():
+        source.name = source.name if paths[source.name] == 1 else str(source.path)
+        if source.spec.camera:
+            number = source.spec.episode
+            source.name += f" · {source.spec.camera.removeprefix('observation.images.')}"
+            source.name += "" if number is None else f" · episode {number}"
+    return list(sources.values())
+
+
+def usual_decoders(sources: Sequence[Source]) -> list[str]:
+    """For LeRobot's colour cameras, the one that LeRobot would use comes first."""
+    if not any(one.kind == "lerobot" and not one.depth_scale for one in sources):
+        return [OURS]
+    return ["pyav" if why_unavailable("torchcodec") else "torchcodec", OURS]
+
+
+def subjects_of(
+    sources: Sequence[Source], protocol: Protocol, as_depth: bool = False
+) -> tuple[tuple[Subject, ...], list[str]]:
+    subjects, warnings = [], []
+    for source in sources:
+        if source.kind == "lerobot" and source.depth_scale and not as_depth:
+            raise FramegaugeError(
+                f"{source.name} is depth. Sweep it apart from colour, with png, ffv1 or hevc."
+            )
+        with source:
+            source.require_uniform()
+            warnings += ([] if as_depth else source.warnings) + _fit_notes(source, protocol)
+        pixels = source.width * source.height * len(source)
+        subjects.append(
+            Subject(name=source.name, source=source.spec, pixels=pixels, as_depth=as_depth)
+        )
+    return tuple(subjects), warnings
+
+
+def _parts(
+    layout: Layout, cameras: list[str], episodes: list[int | None], sample: int | None
+) -> Iterator[tuple[str | None, int | None]]:
+    if cameras == ["all"]:
+        cameras = [key for key, one in layout.cameras.items() if not one.depth] or list(
+            layout.cameras
+        )
+    if sample:
+        known = list(layout.episodes)
+        count = min(sample, len(known))
+        episodes = [known[(2 * turn + 1) * len(known) // (2 * count)] for turn in range(count)]
+    return product([*cameras] or [None], episodes or [None])
+
+
+def _fit_notes(source: Source, protocol: Protocol) -> list[str]:
+    if protocol.vmaf and min(source.width, source.height) < SMALLEST_SIDE:
+        raise FramegaugeError(
+            f"{source.name} is {source.width}×{source.height}, and VMAF needs at least "
+            f"{SMALLEST_SIDE} pixels a side."
+        )
+    notes = [
+        f"{source.name} is shorter than the pattern {pattern}; only the frames it has are loaded."
+        for pattern in protocol.patterns
+        if not fits(pattern, len(source))
+    ]
+    if len(source) < source.total_frames:
+        notes.append(
+            f"{source.name} is measured on frames {source.window[0]} to {source.window[-1]} "
+            f"of its {source.total_frames:,}."
+        )
+    return notes
