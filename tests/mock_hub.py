@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import socket
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -16,9 +17,12 @@ class _Handler(BaseHTTPRequestHandler):
             server.closing.wait()
             return
         content = self._listing(path) if "/tree/" in path else server.files.get(path)
-        self.send_response(404 if content is None else 200)
+        is_gated = server.fault == "gated"
+        self.send_response(
+            401 if is_gated or server.fault == "private" else 404 if content is None else 200
+        )
         if content is None:
-            self.send_header("X-Error-Code", "RepoNotFound")
+            self.send_header("X-Error-Code", "GatedRepo" if is_gated else "RepoNotFound")
         content = content or b""
         self.send_header("Content-Length", str(len(content)))
         self.send_header("X-Linked-ETag", f'"{hashlib.sha256(content).hexdigest()}"')
@@ -41,8 +45,13 @@ class _Handler(BaseHTTPRequestHandler):
 
 @contextmanager
 def mock_hub():
-    """Serves `files` by path, and records what is `asked`. A `fault` is cut, garbled or silent."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
+    """Serves `files` by path, and records what is `asked`.
+
+    A `fault` is cut, garbled, silent, private or gated. Nothing listens at `closed_address`.
+    """
+    with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server, socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        server.closed_address = f"http://127.0.0.1:{closed.getsockname()[1]}"
         server.files, server.asked, server.fault = {}, [], None
         server.address = f"http://127.0.0.1:{server.server_port}"
         server.closing = threading.Event()

@@ -46,7 +46,7 @@ def spread_verdict(rows: list[Record]) -> list[str]:
     size, quality, speed = map(best.span, ("compression_factor", "psnr", "load_time_factor"))
     return [
         f"Over {len(best.rows)} episodes and cameras, {encoding_of(best.rows[0]).label} is the "
-        f"best balance: {times(size[0])} to {times(size[2])} smaller than PNG, at {quality[0]:.1f} to "
-        f"{quality[2]:.1f} dB PSNR, loading {speed[0]:.1f}× to {speed[2]:.1f}× as fast with the "
-        f"{best.rows[0]['decoder']} decoder."
+        f"best balance: {times(size[0])} to {times(size[2])} smaller than PNG, at "
+        f"{quality[0]:.1f} to {quality[2]:.1f} dB PSNR, loading {speed[0]:.1f}× to {speed[2]:.1f}× "
+        f"as fast with the {best.rows[0]['decoder']} decoder."
     ]

@@ -1,0 +1,52 @@
+"""LeRobot datasets and depth in the dashboard."""
+
+from playwright.sync_api import expect
+
+from framegauge.core import open_source, sweep
+from framegauge.core.sources.opening import add_path
+
+from browsing import choose, expect_done, press
+from clips import shared, write_images
+from robots import depth_maps
+
+
+def test_a_dataset_is_previewed_swept_and_converted(page, address, tmp_path):
+    add_path(str(shared("lerobot/v30_video")))
+    page.goto(f"{address}/datasets")
+    choose(page, "Dataset", "v30_video")
+    expect(page.get_by_text("4 episodes, 133 frames")).to_be_visible()
+    page.get_by_label("Episode", exact=True).fill("1")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Frame 0 / 39")).to_be_visible()
+    press(page, "Measure on Bench")
+    choose(page, "Codec settings", "custom")
+    page.get_by_label("Episodes", exact=True).fill("2")
+    page.keyboard.press("Enter")
+    press(page, "Run")
+    expect_done(page)
+    expect(page.get_by_text("Over 2 episodes and cameras")).to_be_visible()
+    for landmark in ("now: av1", "LeRobot's default"):
+        expect(page.locator(".st-key-tradeoff").get_by_text(landmark).first).to_be_visible()
+    expect(page.get_by_text("--dataset.rgb_encoder.vcodec")).to_be_visible()
+    page.get_by_role("tab", name="Spread").click()
+    expect(page.locator(".st-key-spreads .point")).to_have_count(8)
+    press(page, "Apply")
+    page.get_by_label("New folder", exact=True).fill(str(tmp_path / "smaller"))
+    press(page, "Estimate")
+    expect(page.get_by_text("Encoding 5 clips takes roughly")).to_be_visible()
+    press(page, "Write the dataset")
+    expect(page.get_by_text("Wrote 5 clips")).to_be_visible(timeout=120_000)
+    assert len(open_source(tmp_path / "smaller")) == 133
+
+
+def test_depth_is_a_colour_map_with_its_true_values(page, address, tmp_path):
+    run = sweep(write_images(tmp_path / "depth", depth_maps(3)), codec="hevc").attrs["run"]
+    page.goto(f"{address}/compare?run={run}&frame=0&zoom=4&x=20.5&y=30.5")
+    expect(page.get_by_text("near 617")).to_be_visible()
+    canvas = page.locator(".pane canvas").first
+    canvas.hover()
+    expect(page.locator("#readout")).to_contain_text("depth 617 → 617")
+    centre = "c => [...c.getContext('2d').getImageData(c.width / 2, c.height / 2, 1, 1).data]"
+    assert canvas.evaluate(centre) == [253, 231, 37, 255]
+    press(page, "Difference")
+    expect(page.get_by_text("32 depth units")).to_be_visible()
