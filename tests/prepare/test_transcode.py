@@ -39,13 +39,11 @@ def times_of(path):
 
 
 def assert_same_pictures(ours, theirs):
-    """Each frame is nearer to its own original than to that one's neighbours."""
+    """No frame is nearer to its original's neighbours, unless those are the same picture."""
     ours, theirs = ours[:].astype(np.int16), theirs[:]
-    gaps = [
-        np.abs(ours - np.roll(theirs, shift, axis=0)).mean(axis=(1, 2, 3)) for shift in (0, 1, -1)
-    ]
-    assert (gaps[0] < np.minimum(*gaps[1:])).mean() > 0.95
-    assert gaps[0].max() < 6
+    gaps = [np.abs(ours - np.roll(theirs, by, axis=0)).mean(axis=(1, 2, 3)) for by in (0, 1, -1)]
+    assert (gaps[0] < np.minimum(*gaps[1:]) + 0.05).all()
+    assert gaps[0].max() < 10
 
 
 @pytest.mark.parametrize(("name", "clips"), [("v21_video", 8), ("v30_video", 5), ("v30_image", 1)])

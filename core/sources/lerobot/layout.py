@@ -46,7 +46,7 @@ class Layout:
                     f"{', '.join(VERSIONS)}."
                 )
             self.fps = Fraction(self.info["fps"]).limit_denominator(1001)
-            self.chunk_size = int(self.info.get("chunks_size") or 1000)
+            self.chunk_size = max(1, int(self.info.get("chunks_size") or 1000))
             features = self.info["features"].items()
             self.cameras = {
                 key: _camera(key, one)
