@@ -59,13 +59,14 @@ def camera_and_episode(facts: Record) -> Record:
         }
         for key, setting in facts["settings"].items()
     ]
+    first, last = facts["episode_range"]
     st.dataframe(cameras, hide_index=True, width="content")
     with st.container(horizontal=True):
         camera = st.selectbox(
             "Camera", facts["cameras"], facts["cameras"].index(facts["camera"]), width=320
         )
         episode = st.number_input(
-            "Episode", *facts["episode_range"], key=f"episode-{facts['path']}", width=160
+            "Episode", int(first), int(last), key=f"episode-{facts['path']}", width=160
         )
     return {"camera": camera, "episode": episode}
 

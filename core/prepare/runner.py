@@ -90,7 +90,7 @@ def _in_processes(
     """A crash takes the whole pool, so the items that were running are tried again one by one."""
     queue = deque(items)
     while queue:
-        suspects = []
+        suspects: list[Item] = []
         context = multiprocessing.get_context("spawn")
         with ProcessPoolExecutor(min(workers, len(queue)), context, _die_with_parent) as pool:
             running: dict[Future[Record], Item] = {}

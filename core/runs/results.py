@@ -38,9 +38,9 @@ class Results(ABC):
         from .results_sweep import SweepResults
 
         run = get_run(run_id)
-        kind: type[Results] = {"quantize": PrecisionResults, "transcode": JobResults}.get(
-            run.kind, SweepResults
-        )
+        kind: type[SweepResults | PrecisionResults | JobResults] = SweepResults
+        if run.kind in ("quantize", "transcode"):
+            kind = PrecisionResults if run.kind == "quantize" else JobResults
         return kind(run, [dict.fromkeys(kind.columns) | row for row in rows_of(run_id)])
 
     @property

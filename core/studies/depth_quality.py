@@ -16,14 +16,14 @@ def compare_depth(
     originals: Iterable[np.ndarray], decoded: FrameSequence, farthest: int
 ) -> tuple[FrameErrors, Record]:
     """Errors count where the original has a reading. PSNR's peak is the farthest of those."""
-    errors = {name: np.zeros(len(decoded)) for name in ("psnr", "rmse", "max_error")}
+    errors: FrameErrors = {name: np.zeros(len(decoded)) for name in ("psnr", "rmse", "max_error")}
     sizes, lost, invented = np.zeros(1 << 16, np.int64), 0, 0
     for index, (original, depth) in enumerate(zip(originals, decoded, strict=True)):
         is_read = original > 0
         gaps = cv2.absdiff(original, depth)[is_read]
         sizes += np.bincount(gaps, minlength=len(sizes))
-        lost += np.count_nonzero(depth[~is_read])
-        invented += np.count_nonzero(depth[is_read] == 0)
+        lost += int(np.count_nonzero(depth[~is_read]))
+        invented += int(np.count_nonzero(depth[is_read] == 0))
         rmse = math.sqrt(np.square(gaps, dtype=float).sum() / max(1, gaps.size))
         errors["rmse"][index], errors["max_error"][index] = rmse, gaps.max(initial=0)
         errors["psnr"][index] = (
@@ -38,6 +38,6 @@ def compare_depth(
         ),
         "depth_p99": int(np.searchsorted(sizes.cumsum(), 0.99 * sizes.sum())),
         "depth_max_error": int(errors["max_error"].max()),
-        "zeros_lost": int(lost),
-        "zeros_invented": int(invented),
+        "zeros_lost": lost,
+        "zeros_invented": invented,
     }

@@ -99,7 +99,8 @@ def _parts(
         known = list(layout.episodes)
         count = min(sample, len(known))
         episodes = [known[(2 * turn + 1) * len(known) // (2 * count)] for turn in range(count)]
-    return product([*cameras] or [None], episodes or [None])
+    keys: list[str | None] = [*cameras] if cameras else [None]
+    return product(keys, episodes or [None])
 
 
 def _fit_notes(source: Source, protocol: Protocol) -> list[str]:

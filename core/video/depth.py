@@ -3,7 +3,7 @@
 import json
 import math
 import os
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import av
 import cv2
@@ -106,7 +106,7 @@ class DepthReader(VideoReader):
             )
 
     def _new_batch(self, count: int) -> Pixels:
-        return np.empty((count, self.height, self.width), np.uint16)  # type: ignore[return-value]
+        return np.empty((count, self.height, self.width), np.uint16)
 
     def _new_converter(self) -> RgbConverter:
         return _DepthConverter(self._scale)
@@ -117,10 +117,10 @@ class _DepthConverter(RgbConverter):
         self._millimetres = scale.millimetres()
 
     def __call__(self, frame: av.VideoFrame, out: Pixels | None = None) -> Pixels:
-        values = frame.to_ndarray()
+        values = np.asarray(frame.to_ndarray(), np.uint16)
         depth = (
             self._millimetres.take(values, mode="clip") if frame.format.name == CODES else values
         )
         if out is not None:
             out[:] = depth
-        return depth  # type: ignore[return-value]
+        return cast(Pixels, depth)
