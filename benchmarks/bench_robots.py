@@ -195,7 +195,7 @@ def main() -> None:
         figures["opening"] = opening(
             *(dataset_of(scratch / f"of{n}", long, n, 100) for n in (100, 1))
         )
-        videos = dataset_of(scratch / "videos", clip(scratch, "asl_book", DEFAULT, 300), 12, 1)
+        videos = dataset_of(scratch / "videos", clip(scratch, "asl_book", DEFAULT, 300), 30, 1)
         figures["transcode h264"] = transcoding(videos, scratch, "h264", "libx264", "medium")
     report("robots", figures)
 

@@ -41,3 +41,10 @@ def test_the_python_for_models(blazepose, tmp_path, monkeypatch):
     exec(example, names := {})
     assert names["people"].keypoints.shape == (1, 17, 3)
     assert names["path"].exists()
+
+
+def test_the_lerobot_page(cli, tmp_path):
+    assert [result["done"] for result in results_of_commands(cli, "lerobot", cwd=tmp_path)] == [1]
+    (example,) = examples("lerobot", "python")
+    exec(example, names := {})
+    assert names["batch"]["is_pad"][:, 0].tolist() == [True, True, False, False]

@@ -72,6 +72,7 @@ class VideoReader(FrameSequence):
     def close(self) -> None:
         with self._lock:
             self._drop_cursor()
+            self._convert = self._new_converter()  # a used one holds ten times what the index does
 
     def _frame(self, index: int) -> Pixels:
         pixels: Pixels = self._frames([index])[0]

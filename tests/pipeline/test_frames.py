@@ -28,7 +28,7 @@ def test_workers_deliver_the_right_frames_and_never_cross_an_episode(name, conte
         ):
             wanted = index - starts[episode] + np.array(offsets)
             taken = wanted.clip(0, len(episodes[episode]) - 1)
-            assert np.array_equal(frames.transpose(0, 2, 3, 1), episodes[episode][taken])
+            assert np.array_equal(frames, episodes[episode][taken])
             assert np.array_equal(is_pad, wanted != taken)
             seen.append(index)
     assert sorted(seen) == list(range(133))
@@ -37,11 +37,13 @@ def test_workers_deliver_the_right_frames_and_never_cross_an_episode(name, conte
 def test_many_videos_share_a_few_open_files(tmp_path):
     paths = [write_video(tmp_path / f"{n}.mp4", moving_frames(3, seed=n)) for n in range(12)]
     dataset = FrameDataset(
-        paths, [0, 1], max_open_files=3, transform=lambda frames: frames.permute(0, 2, 3, 1)
+        paths, [0, 1], max_open_files=3, transform=lambda frames: frames.permute(0, 3, 1, 2)
     )
     for index in np.random.default_rng(0).permutation(36):
         sample, expected = dataset[index], decoded_in_order(paths[index // 3])
-        assert np.array_equal(sample["frames"], expected[[index % 3, min(2, index % 3 + 1)]])
+        assert np.array_equal(
+            sample["frames"].permute(0, 2, 3, 1), expected[[index % 3, min(2, index % 3 + 1)]]
+        )
         assert (
             sum(file.path.startswith(str(tmp_path)) for file in psutil.Process().open_files()) <= 3
         )
@@ -54,8 +56,8 @@ def test_many_videos_share_a_few_open_files(tmp_path):
 def test_depth_keeps_its_16_bits(tmp_path):
     root = write_v2(tmp_path / "v2", [moving_frames(4)], depths=[depth_maps(4)])
     frames = FrameDataset(root, camera=DEPTH)[2]["frames"]
-    assert (frames.dtype, frames.shape, frames[0, 0, 30, 20].item()) == (
+    assert (frames.dtype, frames.shape, frames[0, 30, 20].item()) == (
         torch.uint16,
-        (1, 1, 64, 96),
+        (1, 64, 96),
         617,
     )
