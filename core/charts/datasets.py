@@ -17,12 +17,15 @@ def with_landmarks(plot: Plot, x: str, y: str, facts: Record, default: Record | 
         "bits_per_pixel": 8 * size / (facts["frames"] * facts["width"] * facts["height"]),
         "size_vs_source": 1.0,
     }
-    label = f"now: {facts['settings'][facts['camera']]}"
-    lines = [(axis, present[name], label) for axis, name in (("x", x), ("y", y)) if name in present]
+    lines = [
+        (axis, present[name], "present size")
+        for axis, name in (("x", x), ("y", y))
+        if name in present
+    ]
     series = plot.series
     if default and default[x] is not None and default[y] is not None:
         hover = ("LeRobot's default", f"{default['psnr']:.2f} dB PSNR")
-        star = Point(default[x], default[y], hover=hover, label="LeRobot's default")
+        star = Point(default[x], default[y], hover=hover)
         series = [Series("LeRobot's default", NEUTRAL, [[star]], variant=5, size=18), *series]
     return replace(plot, series=series, lines=lines)
 

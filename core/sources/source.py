@@ -110,6 +110,11 @@ class Source(FrameSequence):
         """For a source of depth maps, which `depth` reads: how they become 12-bit codes."""
         return None
 
+    @property
+    def depth_blank(self) -> int:
+        """The depth that stands for no reading."""
+        return 0
+
     def depth(self, index: int) -> np.ndarray:
         """uint16 [H, W]."""
         raise FramegaugeError(f"{self.name} holds no depth maps.")

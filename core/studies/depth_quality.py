@@ -13,17 +13,17 @@ from .quality import FrameErrors
 
 
 def compare_depth(
-    originals: Iterable[np.ndarray], decoded: FrameSequence, farthest: int
+    originals: Iterable[np.ndarray], decoded: FrameSequence, farthest: int, blank: int
 ) -> tuple[FrameErrors, Record]:
-    """Errors count where the original has a reading. PSNR's peak is the farthest of those."""
+    """Errors count where the original has a reading, above `blank`. PSNR's peak is `farthest`."""
     errors: FrameErrors = {name: np.zeros(len(decoded)) for name in ("psnr", "rmse", "max_error")}
     sizes, lost, invented = np.zeros(1 << 16, np.int64), 0, 0
     for index, (original, depth) in enumerate(zip(originals, decoded, strict=True)):
-        is_read = original > 0
+        is_read = original > blank
         gaps = cv2.absdiff(original, depth)[is_read]
         sizes += np.bincount(gaps, minlength=len(sizes))
-        lost += int(np.count_nonzero(depth[~is_read]))
-        invented += int(np.count_nonzero(depth[is_read] == 0))
+        lost += int(np.count_nonzero(depth[~is_read] > blank))
+        invented += int(np.count_nonzero(depth[is_read] <= blank))
         rmse = math.sqrt(np.square(gaps, dtype=float).sum() / max(1, gaps.size))
         errors["rmse"][index], errors["max_error"][index] = rmse, gaps.max(initial=0)
         errors["psnr"][index] = (

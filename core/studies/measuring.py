@@ -44,7 +44,10 @@ def measure(
         with open_encoding(path) as decoded:
             if reference.depth:
                 errors, columns = compare_depth(
-                    reference, decoded, reference.facts["depth_range"][1]
+                    reference,
+                    decoded,
+                    reference.facts["depth_range"][1],
+                    reference.facts["depth_blank"],
                 )
             else:
                 errors = compare_frames(reference, decoded, protocol.vmaf)

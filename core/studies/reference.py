@@ -95,7 +95,12 @@ def prepare_reference(subject: Subject, folder: Path) -> Generator[float, None, 
             write_stills(copied(step), PNG, folder / ORIGINAL)
         facts = source.describe()
         if subject.as_depth:
-            facts |= {"depth_scale": source.depth_scale, "depth_range": readings, "warnings": []}
+            facts |= {
+                "depth_scale": source.depth_scale,
+                "depth_blank": source.depth_blank,
+                "depth_range": readings,
+                "warnings": [],
+            }
     facts |= {"fingerprint": fingerprint.hexdigest(), "png_bytes": disk_bytes(folder / ORIGINAL)}
     with publishing(folder / _FACTS) as draft:
         draft.write_text(json.dumps(facts), encoding="utf-8")

@@ -80,12 +80,17 @@ def subjects_of(
             )
         with source:
             source.require_uniform()
-            warnings += ([] if as_depth else source.warnings) + _fit_notes(source, protocol)
+            # What holds for one episode holds for all, and is said once.
+            whole = source.name.partition(" · episode ")[0]
+            warnings += (
+                [] if as_depth else [text.replace(source.name, whole) for text in source.warnings]
+            )
+            warnings += _fit_notes(source, protocol)
         pixels = source.width * source.height * len(source)
         subjects.append(
             Subject(name=source.name, source=source.spec, pixels=pixels, as_depth=as_depth)
         )
-    return tuple(subjects), warnings
+    return tuple(subjects), list(dict.fromkeys(warnings))
 
 
 def _parts(

@@ -24,6 +24,7 @@ class VideoFacts:
     geometry: Geometry
     lossy: bool
     hdr: bool
+    duration_seconds: float | None
     has_audio: bool
     comment: str
 
@@ -43,6 +44,9 @@ def video_facts(path: Path) -> VideoFacts:
                         geometry=Geometry.of(frame, container.metadata),
                         lossy=bool(decoder.codec.lossy),
                         hdr=frame.color_trc in (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67),
+                        duration_seconds=float(stream.duration * stream.time_base)
+                        if stream.duration and stream.time_base
+                        else None,
                         has_audio=bool(container.streams.audio),
                         comment=comment_in(container.metadata),
                     )

@@ -79,7 +79,7 @@ def panels(
 
 
 def _tradeoff(rows: list[Record], picked: Record, results: SweepResults) -> None:
-    measures = tradeoffs.measures_in(rows)
+    measures, facts = tradeoffs.measures_in(rows), results.source_facts(picked)
     with panel_heading("Tradeoff"), st.popover("Axes", icon=":material/tune:"):
         y = measure_picker("Up", measures, "psnr", "y")
         log_y = st.segmented_control("Scale up", list(_SCALES), default="auto", required=True)
@@ -90,15 +90,17 @@ def _tradeoff(rows: list[Record], picked: Record, results: SweepResults) -> None
         )
     plot = tradeoffs.tradeoff(rows, x, y, _SCALES[log_x], _SCALES[log_y])
     if picked["camera"]:
-        plot = with_landmarks(
-            plot, x, y, results.source_facts(picked), results.lerobot_default(picked)
-        )
+        plot = with_landmarks(plot, x, y, facts, results.lerobot_default(picked))
     show(
         drawing.draw_plot(plot, picked["key"], height=305),
         "tradeoff",
         lambda point: pick(point["customdata"][0]),
     )
-    st.caption("Click a point. Filled ones are not beaten in size, PSNR and load speed at once.")
+    present = (
+        f" The dataset is now {facts['settings'][facts['camera']]}." if facts["camera"] else ""
+    )
+    about = "Click a point. Filled ones are not beaten in size, PSNR and load speed at once."
+    st.caption(about + (present and f" {markdown_text(present)}"))
 
 
 def _frame_diff(row: Record, facts: Record, frame: int, is_worst: bool) -> None:

@@ -25,8 +25,9 @@ def test_a_dataset_is_previewed_swept_and_converted(page, address, tmp_path):
     press(page, "Run")
     expect_done(page)
     expect(page.get_by_text("Over 2 episodes and cameras")).to_be_visible()
-    for landmark in ("now: av1", "LeRobot's default"):
+    for landmark in ("present size", "LeRobot's default"):
         expect(page.locator(".st-key-tradeoff").get_by_text(landmark).first).to_be_visible()
+    expect(page.get_by_text("The dataset is now av1 · yuv420p · GOP 2 · CRF 30")).to_be_visible()
     expect(page.get_by_text("--dataset.rgb_encoder.vcodec")).to_be_visible()
     page.get_by_role("tab", name="Spread").click()
     expect(page.locator(".st-key-spreads .point")).to_have_count(8)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from framegauge.core import FramegaugeError, open_source
 from framegauge.core.base.errors import UnreachableError
 
-from clips import moving_frames, shared
+from clips import moving_frames, shared, write_video
 from robots import DEPTH, change_info, contents, copy_of, depth_maps, write_v2
 
 WRIST = "observation.images.wrist"
@@ -111,6 +111,13 @@ def test_what_cannot_be_trusted_is_refused(tmp_path, change, cause):
     change_info(root := copy_of("v30_video", tmp_path), **change)
     with pytest.raises(FramegaugeError, match=cause):
         open_source(root, episode=1)
+
+
+def test_a_video_with_a_gap_in_time_is_refused(tmp_path):
+    root = write_v2(tmp_path / "v2", [frames := moving_frames(200)])
+    write_video(next(root.rglob("*.mp4")), frames, times=[n + 3 * (n > 99) for n in range(200)])
+    with pytest.raises(FramegaugeError, match="gaps in time"):
+        open_source(root)
 
 
 def test_an_odd_info_file_is_read_or_refused_by_name(tmp_path):

@@ -47,11 +47,10 @@ def test_episodes_and_cameras_are_measured_apart(cli):
         tradeoff([first], "bytes", "psnr"), "bytes", "psnr", results.source_facts(first), default
     )
     assert (default["codec"], default["crf"], plot.points[0].x) == ("av1", 30, default["bytes"])
-    ((axis, present, label),) = plot.lines
-    assert (axis, present, "CRF 30" in label) == (
+    ((axis, present, _),) = plot.lines
+    assert (axis, present) == (
         "x",
         pytest.approx(first["bytes"] / first["size_vs_source"]),
-        True,
     )
 
 
@@ -119,5 +118,10 @@ def test_a_depth_camera(tmp_path):
     assert table["status"].tolist() == ["ok", "unsupported"]
     assert table["depth_max_error"][0] <= 1
     assert table.attrs["lerobot_options"][-1].startswith("--dataset.depth_encoder.extra_options")
+    assert (
+        table["zeros_lost"][0]
+        == 0
+        < sweep(root, camera=DEPTH, codec="hevc", crf=30)["zeros_lost"].item()
+    )
     with pytest.raises(FramegaugeError, match="apart from colour"):
         sweep(root, camera="top,depth")

@@ -62,6 +62,15 @@ class LeRobotSource(Source):
     def depth_scale(self) -> DepthScale | None:
         return self.camera.depth
 
+    @property
+    def depth_blank(self) -> int:
+        """A video has no code for it: LeRobot clips a zero to the least depth."""
+        return (
+            round(1000 * self.depth_scale.depth_min)
+            if self.depth_scale and self.camera.is_video
+            else 0
+        )
+
     def episode_of(self, index: int) -> tuple[int, range]:
         place = self._place_of(self.window[index])
         first, stop = (number - self.start for number in self._starts[place : place + 2])
@@ -187,6 +196,11 @@ def open_video(path: Path, camera: Camera, fps: Fraction) -> VideoReader:
         raise FramegaugeError(
             f"{path} runs at {float(video.fps):g} frames a second, but the dataset at "
             f"{float(fps):g}, so its frames cannot be matched to the rows."
+        )
+    if (seconds := video.facts.duration_seconds) and abs(seconds * fps - len(video)) > 1.01:
+        raise FramegaugeError(
+            f"{path} has {len(video):,} frames in {seconds:g} s: with such gaps in time, its "
+            "frames cannot be matched to the rows."
         )
     return video
 
