@@ -21,7 +21,7 @@ Origin = Source | str | os.PathLike[str]
 class FrameDataset(torch.utils.data.Dataset):  # type: ignore[misc]
     """One sample for each frame t of one or more sources, with the frames at t + `offsets`.
 
-    A sample is a dict: `frames`, uint8 [T, H, W, 3] (uint16 [T, H, W] for a depth camera);
+    A sample is a dict: `frames`, uint8 [T, H, W, 3] (uint16 [T, H, W] for depth maps);
     `is_pad`, bool [T], true where an offset left the episode and its edge frame stands in; and
     the numbers `index`, `source` and `episode`. Each process keeps `max_open_files` videos open.
     """
@@ -71,7 +71,7 @@ class FrameDataset(torch.utils.data.Dataset):  # type: ignore[misc]
         episode, span = source.episode_of(now)
         wanted = [now + offset for offset in self.offsets]
         taken = [min(max(frame, span[0]), span[-1]) for frame in wanted]
-        if source.kind == "lerobot" and source.depth_scale:
+        if source.depth_scale:
             frames = torch.from_numpy(np.stack([source.depth(frame) for frame in taken]))
         else:
             frames = torch.from_numpy(source.read(taken))

@@ -1,6 +1,6 @@
 """Writes one clip in another encoding, and checks it before it is published."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from itertools import chain
 from pathlib import Path
@@ -15,7 +15,7 @@ from ..base.events import Record
 from ..base.frames import Pixels
 from ..metrics.pixels import frame_error, psnr
 from ..video.container import opened_video, packets_of
-from ..video.depth import DepthScale
+from ..video.depth import CODES, DepthScale
 from ..video.encoder import encode_frames, padded_size, pixel_layout
 from ..video.encoding import Encoding
 from ..video.picture import RgbConverter
@@ -35,15 +35,19 @@ class Clip(NamedTuple):
     fps: Fraction
     depth: DepthScale | None = None
     video: VideoReader | None = None  # if the clip is all of one video file
+    notes: Sequence[str] = ()  # on what `read` loses
 
 
 def convert(clip: Clip, encoding: Encoding, path: Path, threads: int = 0) -> Record:
     wanted = set(np.linspace(0, clip.length - 1, _SAMPLES).astype(int).tolist())
     samples: dict[int, np.ndarray] = {}
+    notes = {"Audio is left out."} if clip.video and clip.video.facts.has_audio else set()
 
     def pictures() -> Iterator[np.ndarray]:
         for index in range(clip.length):
             pixels = clip.read(index)
+            if clip.depth and encoding.pix_fmt == CODES:
+                notes.update(_code_losses(clip, clip.depth, pixels))
             samples.update({index: pixels} if index in wanted else {})
             yield pixels
 
@@ -58,17 +62,31 @@ def convert(clip: Clip, encoding: Encoding, path: Path, threads: int = 0) -> Rec
             ):
                 if frame.is_corrupt:
                     raise FramegaugeError(f"{video.path} is damaged: frame {index} is not whole.")
-                samples.update({index: rgb(frame)} if index in wanted else {})
+                if index in wanted:
+                    samples[index] = clip.read(index) if clip.depth else rgb(frame)
                 frame.time_base, frame.pict_type = stream.time_base, av.video.frame.PictureType.NONE
                 yield frame
 
-    if clip.video and not clip.depth and _can_pass_through(clip.video, encoding):
-        encode_frames(untouched(clip.video), clip.fps, encoding, path, threads=threads)
+    if clip.video and _can_pass_through(clip.video, encoding):
+        comment = clip.depth.comment if clip.depth else ""
+        encode_frames(untouched(clip.video), clip.fps, encoding, path, comment, threads)
     else:
+        notes.update(clip.notes)
         write_encoding(pictures(), clip.size_wh, clip.fps, encoding, path, clip.depth, threads)
-    return _verified(clip, samples, path) | {
-        "lost_audio": bool(clip.video and clip.video.facts.has_audio)
-    }
+    return _verified(clip, samples, path) | {"notes": sorted(notes)}
+
+
+def _code_losses(clip: Clip, scale: DepthScale, depth: np.ndarray) -> list[str]:
+    if depth.max() > 1000 * scale.depth_max:
+        raise FramegaugeError(
+            f"{clip.name} has a depth of {depth.max():,}, and 12-bit codes end at "
+            f"{1000 * scale.depth_max:,.0f}. Use ffv1 in gray16le."
+        )
+    return (
+        []
+        if depth.all()
+        else [f"In 12-bit codes, no reading becomes {1000 * scale.depth_min:g} mm."]
+    )
 
 
 def _can_pass_through(video: VideoReader, encoding: Encoding) -> bool:

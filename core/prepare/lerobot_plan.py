@@ -56,8 +56,16 @@ def plan_lerobot(plan: Plan, root: Path, named: Sequence[str]) -> None:
         *data_files,
         *(old.place(one, episode)[0] for one in kept for episode in old.episodes),
     ]
+    # Folders such as videos are often links to another disk.
     present = [
-        name for name in Folder(root).names() if not is_litter(name) and (root / name).is_file()
+        file
+        for name in Folder(root).names()
+        for file in (
+            [f"{name}/{inner}" for inner in Folder(root / name).names()]
+            if (root / name).is_dir()
+            else [name]
+        )
+        if not is_litter(file) and (root / file).is_file()
     ]
     for name in dict.fromkeys([*needed, *present]):
         if name not in handled:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -32,6 +33,11 @@ class Output:
                 raise FramegaugeError(
                     f"{self.folder} overlaps the source {source}. Choose another folder."
                 )
+        nearest = next(one for one in (real, *real.parents) if os.path.exists(one))  # noqa: PTH110
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            raise FramegaugeError(
+                f"{self.folder} cannot be made: {nearest} is no folder that you can write to."
+            )
         try:
             held = [one.name for one in self.folder.iterdir()] if self.folder.exists() else []
             owner = (

@@ -7,11 +7,13 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from fractions import Fraction
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Literal
 
+import av
 from pydantic import BaseModel
 
+from ..base.atomic import remove
 from ..base.errors import FramegaugeError
 from ..base.events import Event, ItemDone
 from ..base.paths import user_path
@@ -85,10 +87,17 @@ class TranscodeSpec(BaseModel, frozen=True):
             plan_tree(plan, self.source, self.fps)
         seen: dict[str, Path] = {}
         for item in plan.items:
-            if (other := seen.setdefault(item.name.casefold(), item.inputs[0])) != item.inputs[0]:
+            if (first := seen.setdefault(item.name.casefold(), item.inputs[0])) != item.inputs[0]:
                 raise FramegaugeError(
-                    f"{other} and {item.inputs[0]} would both become {item.name}. Rename one."
+                    f"{first} and {item.inputs[0]} would both become {item.name}. Rename one."
                 )
+        for item in plan.items:  # a folder of stills is published whole, over whatever is in it
+            for parent in PurePosixPath(item.name.casefold()).parents:
+                if other := seen.get(str(parent)):
+                    raise FramegaugeError(
+                        f"{other} would become a folder of stills where {item.inputs[0]} belongs. "
+                        "Rename one."
+                    )
         return plan
 
 
@@ -125,9 +134,7 @@ def transcode_spec(
     spec.output.check([path.resolve()])
     hub.fetch_all(path)
     plan = spec.plan()
-    spec.output.check(
-        [file.resolve() for item in plan.items for file in item.inputs if file.is_symlink()]
-    )
+    spec.output.check(_linked_places(path, plan))
     workers = min(workers or _cores(), len(plan.clips))
     estimate = _estimate(plan, spec.out, workers)
     return spec.model_copy(
@@ -135,9 +142,18 @@ def transcode_spec(
     )
 
 
+def _linked_places(root: Path, plan: Plan) -> list[Path]:
+    """Where the source's links to files and folders really lead."""
+    files = {file for item in plan.items for file in item.inputs}
+    folders = {folder for file in files for folder in file.parents if folder.is_relative_to(root)}
+    return [path.resolve() for path in files | folders if path.is_symlink()]
+
+
 def run_transcode(spec: TranscodeSpec, reported: Mapping[str, ItemDone]) -> Iterator[Event]:
     plan, output, has_failed = spec.plan(), spec.output, False
     with output.claimed():
+        for item in plan.last:  # until this attempt has succeeded too
+            remove(output.folder / item.name)
         for event in run_items(plan.items, output, spec.workers, reported):
             has_failed |= isinstance(event, ItemDone) and event.rows[0]["status"] != "ok"
             yield event
@@ -152,7 +168,7 @@ def _estimate(plan: Plan, out: Path, workers: int) -> Estimate:
     tried = written = seconds = 0.0
     for number in {len(encodes) * turn // _TRIAL_CLIPS for turn in range(_TRIAL_CLIPS)}:
         # A clip that cannot be converted fails in the run, by name, and the others go on.
-        with suppress(FramegaugeError), tempfile.TemporaryDirectory() as folder:
+        with suppress(FramegaugeError, av.FFmpegError), tempfile.TemporaryDirectory() as folder:
             clip, path = plan.clips[number](), Path(folder, stored_name(plan.encoding))
             count, start = (
                 min(clip.length, max(_TRIAL_FRAMES, min(plan.encoding.gop or 1, 100))),

@@ -15,7 +15,7 @@ from ..sources.lerobot.layout import INFO
 from ..sources.opening import open_spec
 from ..sources.source import FALLBACK_FPS, Source, SourceSpec
 from ..sources.video import VIDEO_SUFFIXES, VideoSource
-from ..video.depth import for_depth
+from ..video.depth import CODES, WHOLE, for_depth
 from ..video.encoding import Encoding
 from .converting import Clip
 from .plan import Plan
@@ -37,7 +37,8 @@ def plan_tree(plan: Plan, root: Path, fps: Fraction | None) -> None:
             [name for name in names if Path(name).suffix.lower() in suffixes]
             for suffixes in (VIDEO_SUFFIXES, IMAGE_SUFFIXES)
         )
-        images = [] if videos else images  # beside videos, they are thumbnails
+        # Beside videos they are thumbnails, and one alone is no clip.
+        images = [] if videos or (len(images) == 1 and len(folders) > 1) else images
         for name in videos:
             opener = partial(_clip, root / name, None, fps, plan.encoding)
             plan.encode(posixpath.splitext(name)[0] + suffix, opener, [root / name])
@@ -70,6 +71,11 @@ def _clip(path: Path, images: list[str] | None, fps: Fraction | None, encoding: 
             f"{path} holds 16-bit depth maps, of which {encoding.label} would keep 8 bits. Use "
             "png, ffv1 in gray16le, or hevc in gray12le."
         )
+    if isinstance(source, ImageSource) and source.mixes_depth:
+        raise FramegaugeError(f"{path} mixes depth maps and colour images. Give each a folder.")
+    is_grey = isinstance(source, VideoSource) and source.reader.facts.pix_fmt.startswith("gray")
+    if encoding.pix_fmt in (CODES, WHOLE) and not (depth or is_grey):
+        raise FramegaugeError(f"{path} is not depth, and {encoding.pix_fmt} would drop its colour.")
     return Clip(
         str(path),
         len(source),
@@ -78,4 +84,5 @@ def _clip(path: Path, images: list[str] | None, fps: Fraction | None, encoding: 
         source.fps or FALLBACK_FPS,
         depth,
         source.reader if isinstance(source, VideoSource) else None,
+        [] if depth else source.reading_notes(),
     )

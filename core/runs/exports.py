@@ -26,7 +26,7 @@ def as_csv(results: Results) -> str:
 
 
 def _cell(value: object) -> object:
-    if isinstance(value, dict):
+    if isinstance(value, dict | list):
         return json.dumps(value)
     return spreadsheet_text(value) if isinstance(value, str) else value
 

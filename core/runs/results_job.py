@@ -1,5 +1,6 @@
 """What a job that writes a dataset comes to."""
 
+from collections import Counter
 from typing import ClassVar
 
 from ..base.events import Record
@@ -8,13 +9,15 @@ from ..studies.columns import MEASURES, ok_rows
 from .results import Results
 from .summary import Table, job_table
 
+_MOST_NOTES = 10
+
 
 class JobResults(Results):
     """Of a job that writes a dataset: a row for each clip, and for any other file that failed."""
 
     columns = (
         *("item", "status", "error", "skipped", "path", "frames", "source_bytes", "bytes"),
-        *("psnr", "depth_rmse", "lost_audio", "seconds"),
+        *("psnr", "depth_rmse", "notes", "seconds"),
     )
     measures: ClassVar = {name: MEASURES[name] for name in ("bytes", "psnr")}
 
@@ -31,11 +34,12 @@ class JobResults(Results):
 
     @property
     def warnings(self) -> list[str]:
-        silenced = sum(bool(row["lost_audio"]) for row in self.rows)
-        return [
-            *self.run.spec["warnings"],
-            *[f"Audio is left out of {counted(silenced, 'clip')}."][:silenced],
+        notes = Counter(note for row in self.rows for note in row["notes"] or [])
+        shown = [
+            f"{note} ({counted(count, 'clip')})" for note, count in notes.most_common(_MOST_NOTES)
         ]
+        more = ["Further notes are in the rows."] * (len(notes) > _MOST_NOTES)
+        return [*self.run.spec["warnings"], *shown, *more]
 
     def summary_table(self, brief: bool = False) -> Table:
         return job_table([] if brief else self.rows)  # a terminal has seen each clip go by

@@ -17,6 +17,7 @@ from ..studies.verdict import (
     row_warnings,
     sweep_verdict,
 )
+from ..video.depth import DepthScale
 from .results import Results
 from .summary import Table, sweep_table
 
@@ -65,7 +66,11 @@ class SweepResults(Results):
         if not rows or (self.run.kind == "recommend" and not (self.advice and self.advice.best)):
             return None
         chosen = (best_spread(rows) or Spread([self.featured(rows)])).rows[0]
-        return recording_options(encoding_of(chosen), chosen["depth_rmse"] is not None)
+        return self.recording_of(chosen)
+
+    def recording_of(self, row: Record) -> tuple[list[str], str]:
+        scale = self.source_facts(row).get("depth_scale")
+        return recording_options(encoding_of(row), scale and DepthScale(*scale))
 
     def lerobot_default(self, like: Record) -> Record | None:
         """Its row for that source and those conditions."""

@@ -110,6 +110,10 @@ class ImageSource(Source):
         )
         return DepthScale() if is_depth else None
 
+    @property
+    def mixes_depth(self) -> bool:
+        return len({one.is_depth for one in self._survey[0].values()}) > 1
+
     def depth(self, index: int) -> np.ndarray:
         return load_depth(self._holder.file(self._names[index]), self.frame_name(index))
 

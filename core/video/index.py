@@ -38,6 +38,7 @@ class HeaderIndex:
     reads: bytearray = field(default_factory=bytearray)
     writes: bytearray = field(default_factory=bytearray)
     keyframes: list[int] = field(default_factory=list)
+    frame_seconds: "array[float]" = field(default_factory=lambda: array("d"))
 
 
 @dataclass
@@ -72,6 +73,7 @@ def index_from_headers(path: Path) -> HeaderIndex:
     with opened_video(path) as (container, stream):
         refuse_if_cut_off(path, stream)
         codec, extradata = stream.codec_context.codec, stream.codec_context.extradata
+        tick = float(stream.time_base or 0)
         try:
             parser = parser_for(codec.canonical_name, extradata or b"", codec.intra_only)
             for number, packet in enumerate(packets_of(container, stream)):
@@ -101,6 +103,7 @@ def index_from_headers(path: Path) -> HeaderIndex:
     if (np.diff(np.asarray(times)[by_order]) <= 0).any() or len(set(orders)) < len(orders):
         raise UntrustedError("its timestamps and its bitstream disagree on the order of frames")
     _number_frames(index, np.asarray(shown)[by_order].tolist())
+    index.frame_seconds.extend((np.asarray(times)[by_order] * tick).tolist())
     return index
 
 

@@ -60,6 +60,11 @@ class VideoReader(FrameSequence):
         return [self._index.packets.sizes[packet] for packet in self._index.frame_packets]
 
     @property
+    def frame_seconds(self) -> list[float] | None:
+        """When each frame is shown; None where the file's timestamps are not to be trusted."""
+        return list(self._index.frame_seconds) if isinstance(self._index, HeaderIndex) else None
+
+    @property
     def index_kind(self) -> str:
         """`headers`, or `decoded` for a file that had to be decoded once to be trusted."""
         return "headers" if isinstance(self._index, HeaderIndex) else "decoded"

@@ -10,7 +10,6 @@ from framegauge.core.base.text import markdown_text
 from framegauge.core.charts import details, drawing, tradeoffs
 from framegauge.core.charts.datasets import with_landmarks
 from framegauge.core.runs.results_sweep import SweepResults
-from framegauge.core.sources.lerobot.recording import recording_options
 from framegauge.core.studies.columns import MEASURES, encoding_of
 from framegauge.core.studies.quality import load_errors
 from framegauge.core.studies.verdict import describe_row
@@ -72,7 +71,7 @@ def panels(
         st.markdown(f"**Selected:** {markdown_text(describe_row(picked))}.", width="stretch")
         apply_menu(facts["location"], encoding_of(picked), facts["fps_fraction"])
     if picked["camera"]:
-        options, sentence = recording_options(encoding_of(picked), "depth_range" in facts)
+        options, sentence = results.recording_of(picked)
         st.caption(sentence)
         if options:
             st.code(shlex.join(options), language="bash", wrap_lines=True)

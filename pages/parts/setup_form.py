@@ -1,36 +1,28 @@
 """The Bench page's sidebar: what to measure, and the Run button."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import streamlit as st
 
 from framegauge.core import FramegaugeError
-from framegauge.core.base.text import markdown_text
-from framegauge.core.models.catalogue import FEATURE_MODEL
-from framegauge.core.models.precision.names import PRECISIONS
 from framegauge.core.runs.control import launch
-from framegauge.core.sources.samples import FRAMES as SAMPLE_FRAMES
-from framegauge.core.sources.samples import SAMPLES
-from framegauge.core.sources.source import summary_line
 from framegauge.core.studies import recommend
 from framegauge.core.studies.columns import MEASURES
 from framegauge.core.studies.presets import presets
 from framegauge.core.studies.registry import Spec
-from framegauge.core.studies.specs import DEFAULT_WINDOW, JUDGED_FRAMES
 from framegauge.core.studies.sweep import sweep_spec
 from framegauge.core.video.codecs import CODECS
 from framegauge.core.video.decoders import DECODERS, why_unavailable
 from framegauge.core.video.encoder import working_codecs
 from framegauge.core.video.patterns import PATTERNS
 
-from .datasets import add_dataset_button, dataset_choices, dataset_label, facts_of
-from .messages import errors_shown, notes, progress_shown, warning
-from .models import model_choices, model_state
+from .datasets import add_dataset_button
+from .messages import errors_shown, progress_shown, warning
+from .setup_data import chosen_episodes, chosen_sources, chosen_window, describe_sources
+from .setup_model import chosen_model
 
-SOURCES = "sources"
 _CUSTOM = "custom"
 # Each setting's label, suggestions, first choice and explanation. Any other value can be typed.
 _SETTINGS = {
@@ -72,7 +64,7 @@ _KEPT: dict[str, Any] = {"persist_state": "session"}
 
 def setup_form() -> str | None:
     """The new run's id, if Run was just pressed."""
-    sources = _sources()
+    sources = chosen_sources()
     about_sources = st.container()
     add_dataset_button(lambda location: st.session_state.update(use_source=location))
     goal = st.segmented_control(
@@ -86,126 +78,16 @@ def setup_form() -> str | None:
         **_KEPT,
     )
     make_spec = _sweep(sources) if goal == "Sweep" else _recommend(sources)
-    judging = _model(goal)
-    window = _window()
+    judging = chosen_model(goal)
+    window = chosen_window()
     with about_sources:
-        _describe(sources, window)
-        window |= _episodes(sources, several=goal == "Sweep")
+        describe_sources(sources, window)
+        window |= chosen_episodes(sources, several=goal == "Sweep")
     with errors_shown():
         if st.button("Run", type="primary", icon=":material/play_arrow:", width="stretch"):
             with st.spinner("Checking the data…"), progress_shown() as report:
                 return launch(make_spec(**window, **judging, on_progress=report))
     return None
-
-
-def _sources() -> list[str]:
-    choices = dataset_choices()
-    wanted = st.session_state.pop("use_source", None)
-    known = st.session_state.get(SOURCES, choices[:1])
-    if wanted or SOURCES not in st.session_state or not set(known) <= set(choices):
-        st.session_state[SOURCES] = [
-            one for one in ([wanted] if wanted else known) if one in choices
-        ]
-    return st.multiselect("Datasets", choices, format_func=dataset_label, key=SOURCES, **_KEPT)
-
-
-def _describe(sources: list[str], window: dict[str, Any]) -> None:
-    for location in sources:
-        if location in SAMPLES:  # described without making it, so that the first page is quick
-            st.caption(f"{SAMPLES[location].description} {SAMPLE_FRAMES} lossless frames.")
-            continue
-        with errors_shown():
-            facts = facts_of(location, window["start"], window["frames"])
-            name = f"{facts['name']}: " if len(sources) > 1 else ""
-            st.caption(markdown_text(name + summary_line(facts)))
-            if facts["lossy"]:
-                notes([f"Already lossy ({facts['lossy']}), which flatters that codec."])
-
-
-def _episodes(sources: list[str], several: bool) -> dict[str, Any]:
-    """Which part of a LeRobot dataset."""
-    cameras = []
-    for location in (one for one in sources if one not in SAMPLES):
-        with suppress(FramegaugeError):  # shown above
-            cameras += facts_of(location, 0, 1).get("cameras", [])
-    if not (cameras := list(dict.fromkeys(cameras))):
-        return {}
-    key, short = f"cameras-{cameras}", lambda name: name.removeprefix("observation.images.")
-    if not several:
-        return {
-            "camera": st.selectbox("Camera", cameras, format_func=short, key=f"one-{key}", **_KEPT)
-        }
-    return {
-        "camera": st.multiselect(
-            "Cameras", cameras, cameras[:1], format_func=short, key=key, **_KEPT
-        )
-        or None,
-        "sample_episodes": st.number_input(
-            "Episodes",
-            1,
-            1000,
-            3,
-            key="episodes",
-            help="Spread over all; each is measured by itself.",
-            **_KEPT,
-        ),
-    }
-
-
-def _model(goal: str) -> dict[str, Any]:
-    with st.expander("Model", key="judging"):
-        models = model_choices()
-        name = st.selectbox(
-            "Score with",
-            list(models),
-            None,
-            placeholder="no model",
-            key="judge",
-            help="Each encoding is shown to it, and its answers are set against FP32's on the "
-            f"originals. {FEATURE_MODEL} serves footage without people.",
-            **_KEPT,
-        )
-        if name is None:
-            return {}
-        st.caption(model_state(models[name]))
-        options: dict[str, Any] = {"model": name}
-        if goal == "Sweep":
-            options["precision"] = st.multiselect(
-                "Precisions", PRECISIONS, PRECISIONS[:1], key="judge_precisions", **_KEPT
-            )
-        else:
-            options["precision"] = st.selectbox(
-                "Precision", PRECISIONS, key="judge_precision", **_KEPT
-            )
-            options["min_agreement"] = st.number_input(
-                "Least agreement", 0.0, 1.0, 0.95, 0.01, format="%.3f", key="min_agreement", **_KEPT
-            )
-        options["model_frames"] = st.number_input(
-            "Frames that it sees", 1, value=JUDGED_FRAMES, key="model_frames", **_KEPT
-        )
-        options["one_person"] = models[name]["family"] != "features" and st.checkbox(
-            "One person only", key="judge_alone", help="Much faster for BlazePose.", **_KEPT
-        )
-        return options
-
-
-def _window() -> dict[str, Any]:
-    with st.expander("Window", key="window"):
-        start = st.number_input("First frame", 0, key="start", **_KEPT)
-        frames = st.number_input(
-            "Frames",
-            1,
-            value=DEFAULT_WINDOW,
-            step=50,
-            key="frames",
-            help="A longer source is measured on this many frames.",
-            **_KEPT,
-        )
-        whole = st.checkbox("All frames", key="all_frames", **_KEPT)
-        fps = st.text_input(
-            "Frame rate", placeholder="30", key="fps", help="For images, which have none.", **_KEPT
-        )
-    return {"start": start, "frames": None if whole else frames, "fps": fps.strip() or None}
 
 
 def _sweep(sources: list[str]) -> Callable[..., Spec]:

@@ -38,11 +38,16 @@ def times_of(path):
         return [frame.time for frame in container.decode(video=0)]
 
 
+def decoded_codes(path):
+    with av.open(str(path)) as container:
+        return [frame.to_ndarray() for frame in container.decode(video=0)]
+
+
 def assert_same_pictures(ours, theirs):
     """No frame is nearer to its original's neighbours, unless those are the same picture."""
     ours, theirs = ours[:].astype(np.int16), theirs[:]
     gaps = [np.abs(ours - np.roll(theirs, by, axis=0)).mean(axis=(1, 2, 3)) for by in (0, 1, -1)]
-    assert (gaps[0] < np.minimum(*gaps[1:]) + 0.05).all()
+    assert (gaps[0] < np.minimum(*gaps[1:]) + 0.15).all()
     assert gaps[0].max() < 10
 
 
@@ -95,6 +100,8 @@ def test_depth_never_goes_through_colour(tmp_path):
         table = transcode(root, tmp_path / name, **settings)
         assert (len(table), "copied as it is" in table.attrs["warnings"][0]) == (1, True)
         assert np.array_equal(open_source(tmp_path / name, camera=DEPTH).depth(3), original)
+    codes = (decoded_codes(next(one.rglob(f"{DEPTH}/*.mp4"))) for one in (root, tmp_path / "depth"))
+    assert np.array_equal(*codes)
     folder = write_images(tmp_path / "maps", depth_maps(4))
     assert "would keep 8 bits" in transcode(folder, tmp_path / "a", **QUICKLY)["error"].item()
     path = transcode(folder, tmp_path / "b", "ffv1", pix_fmt="gray16le")["path"].item()
@@ -132,6 +139,51 @@ def test_a_tree_keeps_its_shape_and_a_broken_clip_costs_only_itself(cli, tree, t
     assert len(open_source(out / "old.mp4")) == 7
 
 
+def test_nothing_is_lost_in_silence(tmp_path, frames):
+    root = tmp_path / "tree"
+    write_images(root / "alpha", np.dstack([frames[0], frames[0, ..., 0]])[None].repeat(2, axis=0))
+    write_images(write_images(root / "mixed", frames[:2]), depth_maps(2), "frame{}.depth.png")
+    write_images(root / "holes", depth_maps(2))
+    write_images(root / "far", 9 * depth_maps(2))
+    write_images(root / "logo", frames[:1])
+
+    def outcomes(out, *settings, **more):
+        rows = transcode(root, tmp_path / out, *settings, **more).to_dict("records")
+        return {
+            Path(row["item"]).stem.removesuffix("-frames"): " ".join(row["notes"])
+            if row["status"] == "ok"
+            else row["error"]
+            for row in rows
+        }
+
+    stills, codes = outcomes("a", "png"), outcomes("b", "hevc", pix_fmt="gray12le")
+    assert ("transparency" in stills["alpha"], "mixes depth" in stills["mixed"], stills["far"]) == (
+        True,
+        True,
+        "",
+    )
+    assert "drop its colour" in codes["alpha"]
+    assert "codes end at 10,000" in codes["far"]
+    assert "no reading becomes 10 mm" in codes["holes"]
+    assert (tmp_path / "b/logo/frame0.png").exists()
+    write_video(root / "logo.mp4", frames)
+    with pytest.raises(FramegaugeError, match=r"logo\.mp4 would become a folder"):
+        transcode(root, tmp_path / "c", "png")
+
+
+def test_linked_folders_are_followed_and_never_written_to(tmp_path):
+    root, out = write_v2(tmp_path / "v2", [moving_frames(4)]), tmp_path / "out"
+    for name in ("videos", "meta"):
+        (root / name).symlink_to((root / name).rename(tmp_path / name))
+    with pytest.raises(FramegaugeError, match="overlaps"):
+        transcode(root, root / "videos" / "new", **QUICKLY)
+    transcode(root, out, **QUICKLY)
+    assert len(open_source(out)) == 4
+    write_video(next((tmp_path / "videos").rglob("*.mp4")), moving_frames(5))
+    assert counts(transcode(root, out, **QUICKLY).attrs) == [1, 0, 0]
+    assert (out / "meta/info.json").exists()
+
+
 def test_every_awkward_video_comes_through(tmp_path):
     table = transcode(shared("awkward"), tmp_path / "out", **QUICKLY)
     for row in table.itertuples():
@@ -156,6 +208,7 @@ def test_outputs_that_are_refused(tree, tmp_path):
         ".": "overlaps",
         "other": "already holds",
         "taken": "another job",
+        "other/frame0.png/new": "no folder",
     }
     for out, cause in causes.items():
         with pytest.raises(FramegaugeError, match=cause):

@@ -113,9 +113,10 @@ def test_what_cannot_be_trusted_is_refused(tmp_path, change, cause):
         open_source(root, episode=1)
 
 
-def test_a_video_with_a_gap_in_time_is_refused(tmp_path):
-    root = write_v2(tmp_path / "v2", [frames := moving_frames(200)])
-    write_video(next(root.rglob("*.mp4")), frames, times=[n + 3 * (n > 99) for n in range(200)])
+@pytest.mark.parametrize("gap_at", [0, 500])
+def test_a_video_with_a_gap_in_time_is_refused(tmp_path, gap_at):
+    root = write_v2(tmp_path / "v2", [frames := moving_frames(1000, 32, 32)])
+    write_video(next(root.rglob("*.mp4")), frames, times=[n + (n >= gap_at) for n in range(1000)])
     with pytest.raises(FramegaugeError, match="gaps in time"):
         open_source(root)
 

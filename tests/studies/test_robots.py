@@ -79,7 +79,7 @@ def test_a_recommendation_comes_with_the_transcode_that_applies_it(cli, tmp_path
     ],
 )
 def test_recording_options(encoding, expected):
-    options, sentence = recording_options(encoding, is_depth=False)
+    options, sentence = recording_options(encoding, depth=None)
     assert " ".join(options).replace("--dataset.rgb_encoder.", "") == expected
     assert ("cannot record" in sentence) == (not expected)
 
@@ -117,7 +117,7 @@ def test_a_depth_camera(tmp_path):
     table = sweep(root, camera=DEPTH, codec="hevc,h264")
     assert table["status"].tolist() == ["ok", "unsupported"]
     assert table["depth_max_error"][0] <= 1
-    assert table.attrs["lerobot_options"][-1].startswith("--dataset.depth_encoder.extra_options")
+    assert "--dataset.depth_encoder.depth_max=4.0" in table.attrs["lerobot_options"]
     assert (
         table["zeros_lost"][0]
         == 0

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -126,12 +127,14 @@ class Layout:
         columns = ["episode_index", "length", *(f"{place}/from_timestamp" for place in places[1:])]
         columns += [f"{place}/{key}" for place in places for key in ("chunk_index", "file_index")]
         seen, total = 0, self.info.get("total_episodes")
+        total = max(1, total) if isinstance(total, int) else 1
         # Read in order until all are seen, so that the hub need not be asked for a listing.
-        while seen < (total if isinstance(total, int) else 1):
-            self.table_files.append(
-                _EPISODE_TABLE.format(*divmod(len(self.table_files), self.chunk_size))
-            )
-            with self._reading(self.table_files[-1]) as path, pq.ParquetFile(path) as table:
+        for number in count():
+            name = _EPISODE_TABLE.format(*divmod(number, self.chunk_size))
+            if seen >= total and not (self.root / name).exists():
+                return
+            self.table_files.append(name)
+            with self._reading(name) as path, pq.ParquetFile(path) as table:
                 seen += table.metadata.num_rows
                 yield from (_checked(row, columns) for row in table.read(columns).to_pylist())
 

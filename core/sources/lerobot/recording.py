@@ -1,7 +1,9 @@
 """An encoding in LeRobot's own terms."""
 
+import json
+
 from ...base.events import Record
-from ...video.depth import CODES
+from ...video.depth import CODES, DepthScale
 from ...video.encoding import Encoding
 
 DEFAULT = Encoding.of("av1", gop=2, crf=30)
@@ -27,16 +29,18 @@ def recorded_settings(encoding: Encoding, is_depth: bool) -> Record:
     }
 
 
-def recording_options(encoding: Encoding, is_depth: bool) -> tuple[list[str], str]:
+def recording_options(encoding: Encoding, depth: DepthScale | None) -> tuple[list[str], str]:
     """The options of `lerobot-record` 0.7, if it can record so; and a sentence on that."""
     if encoding.codec == "png":
         return ["--dataset.video=false"], "LeRobot records PNG images, for all cameras, with:"
     if encoding.codec not in _VCODECS:
         return [], f"LeRobot cannot record {encoding.traits.label}: it takes AV1, H.264 and HEVC."
-    settings = {"vcodec": _VCODECS[encoding.codec], **recorded_settings(encoding, is_depth)}
+    settings = {"vcodec": _VCODECS[encoding.codec], **recorded_settings(encoding, bool(depth))}
+    if depth and depth != DepthScale():
+        settings |= {name: json.dumps(value) for name, value in depth._asdict().items()}
     extra = settings.pop("extra_options")
-    settings |= {"extra_options": str(extra).replace("'", '"')} if extra else {}
-    prefix = f"--dataset.{'depth' if is_depth else 'rgb'}_encoder"
+    settings |= {"extra_options": json.dumps(extra)} if extra else {}
+    prefix = f"--dataset.{'depth' if depth else 'rgb'}_encoder"
     options = [
         f"{prefix}.{name}={'null' if value is None else value}"
         for name, value in settings.items()

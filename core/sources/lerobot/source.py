@@ -197,10 +197,13 @@ def open_video(path: Path, camera: Camera, fps: Fraction) -> VideoReader:
             f"{path} runs at {float(video.fps):g} frames a second, but the dataset at "
             f"{float(fps):g}, so its frames cannot be matched to the rows."
         )
-    if (seconds := video.facts.duration_seconds) and abs(seconds * fps - len(video)) > 1.01:
+    if (times := video.frame_seconds) is not None:
+        is_steady = np.abs(np.multiply(times, float(fps)) - np.arange(len(video))).max() < 0.5
+    else:
+        is_steady = abs((video.facts.duration_seconds or 0) * float(fps) - len(video)) < 1.01
+    if not is_steady:
         raise FramegaugeError(
-            f"{path} has {len(video):,} frames in {seconds:g} s: with such gaps in time, its "
-            "frames cannot be matched to the rows."
+            f"{path} starts late or has gaps in time, so its frames cannot be matched to the rows."
         )
     return video
 

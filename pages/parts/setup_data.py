@@ -1,0 +1,92 @@
+"""The Bench sidebar's choice of data: datasets, their episodes, and the window."""
+
+from contextlib import suppress
+from typing import Any
+
+import streamlit as st
+
+from framegauge.core import FramegaugeError
+from framegauge.core.base.text import markdown_text
+from framegauge.core.sources.samples import FRAMES as SAMPLE_FRAMES
+from framegauge.core.sources.samples import SAMPLES
+from framegauge.core.sources.source import summary_line
+from framegauge.core.studies.specs import DEFAULT_WINDOW
+
+from .datasets import dataset_choices, dataset_label, facts_of
+from .messages import errors_shown, notes
+
+SOURCES = "sources"
+_KEPT: dict[str, Any] = {"persist_state": "session"}
+
+
+def chosen_sources() -> list[str]:
+    choices = dataset_choices()
+    wanted = st.session_state.pop("use_source", None)
+    known = st.session_state.get(SOURCES, choices[:1])
+    if wanted or SOURCES not in st.session_state or not set(known) <= set(choices):
+        st.session_state[SOURCES] = [
+            one for one in ([wanted] if wanted else known) if one in choices
+        ]
+    return st.multiselect("Datasets", choices, format_func=dataset_label, key=SOURCES, **_KEPT)
+
+
+def describe_sources(sources: list[str], window: dict[str, Any]) -> None:
+    for location in sources:
+        if location in SAMPLES:  # described without making it, so that the first page is quick
+            st.caption(f"{SAMPLES[location].description} {SAMPLE_FRAMES} lossless frames.")
+            continue
+        with errors_shown():
+            facts = facts_of(location, window["start"], window["frames"])
+            name = f"{facts['name']}: " if len(sources) > 1 else ""
+            st.caption(markdown_text(name + summary_line(facts)))
+            if facts["lossy"]:
+                notes([f"Already lossy ({facts['lossy']}), which flatters that codec."])
+
+
+def chosen_episodes(sources: list[str], several: bool) -> dict[str, Any]:
+    """Which part of a LeRobot dataset."""
+    cameras = []
+    for location in (one for one in sources if one not in SAMPLES):
+        with suppress(FramegaugeError):  # shown above
+            cameras += facts_of(location, 0, 1).get("cameras", [])
+    if not (cameras := list(dict.fromkeys(cameras))):
+        return {}
+    key, short = f"cameras-{cameras}", lambda name: name.removeprefix("observation.images.")
+    if not several:
+        return {
+            "camera": st.selectbox("Camera", cameras, format_func=short, key=f"one-{key}", **_KEPT)
+        }
+    return {
+        "camera": st.multiselect(
+            "Cameras", cameras, cameras[:1], format_func=short, key=key, **_KEPT
+        )
+        or None,
+        "sample_episodes": st.number_input(
+            "Episodes",
+            1,
+            1000,
+            3,
+            key="episodes",
+            help="Spread over all; each is measured by itself.",
+            **_KEPT,
+        ),
+    }
+
+
+def chosen_window() -> dict[str, Any]:
+    with st.expander("Window", key="window"):
+        start = st.number_input("First frame", 0, key="start", **_KEPT)
+        frames = st.number_input(
+            "Frames",
+            1,
+            value=DEFAULT_WINDOW,
+            step=50,
+            key="frames",
+            help="A longer source is measured on this many frames.",
+            **_KEPT,
+        )
+        whole = st.checkbox("All frames", key="all_frames", **_KEPT)
+        fps = st.text_input(
+            "Frame rate", placeholder="30", key="fps", help="For images, which have none.", **_KEPT
+        )
+    return {"start": start, "frames": None if whole else frames, "fps": fps.strip() or None}
