@@ -17,7 +17,7 @@ from clips import moving_frames, shared, write_images
 
 
 def close_menu(page):
-    page.mouse.click(700, 25)  # the empty middle of the navigation bar
+    page.mouse.click(1150, 25)  # the empty end of the navigation bar
     expect(page.get_by_test_id("stPopoverBody")).to_have_count(0)
 
 
