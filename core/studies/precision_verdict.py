@@ -10,7 +10,7 @@ from .verdict import cosine_note, nobody_note
 
 # The target is held on the calibration frames; others score a little lower by chance.
 _SLACK = 0.02
-_TIE = 0.02  # two sessions of one file can differ in speed by this much
+_TIE = 0.02  # two loads of one file can differ in speed by this much
 
 
 def by_model(rows: list[Record]) -> dict[str, list[Record]]:
