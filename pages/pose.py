@@ -11,9 +11,9 @@ from framegauge.core.models.precision.names import PRECISIONS
 from framegauge.pages.parts import messages, photos
 from framegauge.pages.parts.models import manage_models_button, model_choices, model_state
 from framegauge.pages.parts.pose_results import Side, Wish, get_side, pose_results
+from framegauge.pages.parts.widgets import KEPT
 
 BEST = "best available"
-KEPT: dict[str, Any] = {"persist_state": "session"}
 
 
 def model_wish(

@@ -1,12 +1,13 @@
 """What a study yields. The worker stores these; pages and commands only render them."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 Record = dict[str, Any]
 
 Result = TypeVar("Result")
+Told = TypeVar("Told")
 # Work that yields its share done and what it is doing.
 Steps = Generator[tuple[float, str], None, Result]
 
@@ -45,15 +46,23 @@ class Finding:
 Event = Progress | ItemStarted | ItemDone | Finding
 
 
-def part(steps: Steps[Result], start: float, end: float, label: str = "") -> Steps[Result]:
-    """The same work, as a stretch of something longer."""
+def relayed(
+    steps: Steps[Result], retell: Callable[[float, str], Told | None]
+) -> Generator[Told, None, Result]:
+    """The same work, with each report retold, or dropped if that gives None."""
     while True:
         try:
             share, message = next(steps)
         except StopIteration as finished:
             result: Result = finished.value
             return result
-        yield start + share * (end - start), label + message
+        if (told := retell(share, message)) is not None:
+            yield told
+
+
+def part(steps: Steps[Result], start: float, end: float, label: str = "") -> Steps[Result]:
+    """The same work, as a stretch of something longer."""
+    return relayed(steps, lambda share, message: (start + share * (end - start), label + message))
 
 
 def stretch(number: int, count: int, start: float = 0, end: float = 1) -> tuple[float, float]:

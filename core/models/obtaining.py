@@ -40,7 +40,8 @@ def obtain(
         return Choice(_from_catalogue(text.lower(), on_progress, accept))
     if text in library.added_names():
         return Choice(read_card(library.added_folder(text)))
-    path = library.folder_models().get(text) or user_path(name)
+    listed = library.folder_models().get(text)
+    path = listed or user_path(name)
     if not (text and os.path.isfile(path)):  # noqa: PTH113 - Path's raises on very long names
         known = ", ".join(record["name"] for record in library.list_models())
         raise FramegaugeError(f"There is no model or file called {text!r}. The models: {known}.")
@@ -50,9 +51,7 @@ def obtain(
             on_progress(0, f"Checking {path.name}")
             remove(folder.parent)  # its earlier states
             card = install_file(path, path.stem, None, folder)
-    return Choice(
-        card.model_copy(update={"name": text}) if text in library.folder_models() else card
-    )
+    return Choice(card.model_copy(update={"name": text}) if listed else card)
 
 
 def _from_catalogue(

@@ -1,12 +1,12 @@
 """Where networks run: the execution provider and its threads."""
 
-import os
 from dataclasses import dataclass
 
 import onnxruntime as ort
 import psutil
 
 from ..base.errors import FramegaugeError
+from ..base.machine import usable_cores
 
 AUTO, CPU = "auto", "CPUExecutionProvider"
 _SUFFIX = "ExecutionProvider"
@@ -39,8 +39,7 @@ class Runtime:
         )
 
     def thread_count(self) -> int:
-        allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1024
-        return self.threads or min(allowed, psutil.cpu_count(logical=False) or 1)
+        return self.threads or min(usable_cores(), psutil.cpu_count(logical=False) or 1)
 
 
 def providers() -> list[str]:

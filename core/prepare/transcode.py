@@ -16,6 +16,7 @@ from pydantic import BaseModel
 from ..base.atomic import remove
 from ..base.errors import FramegaugeError
 from ..base.events import Event, ItemDone
+from ..base.machine import usable_cores
 from ..base.paths import user_path
 from ..base.text import counted, human_bytes, human_duration
 from ..base.workspace import disk_bytes
@@ -74,7 +75,9 @@ class TranscodeSpec(BaseModel, frozen=True):
         return Output(self.out, job | {"source": str(self.source.resolve())})
 
     def plan(self) -> Plan:
-        plan = Plan(self.encoding, threads=max(1, _cores() // self.workers) * (self.workers > 1))
+        plan = Plan(
+            self.encoding, threads=max(1, usable_cores() // self.workers) * (self.workers > 1)
+        )
         if LeRobotSource.accepts(self.source):
             from .lerobot_plan import plan_lerobot  # pyarrow is slow to import
 
@@ -135,7 +138,7 @@ def transcode_spec(
     hub.fetch_all(path)
     plan = spec.plan()
     spec.output.check(_linked_places(path, plan))
-    workers = min(workers or _cores(), len(plan.clips))
+    workers = min(workers or usable_cores(), len(plan.clips))
     estimate = _estimate(plan, spec.out, workers)
     return spec.model_copy(
         update={"workers": workers, "estimate": estimate, "warnings": tuple(plan.notes)}
@@ -163,8 +166,8 @@ def run_transcode(spec: TranscodeSpec, reported: Mapping[str, ItemDone]) -> Iter
 
 def _estimate(plan: Plan, out: Path, workers: int) -> Estimate:
     """From the start of the first and the middle clip, scaled by the size of the sources."""
-    encodes = [item.survey()[1] for item in plan.items if not item.is_chore]
-    copied = sum(item.survey()[1] for item in plan.items if item.is_chore)
+    sized = [(item, item.survey()[1]) for item in plan.items]
+    encodes = [size for item, size in sized if not item.is_chore]
     tried = written = seconds = 0.0
     for number in {len(encodes) * turn // _TRIAL_CLIPS for turn in range(_TRIAL_CLIPS)}:
         # A clip that cannot be converted fails in the run, by name, and the others go on.
@@ -185,17 +188,15 @@ def _estimate(plan: Plan, out: Path, workers: int) -> Estimate:
             seconds, written = seconds + time.perf_counter() - start, written + disk_bytes(path)
             tried += encodes[number] * count / clip.length
     scale = sum(encodes) / max(tried, 1)
-    shared = len({item.inputs[0] for item in plan.items}) < len(plan.items)
-    sizes = {item.inputs[0]: item.survey()[1] for item in plan.items}
+    sizes = {item.inputs[0]: size for item, size in sized}
+    # A table that is an encode's input too loses its images, and with them nearly all its size.
+    copied = sum(sizes.values()) - sum(
+        sizes[one] for one in {item.inputs[0] for item, _ in sized if not item.is_chore}
+    )
     return Estimate(
         clips=len(encodes),
         source_bytes=sum(sizes.values()),
-        bytes=round(written * scale)
-        + (0 if shared else copied),  # else the images leave those files
+        bytes=round(written * scale) + copied,
         seconds=seconds * scale / workers**0.5,  # the trial had all cores to itself
         free_bytes=shutil.disk_usage(next(one for one in (out, *out.parents) if one.exists())).free,
     )
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

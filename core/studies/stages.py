@@ -16,6 +16,7 @@ from ..base.events import (
     Result,
     Steps,
     part,
+    relayed,
 )
 from ..video.encoding import Encoding
 from .measuring import item_key, measure
@@ -45,15 +46,15 @@ Report = Callable[[float, str], Progress]
 def reported(steps: Steps[Result], report: Report) -> Generator[Event, None, Result]:
     """As progress events, at most a few a second: each is a write to the store."""
     last, stage = 0.0, ""
-    while True:
-        try:
-            share, message = next(steps)
-        except StopIteration as finished:
-            result: Result = finished.value
-            return result
-        if message[:8] != stage or time.monotonic() > last + _REPORT_SECONDS:
-            last, stage = time.monotonic(), message[:8]  # its start names the stage
-            yield report(share, message)
+
+    def throttled(share: float, message: str) -> Event | None:
+        nonlocal last, stage
+        if message[:8] == stage and time.monotonic() <= last + _REPORT_SECONDS:
+            return None
+        last, stage = time.monotonic(), message[:8]  # its start names the stage
+        return report(share, message)
+
+    return relayed(steps, throttled)
 
 
 def prepared(
@@ -93,13 +94,10 @@ def measured(
     if done := bench.finished.get(key):
         return done
     yield ItemStarted(key)
-
-    def labelled(share: float, stage: str) -> Progress:
-        return report(share, f"{encoding.label}: {stage}")
-
+    label = f"{encoding.label}: "
     steps = measure(reference, encoding, protocol, crashed=key == bench.crashed_on)
-    item = yield from reported(part(steps, 0, 0.5 if judge else 1), labelled)
+    item = yield from reported(part(steps, 0, 0.5 if judge else 1, label), report)
     if judge:
-        item = yield from reported(part(judge.judged(item), 0.5, 1), labelled)
+        item = yield from reported(part(judge.judged(item), 0.5, 1, label), report)
     yield item
     return item

@@ -56,10 +56,11 @@ def time_variants(
     for contestant, data in {one.contestant: one.data for one in variants.values()}.items():
         frames = [data.read(number) for number in spread(range(len(data)), _FRAMES)]
         own = [one.precision for one in variants.values() if one.contestant is contestant]
+        batches: dict[str, np.ndarray] = {}
         for key in ((contestant, precision) for precision in dict.fromkeys([FP32, *own])):
             yield 0.0, f"loading {contestant.card.name} {key[1]} by itself"
             try:
-                batches = real_batches(contestant.open(FP32), data, batch_size)
+                batches = batches or real_batches(contestant.open(FP32), data, batch_size)
                 files = [(path, batches[role]) for role, path in contestant.files(key[1]).items()]
                 extras[key] = isolated(contestant.card.name, footprint, files, contestant.runtime)
             except FramegaugeError as error:

@@ -12,6 +12,7 @@ from framegauge.core.models.known_photo import BUILT_IN_PHOTOS
 from framegauge.core.models.photos import Photo
 
 from .datasets import dataset_choices, dataset_label, facts_of
+from .widgets import KEPT
 
 UPLOAD, CAMERA, BUILT_IN, DATASET = "Upload", "Camera", "Built-in", "Dataset"
 ORIGIN = "photo_origin"
@@ -26,7 +27,7 @@ def chosen_photos() -> dict[str, Photo]:
         [UPLOAD, CAMERA, BUILT_IN, DATASET],
         required=True,
         key=ORIGIN,
-        persist_state="session",
+        **KEPT,
     )
     if origin == BUILT_IN:
         name = bar.selectbox("Photo", list(BUILT_IN_PHOTOS), width=220)

@@ -14,8 +14,8 @@ from framegauge.core.studies.specs import CALIBRATION_FRAMES, DEFAULT_WINDOW, Qu
 from .datasets import add_dataset_button, dataset_choices, dataset_label
 from .messages import errors_shown, notes, progress_shown
 from .models import manage_models_button, model_choices, model_state
+from .widgets import KEPT
 
-_KEPT: dict[str, Any] = {"persist_state": "session"}
 _MODELS, _DATA = "quantize_models", "quantize_data"
 
 
@@ -26,7 +26,7 @@ def precision_form() -> str | None:
     known = [added] if added else st.session_state.get(_MODELS, [FEATURE_MODEL])
     if added or _MODELS not in st.session_state or not set(known) <= set(models):
         st.session_state[_MODELS] = [name for name in known if name in models]
-    chosen = st.multiselect("Models", list(models), key=_MODELS, **_KEPT)
+    chosen = st.multiselect("Models", list(models), key=_MODELS, **KEPT)
     if len(chosen) == 1:
         st.caption(model_state(models[chosen[0]]))
     precisions = st.multiselect(
@@ -35,13 +35,13 @@ def precision_form() -> str | None:
         PRECISIONS,
         key="quantize_precisions",
         help="int8 keeps sensitive layers in float. int8-plain is ONNX Runtime's defaults.",
-        **_KEPT,
+        **KEPT,
     )
     if added := st.session_state.pop("quantize_source", None):
         st.session_state[_DATA] = added
     elif st.session_state.get(_DATA) not in datasets:
         st.session_state[_DATA] = datasets[1]
-    data = st.selectbox("Score on", datasets, format_func=dataset_label, key=_DATA, **_KEPT)
+    data = st.selectbox("Score on", datasets, format_func=dataset_label, key=_DATA, **KEPT)
     with st.container(horizontal=True, gap="xsmall"):
         add_dataset_button(lambda location: st.session_state.update(quantize_source=location))
         manage_models_button()
@@ -62,16 +62,16 @@ def precision_form() -> str | None:
 def _scoring(pose_models: list[str]) -> dict[str, Any]:
     with st.expander("Frames and labels"):
         return {
-            "start": st.number_input("First frame", 0, key="quantize_start", **_KEPT),
+            "start": st.number_input("First frame", 0, key="quantize_start", **KEPT),
             "frames": st.number_input(
-                "Frames", 1, value=DEFAULT_WINDOW, step=50, key="quantize_frames", **_KEPT
+                "Frames", 1, value=DEFAULT_WINDOW, step=50, key="quantize_frames", **KEPT
             ),
             "labels": st.text_input(
                 "COCO keypoint labels",
                 placeholder="~/data/labels.json",
                 key="quantize_labels",
                 help="A path on this machine. With labels, AP is measured too.",
-                **_KEPT,
+                **KEPT,
             ).strip()
             or None,
             "boxes": st.selectbox(
@@ -80,9 +80,9 @@ def _scoring(pose_models: list[str]) -> dict[str, Any]:
                 None,
                 placeholder="the best model available",
                 key="quantize_boxes",
-                **_KEPT,
+                **KEPT,
             ),
-            "one_person": st.checkbox("One person only", key="quantize_alone", **_KEPT),
+            "one_person": st.checkbox("One person only", key="quantize_alone", **KEPT),
         }
 
 
@@ -97,10 +97,10 @@ def _calibration(data: str, datasets: list[str], window: dict[str, Any]) -> dict
             accept_new_options=True,
             key="calibration",
             help="You can also type a path, or a hub dataset such as hf:rishitdagli/cppe-5.",
-            **_KEPT,
+            **KEPT,
         )
         most = st.number_input(
-            "Frames at most", 1, value=CALIBRATION_FRAMES, key="calibration_frames", **_KEPT
+            "Frames at most", 1, value=CALIBRATION_FRAMES, key="calibration_frames", **KEPT
         )
         if st.toggle("Preview the images", key="calibration_preview"):
             with errors_shown():
@@ -116,7 +116,7 @@ def _calibration(data: str, datasets: list[str], window: dict[str, Any]) -> dict
                 METHODS.index(Quantizing().method),
                 key="method",
                 help="minmax covers every value seen. The others drop rare ones for finer steps.",
-                **_KEPT,
+                **KEPT,
             ),
             "target": st.number_input(
                 "Agreement target",
@@ -124,7 +124,7 @@ def _calibration(data: str, datasets: list[str], window: dict[str, Any]) -> dict
                 format="%.3f",
                 key="target",
                 help="Sensitive layers stay in float until int8 agrees this well with FP32.",
-                **_KEPT,
+                **KEPT,
             ),
         }
 
@@ -147,16 +147,16 @@ def _timing() -> dict[str, Any]:
                 "auto",
                 key="provider",
                 help="auto, cpu, cuda or another of ONNX Runtime's.",
-                **_KEPT,
+                **KEPT,
             ).strip(),
             "threads": st.number_input(
-                "Threads", 1, value=None, placeholder="one on each core", key="threads", **_KEPT
+                "Threads", 1, value=None, placeholder="one on each core", key="threads", **KEPT
             ),
-            "batch_size": st.number_input("Batch size", 1, key="batch_size", **_KEPT),
+            "batch_size": st.number_input("Batch size", 1, key="batch_size", **KEPT),
             "warm_up": st.number_input(
-                "Warm-up runs", 0, value=usual.warm_up, key="warm_up", **_KEPT
+                "Warm-up runs", 0, value=usual.warm_up, key="warm_up", **KEPT
             ),
-            "runs": st.number_input("Timed runs", 1, value=usual.runs, key="timed_runs", **_KEPT),
+            "runs": st.number_input("Timed runs", 1, value=usual.runs, key="timed_runs", **KEPT),
             "seconds": st.number_input(
                 "Seconds for each variant",
                 0.1,
@@ -164,6 +164,6 @@ def _timing() -> dict[str, Any]:
                 step=5.0,
                 key="seconds",
                 help="Cuts the runs short.",
-                **_KEPT,
+                **KEPT,
             ),
         }

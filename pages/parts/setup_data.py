@@ -14,9 +14,9 @@ from framegauge.core.studies.specs import DEFAULT_WINDOW
 
 from .datasets import dataset_choices, dataset_label, facts_of
 from .messages import errors_shown, notes
+from .widgets import KEPT
 
 SOURCES = "sources"
-_KEPT: dict[str, Any] = {"persist_state": "session"}
 
 
 def chosen_sources() -> list[str]:
@@ -27,7 +27,7 @@ def chosen_sources() -> list[str]:
         st.session_state[SOURCES] = [
             one for one in ([wanted] if wanted else known) if one in choices
         ]
-    return st.multiselect("Datasets", choices, format_func=dataset_label, key=SOURCES, **_KEPT)
+    return st.multiselect("Datasets", choices, format_func=dataset_label, key=SOURCES, **KEPT)
 
 
 def describe_sources(sources: list[str], window: dict[str, Any]) -> None:
@@ -54,11 +54,11 @@ def chosen_episodes(sources: list[str], several: bool) -> dict[str, Any]:
     key, short = f"cameras-{cameras}", lambda name: name.removeprefix("observation.images.")
     if not several:
         return {
-            "camera": st.selectbox("Camera", cameras, format_func=short, key=f"one-{key}", **_KEPT)
+            "camera": st.selectbox("Camera", cameras, format_func=short, key=f"one-{key}", **KEPT)
         }
     return {
         "camera": st.multiselect(
-            "Cameras", cameras, cameras[:1], format_func=short, key=key, **_KEPT
+            "Cameras", cameras, cameras[:1], format_func=short, key=key, **KEPT
         )
         or None,
         "sample_episodes": st.number_input(
@@ -68,14 +68,14 @@ def chosen_episodes(sources: list[str], several: bool) -> dict[str, Any]:
             3,
             key="episodes",
             help="Spread over all; each is measured by itself.",
-            **_KEPT,
+            **KEPT,
         ),
     }
 
 
 def chosen_window() -> dict[str, Any]:
     with st.expander("Window", key="window"):
-        start = st.number_input("First frame", 0, key="start", **_KEPT)
+        start = st.number_input("First frame", 0, key="start", **KEPT)
         frames = st.number_input(
             "Frames",
             1,
@@ -83,10 +83,10 @@ def chosen_window() -> dict[str, Any]:
             step=50,
             key="frames",
             help="A longer source is measured on this many frames.",
-            **_KEPT,
+            **KEPT,
         )
-        whole = st.checkbox("All frames", key="all_frames", **_KEPT)
+        whole = st.checkbox("All frames", key="all_frames", **KEPT)
         fps = st.text_input(
-            "Frame rate", placeholder="30", key="fps", help="For images, which have none.", **_KEPT
+            "Frame rate", placeholder="30", key="fps", help="For images, which have none.", **KEPT
         )
     return {"start": start, "frames": None if whole else frames, "fps": fps.strip() or None}

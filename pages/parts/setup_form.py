@@ -22,6 +22,7 @@ from .datasets import add_dataset_button
 from .messages import errors_shown, progress_shown, warning
 from .setup_data import chosen_episodes, chosen_sources, chosen_window, describe_sources
 from .setup_model import chosen_model
+from .widgets import KEPT
 
 _CUSTOM = "custom"
 # Each setting's label, suggestions, first choice and explanation. Any other value can be typed.
@@ -58,8 +59,6 @@ _PATTERN_HELP = (
 _DECODER_HELP = (
     "The library that reads the frames. pyav reopens the file each time, as LeRobot does."
 )
-# Choices outlive a visit to another page.
-_KEPT: dict[str, Any] = {"persist_state": "session"}
 
 
 def setup_form() -> str | None:
@@ -75,7 +74,7 @@ def setup_form() -> str | None:
         key="goal",
         help="A sweep measures the settings that you choose. Recommend searches for the smallest "
         "encoding that meets your limits.",
-        **_KEPT,
+        **KEPT,
     )
     make_spec = _sweep(sources) if goal == "Sweep" else _recommend(sources)
     judging = chosen_model(goal)
@@ -91,7 +90,7 @@ def setup_form() -> str | None:
 
 
 def _sweep(sources: list[str]) -> Callable[..., Spec]:
-    preset = st.selectbox("Codec settings", [*presets(), _CUSTOM], key="preset", **_KEPT)
+    preset = st.selectbox("Codec settings", [*presets(), _CUSTOM], key="preset", **KEPT)
     options: dict[str, Any] = {"preset": preset}
     with st.container():  # one slot however many settings apply, so that what follows stays open
         if preset == _CUSTOM:
@@ -107,7 +106,7 @@ def _sweep(sources: list[str]) -> Callable[..., Spec]:
             key=f"patterns-{preset}",
             accept_new_options=True,
             help=_PATTERN_HELP,
-            **_KEPT,
+            **KEPT,
         )
         options["decoder"] = st.multiselect(
             "Decoders",
@@ -116,12 +115,12 @@ def _sweep(sources: list[str]) -> Callable[..., Spec]:
             key=f"decoders-{preset}",
             placeholder="ours, and LeRobot's for its data",
             help=_DECODER_HELP,
-            **_KEPT,
+            **KEPT,
         )
         _check_decoders(options["decoder"])
         options["decoder"] = options["decoder"] or None
         options["vmaf"] = st.checkbox(
-            "Measure VMAF", key="vmaf", help=MEASURES["vmaf"].help, **_KEPT
+            "Measure VMAF", key="vmaf", help=MEASURES["vmaf"].help, **KEPT
         )
     return partial(sweep_spec, sources, **options)
 
@@ -139,7 +138,7 @@ def _recommend(sources: list[str]) -> Callable[..., Spec]:
         key = f"min_{name}"
         st.session_state.setdefault(key, first)  # as a default it could not be cleared
         options[key] = cell.number_input(
-            label, value=None, step=step, format=style, key=key, placeholder="any", **_KEPT
+            label, value=None, step=step, format=style, key=key, placeholder="any", **KEPT
         )
     with st.expander("Loading and search"):
         options["pattern"] = st.selectbox(
@@ -148,7 +147,7 @@ def _recommend(sources: list[str]) -> Callable[..., Spec]:
             key="pattern",
             accept_new_options=True,
             help=_PATTERN_HELP,
-            **_KEPT,
+            **KEPT,
         )
         options["decoder"] = st.selectbox(
             "Decoder",
@@ -157,7 +156,7 @@ def _recommend(sources: list[str]) -> Callable[..., Spec]:
             placeholder="ours, or LeRobot's for its data",
             key="decoder",
             help=_DECODER_HELP,
-            **_KEPT,
+            **KEPT,
         )
         _check_decoders([options["decoder"]] if options["decoder"] else [])
         gops = {"gop": " ".join(map(str, recommend.GOPS))}
@@ -180,7 +179,7 @@ def _settings(
         first_codecs,
         format_func=lambda name: CODECS[name].label,
         key=f"{goal}-codec",
-        **_KEPT,
+        **KEPT,
     )
     options: dict[str, Any] = {"codec": codecs}
     for name in names:
@@ -194,7 +193,7 @@ def _settings(
                 accept_new_options=True,
                 placeholder="usual",
                 help=about,
-                **_KEPT,
+                **KEPT,
             )
             options[name] = chosen or None
     return options
