@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from functools import cache
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 import av
@@ -85,16 +85,19 @@ def encode_frames(
     threads: int = 0,
 ) -> None:
     """Frames already in the encoding's pixel format, with their own times and colour tags."""
-    options, first = encoder_options(encoding), next(frames)
+    options, head = encoder_options(encoding), list(islice(frames, 3))
     with av.open(str(path), "w", container_options={"fflags": "+bitexact"}) as container:
         if comment:
             container.metadata["comment"] = comment
         stream = container.add_stream(encoding.traits.encoder, rate=fps, options=options)
         assert isinstance(stream, VideoStream)
         stream.codec_context.thread_count = threads
-        _open_encoder(stream, first, encoding)
-        for frame in chain([first], frames, [None]):
-            container.mux(stream.encode(frame))
+        _open_encoder(stream, head[0], encoding)
+        for frame in chain(head, frames, [None]):
+            for packet in stream.encode(frame):
+                if len(head) < 3:  # x265 takes so short a clip's decoding times from stale memory
+                    packet.dts = packet.pts
+                container.mux(packet)
 
 
 def encoder_options(encoding: Encoding) -> dict[str, str]:

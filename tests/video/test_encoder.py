@@ -158,3 +158,11 @@ def test_pattern_names():
     assert pattern_named(" 0:-8:-4") == "-8:-4:0"
     with pytest.raises(FramegaugeError, match="no pattern '3_frames'"):
         pattern_named("3_frames")
+
+
+def test_two_frames_of_hevc_always_have_sound_times(tmp_path, frames):
+    for turn in range(20):
+        path = tmp_path / f"{turn}.mp4"
+        write_encoding(frames[:2], (96, 64), Fraction(30), Encoding.of("hevc"), path)
+        with av.open(str(path)) as container:
+            assert [frame.time for frame in container.decode(video=0)] == [0, 1 / 30]
