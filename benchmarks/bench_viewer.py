@@ -79,8 +79,8 @@ def enlarge(run: str, copies: int) -> None:
                 "bytes": row["bytes"] * 2 // gop,
                 "compression_factor": row["compression_factor"] * gop / 2,
             }
-            store.save_item(
-                run, ItemDone(f"{item.item}-{gop}", [row | scaled | {"gop": gop}], item.samples)
+            store.save_items(
+                run, [ItemDone(f"{item.item}-{gop}", [row | scaled | {"gop": gop}], item.samples)]
             )
 
 

@@ -9,7 +9,8 @@ if TYPE_CHECKING:
     from .models.graphs.torch_export import export_onnx
     from .models.loading import load_model
     from .pipeline.frames import FrameDataset
-    from .runs.functions import quantize, recommend, sweep, transcode
+    from .pipeline.sonar import sonar_loader
+    from .runs.functions import export_sonar, quantize, recommend, sweep, transcode
     from .sources.opening import open_source
     from .video.reader import VideoReader
 
@@ -18,10 +19,12 @@ __all__ = [
     "FramegaugeError",
     "VideoReader",
     "export_onnx",
+    "export_sonar",
     "load_model",
     "open_source",
     "quantize",
     "recommend",
+    "sonar_loader",
     "sweep",
     "transcode",
 ]
@@ -32,6 +35,8 @@ _HOMES = {
     "transcode": ".runs.functions",
     "VideoReader": ".video.reader",
     "export_onnx": ".models.graphs.torch_export",
+    "export_sonar": ".runs.functions",
+    "sonar_loader": ".pipeline.sonar",
     "load_model": ".models.loading",
     "open_source": ".sources.opening",
     "quantize": ".runs.functions",

@@ -1,10 +1,10 @@
 """Compare: what exactly did a setting do to the frames?"""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import streamlit as st
 
+from framegauge.core import open_source
 from framegauge.core.base.events import Record
 from framegauge.core.base.text import human_bytes
 from framegauge.core.charts.records import codec_colour
@@ -18,8 +18,10 @@ from framegauge.pages.parts.datasets import (
     dataset_choices,
     dataset_label,
     facts_of,
+    is_sonar,
+    view_for,
 )
-from framegauge.pages.parts.frame_viewer import Pane, frame_viewer, run_panes
+from framegauge.pages.parts.frame_viewer import Pane, frame_viewer, run_panes, run_sonar
 from framegauge.pages.parts.run_state import chosen_run, run_label, runs_of_kind, sweep_results
 
 MOST_ENCODINGS = 3
@@ -100,16 +102,25 @@ def compare_run(bar: st.delta_generator.DeltaGenerator) -> None:
     facts = results.source_facts(rows[0])
     panes = run_panes([by_slug[slug] for slug in slugs], facts)
     frame_viewer(
-        panes, layout="compare", start=facts["start"], count=facts["frames"], fps=facts["fps"]
+        panes,
+        layout="compare",
+        start=facts["start"],
+        count=facts["frames"],
+        fps=facts["fps"],
+        sonar=run_sonar(rows[0], facts),
     )
 
 
 @st.cache_data(max_entries=8, show_spinner="Comparing the frames…")
 def compared(
-    first: str, second: str, start: int, frames: int, addresses: list[str]
+    locations: list[str], readings: list[Record], frames: int, addresses: list[str]
 ) -> tuple[FrameErrors, list[str]]:
     """The addresses change with the files, and so renew the cache."""
-    return compare_sources(first, second, start, frames)
+    first, second = (
+        open_source(location, frames=frames, **reading)
+        for location, reading in zip(locations, readings, strict=True)
+    )
+    return compare_sources(first, second)
 
 
 def number_in_address(name: str, least: int, usual: int) -> int:
@@ -147,17 +158,25 @@ def compare_two(bar: st.delta_generator.DeltaGenerator) -> None:
     if not (first and second):
         st.info("Choose two datasets of equal size, adding them first if they are not listed.")
         return
-    facts = [facts_of(location, start, 1) for location in (first, second)]
-    addresses = [
-        frame_server.offer(Path(one["path"]), is_source=True, start=start) for one in facts
+    with bar:
+        view = view_for([first, second], "compared-view")
+    readings = [{"start": start} | (view if is_sonar(one) else {}) for one in (first, second)]
+    facts = [
+        facts_of(location, frames=1, **reading)
+        for location, reading in zip((first, second), readings, strict=True)
     ]
-    errors, notes = compared(first, second, start, frames, addresses)
+    addresses = [frame_server.offer_source(one) for one in facts]
+    errors, notes = compared([first, second], readings, frames, addresses)
     panes = [
         Pane(facts[0]["name"], addresses[0]),
         Pane(facts[1]["name"], addresses[1], codec_colour("h264"), errors),
     ]
     frame_viewer(
-        panes, layout="compare", start=start, count=len(errors["psnr"]), fps=facts[0]["fps"]
+        panes,
+        layout="compare",
+        start=facts[0]["start"],
+        count=len(errors["psnr"]),
+        fps=facts[0]["fps"],
     )
     messages.notes(notes)
 

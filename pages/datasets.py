@@ -1,7 +1,5 @@
 """Datasets: add, inspect and preview data, and save its frames."""
 
-from pathlib import Path
-
 import streamlit as st
 
 from framegauge.core import FramegaugeError, open_source
@@ -11,7 +9,8 @@ from framegauge.core.base.text import counted, markdown_text
 from framegauge.core.base.workspace import timing_lock
 from framegauge.core.sources import library, samples
 from framegauge.core.sources.export import export_frames, frame_numbers
-from framegauge.core.sources.source import summary_line
+from framegauge.core.sources.sonar import header_line
+from framegauge.core.sources.source import THREE_CHANNEL, summary_line
 from framegauge.pages.parts import frame_server, messages
 from framegauge.pages.parts.datasets import (
     add_dataset_button,
@@ -19,8 +18,11 @@ from framegauge.pages.parts.datasets import (
     dataset_label,
     facts_of,
     forget_facts,
+    is_sonar,
 )
 from framegauge.pages.parts.frame_viewer import Pane, frame_viewer
+from framegauge.pages.parts.setup_data import SONAR_VIEW
+from framegauge.pages.parts.sonar import sonar_controls, sonar_player
 
 
 def save_frames(location: str, part: Record) -> None:
@@ -71,6 +73,14 @@ def camera_and_episode(facts: Record) -> Record:
     return {"camera": camera, "episode": episode}
 
 
+def measure_on_bench(location: str) -> None:
+    st.session_state["use_source"] = location
+    if is_sonar(location):
+        st.session_state[SONAR_VIEW] = st.session_state.get("dataset-view", THREE_CHANNEL)
+        st.session_state["preset"] = "sonar"
+    st.switch_page("pages/bench.py")
+
+
 def remove(dataset: library.Dataset) -> None:
     library.remove_dataset(dataset)
     forget_facts()
@@ -84,24 +94,32 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     chosen = st.selectbox("Dataset", dataset_choices(), format_func=dataset_label, key="dataset")
     add_dataset_button(lambda location: st.session_state.update(show_source=location))
     if st.button("Measure on Bench", icon=":material/speed:", type="primary"):
-        st.session_state["use_source"] = chosen
-        st.switch_page("pages/bench.py")
+        measure_on_bench(chosen)
     saving = st.popover("Save frames", icon=":material/save:")
-    if chosen not in samples.SAMPLES and (dataset := library.find_dataset(dataset_label(chosen))):
+    dataset = None if chosen in samples.SAMPLES else library.find_dataset(dataset_label(chosen))
+    if dataset:
         with st.popover("Remove", icon=":material/delete:"):
             files = "The uploaded copy is deleted" if dataset.uploaded else "Your files stay"
             st.markdown(f"{files}. Finished runs keep working.")
             st.button("Remove this dataset", type="primary", on_click=remove, args=(dataset,))
 
 with messages.errors_shown():
-    facts = facts_of(chosen, 0, 1)
-    part = camera_and_episode(facts) if facts["camera"] else {}
+    if is_sonar(chosen):
+        part = sonar_controls(chosen, dataset)
+    else:
+        facts = facts_of(chosen, 0, 1)
+        part = camera_and_episode(facts) if facts["camera"] else {}
     facts = facts_of(chosen, **part)
     with saving:
         save_frames(chosen, part)
     sample = samples.SAMPLES.get(chosen)
     st.markdown(f"**{markdown_text(summary_line(facts))}**")
-    st.caption(sample.description if sample else markdown_text(facts["location"]))
+    about = [sample.description if sample else facts["location"]]
+    about += [header_line(facts["sonar"])] if "sonar" in facts else []
+    st.caption("  \n".join(map(markdown_text, about)))
     messages.notes(facts["warnings"])
-    pane = Pane(facts["name"], frame_server.offer(Path(facts["path"]), is_source=True, **part))
-    frame_viewer([pane], layout="preview", start=0, count=facts["frames"], fps=facts["fps"])
+    if "sonar" in facts:
+        sonar_player(facts)
+    else:
+        pane = Pane(facts["name"], frame_server.offer_source(facts))
+        frame_viewer([pane], layout="preview", start=0, count=facts["frames"], fps=facts["fps"])

@@ -8,7 +8,7 @@ import streamlit as st
 
 from framegauge.core.base import workspace
 from framegauge.core.base.text import counted, human_bytes, markdown_text
-from framegauge.core.prepare.transcode import Estimate
+from framegauge.core.prepare.job import Estimate
 from framegauge.core.runs import control
 from framegauge.core.runs.store import Run, list_runs
 from framegauge.pages.parts.messages import notes

@@ -37,13 +37,21 @@ class ItemDone:
 
 
 @dataclass(frozen=True)
+class Batch:
+    """Items of a job that does several at once. Only when it `is_idle` may others take a turn."""
+
+    items: list[ItemDone]
+    is_idle: bool
+
+
+@dataclass(frozen=True)
 class Finding:
     """Something learned about the run as a whole, merged into its summary."""
 
     values: Record
 
 
-Event = Progress | ItemStarted | ItemDone | Finding
+Event = Progress | ItemStarted | ItemDone | Batch | Finding
 
 
 def relayed(

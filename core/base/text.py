@@ -37,7 +37,7 @@ def code_span(text: str) -> str:
     return f"{fence}{padding}{printable(text) or ' '}{padding}{fence}"
 
 
-_PLAIN_WORD = re.compile(r"(?!.*www\.)[^\W_]+([.,'’×–-][^\W_]+)*[×%]?|[·×–]?", re.I)
+_PLAIN_WORD = re.compile(r"(?!.*www\.)[^\W_]+([.,'’×–-][^\W_]+)*[×%]?|[·×–]?|m/s|°C", re.I)
 
 
 def markdown_text(text: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from platformdirs import user_cache_path, user_data_path
 
 from .errors import FramegaugeError, reason
@@ -58,11 +58,20 @@ def timing_lock() -> Iterator[None]:
         lock.release()
 
 
-def disk_bytes(path: Path) -> int:
+def is_timing_lock_wanted() -> bool:
+    try:
+        with FileLock(folder() / "turnstile.lock", blocking=False):
+            return False
+    except Timeout:
+        return True
+
+
+def disk_bytes(path: Path | os.DirEntry[str]) -> int:
     """The size of a file or a tree; files that vanish meanwhile count as nothing."""
     try:
         if not path.is_dir():
             return path.stat().st_size
-        return sum(disk_bytes(child) for child in path.iterdir())
+        with os.scandir(path) as children:
+            return sum(map(disk_bytes, children))
     except FileNotFoundError:
         return 0

@@ -97,8 +97,8 @@ def draw_distributions(chart: Distributions, height: int | None = None) -> go.Fi
 def draw_heatmap(chart: Heatmap) -> go.Figure:
     trace = {
         "type": "heatmap",
-        "x": chart.x.categories,
-        "y": chart.y.categories,
+        "x": list(map(_lines, chart.x.categories)),
+        "y": list(map(_lines, chart.y.categories)),
         "z": chart.values,
         "text": [
             ["" if v is None else format(v, chart.format) for v in row] for row in chart.values
@@ -211,10 +211,14 @@ def _line(axis: str, at: float, label: str) -> Trace:
     return {"type": "line", "line": _GUIDE, "label": text, **ends}
 
 
+def _lines(text: str) -> str:
+    return escape(text).replace("\n", "<br>")
+
+
 def _axis(axis: Axis, values: list[Any]) -> Trace:
     layout: Trace = {"title": {"text": axis.title}, "zeroline": False, "automargin": True}
     if axis.categories:
-        return layout | {"type": "category", "categoryarray": list(map(escape, axis.categories))}
+        return layout | {"type": "category", "categoryarray": list(map(_lines, axis.categories))}
     if axis.log and values:
         layout |= {"type": "log", "tickvals": _log_ticks(min(values), max(values))}
         layout["tickformat"] = "~s" if max(values) >= 10_000 else "~g"

@@ -4,7 +4,10 @@ from typing import Annotated, Any
 
 import typer
 
-SOURCE_HELP = "A video, images, a LeRobot folder, sample:NAME, hf:OWNER/NAME, or a dataset's name."
+SOURCE_HELP = (
+    "A video, images, a LeRobot folder, a sonar recording, sample:NAME, hf:OWNER/NAME, or a "
+    "dataset's name."
+)
 
 
 def listed(help_text: str) -> Any:
@@ -38,3 +41,18 @@ AcceptLicence = Annotated[
 ]
 Camera = Annotated[str | None, typer.Option(metavar="KEY", help="Of a LeRobot dataset.")]
 Episode = Annotated[int | None, typer.Option(metavar="N", help="Default: all, end to end.")]
+View = Annotated[
+    str | None,
+    typer.Option(metavar="polar|fan|three-channel", help="Of a sonar recording; default: fan."),
+]
+FishLabels = Annotated[
+    str | None,
+    typer.Option(
+        metavar="PATH", help="For sonar: Fisheye JSON, a MOT gt.txt, or a folder of them."
+    ),
+]
+Beams = Annotated[str | None, typer.Option(metavar="CSV", help="For sonar: your own beam table.")]
+Background = Annotated[
+    str | None,
+    typer.Option(metavar="N|all", help="For sonar: the frames to take it from; default: 1000."),
+]

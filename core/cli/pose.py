@@ -37,6 +37,7 @@ def pose(
     threads: options.Threads = None,
     accept_licence: options.AcceptLicence = False,
     camera: options.Camera = None,
+    view: options.View = None,
     episode: options.Episode = None,
     start: Start = 0,
     frames: Frames = "all",
@@ -61,7 +62,7 @@ def pose(
     precision = precision_named(precision)
     checked_share("joint-threshold", joint_threshold)
     labelled = Labels(user_path(labels)) if labels else None
-    album = Album(images, camera=camera, episode=episode, start=start, frames=frames)
+    album = Album(images, camera=camera, view=view, episode=episode, start=start, frames=frames)
     overlays = overlay_names([photo.name for photo in album.photos])
     sources = album.paths + ([labelled.path.resolve()] if labelled else [])
     folder = ResultFolder(user_path(out), [*overlays, *_RESULTS], sources) if out else None

@@ -34,6 +34,7 @@ def quantize(
     seconds: Annotated[float, typer.Option(help="Cuts each variant's runs short.")] = 15.0,
     camera: options.Camera = None,
     episode: options.Episode = None,
+    view: options.View = None,
     start: options.Start = 0,
     frames: options.Frames = "300",
     accept_licence: options.AcceptLicence = False,

@@ -7,7 +7,20 @@ import typer
 from ..base.errors import FramegaugeError
 from ..base.paths import user_path
 from ..base.text import counted
-from .options import Camera, Episode, Fps, Frames, Json, Source, Start, listed
+from .options import (
+    Background,
+    Beams,
+    Camera,
+    Episode,
+    FishLabels,
+    Fps,
+    Frames,
+    Json,
+    Source,
+    Start,
+    View,
+    listed,
+)
 from .output import emit, note, reporting, say
 
 
@@ -18,16 +31,30 @@ def inspect(
     start: Start = 0,
     frames: Frames = "all",
     fps: Fps = None,
+    view: View = None,
+    labels: FishLabels = None,
+    beams: Beams = None,
+    background: Background = None,
     as_json: Json = False,
 ) -> None:
     """Show a source's kind, size, length and rate."""
     from ..sources.opening import open_source
+    from ..sources.sonar import header_line
     from ..sources.source import summary_line
 
     with (
         reporting(),
         open_source(
-            source, camera=camera, episode=episode, start=start, frames=frames, fps=fps
+            source,
+            camera=camera,
+            episode=episode,
+            start=start,
+            frames=frames,
+            fps=fps,
+            view=view,
+            labels=labels,
+            beams=beams,
+            background=background,
         ) as opened,
     ):
         facts = opened.describe()
@@ -42,6 +69,8 @@ def inspect(
         )
         for key, setting in facts["settings"].items():
             say(f"  {key}: {setting}")
+    if "sonar" in facts:
+        say(header_line(facts["sonar"]))
     for warning in facts["warnings"]:
         say(f"note: {warning}")
 
@@ -55,6 +84,10 @@ def frames(
     start: Start = 0,
     frames: Frames = "all",
     fps: Fps = None,
+    view: View = None,
+    labels: FishLabels = None,
+    beams: Beams = None,
+    background: Background = None,
     as_json: Json = False,
 ) -> None:
     """Write frames as PNG files: 000012.png for frame 12."""
@@ -67,7 +100,16 @@ def frames(
     with (
         reporting() as report,
         open_source(
-            source, camera=camera, episode=episode, start=start, frames=frames, fps=fps
+            source,
+            camera=camera,
+            episode=episode,
+            start=start,
+            frames=frames,
+            fps=fps,
+            view=view,
+            labels=labels,
+            beams=beams,
+            background=background,
         ) as opened,
     ):
         warnings = opened.notes()

@@ -6,15 +6,19 @@ import typer
 
 from .options import (
     SOURCE_HELP,
+    Background,
+    Beams,
     Boxes,
     Camera,
     Episode,
+    FishLabels,
     Fps,
     Frames,
     Json,
     OnePerson,
     Source,
     Start,
+    View,
     listed,
 )
 from .output import reporting
@@ -33,7 +37,9 @@ def sweep(
     sources: Annotated[list[str], typer.Argument(metavar="SOURCE…", help=SOURCE_HELP)],
     preset: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="quick (the default), codecs, lerobot-2024, depth."),
+        typer.Option(
+            metavar="NAME", help="quick (the default), codecs, lerobot-2024, depth, sonar."
+        ),
     ] = None,
     codec: Codecs = None,
     pix_fmt: PixFmts = None,
@@ -59,42 +65,23 @@ def sweep(
     start: Start = 0,
     frames: Frames = "300",
     fps: Fps = None,
+    view: View = None,
+    labels: FishLabels = None,
+    beams: Beams = None,
+    background: Background = None,
     as_json: Json = False,
 ) -> None:
     """Measure size, error and load time for every combination of the settings.
 
     In a list, `default` means the encoder's own default.
     """
+    given = {name: value for name, value in locals().items() if name != "as_json"}
     from ..runs.control import launch
     from ..studies.sweep import sweep_spec
     from .watching import watch
 
     with reporting() as report:
-        spec = sweep_spec(
-            sources,
-            preset=preset,
-            codec=codec,
-            pix_fmt=pix_fmt,
-            gop=gop,
-            crf=crf,
-            quality=quality,
-            speed=speed,
-            pattern=pattern,
-            decoder=decoder,
-            vmaf=vmaf,
-            camera=camera,
-            episode=episode,
-            sample_episodes=sample_episodes,
-            start=start,
-            frames=frames,
-            fps=fps,
-            model=model,
-            precision=precision,
-            model_frames=model_frames,
-            one_person=one_person,
-            boxes=boxes,
-            on_progress=report,
-        )
+        spec = sweep_spec(**given, on_progress=report)
     watch(launch(spec), as_json)
 
 
@@ -125,40 +112,21 @@ def recommend(
     start: Start = 0,
     frames: Frames = "300",
     fps: Fps = None,
+    view: View = None,
+    labels: FishLabels = None,
+    beams: Beams = None,
+    background: Background = None,
     as_json: Json = False,
 ) -> None:
     """Find the smallest encoding that meets your limits.
 
     Searches every CRF of H.264, HEVC and AV1 in yuv420p at GOP 2, 10 and 40, unless told otherwise.
     """
+    given = {name: value for name, value in locals().items() if name != "as_json"}
     from ..runs.control import launch
     from ..studies.recommend import recommend_spec
     from .watching import watch
 
     with reporting() as report:
-        spec = recommend_spec(
-            source,
-            codec=codec,
-            pix_fmt=pix_fmt,
-            gop=gop,
-            speed=speed,
-            min_psnr=min_psnr,
-            min_ssim=min_ssim,
-            min_vmaf=min_vmaf,
-            min_agreement=min_agreement,
-            min_load_time_factor=min_load_time_factor,
-            pattern=pattern,
-            decoder=decoder,
-            camera=camera,
-            episode=episode,
-            start=start,
-            frames=frames,
-            fps=fps,
-            model=model,
-            precision=precision,
-            model_frames=model_frames,
-            one_person=one_person,
-            boxes=boxes,
-            on_progress=report,
-        )
+        spec = recommend_spec(**given, on_progress=report)
     watch(launch(spec), as_json)

@@ -1,15 +1,17 @@
 """The folder that a job writes to, and its ledger of what is finished."""
 
-import hashlib
 import json
 import os
+import shutil
+import uuid
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from ..base.atomic import publishing, remove_drafts
+from ..base.atomic import publishing, remove
 from ..base.errors import FramegaugeError, reason
 from ..base.events import Record
 from ..base.paths import is_litter
@@ -17,14 +19,34 @@ from ..base.workspace import disk_bytes
 
 LEDGER = ".framegauge"
 FORMAT_VERSION = 1
+_DONE = "done.jsonl"
 
 
 class Output:
     """Belongs to one job: the same job may go on in it, and no other may touch it."""
 
-    def __init__(self, folder: Path, job: Record) -> None:
+    def __init__(self, folder: Path, job: Record, settings: Record | None = None) -> None:
+        """Unlike the `job`, its `settings` may change, and then everything is made again."""
         self.folder, self._ledger = folder, folder / LEDGER
-        self._job = json.loads(json.dumps({"version": FORMAT_VERSION, **job}))
+        self.drafts = self._ledger / "drafts" / uuid.uuid4().hex[:8]
+        self._job, self._settings = json.loads(
+            json.dumps([{"version": FORMAT_VERSION, **job}, settings or {}])
+        )
+        self._entries: dict[str, bytes] = {}  # unparsed, which takes a third of the memory
+
+    def changed_settings(self) -> dict[str, tuple[object, object]]:
+        """By name, what the last job here had and what this one has."""
+        before = (self._owner() or {}).get("settings", self._settings)
+        pairs = {name: (before.get(name), value) for name, value in self._settings.items()}
+        return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
+
+    def change_notes(self) -> list[str]:
+        changes = ", ".join(
+            f"{name.replace('_', '-')} was {'not set' if old is None else old}"
+            for name, (old, _) in self.changed_settings().items()
+        )
+        note = f"{self.folder} was written with other settings ({changes}), so it is made again."
+        return [note] * bool(changes)
 
     def check(self, sources: Sequence[Path]) -> None:
         real = self.folder.resolve()
@@ -40,14 +62,9 @@ class Output:
             )
         try:
             held = [one.name for one in self.folder.iterdir()] if self.folder.exists() else []
-            owner = (
-                json.loads(path.read_bytes())
-                if (path := self._ledger / "job.json").exists()
-                else None
-            )
-        except (OSError, ValueError) as error:
+        except OSError as error:
             raise FramegaugeError(f"{self.folder} cannot be used: {reason(error)}.") from error
-        if owner not in (None, self._job):
+        if (owner := self._owner()) and owner["job"] != self._job:
             raise FramegaugeError(
                 f"{self.folder} holds the output of another job or settings. Choose a new folder."
             )
@@ -67,30 +84,68 @@ class Output:
             raise FramegaugeError(f"Another job is writing to {self.folder}.") from error
         with lock:
             self.check([])
-            remove_drafts(self.folder)
-            _write(self._ledger / "job.json", self._job)
-            yield
+            self._clear_drafts()
+            with publishing(self._ledger / "job.json") as draft:
+                record = {"job": self._job, "settings": self._settings}
+                draft.write_text(json.dumps(record), encoding="utf-8")
+            self._read_entries()
+            self.drafts.mkdir(parents=True)
+            try:
+                yield
+            finally:
+                self._clear_drafts()
 
     def finished(self, name: str, stamp: str) -> Record | None:
         """Its row, if it was made from the same input and is still whole."""
-        with suppress(OSError, ValueError, KeyError):
-            entry = json.loads(self._entry(name).read_bytes())
-            path = self.folder / name
-            if (
-                entry["stamp"] == stamp
-                and path.exists()
-                and disk_bytes(path) == entry["row"]["bytes"]
-            ):
+        with suppress(OSError, KeyError):
+            entry, path = json.loads(self._entries[name]), self.folder / name
+            is_whole = path.exists() and disk_bytes(path) == entry["row"]["bytes"]
+            if is_whole and entry["stamp"] == [stamp, self._settings_stamp]:
                 return dict(entry["row"])
         return None
 
-    def record(self, name: str, stamp: str, row: Record) -> None:
-        _write(self._entry(name), {"name": name, "stamp": stamp, "row": row})
+    def publish(self, draft: Path, name: str, stamp: str, row: Record) -> None:
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if name in self._entries:  # a kill from here on must not leave the old entry standing
+            self._append({"name": name})
+        if draft.is_dir():
+            self.discard(path)
+        draft.replace(path)
+        draft.parent.rmdir()
+        self._append({"name": name, "stamp": [stamp, self._settings_stamp], "row": row})
 
-    def _entry(self, name: str) -> Path:
-        return self._ledger / f"{hashlib.sha256(ascii(name).encode()).hexdigest()[:24]}.json"
+    def discard(self, path: Path) -> None:
+        """A folder goes at once, never file by file."""
+        with suppress(FileNotFoundError):
+            remove(path.replace(self.drafts / uuid.uuid4().hex))
 
+    @property
+    def _settings_stamp(self) -> int:
+        return zlib.crc32(json.dumps(self._settings, sort_keys=True).encode())
 
-def _write(path: Path, record: Record) -> None:
-    with publishing(path) as draft:
-        draft.write_text(json.dumps(record), encoding="utf-8")
+    def _owner(self) -> Record | None:
+        path = self._ledger / "job.json"
+        try:
+            record = json.loads(path.read_bytes())
+            return {"job": dict(record["job"]), "settings": dict(record["settings"])}
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise FramegaugeError(f"{path} is damaged: {reason(error)}.") from error
+
+    def _append(self, entry: Record) -> None:
+        line = json.dumps(entry, separators=(",", ":")).encode()
+        with (self._ledger / _DONE).open("ab") as file:
+            file.write(b"\n" + line)  # the break comes first, in case the last line was cut off
+        self._entries[entry["name"]] = line
+
+    def _read_entries(self) -> None:
+        with suppress(FileNotFoundError), (self._ledger / _DONE).open("rb") as file:
+            for line in file:
+                with suppress(ValueError, KeyError, TypeError):
+                    self._entries[json.loads(line)["name"]] = line
+
+    def _clear_drafts(self) -> None:
+        # A cluster's worker may still be writing there; it stops when its folder is gone.
+        shutil.rmtree(self.drafts.parent, ignore_errors=True)

@@ -1,24 +1,19 @@
 """`transcode`: a new dataset in another encoding. The source is only read."""
 
 import os
-import shutil
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from fractions import Fraction
 from pathlib import Path, PurePosixPath
-from typing import Literal
+from typing import Any, Literal
 
 import av
-from pydantic import BaseModel
 
 from ..base.atomic import remove
 from ..base.errors import FramegaugeError
-from ..base.events import Event, ItemDone
+from ..base.events import Batch, Event, ItemDone
 from ..base.machine import usable_cores
-from ..base.paths import user_path
-from ..base.text import counted, human_bytes, human_duration
 from ..base.workspace import disk_bytes
 from ..sources import hub
 from ..sources.lerobot.source import LeRobotSource
@@ -29,6 +24,8 @@ from ..video.depth import for_depth
 from ..video.encoder import encoder_options, pixel_layout
 from ..video.encoding import Encoding
 from ..video.stored import stored_name, write_encoding
+from .crews import Crew, crew_of
+from .job import Estimate, JobSpec, free_bytes, out_folder
 from .output import Output
 from .plan import Plan
 from .runner import run_items
@@ -37,33 +34,11 @@ from .tree_plan import plan_tree
 _TRIAL_CLIPS, _TRIAL_FRAMES = 2, 24
 
 
-class Estimate(BaseModel, frozen=True):
-    clips: int
-    source_bytes: int
-    bytes: int
-    seconds: float
-    free_bytes: int
-
-    def __str__(self) -> str:
-        room = "only " if self.bytes > self.free_bytes else ""
-        return (
-            f"Encoding {counted(self.clips, 'clip')} takes roughly {human_duration(self.seconds)}, "
-            f"and turns {human_bytes(self.source_bytes)} into roughly {human_bytes(self.bytes)}; "
-            f"{room}{human_bytes(self.free_bytes)} is free."
-        )
-
-
-class TranscodeSpec(BaseModel, frozen=True):
+class TranscodeSpec(JobSpec, frozen=True):
     kind: Literal["transcode"] = "transcode"
-    name: str
-    source: Path
-    out: Path
+    source: SourceSpec  # with its path as the location
     encoding: Encoding
     cameras: tuple[str, ...]
-    fps: Fraction | None
-    workers: int
-    estimate: Estimate | None = None
-    warnings: tuple[str, ...] = ()
 
     @property
     def title(self) -> str:
@@ -71,24 +46,25 @@ class TranscodeSpec(BaseModel, frozen=True):
 
     @property
     def output(self) -> Output:
-        job = self.model_dump(mode="json", include={"kind", "encoding", "cameras", "fps"})
-        return Output(self.out, job | {"source": str(self.source.resolve())})
+        job = self.model_dump(mode="json", include={"kind", "encoding", "cameras", "source"})
+        job["source"]["location"] = str(Path(self.source.location).resolve())
+        return Output(self.out, job)
 
     def plan(self) -> Plan:
-        plan = Plan(
-            self.encoding, threads=max(1, usable_cores() // self.workers) * (self.workers > 1)
-        )
-        if LeRobotSource.accepts(self.source):
+        workers, path = self.crew.workers, Path(self.source.location)
+        threads = 1 if self.crew.scheduler else max(1, usable_cores() // workers) * (workers > 1)
+        plan = Plan(self.encoding, threads)
+        if LeRobotSource.accepts(path):
             from .lerobot_plan import plan_lerobot  # pyarrow is slow to import
 
-            plan_lerobot(plan, self.source, self.cameras)
-        elif self.cameras or (self.source.is_dir() and ParquetSource.accepts(self.source)):
+            plan_lerobot(plan, path, self.cameras)
+        elif self.cameras or (path.is_dir() and ParquetSource.accepts(path)):
             raise FramegaugeError(
-                f"{self.source} is not a LeRobot dataset with cameras, nor a tree of clips."
+                f"{path} is not a LeRobot dataset with cameras, nor a tree of clips."
             )
         else:
-            plan_tree(plan, self.source, self.fps)
-        seen: dict[str, Path] = {}
+            plan_tree(plan, self.source)
+        seen: dict[str, str | Path] = {}
         for item in plan.items:
             if (first := seen.setdefault(item.name.casefold(), item.inputs[0])) != item.inputs[0]:
                 raise FramegaugeError(
@@ -110,44 +86,37 @@ def transcode_spec(
     encoding: Encoding,
     *,
     cameras: tuple[str, ...] = (),
-    fps: Fraction | float | str | None = None,
-    workers: int | None = None,
+    crew: Crew | None = None,
+    **reading: Any,
 ) -> TranscodeSpec:
-    """Checks everything that can be known before a run exists, and writes nothing to `out`."""
-    if not os.fspath(out).strip():
-        raise FramegaugeError("Name a folder to write to.")
-    if workers is not None and not 1 <= workers <= 512:
-        raise FramegaugeError(f"workers is {workers}; it must be from 1 to 512.")
+    """Checks all that can be known before a run exists, and writes nothing to `out`.
+
+    `reading` is fps, and for sonar view, beams and background.
+    """
+    folder, crew = out_folder(out), crew or crew_of()
     if (encoding.pix_fmt or "").startswith("gray1"):
         encoding = for_depth(encoding) or encoding
     if not encoding.traits.is_still:
         encoder_options(encoding)
         pixel_layout(encoding)
-    checked = SourceSpec.model_validate({"location": os.fspath(source), "fps": fps})
-    path, name, _ = locate(checked.location)
-    spec = TranscodeSpec(
-        name=name,
-        source=path,
-        out=user_path(out),
-        encoding=encoding,
-        cameras=cameras,
-        fps=checked.fps,
-        workers=1,
-    )
+    path, name, _, kept = locate(os.fspath(source))
+    reading["beams"] = reading.get("beams") or kept.get("beams")
+    checked = SourceSpec.model_validate({"location": str(path), **reading})
+    spec = TranscodeSpec(name=name, source=checked, out=folder, encoding=encoding, cameras=cameras)
     spec.output.check([path.resolve()])
     hub.fetch_all(path)
     plan = spec.plan()
     spec.output.check(_linked_places(path, plan))
-    workers = min(workers or usable_cores(), len(plan.clips))
-    estimate = _estimate(plan, spec.out, workers)
+    crew = crew.model_copy(update={"workers": min(crew.workers, len(plan.clips))})
+    estimate = _estimate(plan, folder, crew)
     return spec.model_copy(
-        update={"workers": workers, "estimate": estimate, "warnings": tuple(plan.notes)}
+        update={"crew": crew, "estimate": estimate, "warnings": tuple(plan.notes)}
     )
 
 
 def _linked_places(root: Path, plan: Plan) -> list[Path]:
     """Where the source's links to files and folders really lead."""
-    files = {file for item in plan.items for file in item.inputs}
+    files = {Path(file) for item in plan.items for file in item.inputs}
     folders = {folder for file in files for folder in file.parents if folder.is_relative_to(root)}
     return [path.resolve() for path in files | folders if path.is_symlink()]
 
@@ -157,14 +126,16 @@ def run_transcode(spec: TranscodeSpec, reported: Mapping[str, ItemDone]) -> Iter
     with output.claimed():
         for item in plan.last:  # until this attempt has succeeded too
             remove(output.folder / item.name)
-        for event in run_items(plan.items, output, spec.workers, reported):
-            has_failed |= isinstance(event, ItemDone) and event.rows[0]["status"] != "ok"
+        for event in run_items(plan.items, output, spec.crew, reported):
+            has_failed |= isinstance(event, Batch) and any(
+                item.rows[0]["status"] != "ok" for item in event.items
+            )
             yield event
         if plan.last and not has_failed:
-            yield from run_items(plan.last, output, 1, reported)
+            yield from run_items(plan.last, output, spec.crew, reported)
 
 
-def _estimate(plan: Plan, out: Path, workers: int) -> Estimate:
+def _estimate(plan: Plan, out: Path, crew: Crew) -> Estimate:
     """From the start of the first and the middle clip, scaled by the size of the sources."""
     sized = [(item, item.survey()[1]) for item in plan.items]
     encodes = [size for item, size in sized if not item.is_chore]
@@ -197,6 +168,11 @@ def _estimate(plan: Plan, out: Path, workers: int) -> Estimate:
         clips=len(encodes),
         source_bytes=sum(sizes.values()),
         bytes=round(written * scale) + copied,
-        seconds=seconds * scale / workers**0.5,  # the trial had all cores to itself
-        free_bytes=shutil.disk_usage(next(one for one in (out, *out.parents) if one.exists())).free,
+        seconds=seconds * scale / _gain(crew),
+        free_bytes=free_bytes(out),
     )
+
+
+def _gain(crew: Crew) -> float:
+    """Over the trial, which had all cores to itself, though an encoder cannot use them fully."""
+    return float(crew.workers / (usable_cores() if crew.scheduler else crew.workers) ** 0.5)

@@ -2,13 +2,13 @@
 
 import posixpath
 from collections import defaultdict
-from fractions import Fraction
 from functools import partial
 from pathlib import Path
 
 from ..base.errors import FramegaugeError
 from ..base.images import IMAGE_SUFFIXES
 from ..base.paths import in_natural_order, is_litter
+from ..sonar.recording import SONAR_SUFFIXES, is_recording
 from ..sources.holders import Folder
 from ..sources.images import ImageSource
 from ..sources.lerobot.layout import INFO
@@ -21,10 +21,11 @@ from .converting import Clip
 from .plan import Plan
 
 
-def plan_tree(plan: Plan, root: Path, fps: Fraction | None) -> None:
+def plan_tree(plan: Plan, spec: SourceSpec) -> None:
+    root = Path(spec.location)
     suffix = "" if plan.encoding.traits.is_still else plan.encoding.traits.suffix
     if root.is_file():
-        plan.encode(root.stem + suffix, partial(_clip, root, None, fps, plan.encoding), [root])
+        plan.encode(root.stem + suffix, partial(_clip, root, None, spec, plan.encoding), [root])
         return
     folders: dict[str, list[str]] = defaultdict(list)
     for name in in_natural_order([name for name in Folder(root).names() if not is_litter(name)]):
@@ -35,16 +36,16 @@ def plan_tree(plan: Plan, root: Path, fps: Fraction | None) -> None:
     for folder, names in folders.items():
         videos, images = (
             [name for name in names if Path(name).suffix.lower() in suffixes]
-            for suffixes in (VIDEO_SUFFIXES, IMAGE_SUFFIXES)
+            for suffixes in (VIDEO_SUFFIXES | SONAR_SUFFIXES, IMAGE_SUFFIXES)
         )
         # Beside videos they are thumbnails, and one alone is no clip.
         images = [] if videos or (len(images) == 1 and len(folders) > 1) else images
         for name in videos:
-            opener = partial(_clip, root / name, None, fps, plan.encoding)
+            opener = partial(_clip, root / name, None, spec, plan.encoding)
             plan.encode(posixpath.splitext(name)[0] + suffix, opener, [root / name])
         if images:
             files = in_natural_order([posixpath.basename(name) for name in images])
-            opener = partial(_clip, root / folder, files, fps, plan.encoding)
+            opener = partial(_clip, root / folder, files, spec, plan.encoding)
             plan.encode(
                 (folder or root.name) + (suffix or "-frames"),
                 opener,
@@ -59,8 +60,11 @@ def plan_tree(plan: Plan, root: Path, fps: Fraction | None) -> None:
         raise FramegaugeError(f"{root} holds no videos and no images.")
 
 
-def _clip(path: Path, images: list[str] | None, fps: Fraction | None, encoding: Encoding) -> Clip:
-    spec = SourceSpec(location=str(path), fps=fps)
+def _clip(path: Path, images: list[str] | None, tree: SourceSpec, encoding: Encoding) -> Clip:
+    is_fitting = is_recording(path) or str(path) == tree.location  # a tree may hold other clips
+    spec = (tree if is_fitting else SourceSpec(location="", fps=tree.fps)).model_copy(
+        update={"location": str(path)}
+    )
     source: Source = (
         ImageSource(path, spec, path, Folder(path), images, []) if images else open_spec(spec)
     )

@@ -71,7 +71,10 @@ def export_to(results: Results, path: Path) -> None:
     if (suffix := path.suffix.lower()) not in FORMATS:
         raise FramegaugeError(f"{path} must end in one of {', '.join(FORMATS)}.")
     sources = [facts["path"] for facts in results.run.summary.get("sources", {}).values()]
-    for source in filter(None, [*sources, results.run.spec.get("source")]):
+    if results.run.is_job:
+        spec = results.run.spec
+        sources += [one["location"] for one in spec.get("recordings") or [spec["source"]]]
+    for source in sources:
         if path.resolve().is_relative_to(Path(source).resolve()):
             raise FramegaugeError(f"{path} lies in the source {source}. Choose another place.")
     content = exported(results, suffix)

@@ -1,11 +1,14 @@
 """Each study as one Python function that waits for its run and returns the rows."""
 
+import os
 from collections import deque
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..base.errors import FramegaugeError
+from ..prepare.crews import STALL_SECONDS, crew_of
+from ..prepare.sonar import sonar_spec
 from ..prepare.transcode import TranscodeSpec, transcode_spec
 from ..studies.options import Listed, encodings_of, unused_settings, words_of
 from ..studies.recommend import recommend_spec
@@ -19,6 +22,7 @@ from ..studies.specs import (
     TimeBudget,
 )
 from ..studies.sweep import sweep_spec
+from ..video.encoding import SETTINGS
 from .control import cancel, follow, launch
 from .results import Results
 
@@ -50,6 +54,10 @@ def sweep(
     start: int = 0,
     frames: int | str | None = DEFAULT_WINDOW,
     fps: Fraction | float | str | None = None,
+    view: str | None = None,
+    labels: Location | None = None,
+    beams: Location | None = None,
+    background: int | str | None = None,
 ) -> "pd.DataFrame":
     """`framegauge sweep`, with its options as lists. `attrs` has the rest of the command's JSON."""
     return _rows_when_done(sweep_spec(**locals()))
@@ -79,6 +87,10 @@ def recommend(
     start: int = 0,
     frames: int | str | None = DEFAULT_WINDOW,
     fps: Fraction | float | str | None = None,
+    view: str | None = None,
+    labels: Location | None = None,
+    beams: Location | None = None,
+    background: int | str | None = None,
 ) -> "pd.DataFrame":
     """`framegauge recommend`: every row tried, with `best`, `nearest` and `command` in `attrs`."""
     return _rows_when_done(recommend_spec(**locals()))
@@ -104,6 +116,7 @@ def quantize(
     seconds: float = TimeBudget().seconds,
     camera: str | None = None,
     episode: int | None = None,
+    view: str | None = None,
     start: int = 0,
     frames: int | str | None = DEFAULT_WINDOW,
     accept_licence: bool = False,
@@ -127,29 +140,49 @@ def transcode(
     speed: int | str | None = None,
     camera: Listed = None,
     fps: Fraction | float | str | None = None,
+    view: str | None = None,
+    beams: Location | None = None,
+    background: int | str | None = None,
     workers: int | None = None,
+    scheduler: str | None = None,
+    stall_seconds: float = STALL_SECONDS,
 ) -> "pd.DataFrame":
     """`framegauge transcode`: a row for each clip, with the counts in `attrs`."""
     return _rows_when_done(transcoding(**locals()))
 
 
-def transcoding(
-    source: Location,
-    out: Location,
-    camera: Listed,
-    fps: Fraction | float | str | None,
-    workers: int | None,
-    **settings: Listed,
-) -> TranscodeSpec:
+def transcoding(source: Location, out: Location, camera: Listed, **options: Any) -> TranscodeSpec:
+    settings = {name: options.pop(name) for name in ("codec", *SETTINGS)}
+    crew = crew_of(*(options.pop(name) for name in ("workers", "scheduler", "stall_seconds")))
     encodings = encodings_of(**settings)
     if len(encodings) > 1:
         raise FramegaugeError("transcode takes one value for each setting.")
     spec = transcode_spec(
-        source, out, encodings[0], cameras=tuple(words_of(camera)), fps=fps, workers=workers
+        source, out, encodings[0], cameras=tuple(words_of(camera)), crew=crew, **options
     )
     return spec.model_copy(
         update={"warnings": (*spec.warnings, *unused_settings(encodings, **settings))}
     )
+
+
+def export_sonar(
+    files: Location | Sequence[Location],
+    out: Location,
+    *,
+    view: str | None = None,
+    labels: Location | None = None,
+    beams: Location | None = None,
+    background: int | str | None = None,
+    quality: int | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    stall_seconds: float = STALL_SECONDS,
+) -> "pd.DataFrame":
+    """`framegauge sonar`: a row for each clip, with the counts in `attrs`."""
+    reading = {"labels": labels, "view": view, "beams": beams, "background": background}
+    given = [files] if isinstance(files, str | os.PathLike) else files
+    crew = crew_of(workers, scheduler, stall_seconds)
+    return _rows_when_done(sonar_spec(given, out, quality=quality, crew=crew, **reading))
 
 
 def _rows_when_done(spec: Spec) -> "pd.DataFrame":

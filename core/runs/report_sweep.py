@@ -12,6 +12,7 @@ from ..base.errors import FramegaugeError
 from ..base.events import Record
 from ..base.frames import Pixels
 from ..charts import agreement, details, drawing, tradeoffs
+from ..charts.regions import region_heatmap
 from ..studies.columns import encoding_of, ok_rows
 from ..studies.quality import load_errors
 from ..studies.reference import originals_of
@@ -43,6 +44,8 @@ def _section(results: SweepResults, rows: list[Record]) -> Iterator[str]:
     front = sorted(front_of(first), key=lambda row: row["bytes"])
     boxes = first if len(first) <= _MOST_BOXES else front[:_MOST_BOXES]
     yield charts([drawing.draw_distributions(details.latencies(boxes))])
+    if by_region := region_heatmap(first):
+        yield charts([drawing.draw_heatmap(by_region)])
     if judged := agreement.judged_rows(rows, featured):
         grid = agreement.agreement_heatmap(judged, results.on_originals(featured))
         yield charts(

@@ -18,6 +18,7 @@ _WHOLE_NUMBERS = (
     *("max_error", "decoder_max_error", "ssim_frames", "model_frames"),
     *("people_lost", "people_invented", "threads", "batch_size", "peak_memory_bytes"),
     *("warm_up_runs", "timed_runs", "float_layers"),
+    *("flow_frames", "boxes", "workers", "bytes_per_batch"),
     *("episode", "source_bytes", "depth_p99", "depth_max_error", "zeros_lost", "zeros_invented"),
 )
 
@@ -39,8 +40,8 @@ class Results(ABC):
 
         run = get_run(run_id)
         kind: type[SweepResults | PrecisionResults | JobResults] = SweepResults
-        if run.kind in ("quantize", "transcode"):
-            kind = PrecisionResults if run.kind == "quantize" else JobResults
+        if run.is_job or run.kind == "quantize":
+            kind = JobResults if run.is_job else PrecisionResults
         return kind(run, [dict.fromkeys(kind.columns) | row for row in rows_of(run_id)])
 
     @property

@@ -17,7 +17,7 @@ class JobResults(Results):
 
     columns = (
         *("item", "status", "error", "skipped", "path", "frames", "source_bytes", "bytes"),
-        *("psnr", "depth_rmse", "notes", "seconds"),
+        *("flow_frames", "boxes", "psnr", "depth_rmse", "notes", "seconds"),
     )
     measures: ClassVar = {name: MEASURES[name] for name in ("bytes", "psnr")}
 
@@ -36,10 +36,11 @@ class JobResults(Results):
     def warnings(self) -> list[str]:
         notes = Counter(note for row in self.rows for note in row["notes"] or [])
         shown = [
-            f"{note} ({counted(count, 'clip')})" for note, count in notes.most_common(_MOST_NOTES)
+            note + f" ({count:,} clips)" * (count > 1)
+            for note, count in notes.most_common(_MOST_NOTES)
         ]
         more = ["Further notes are in the rows."] * (len(notes) > _MOST_NOTES)
-        return [*self.run.spec["warnings"], *shown, *more]
+        return [*self.run.spec["warnings"], *shown, *more, *self.run.summary.get("notes", [])]
 
     def summary_table(self, brief: bool = False) -> Table:
         return job_table([] if brief else self.rows)  # a terminal has seen each clip go by

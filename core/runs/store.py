@@ -49,6 +49,15 @@ class Run:
         return self.status in ACTIVE
 
     @property
+    def is_job(self) -> bool:
+        """Whether it writes a dataset, as opposed to measuring."""
+        return "crew" in self.spec
+
+    @property
+    def is_local(self) -> bool:
+        return not (self.is_job and self.spec["crew"]["scheduler"])
+
+    @property
     def activity(self) -> str:
         """What an active run is doing, and for how much longer."""
         if self.status == "queued":
@@ -80,11 +89,13 @@ def read_run(database: sqlite3.Connection, run_id: str) -> Run:
 
 
 def runs_ahead(run: Run) -> int:
+    """A job may take days, so studies go first; one on a cluster is in nobody's way."""
     with transaction() as database:
         earlier = database.execute(
             "SELECT * FROM runs WHERE ticket < ? AND status IN (?, ?)", (run.ticket, *ACTIVE)
         )
-        return sum(_run(row).is_active for row in earlier)
+        others = [other for other in map(_run, earlier) if other.is_active and other.is_local]
+    return sum(run.is_local and (run.is_job or not other.is_job) for other in others)
 
 
 def items_of(run_id: str, skip: int = 0) -> dict[str, ItemDone]:
@@ -110,12 +121,12 @@ def rows_of(run_id: str) -> list[Record]:
     return rows
 
 
-def save_item(run_id: str, item: ItemDone) -> None:
+def save_items(run_id: str, items: list[ItemDone]) -> None:
     with transaction(write=True) as database:
-        database.execute(
+        database.executemany(
             "INSERT INTO items (run, item, rows, samples) VALUES (?, ?, ?, ?) "
             "ON CONFLICT DO UPDATE SET rows = excluded.rows, samples = excluded.samples",
-            (run_id, item.item, _json(item.rows), _json(item.samples)),
+            ((run_id, item.item, _json(item.rows), _json(item.samples)) for item in items),
         )
         database.execute("UPDATE runs SET revision = revision + 1 WHERE id = ?", (run_id,))
 

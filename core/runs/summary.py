@@ -21,6 +21,11 @@ _SWEEP_NUMBERS = {
     "p99": ("depth_p99", "d"),
     "max": ("depth_max_error", "d"),
     "zeros lost": ("zeros_lost", ",d"),
+    "RMSE echo": ("rmse_echo", ".2f"),
+    "foreground": ("rmse_foreground", ".2f"),
+    "motion": ("rmse_motion", ".2f"),
+    "RMSE in boxes": ("rmse_boxes", ".2f"),
+    "the rest": ("rmse_rest", ".2f"),
     "agreement": ("agreement", ".3f"),
     "load ms": ("load_ms", ".2f"),
 }
@@ -68,6 +73,8 @@ def precision_table(rows: list[Record]) -> Table:
 def job_table(rows: list[Record]) -> Table:
     numbers = {
         "frames": ("frames", ",d"),
+        "flow pairs": ("flow_frames", ",d"),
+        "boxes": ("boxes", ",d"),
         "PSNR dB": ("psnr", ".1f"),
         "depth RMSE": ("depth_rmse", ".2f"),
     }
@@ -118,8 +125,10 @@ def provenance(run: Run) -> list[str]:
             f"{machine['processor']}, {machine['cores']} cores, {machine['system']}",
             versions,
         ]
-    if run.kind == "transcode":
-        return [*facts, f"Run {run.id}, {counted(run.spec['workers'], 'worker')}"]
+    if run.is_job:
+        crew = run.spec["crew"]
+        where = f" of the cluster {crew['scheduler']}" if crew["scheduler"] else ""
+        return [*facts, f"Run {run.id}, {counted(crew['workers'], 'worker')}{where}"]
     if run.kind == "quantize":
         threads, batch = counted(run.spec["threads"], "thread"), run.spec["batch_size"]
         return [*facts, f"Run {run.id}, {threads}, batches of {batch}"]

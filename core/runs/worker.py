@@ -5,10 +5,11 @@ import sys
 import time
 import traceback
 from collections.abc import Iterator
+from contextlib import nullcontext
 
 from ..base.atomic import remove_drafts
 from ..base.errors import FramegaugeError, reason
-from ..base.events import Event, Finding, ItemDone, ItemStarted, Progress
+from ..base.events import Batch, Event, Finding, ItemDone, ItemStarted, Progress
 from ..base.text import counted, printable
 from ..base.workspace import timing_lock
 from . import store
@@ -38,7 +39,7 @@ def main(run_id: str) -> None:
         remove_drafts(run.folder)
         store.add_to_summary(run_id, {"machine": describe_machine(), "decode_threads": THREADS})
         bench = Bench(run.folder, store.items_of(run_id), crashed_on, run.summary)
-        _record(run_id, events_of(run.spec, bench))
+        _record(run, events_of(run.spec, bench))
         ending = {"status": "done", "share_done": 1.0}
     except Exception as error:
         traceback.print_exc()
@@ -63,11 +64,11 @@ def _wait_for_turn(run: store.Run) -> None:
         time.sleep(_WAIT_SECONDS)
 
 
-def _record(run_id: str, events: Iterator[Event]) -> None:
+def _record(run: store.Run, events: Iterator[Event]) -> None:
     """Store each event. The timing lock is held throughout an item and yielded between items."""
-    clock = _Clock()
+    run_id, clock = run.id, _Clock()
     while True:
-        with timing_lock():
+        with timing_lock() if run.is_local else nullcontext():
             for event in events:
                 match event:
                     case Progress(done, total, message):
@@ -80,8 +81,12 @@ def _record(run_id: str, events: Iterator[Event]) -> None:
                     case Finding(values):
                         store.add_to_summary(run_id, values)
                     case ItemDone():
-                        store.save_item(run_id, event)
+                        store.save_items(run_id, [event])
                         break
+                    case Batch(items, is_idle):
+                        store.save_items(run_id, items)
+                        if is_idle:
+                            break
             else:
                 return
 

@@ -5,7 +5,7 @@ import shutil
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
@@ -26,6 +26,7 @@ class Dataset:
     name: str
     path: Path
     uploaded: bool
+    kept: dict[str, Path] = field(default_factory=dict)  # a recording's labels and beams
 
 
 def list_datasets() -> list[Dataset]:
@@ -39,7 +40,8 @@ def list_datasets() -> list[Dataset]:
             raise FramegaugeError(f"{file} was written by a later framegauge. Upgrade this one.")
         # An upload's path is relative, so that the workspace can move.
         path = workspace.home() / record["path"]
-        datasets.append(Dataset(file.stem, record["name"], path, record["uploaded"]))
+        kept = {key: Path(value) for key, value in record.get("kept", {}).items()}
+        datasets.append(Dataset(file.stem, record["name"], path, record["uploaded"], kept))
     return sorted(datasets, key=lambda dataset: dataset.name.casefold())
 
 
@@ -57,11 +59,21 @@ def register(path: Path, name: str, upload_id: str | None = None) -> Dataset:
         numbered = (f"{name} ({number})" for number in range(2, len(taken) + 3))
         free = name if name not in taken else next(new for new in numbered if new not in taken)
         dataset = Dataset(upload_id or uuid.uuid4().hex[:12], free, path, upload_id is not None)
-        stored = path.relative_to(workspace.home()).as_posix() if upload_id else str(path)
-        record = {"version": FORMAT_VERSION, "name": free, "path": stored}
-        with publishing(_record_path(dataset)) as draft:
-            draft.write_text(json.dumps(record | {"uploaded": dataset.uploaded}), encoding="utf-8")
+        save(dataset)
     return dataset
+
+
+def save(dataset: Dataset) -> None:
+    path = dataset.path
+    record = {
+        "version": FORMAT_VERSION,
+        "name": dataset.name,
+        "path": path.relative_to(workspace.home()).as_posix() if dataset.uploaded else str(path),
+        "uploaded": dataset.uploaded,
+        "kept": {key: str(value) for key, value in dataset.kept.items()},
+    }
+    with publishing(_record_path(dataset)) as draft:
+        draft.write_text(json.dumps(record), encoding="utf-8")
 
 
 def remove_dataset(dataset: Dataset) -> None:

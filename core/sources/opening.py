@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from ..base.errors import FramegaugeError
 from ..base.paths import user_path
@@ -12,17 +13,25 @@ from . import hub, library, samples
 from .images import ImageSource
 from .lerobot.source import LeRobotSource
 from .parquet import ParquetSource
-from .source import Source, SourceSpec
+from .sonar import SonarSource
+from .source import POLAR, SONAR_OPTIONS, Source, SourceSpec
 from .video import VideoSource
 
 # The first to accept a path opens it.
-_KINDS: tuple[type[Source], ...] = (LeRobotSource, ParquetSource, ImageSource, VideoSource)
+_KINDS: tuple[type[Source], ...] = (
+    LeRobotSource,
+    ParquetSource,
+    SonarSource,
+    ImageSource,
+    VideoSource,
+)
 
 
 class Place(NamedTuple):
     path: Path
     name: str
     location: str  # which any process can open from any folder
+    kept: dict[str, Path] = {}  # noqa: RUF012 - the labels and beam table that belong to it
 
 
 def open_source(
@@ -33,24 +42,31 @@ def open_source(
     start: int = 0,
     frames: int | str | None = None,
     fps: Fraction | float | str | None = None,
+    view: str | None = None,
+    labels: str | os.PathLike[str] | None = None,
+    beams: str | os.PathLike[str] | None = None,
+    background: int | str | None = None,
 ) -> Source:
-    """Open a video, images, a LeRobot folder, `sample:NAME`, `hf:owner/name` or a named dataset."""
-    narrowing = {"camera": camera, "episode": episode, "start": start, "frames": frames, "fps": fps}
-    return open_spec(SourceSpec.model_validate({"location": os.fspath(location), **narrowing}))
+    """Open a video, images, a LeRobot folder, a sonar recording, or one of the named sources."""
+    return open_spec(SourceSpec.model_validate(locals() | {"location": os.fspath(location)}))
 
 
 def open_spec(spec: SourceSpec) -> Source:
-    path, name, location = locate(spec.location)
-    source = _open_path(path, spec.model_copy(update={"location": location}))
+    path, name, location, kept = locate(spec.location)
+    missing = {key: value for key, value in kept.items() if getattr(spec, key) is None}
+    source = _open_path(path, spec.model_copy(update={"location": location, **missing}))
     source.name = name
     return source
 
 
 def locate(given: str) -> Place:
     text = SourceSpec(location=given).location.strip()
-    if text.startswith((samples.PREFIX, hub.PREFIX)):
-        is_remote = text.startswith(hub.PREFIX)
-        return Place(hub.hub_folder(text) if is_remote else samples.sample_path(text), text, text)
+    if text.startswith(hub.PREFIX):
+        return Place(hub.hub_folder(text), text, text)
+    if text.startswith(samples.PREFIX):
+        path = samples.sample_path(text)
+        labels = path.with_suffix(".json")
+        return Place(path, text, text, {"labels": labels} if labels.exists() else {})
     if not text:
         raise FramegaugeError("The source's path is empty.")
     path = user_path(given)
@@ -62,14 +78,17 @@ def locate(given: str) -> Place:
     if not _exists(path):
         raise FramegaugeError(
             f"{path} does not exist. A source is a video, a folder or zip of images, an image, a "
-            f"LeRobot folder, hf:owner/name, a dataset's name, or {' or '.join(samples.SAMPLES)}."
+            "LeRobot folder, hf:owner/name, a sonar recording, a dataset's name, or "
+            f"{', '.join(samples.SAMPLES)}."
         )
-    return Place(path, dataset.name if dataset else path.name, str(path))
+    if dataset:
+        return Place(path, dataset.name, str(path), dataset.kept)
+    return Place(path, path.name, str(path))
 
 
 def add_path(text: str) -> library.Dataset:
     """Add a dataset that stays where it is."""
-    with open_source(text, frames=1) as source:
+    with _tried(text) as source:
         return library.register(source.path, source.name)
 
 
@@ -77,11 +96,26 @@ def add_upload(files: Sequence[tuple[str, IO[bytes]]]) -> library.Dataset:
     """Add one uploaded video, zip or image, or several images, to the workspace."""
     with library.saved_upload(files) as (upload_id, path):
         try:
-            open_source(path, frames=1).close()
+            _tried(path).close()
         except FramegaugeError as error:
             # The user knows the file by its own name, not by where it was put.
             raise FramegaugeError(str(error).replace(f"{path.parent}{os.sep}", "")) from error
         return library.register(path, path.name, upload_id)
+
+
+def attach(dataset: library.Dataset, **files: str) -> None:
+    """Remember a recording's `labels` and `beams`, once they are seen to fit. Empty forgets."""
+    given: dict[str, Any] = {key: user_path(text) for key, text in files.items() if text.strip()}
+    with open_source(dataset.path, **given) as source:
+        for index in range(len(source)):
+            source.boxes(index)
+    library.save(replace(dataset, kept=given))
+
+
+def _tried(location: str | Path) -> Source:
+    """A recording's polar view needs no beam table, which can be attached later."""
+    is_sonar = SonarSource.accepts(locate(str(location)).path)
+    return open_source(location, frames=1, view=POLAR if is_sonar else None)
 
 
 def _exists(path: Path) -> bool:
@@ -94,4 +128,6 @@ def _open_path(path: Path, spec: SourceSpec) -> Source:
     kind = next(kind for kind in _KINDS if kind.accepts(path))
     if kind is not LeRobotSource and (spec.camera, spec.episode) != (None, None):
         raise FramegaugeError(f"{path} has no cameras or episodes; a LeRobot dataset has.")
+    if kind is not SonarSource and (given := [key for key in SONAR_OPTIONS if getattr(spec, key)]):
+        raise FramegaugeError(f"{path} is no sonar recording, which {given[0]} is for.")
     return kind.open(path, spec)

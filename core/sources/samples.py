@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from filelock import FileLock
 from ..base import workspace
 from ..base.errors import FramegaugeError
 from ..base.frames import Pixels
+from ..sonar.simulation import write_simulation
 from ..video.encoding import Encoding
 from ..video.stored import write_encoding
 from .portrait import film_portrait
@@ -21,15 +23,29 @@ SIZE_WH, FRAMES, FPS = (384, 288), 90, Fraction(30)
 
 class Sample(NamedTuple):
     description: str
-    make: Callable[[tuple[int, int], int], Iterator[Pixels]]
+    write: Callable[[Path], None]
+    suffix: str = ".mkv"
 
 
+def _write_video(make: Callable[[tuple[int, int], int], Iterator[Pixels]], path: Path) -> None:
+    lossless = Encoding.of("ffv1", pix_fmt="bgr0", gop=1)
+    write_encoding(make(SIZE_WH, FRAMES), SIZE_WH, FPS, lossless, path)
+
+
+SONAR = "sample:sonar"
 SAMPLES = {
     "sample:tabletop": Sample(
-        "A drawn robot pushes a block: flat colours and sharp edges.", draw_tabletop
+        "A drawn robot pushes a block: flat colours and sharp edges.",
+        partial(_write_video, draw_tabletop),
     ),
     "sample:portrait": Sample(
-        "A camera moves over photos of people, with sensor noise.", film_portrait
+        "A camera moves over photos of people, with sensor noise.",
+        partial(_write_video, film_portrait),
+    ),
+    SONAR: Sample(
+        "A simulated ARIS recording of three fish, with their labels.",
+        partial(write_simulation, frames=FRAMES),
+        ".aris",
     ),
 }
 
@@ -37,9 +53,8 @@ SAMPLES = {
 def sample_path(name: str) -> Path:
     if name not in SAMPLES:
         raise FramegaugeError(f"There is no {name}. Choose from {', '.join(SAMPLES)}.")
-    path = workspace.folder("samples") / f"{name.removeprefix(PREFIX)}.mkv"
+    path = workspace.folder("samples") / (name.removeprefix(PREFIX) + SAMPLES[name].suffix)
     with FileLock(path.with_suffix(".lock")):
         if not path.exists():
-            lossless = Encoding.of("ffv1", pix_fmt="bgr0", gop=1)
-            write_encoding(SAMPLES[name].make(SIZE_WH, FRAMES), SIZE_WH, FPS, lossless, path)
+            SAMPLES[name].write(path)
     return path

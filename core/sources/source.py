@@ -1,19 +1,23 @@
 """What every kind of dataset offers."""
 
+import os
 from abc import abstractmethod
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
 
 from ..base.errors import FramegaugeError
 from ..base.frames import FrameSequence, Pixels
+from ..base.paths import user_path
 from ..base.text import counted, human_bytes, printable
 from ..video.depth import DepthScale
 
 FALLBACK_FPS = Fraction(30)  # for encoding frames that have no rate
+VIEWS = POLAR, FAN, THREE_CHANNEL = "polar", "fan", "three-channel"
+SONAR_OPTIONS = ("view", "labels", "beams", "background")
 
 
 class SourceSpec(BaseModel):
@@ -27,6 +31,33 @@ class SourceSpec(BaseModel):
     start: int = 0
     frames: int | None = None
     fps: Fraction | None = None
+    view: str | None = None
+    labels: Path | None = None
+    beams: Path | None = None
+    background: int | Literal["all"] | None = None  # how many frames it is taken from
+
+    @field_validator("view", mode="before")
+    @classmethod
+    def _view(cls, value: Any) -> str | None:
+        if value is not None and (value := str(value).strip().lower()) not in VIEWS:
+            raise FramegaugeError(f"There is no view {value!r}. Choose from {', '.join(VIEWS)}.")
+        return value and str(value)
+
+    @field_validator("labels", "beams", mode="before")
+    @classmethod
+    def _path(cls, value: Any) -> Path | None:
+        if value is not None and not os.fspath(value).strip():
+            raise FramegaugeError("The path of the labels or the beam table is empty.")
+        return None if value is None else user_path(value)
+
+    @field_validator("background", mode="before")
+    @classmethod
+    def _frames_or_all(cls, value: Any) -> int | str | None:
+        if value is None or (word := str(value).strip().lower()) == "all":
+            return None if value is None else word
+        if not word.isdecimal() or int(word) < 2:
+            raise FramegaugeError(f"background is {value}; it must be 2 frames or more, or all.")
+        return int(word)
 
     @field_validator("location", mode="before")
     @classmethod
@@ -119,6 +150,10 @@ class Source(FrameSequence):
         """uint16 [H, W]."""
         raise FramegaugeError(f"{self.name} holds no depth maps.")
 
+    def boxes(self, index: int) -> np.ndarray | None:
+        """Labelled boxes as xyxy in pixels, [N, 4]; None if the frame is not labelled."""
+        return None
+
     def episode_of(self, index: int) -> tuple[int, range]:
         """The episode that a frame belongs to, and that episode's frames in the window."""
         return 0, range(len(self))
@@ -192,4 +227,5 @@ def summary_line(facts: dict[str, Any]) -> str:
     rate = f", {facts['fps']:.4g} fps" if facts["fps"] else ""
     size = f"{facts['width']}×{facts['height']}"
     kind = facts["kind"] + " depth" * bool(facts.get("depth"))
+    kind += f", {facts['view']} view" if facts.get("view") else ""
     return f"{kind}, {size}, {length}{rate}, {human_bytes(facts['bytes'])}"

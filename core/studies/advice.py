@@ -108,7 +108,10 @@ def _command(best: Record, facts: Record, inputs: list[str] | None) -> str | Non
     if inputs is None:
         frames = f"./{stem}-{facts['fingerprint'][:8]}-frames"
         fps = Fraction(facts["fps_fraction"] or FALLBACK_FPS)
-        steps.append([_program(), "frames", facts["path"], "--out", frames])
+        sonar = [
+            f"--{key}={facts[key]}" for key in ("view", "beams", "background") if facts.get(key)
+        ]
+        steps.append([_program(), "frames", facts["path"], "--out", frames, *sonar])
         inputs = ["-framerate", str(fps), "-i", f"{frames.replace('%', '%%')}/%06d.png"]
         inputs += ["-frames:v", str(facts["total_frames"])]
     out = f"{stem}-{encoding.slug}{encoding.traits.suffix}"

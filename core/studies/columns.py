@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from ..base.events import Record
+from ..sonar.channels import CHANNELS
 from ..video.encoding import SETTINGS, Encoding
 
 
@@ -18,6 +19,8 @@ class Measure(NamedTuple):
     def title(self) -> str:
         return f"{self.label} ({self.unit})" if self.unit else self.label
 
+
+REGIONS = {"": "", "_boxes": ", in boxes", "_rest": ", the rest"}
 
 MEASURES = {
     "bytes": Measure("Size", "bytes", ",.0f", "What the frames take on disk.", False, True),
@@ -54,6 +57,17 @@ MEASURES = {
         "LeRobot's 2024 figure. It shrinks with resolution: compare equal sizes only.",
         False,
         True,
+    ),
+    **{
+        f"rmse_{channel}{region}": Measure(
+            f"RMSE of {label.lower()}{where}", "levels", ".2f", "Of that sonar channel.", False
+        )
+        for region, where in REGIONS.items()
+        for channel, label in CHANNELS.items()
+    },
+    "rmse_boxes": Measure("RMSE in boxes", "levels", ".2f", "Where the labelled fish are.", False),
+    "rmse_rest": Measure(
+        "RMSE of the rest", "levels", ".2f", "Outside the boxes, in labelled frames.", False
     ),
     "depth_rmse": Measure(
         "Depth RMSE", "depth units", ".2f", "Where the original has a reading.", False
@@ -93,6 +107,7 @@ COLUMNS = (
     *("avg_per_pixel_l2_error", "rmse", "max_error", "psnr", "psnr_min"),
     *("ssim", "ssim_frames", "vmaf"),
     *("depth_rmse", "depth_p99", "depth_max_error", "zeros_lost", "zeros_invented"),
+    *(name for name in MEASURES if name.startswith("rmse_")),
     *("model", "precision", "agreement", "model_frames", "people_lost", "people_invented"),
 )
 

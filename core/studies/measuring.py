@@ -50,8 +50,10 @@ def measure(
                     reference.facts["depth_blank"],
                 )
             else:
-                errors = compare_frames(reference, decoded, protocol.vmaf)
+                regions = reference.regions()
+                errors = compare_frames(reference, decoded, protocol.vmaf, regions)
                 columns = quality_columns(errors, reference.size_wh)
+                columns |= regions.columns() if regions else {}
         save_errors(errors, path)
         shared |= columns
         yield 0.65, "timing"

@@ -1,18 +1,13 @@
 """Two sources that a user brings, compared frame by frame."""
 
 from ..base.errors import FramegaugeError
-from ..sources.opening import open_source
+from ..sources.source import Source
 from .quality import FrameErrors, compare_frames
 
 
-def compare_sources(
-    first: str, second: str, start: int, frames: int
-) -> tuple[FrameErrors, list[str]]:
+def compare_sources(one: Source, other: Source) -> tuple[FrameErrors, list[str]]:
     """Errors over the frames of the window that both have, and what the user should know."""
-    with (
-        open_source(first, start=start, frames=frames) as one,
-        open_source(second, start=start, frames=frames) as other,
-    ):
+    with one, other:
         if (one.width, one.height) != (other.width, other.height):
             raise FramegaugeError(
                 f"{one.name} is {one.width}×{one.height} but {other.name} is "
@@ -24,7 +19,9 @@ def compare_sources(
                 f"{one.name} has {one.total_frames:,} frames and {other.name} has "
                 f"{other.total_frames:,}. Frames are paired by number, as far as both go."
             )
-        one.window = other.window = min(one.window, other.window, key=len)
+        if one.start != other.start:
+            notes.append(f"Frame {one.start} is paired with frame {other.start}, and so on.")
+        one.window, other.window = one.window[: len(other)], other.window[: len(one)]
         one.require_uniform()
         other.require_uniform()
         return compare_frames(one, other), notes + one.notes() + other.notes()

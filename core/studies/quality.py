@@ -12,6 +12,7 @@ from ..base.events import Record
 from ..base.frames import FrameSequence, Pixels
 from ..metrics.pixels import SSIM_WINDOW, frame_error, per_pixel_l2_error, psnr, ssim
 from ..metrics.vmaf import vmaf_scores
+from .regions import RegionErrors
 
 SSIM_FRAMES = 32
 
@@ -20,7 +21,10 @@ FrameErrors = dict[str, np.ndarray]
 
 
 def compare_frames(
-    originals: Iterable[Pixels], decoded: FrameSequence, with_vmaf: bool = False
+    originals: Iterable[Pixels],
+    decoded: FrameSequence,
+    with_vmaf: bool = False,
+    regions: RegionErrors | None = None,
 ) -> FrameErrors:
     count = len(decoded)
     errors = {
@@ -31,6 +35,8 @@ def compare_frames(
     def score(index: int, original: Pixels, pixels: Pixels) -> None:
         mse, errors["max_error"][index] = frame_error(original, pixels)
         errors["psnr"][index], errors["rmse"][index] = psnr(mse), np.sqrt(mse)
+        if regions:
+            regions.add(index, original, pixels)
         if index in sampled:
             errors["ssim"][index] = ssim(original, pixels)
 

@@ -67,6 +67,7 @@ def quantize_spec(
     runs: int = TimeBudget().runs,
     seconds: float = TimeBudget().seconds,
     camera: str | None = None,
+    view: str | None = None,
     episode: int | None = None,
     start: int = 0,
     frames: int | str | None = DEFAULT_WINDOW,
@@ -83,7 +84,7 @@ def quantize_spec(
         data,
         calibration,
         any(one.startswith("int8") for one in precisions),
-        {"camera": camera, "episode": episode, "start": start, "frames": frames},
+        {"camera": camera, "view": view, "episode": episode, "start": start, "frames": frames},
         calibration_frames,
     )
     labelled = Labels(user_path(labels)) if labels else None

@@ -66,6 +66,10 @@ def recommend_spec(
     start: int = 0,
     frames: int | str | None = DEFAULT_WINDOW,
     fps: Fraction | float | str | None = None,
+    view: str | None = None,
+    labels: Location | None = None,
+    beams: Location | None = None,
+    background: int | str | None = None,
     on_progress: OnProgress = silent,
 ) -> RecommendSpec:
     ladders = encodings_of(
@@ -74,7 +78,9 @@ def recommend_spec(
         gop=GOPS if gop is None else gop,
         speed=speed,
     )
-    sources = open_sources([source], camera, episode, None, start, frames, fps)
+    window: dict[str, object] = {"start": start, "frames": frames, "fps": fps}
+    window |= {"view": view, "labels": labels, "beams": beams, "background": background}
+    sources = open_sources([source], camera, episode, None, **window)
     if len(sources) > 1:
         raise FramegaugeError("A recommendation is for one camera, and one episode or all.")
     protocol = Protocol(

@@ -18,14 +18,15 @@ from ..base.events import Record
 from ..base.frames import Pixels
 from ..base.workspace import disk_bytes
 from ..sources.opening import open_spec
-from ..sources.source import FALLBACK_FPS, Source
+from ..sources.source import FALLBACK_FPS, THREE_CHANNEL, Source
 from ..video.depth import DepthScale
 from ..video.stills import PNG, StillsReader, write_stills
+from .regions import FrameBoxes, RegionErrors
 from .specs import Subject
 
 ORIGINAL = "original"
 RAW_CACHE = "original.raw"
-_FACTS = "source.json"
+_FACTS, _BOXES = "source.json", "boxes.json"
 _RAW_LIMIT_BYTES = 4 << 30
 _FRAMES_PER_STEP = 24
 
@@ -42,6 +43,11 @@ class Reference:
 
     def __len__(self) -> int:
         return len(self.pngs)
+
+    def regions(self) -> RegionErrors | None:
+        """For a source with sonar channels or labels, a fresh count of their errors."""
+        boxes, by_channel = saved_boxes(self.folder), self.facts.get("view") == THREE_CHANNEL
+        return RegionErrors(boxes, by_channel) if boxes or by_channel else None
 
     def keep_raw_copy(self) -> None:
         """Where there is room. Every encoding reads all frames twice, and PNGs are slow to read."""
@@ -66,6 +72,15 @@ class Reference:
 def originals_of(encoded: Path) -> Path:
     """The folder of PNGs that an encoding was made from."""
     return encoded.with_name(ORIGINAL)
+
+
+def saved_boxes(folder: Path) -> FrameBoxes | None:
+    return json.loads(path.read_bytes()) if (path := folder / _BOXES).exists() else None
+
+
+def boxes_of(source: Source) -> FrameBoxes | None:
+    boxes = [source.boxes(index) for index in range(len(source))] if source.spec.labels else []
+    return [None if one is None else one.round(3).tolist() for one in boxes] or None
 
 
 def prepare_reference(subject: Subject, folder: Path) -> Generator[float, None, None]:
@@ -93,6 +108,9 @@ def prepare_reference(subject: Subject, folder: Path) -> Generator[float, None, 
             yield first / len(source)
             step = range(first, min(first + _FRAMES_PER_STEP, len(source)))
             write_stills(copied(step), PNG, folder / ORIGINAL)
+        if boxes := boxes_of(source):
+            with publishing(folder / _BOXES) as draft:
+                draft.write_text(json.dumps(boxes), encoding="utf-8")
         facts = source.describe()
         if subject.as_depth:
             facts |= {

@@ -2,15 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from fractions import Fraction
 from itertools import product
+from typing import Any
 
 from ..base.errors import FramegaugeError
 from ..metrics.vmaf import SMALLEST_SIDE
+from ..sonar.recording import is_recording
 from ..sources.lerobot.layout import Layout
 from ..sources.lerobot.source import LeRobotSource
 from ..sources.opening import locate, open_source
-from ..sources.source import Source
+from ..sources.source import SONAR_OPTIONS, Source
 from ..video.decoders import OURS, why_unavailable
 from ..video.patterns import fits
 from .options import Listed, whole_number, words_of
@@ -22,9 +23,7 @@ def open_sources(
     camera: Listed,
     episode: Listed,
     sample_episodes: int | None,
-    start: int,
-    frames: int | str | None,
-    fps: Fraction | float | str | None,
+    **window: Any,
 ) -> list[Source]:
     """Each location once, or for a LeRobot dataset once for each camera and episode. All closed."""
     if not locations:
@@ -37,16 +36,17 @@ def open_sources(
         words_of(camera),
         [whole_number("episode", 0, 10**9)(one) for one in words_of(episode)],
     )
+    has_sonar = any(is_recording(locate(str(location)).path) for location in locations)
+    without_sonar = {key: value for key, value in window.items() if key not in SONAR_OPTIONS}
     sources: dict[object, Source] = {}
     for location in locations:
         path = locate(str(location)).path
+        fitting = window if is_recording(path) or not has_sonar else without_sonar
         parts: Iterator[tuple[str | None, int | None]] = product([None], [None])
         if LeRobotSource.accepts(path):
             parts = _parts(Layout(path), cameras, episodes, sample_episodes)
         for key, number in parts:
-            with open_source(
-                location, camera=key, episode=number, start=start, frames=frames, fps=fps
-            ) as source:
+            with open_source(location, camera=key, episode=number, **fitting) as source:
                 sources.setdefault((source.path, source.spec.camera, number), source)
     if (cameras or episodes or sample_episodes) and not any(
         one.kind == "lerobot" for one in sources.values()
@@ -55,6 +55,8 @@ def open_sources(
     paths = Counter(name for name, _ in {(one.name, one.path) for one in sources.values()})
     for source in sources.values():
         source.name = source.name if paths[source.name] == 1 else str(source.path)
+        if source.spec.view:
+            source.name += f" · {source.spec.view}"
         if source.spec.camera:
             number = source.spec.episode
             source.name += f" · {source.spec.camera.removeprefix('observation.images.')}"

@@ -54,6 +54,10 @@ def sweep_spec(
     start: int = 0,
     frames: int | str | None = DEFAULT_WINDOW,
     fps: Fraction | float | str | None = None,
+    view: str | None = None,
+    labels: Location | None = None,
+    beams: Location | None = None,
+    background: int | str | None = None,
     on_progress: OnProgress = silent,
     **settings: Listed,
 ) -> SweepSpec:
@@ -67,7 +71,9 @@ def sweep_spec(
     encodings = named.encodings if named else encodings_of(**settings)
     patterns, decoders = values_of("pattern", pattern), values_of("decoder", decoder)
     locations = [sources] if isinstance(sources, str | os.PathLike) else sources
-    opened = open_sources(locations, camera, episode, sample_episodes, start, frames, fps)
+    window: dict[str, object] = {"start": start, "frames": frames, "fps": fps}
+    window |= {"view": view, "labels": labels, "beams": beams, "background": background}
+    opened = open_sources(locations, camera, episode, sample_episodes, **window)
     preset = None if given else preset or DEFAULT_PRESET
     if (
         preset == DEFAULT_PRESET

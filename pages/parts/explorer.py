@@ -16,7 +16,7 @@ from framegauge.core.video.codecs import CODECS
 from . import messages
 from .analyses import analyses, results_table
 from .model_effects import model_effects
-from .panels import PICKED, panels
+from .panels import PICKED, panels, region_panel
 from .run_state import (
     export_menu,
     resume_button,
@@ -63,6 +63,7 @@ def explorer(run: Run) -> None:
         picked = picked or results.featured(measured)
         owner = other if other and picked["run"] == other.run.id else results
         panels(measured, picked, everything, owner)
+        region_panel(measured, picked)
         model_effects(owner, picked)
         analyses(rows, everything, results.tables)
     elif rows:

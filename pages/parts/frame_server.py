@@ -17,8 +17,10 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 
 from framegauge.core import FramegaugeError, open_source
+from framegauge.core.base.events import Record
 from framegauge.core.base.frames import FrameSequence
 from framegauge.core.sources.lerobot.layout import INFO
+from framegauge.core.sources.source import SONAR_OPTIONS
 from framegauge.core.video.stored import open_encoding
 
 _MOST_OFFERS = 4096
@@ -61,6 +63,13 @@ def offer(
         if len(_offers) > _MOST_OFFERS:
             _offers.popitem(last=False)
     return f"/api/frames/{token}"
+
+
+def offer_source(facts: Record) -> str:
+    """For the window that `Source.describe` gave these facts of."""
+    keys = ("camera", "episode", "start", *SONAR_OPTIONS)
+    narrowing: Record = {key: facts.get(key) for key in keys}
+    return offer(Path(facts["path"]), is_source=True, **narrowing)
 
 
 @lru_cache(maxsize=8)

@@ -10,10 +10,12 @@ import streamlit as st
 from framegauge.core.base.events import Record
 from framegauge.core.charts.records import NEUTRAL, codec_colour
 from framegauge.core.models.overlay import JOINT_THRESHOLD, LIMBS, MIDDLE, limb_colour
+from framegauge.core.sonar.channels import CHANNELS
+from framegauge.core.sources.source import THREE_CHANNEL
 from framegauge.core.studies.columns import encoding_of
 from framegauge.core.studies.judgements import Judgement, changed_minds, load_judgements
 from framegauge.core.studies.quality import FrameErrors, load_errors
-from framegauge.core.studies.reference import originals_of
+from framegauge.core.studies.reference import originals_of, saved_boxes
 
 from . import frame_server
 
@@ -23,6 +25,7 @@ _SCRIPTS = (
     "difference.js",
     "depth.js",
     "skeletons.js",
+    "sonar.js",
     "stage.js",
     "timeline.js",
     "address.js",
@@ -41,6 +44,7 @@ class Pane(NamedTuple):
     colour: str = NEUTRAL
     errors: FrameErrors | None = None  # against the first pane
     judgements: Sequence[Judgement] = ()  # of a model, on some of the frames
+    channel: int | None = None  # shown alone, as grey
 
 
 def run_panes(rows: Sequence[Record], facts: Record) -> list[Pane]:
@@ -59,6 +63,16 @@ def run_panes(rows: Sequence[Record], facts: Record) -> list[Pane]:
     ]
 
 
+def run_sonar(row: Record, facts: Record) -> Record | None:
+    if "scale" not in facts:
+        return None
+    return {
+        "scale": facts["scale"],
+        "boxes": saved_boxes(Path(row["path"]).parent),
+        "channels": list(CHANNELS.values()) if facts["view"] == THREE_CHANNEL else None,
+    }
+
+
 def frame_viewer(
     panes: Sequence[Pane],
     *,
@@ -67,14 +81,19 @@ def frame_viewer(
     count: int,
     fps: float | None,
     frame: int | None = None,
+    sonar: Record | None = None,
 ) -> None:
-    """A `panel` shows the `frame` that it is told to; the others step by themselves."""
+    """A `panel` shows the `frame` that it is told to; the others step by themselves.
+
+    `sonar` has the `scale`, and may have `boxes` by frame, `channels` by name and an `echogram`.
+    """
     data = {
         "layout": layout,
         "start": start,
         "count": count,
         "fps": fps or 10,
         "frame": frame,
+        "sonar": sonar,
         "panes": [_pane_data(pane) for pane in panes],
         "skeleton": {"limbs": _LIMBS, "threshold": JOINT_THRESHOLD},
     }
@@ -82,7 +101,7 @@ def frame_viewer(
 
 
 def _pane_data(pane: Pane) -> Record:
-    data: Record = {"label": pane.label, "address": pane.address, "colour": pane.colour}
+    data: Record = {key: getattr(pane, key) for key in ("label", "address", "colour", "channel")}
     if pane.errors is not None:
         data["psnr"] = pane.errors["psnr"].round(3).tolist()
         data["keyframes"] = pane.errors["keyframe"].nonzero()[0].tolist()

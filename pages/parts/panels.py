@@ -9,13 +9,15 @@ from framegauge.core.base.events import Record
 from framegauge.core.base.text import markdown_text
 from framegauge.core.charts import details, drawing, tradeoffs
 from framegauge.core.charts.datasets import with_landmarks
+from framegauge.core.charts.regions import region_heatmap
 from framegauge.core.runs.results_sweep import SweepResults
 from framegauge.core.studies.columns import MEASURES, encoding_of
 from framegauge.core.studies.quality import load_errors
+from framegauge.core.studies.regions import region_sentence
 from framegauge.core.studies.verdict import describe_row
 
 from .apply import apply_menu
-from .frame_viewer import frame_viewer, run_panes
+from .frame_viewer import frame_viewer, run_panes, run_sonar
 from .messages import errors_shown
 from .plots import measure_picker, panel_heading, show
 
@@ -67,14 +69,24 @@ def panels(
         chart = details.latencies(details.siblings(picked, all_rows))
         show(drawing.draw_distributions(chart, max(205, 60 + 24 * len(chart.boxes))), "latency")
         st.caption("One dot a request, on one thread. The dashed line is PNG's median.")
-    with st.container(horizontal=True, vertical_alignment="center"):
+    with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
         st.markdown(f"**Selected:** {markdown_text(describe_row(picked))}.", width="stretch")
-        apply_menu(facts["location"], encoding_of(picked), facts["fps_fraction"])
+        apply_menu(facts, encoding_of(picked))
     if picked["camera"]:
         options, sentence = results.recording_of(picked)
         st.caption(sentence)
         if options:
             st.code(shlex.join(options), language="bash", wrap_lines=True)
+
+
+def region_panel(rows: list[Record], picked: Record) -> None:
+    if not (heatmap := region_heatmap([row for row in rows if row["source"] == picked["source"]])):
+        return
+    with st.container(border=True, gap="xsmall"):
+        panel_heading("Error by sonar channel, and where the fish are")
+        st.markdown(markdown_text(f"{encoding_of(picked).label}: {region_sentence(picked)}"))
+        show(drawing.draw_heatmap(heatmap), "regions")
+        st.caption("RMSE in levels out of 255. Yellow is best; the smallest encoding is on top.")
 
 
 def _tradeoff(rows: list[Record], picked: Record, results: SweepResults) -> None:
@@ -118,4 +130,5 @@ def _frame_diff(row: Record, facts: Record, frame: int, is_worst: bool) -> None:
         count=facts["frames"],
         fps=facts["fps"],
         frame=frame,
+        sonar=run_sonar(row, facts),
     )

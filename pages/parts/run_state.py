@@ -41,7 +41,7 @@ def _results(folder: str, run_id: str, revision: int, status: str) -> Results:
 
 
 def page_of(run: Run) -> str:
-    return {"quantize": MODELS, "transcode": RUNS}.get(run.kind, BENCH)
+    return RUNS if run.is_job else {"quantize": MODELS}.get(run.kind, BENCH)
 
 
 def runs_of_kind(page: str = BENCH) -> list[Run]:

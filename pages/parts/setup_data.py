@@ -12,11 +12,11 @@ from framegauge.core.sources.samples import SAMPLES
 from framegauge.core.sources.source import summary_line
 from framegauge.core.studies.specs import DEFAULT_WINDOW
 
-from .datasets import dataset_choices, dataset_label, facts_of
+from .datasets import dataset_choices, dataset_label, facts_of, is_sonar
 from .messages import errors_shown, notes
 from .widgets import KEPT
 
-SOURCES = "sources"
+SOURCES, SONAR_VIEW = "sources", "sonar-view"
 
 
 def chosen_sources() -> list[str]:
@@ -36,7 +36,8 @@ def describe_sources(sources: list[str], window: dict[str, Any]) -> None:
             st.caption(f"{SAMPLES[location].description} {SAMPLE_FRAMES} lossless frames.")
             continue
         with errors_shown():
-            facts = facts_of(location, window["start"], window["frames"])
+            view = window["view"] if is_sonar(location) else None
+            facts = facts_of(location, window["start"], window["frames"], view=view)
             name = f"{facts['name']}: " if len(sources) > 1 else ""
             st.caption(markdown_text(name + summary_line(facts)))
             if facts["lossy"]:
@@ -46,7 +47,7 @@ def describe_sources(sources: list[str], window: dict[str, Any]) -> None:
 def chosen_episodes(sources: list[str], several: bool) -> dict[str, Any]:
     """Which part of a LeRobot dataset."""
     cameras = []
-    for location in (one for one in sources if one not in SAMPLES):
+    for location in (one for one in sources if one not in SAMPLES and not is_sonar(one)):
         with suppress(FramegaugeError):  # shown above
             cameras += facts_of(location, 0, 1).get("cameras", [])
     if not (cameras := list(dict.fromkeys(cameras))):

@@ -18,9 +18,9 @@ from framegauge.core.video.decoders import DECODERS, why_unavailable
 from framegauge.core.video.encoder import working_codecs
 from framegauge.core.video.patterns import PATTERNS
 
-from .datasets import add_dataset_button
+from .datasets import add_dataset_button, view_for
 from .messages import errors_shown, progress_shown, warning
-from .setup_data import chosen_episodes, chosen_sources, chosen_window, describe_sources
+from .setup_data import SONAR_VIEW, chosen_episodes, chosen_sources, chosen_window, describe_sources
 from .setup_model import chosen_model
 from .widgets import KEPT
 
@@ -80,6 +80,7 @@ def setup_form() -> str | None:
     judging = chosen_model(goal)
     window = chosen_window()
     with about_sources:
+        window |= view_for(sources, SONAR_VIEW)
         describe_sources(sources, window)
         window |= chosen_episodes(sources, several=goal == "Sweep")
     with errors_shown():

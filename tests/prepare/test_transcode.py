@@ -1,7 +1,5 @@
 import json
-import os
 import resource
-import shutil
 import time
 from functools import partial
 from pathlib import Path
@@ -13,10 +11,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from framegauge.core import FramegaugeError, open_source, transcode
-from framegauge.core.base.events import ItemDone
 from framegauge.core.prepare.converting import Clip, _verified
-from framegauge.core.prepare.output import Output
-from framegauge.core.prepare.runner import Item, run_items
+from framegauge.core.prepare.crews import crew_of
 from framegauge.core.prepare.transcode import transcode_spec
 from framegauge.core.runs import control, store
 from framegauge.core.runs.exports import FORMATS, exported
@@ -224,7 +220,7 @@ def test_outputs_that_are_refused(tree, tmp_path):
 def test_a_killed_job_leaves_no_process_and_goes_on(cli, tmp_path):
     out = tmp_path / "out"
     run_id = control.launch(
-        transcode_spec(shared("lerobot/v21_video"), out, Encoding.of("hevc"), workers=2)
+        transcode_spec(shared("lerobot/v21_video"), out, Encoding.of("hevc"), crew=crew_of(2))
     )
     while not store.items_of(run_id):
         time.sleep(0.01)
@@ -239,7 +235,7 @@ def test_a_killed_job_leaves_no_process_and_goes_on(cli, tmp_path):
     result = cli("runs", "resume", run_id)
     assert (result["done"] + result["skipped"], result["failed"]) == (8, 0)
     assert finished == {path: path.stat().st_mtime_ns for path in finished}
-    assert (len(open_source(out)), list(out.rglob(".partial-*"))) == (133, [])
+    assert (len(open_source(out)), list(out.glob(".framegauge/drafts"))) == (133, [])
 
 
 def test_a_full_disk_stops_the_job_which_then_goes_on(cli, tmp_path):
@@ -255,21 +251,6 @@ def test_a_full_disk_stops_the_job_which_then_goes_on(cli, tmp_path):
     assert "no room left" in result["error"]
     assert [path.name for path in out.iterdir()] == [".framegauge"]
     assert counts(cli("runs", "resume", result["run"])) == [1, 0, 0]
-
-
-def test_an_item_that_kills_its_process_fails_alone(tmp_path):
-    items = [Item(name, Path.touch, []) for name in "abc"]
-    items.insert(1, Item("fatal", partial(os.execl, shutil.which("false")), []))
-    output = Output(tmp_path / "out", {})
-    with output.claimed():
-        rows = [
-            event.rows[0]
-            for event in run_items(items, output, 2, {})
-            if isinstance(event, ItemDone)
-        ]
-    assert {row["item"]: row["status"] for row in rows} == dict.fromkeys("abc", "ok") | {
-        "fatal": "failed"
-    }
 
 
 def test_verification_notices_lost_frames_and_wrong_pictures(tmp_path, frames):

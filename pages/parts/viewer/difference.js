@@ -3,6 +3,9 @@
 // Weights of R, G and B, and an offset. Luma and chroma are BT.601's, at full range.
 const CHANNELS = {
   rgb: [[1, 0, 0, 0], [0, 1, 0, 0], [0, 0, 1, 0]],
+  red: [[1, 0, 0, 0]],
+  green: [[0, 1, 0, 0]],
+  blue: [[0, 0, 1, 0]],
   luma: [[0.299, 0.587, 0.114, 0]],
   chroma: [[-0.168736, -0.331264, 0.5, 128], [0.5, -0.418688, -0.081312, 128]],
 };

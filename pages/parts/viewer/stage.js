@@ -23,7 +23,7 @@ class Stage {
     Object.assign(this, { root, view, isPanel, onView, onHover });
   }
 
-  // Each of `shown` is { left, right }, each side { image, label, colour, people }; `right` is wiped in.
+  // Each of `shown` is { left, right }, each side { image, label, colour, people, sonar }; `right` is wiped in.
   show(shown, maxHeight) {
     Object.assign(this, { maxHeight, size: shown[0].left.image });
     this.#shown = shown;
@@ -57,7 +57,8 @@ class Stage {
         context.drawImage(this.#sheet(second.image), ...placed);
         context.restore();
       }
-      const { people } = second ?? first;
+      const { people, sonar } = second ?? first;
+      if (sonar) drawSonar(context, sonar, placed, this.zoom);
       if (people) drawSkeletons(context, people, people.skeleton, placed, this.zoom);
       divider.hidden = tags[1].hidden = !second;
       divider.style.left = `${100 * this.view.wipe}%`;

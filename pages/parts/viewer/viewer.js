@@ -34,6 +34,7 @@ class Viewer {
       onHover: (pixel) => this.#readOut((this.#hover = pixel)),
     });
     this.timeline = new Timeline(this.$("timeline"), (index) => this.#goTo(index));
+    this.echogram = new Echogram(this.$("echogram"), (index) => this.#goTo(index));
     this.#bindControls();
     this.resizes = new ResizeObserver(() => requestAnimationFrame(() => this.#render()));
     this.resizes.observe(root);
@@ -79,6 +80,11 @@ class Viewer {
     this.$("changed-title").textContent = changed.length ? "Model changed its mind" : "Scored frames";
     this.$("changed").hidden = !judged.length;
     this.$("skeletons").hidden = this.layout === "panel" || !answers.some((answer) => answer.reference.length);
+    this.$("marks").hidden = !data.sonar || this.layout === "panel";
+    this.$("echogram").hidden = !data.sonar?.echogram;
+    for (const [number, name] of ["Red", "Green", "Blue"].entries()) {
+      this.root.querySelector(`option[value="${name.toLowerCase()}"]`).textContent = data.sonar?.channels?.[number] ?? name;
+    }
     this.$("worst").hidden = this.$("timeline").hidden = !worst.length || this.layout === "panel";
     Object.assign(this.$("slider"), { min: data.start, max: data.start + data.count - 1 });
     const frame = data.frame ?? this.view.frame ?? data.start + (shown[0] ?? worst[0] ?? 0);
@@ -108,6 +114,7 @@ class Viewer {
       actual: () => this.stage.zoomTo(1),
       fit: () => this.stage.fit(),
       skeletons: () => set({ skeletons: this.view.skeletons === "on" ? "off" : "on" }),
+      marks: () => set({ marks: this.view.marks === "on" ? "off" : "on" }),
       save: () => this.#save(),
       previous: () => this.#goTo(this.index - 1),
       next: () => this.#goTo(this.index + 1),
@@ -178,8 +185,8 @@ class Viewer {
     this.$("stage").style.visibility = this.#loaded ? "" : "hidden";
     if (this.#loaded) {
       if (this.#loaded.images[0].depth && this.view.kind === "ssim") this.view.kind = "absolute";
-      const spare = { panel: 0, preview: 420, compare: this.view.mode === "difference" ? 470 : 434 }[this.layout];
-      this.stage.show(this.#sides(), spare ? Math.max(260, innerHeight - spare) : 236);
+      const spare = { panel: 0, preview: this.data.sonar ? 620 : 470, compare: this.view.mode === "difference" ? 470 : 434 }[this.layout];
+      this.stage.show(this.#sides(), spare ? Math.max(this.data.sonar ? 340 : 260, innerHeight - spare) : 236);
       this.root.dataset.frame = this.#loaded.data.start + this.#loaded.index;
     }
     this.#refreshControls();
@@ -187,13 +194,15 @@ class Viewer {
   }
 
   #sides() {
-    const { images, index, data } = this.#loaded, { mode, kind, gain } = this.view;
+    const { images, index, data, fields } = this.#loaded, { mode, kind, gain } = this.view;
     const isDrawn = this.view.skeletons === "on" && this.layout === "compare";
-    const [original, ...others] = data.panes.map(({ label, colour, psnr, judged }, number) => {
+    const [original, ...others] = data.panes.map(({ label, colour, psnr, judged, channel }, number) => {
+      if (channel !== null && !fields.has(channel)) fields.set(channel, channelImage(images[number], channel));
       const answer = number ? judged?.[index] : data.panes[1]?.judged?.[index];
       const agreement = number && answer?.agreement != null ? ` · agreement ${answer.agreement.toFixed(2)}` : "";
       return {
-        image: images[number],
+        image: fields.get(channel) ?? images[number],
+        sonar: this.view.marks === "on" && data.sonar && { scale: data.sonar.scale, boxes: data.sonar.boxes?.[index] },
         colour,
         label: psnr ? `${label} · ${psnr[index].toFixed(1)} dB${agreement}` : label,
         people: isDrawn && answer && { reference: answer.reference, found: number ? answer.found : [], skeleton: data.skeleton },
@@ -220,6 +229,7 @@ class Viewer {
     this.root.classList.toggle("map-only", !!range && view.mode !== "difference");
     for (const button of this.$("modes").children) button.ariaPressed = button.dataset.mode === view.mode;
     this.$("skeletons").ariaPressed = view.skeletons === "on";
+    this.$("marks").ariaPressed = view.marks === "on";
     for (const [id, value] of Object.entries({ kind: view.kind, channel: view.channel, gain: Math.log2(view.gain), slider: view.frame })) {
       this.$(id).value = value;
     }
@@ -238,6 +248,7 @@ class Viewer {
     else bar.hidden = isOff;
     this.$("scale").getContext("2d").putImageData(new ImageData(new Uint8ClampedArray(scale.colours.buffer), 257), 0, 0);
     if (!this.$("timeline").hidden) this.timeline.draw(this.curves, data.start, this.index);
+    if (!this.$("echogram").hidden) this.echogram.draw(data, this.index);
     if (this.layout !== "compare") return;
     clearTimeout(this.addressTimer); // browsers limit how often the address may change
     this.addressTimer = setTimeout(() => location.pathname.endsWith("/compare") && writeAddress(view), 150);
@@ -250,13 +261,14 @@ class Viewer {
       return;
     }
     const at = y * images[0].width + x;
-    const values = images.map((image, number) => {
+    const { sonar } = this.data, range = sonar ? ` · ${rangeAt(sonar.scale, x, y, images[0].height).toFixed(2)} m` : "";
+    const values = (this.layout === "preview" ? images.slice(0, 1) : images).map((image, number) => {
       const rgb = image.depth?.[at] ?? `(${image.data.subarray(4 * at, 4 * at + 3).join(", ")})`;
       if (!number || this.view.mode !== "difference") return rgb;
       const value = this.#field(number)[at];
       return this.view.kind === "ssim" ? `${rgb} SSIM ${value.toFixed(3)}` : `${rgb} Δ ${+value.toFixed(1)}`;
     });
-    this.$("readout").textContent = `x ${x}, y ${y} · ${images[0].depth ? "depth" : "RGB"} ${values[0]}${values.length > 1 ? " → " : ""}${values.slice(1).join(" | ")}`;
+    this.$("readout").textContent = `x ${x}, y ${y}${range} · ${images[0].depth ? "depth" : "RGB"} ${values[0]}${values.length > 1 ? " → " : ""}${values.slice(1).join(" | ")}`;
   }
 
   #save() {

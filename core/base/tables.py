@@ -1,0 +1,75 @@
+"""Text files, tables and JSON as editors, spreadsheets and Windows save them."""
+
+import codecs
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from .errors import FramegaugeError, reason
+from .paths import refuse_lfs_pointer
+
+MAX_TEXT_BYTES = 200_000_000
+_DELIMITERS = ",;\t"
+
+
+def read_text(path: Path) -> str:
+    """UTF-8 or UTF-16, else Windows-1252, with every line ending in a line feed alone."""
+    try:
+        refuse_lfs_pointer(path)
+        if path.exists() and not path.is_file():
+            raise FramegaugeError(f"{path} is not a file.")
+        if path.stat().st_size > MAX_TEXT_BYTES:
+            raise FramegaugeError(f"{path} is over 200 MB, the limit for labels and tables.")
+        data = path.read_bytes()
+    except OSError as error:
+        raise FramegaugeError(f"{path} cannot be read: {reason(error)}.") from error
+    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    for encoding in ("utf-16",) if is_wide else ("utf-8-sig", "cp1252"):
+        try:
+            text = data.decode(encoding)
+        except UnicodeDecodeError:
+            continue
+        if "\0" not in text:
+            return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    hint = " Save the workbook as CSV." if data.startswith(b"PK") else ""
+    raise FramegaugeError(f"{path} is not a text file.{hint}")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise FramegaugeError(f"{path} is cut off or is not JSON: {reason(error)}.") from error
+
+
+def read_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
+    """Each line's number and trimmed cells, without blank lines and empty cells at the end."""
+    text = read_text(path)
+    if stated := re.match(r'"?sep=(.)"?\n', text):  # Excel's hint
+        delimiter, text = stated[1], text[stated.end() - 1 :]
+    else:
+        first = text.lstrip()[:1000].partition("\n")[0]
+        # Beside another delimiter, commas are decimal ones.
+        delimiter = next((one for one in _DELIMITERS[::-1] if one in first.strip()), ",")
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            while cells and not cells[-1]:
+                cells.pop()
+            if cells:
+                yield reader.line_num, cells
+    except csv.Error as error:
+        raise FramegaugeError(f"{path}, line {reader.line_num}: {reason(error)}.") from error
+
+
+def number(cell: str) -> float:
+    """Raises ValueError unless it is a finite number, with a decimal point or comma."""
+    value = float(cell.replace(",", ".").replace("−", "-"))
+    if not abs(value) < 1e15:
+        raise ValueError(cell)
+    return value

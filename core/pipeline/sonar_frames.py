@@ -1,0 +1,144 @@
+"""Frames with their fish, from a recording or from a folder of numbered images."""
+
+import os
+import re
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..base.errors import FramegaugeError
+from ..base.frames import Pixels
+from ..base.paths import user_path
+from ..base.tables import number, read_text
+from ..sonar.channels import BACKGROUND_FRAMES, ThreeChannels, background_of
+from ..sonar.labels import Labels
+from ..sonar.recording import is_recording
+from ..sources.opening import locate, open_source
+from ..sources.sonar import SonarSource
+from ..sources.source import THREE_CHANNEL, Source, SourceSpec
+
+_NOTHING = np.empty((0, 5))
+
+
+class LabelledFrames:
+    """Frames of one size. With labels, `indices` holds only the frames that they cover."""
+
+    def __init__(self, source: Source, boxes: dict[int, np.ndarray] | None) -> None:
+        self.source, self.size_wh, self._boxes = source, (source.width, source.height), boxes or {}
+        self.indices = list(range(len(source)) if boxes is None else boxes)
+        self.frame = source.__getitem__
+
+    def boxes(self, index: int) -> np.ndarray:
+        """[N, 5]: class, and left, top, right and bottom from 0 to 1."""
+        return self._boxes.get(index, _NOTHING)
+
+
+def labelled_frames(
+    location: str | os.PathLike[str], labels: str | os.PathLike[str] | None, **reading: Any
+) -> list[LabelledFrames]:
+    if is_recording(locate(os.fspath(location)).path):
+        reading |= {"view": reading["view"] or THREE_CHANNEL, "labels": labels}
+        whole = open_source(location, **reading)
+        assert isinstance(whole, SonarSource)
+        parts, notes = list(map(_of_recording, whole.each_part())), whole.part_notes()
+    else:
+        spec = SourceSpec.model_validate({"location": os.fspath(location), **reading})
+        parts, notes = _of_folder(spec, user_path(labels) if labels else None)
+    for note in notes:
+        warnings.warn(note, stacklevel=3)
+    return parts
+
+
+def _as_fish(shares: np.ndarray) -> np.ndarray:
+    return np.hstack([np.zeros((len(shares), 1)), shares])
+
+
+def _of_recording(source: SonarSource) -> LabelledFrames:
+    if source.view == THREE_CHANNEL:
+        _ = source.background  # once, and not in every worker
+    sides = np.tile((source.width, source.height), 2)
+    found = ((index, source.boxes(index)) for index in range(len(source)))
+    boxes = {index: _as_fish(one / sides) for index, one in found if one is not None}
+    return LabelledFrames(source, boxes if source.clip else None)
+
+
+def _of_folder(spec: SourceSpec, labels: Path | None) -> tuple[list[LabelledFrames], list[str]]:
+    if spec.beams or spec.view not in (None, THREE_CHANNEL):
+        raise FramegaugeError(f"{spec.location} holds pictures, which cannot be drawn anew.")
+    source = open_source(spec.location)
+    source.require_uniform()
+    files = [Path(source.frame_name(index)) for index in range(len(source))]
+    beside = (
+        source.path.parent.with_name("labels") / source.path.name if files[0].is_file() else None
+    )
+    notes, boxes = source.reading_notes(), None
+    if labels is None and beside and source.path.parent.name == "images" and beside.is_dir():
+        labels = beside
+    if labels and any((labels / f"{file.stem}.txt").is_file() for file in files):
+        texts = {index: labels / f"{file.stem}.txt" for index, file in enumerate(files)}
+        boxes = {index: _yolo_boxes(text) for index, text in texts.items() if text.is_file()}
+    elif labels:
+        boxes = _clip_boxes(source, files, labels, notes)
+    frames = LabelledFrames(source, boxes)
+    if spec.view:
+        if len(source) < 2:
+            raise FramegaugeError(f"{source.path} has no two frames in a row, which motion needs.")
+        count = spec.background or BACKGROUND_FRAMES
+        grey, basis = _Grey(source), range(len(source))[: None if count == "all" else count]
+        background = background_of(grey, np.asarray, basis)
+        notes += [f"{source.name} is motionless."] * (not background.largest)
+        frames.frame = ThreeChannels(grey, np.asarray, background)  # type: ignore[assignment]
+        frames.indices = [index for index in frames.indices if index < len(source) - 1]
+    return [frames], notes
+
+
+class _Grey:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+
+    def __call__(self, index: int) -> Pixels:
+        pixels = self._source[index]
+        if np.ptp(pixels[::8, ::8], axis=2).max() > 8:
+            raise FramegaugeError(
+                f"{self._source.frame_name(index)} is in colour; three channels are made of grey."
+            )
+        return np.ascontiguousarray(pixels[..., 0])
+
+
+def _clip_boxes(
+    source: Source, files: list[Path], labels: Path, notes: list[str]
+) -> dict[int, np.ndarray]:
+    clips = Labels(labels).of(source.path)
+    if len(clips) > 1:
+        raise FramegaugeError(f"{labels} has several clips for {source.name}. Give one's file.")
+    clip, numbers = clips[0], []
+    for file in files:
+        if not (digits := re.search(r"(\d+)\D*$", file.stem)):
+            raise FramegaugeError(f"{file} has no number in its name to match labels by.")
+        numbers.append(int(digits[1]))
+    if numbers[0] not in (0, clip.start):
+        raise FramegaugeError(
+            f"{files[0]} is the first frame. To match {clip.file.name}, frames count from 0, or "
+            f"as in the recording, from {clip.start}."
+        )
+    notes += clip.notes
+    frames = [one - numbers[0] + clip.start for one in numbers]
+    covered = clip.frames(frames[-1] + 1)
+    found = {
+        index: clip.shares(frame, (source.width, source.height))
+        for index, frame in enumerate(frames)
+        if frame in covered
+    }
+    return {index: _as_fish(shares) for index, shares in found.items() if shares is not None}
+
+
+def _yolo_boxes(path: Path) -> np.ndarray:
+    try:
+        lines = [line.split() for line in read_text(path).splitlines() if line.strip()]
+        rows = np.array([list(map(number, line)) for line in lines]).reshape(len(lines), 5)
+    except ValueError as error:
+        raise FramegaugeError(f"{path} must have class, cx, cy, w and h on each line.") from error
+    centres, halves = rows[:, 1:3], rows[:, 3:] / 2
+    return np.hstack([rows[:, :1], centres - halves, centres + halves])

@@ -1,0 +1,99 @@
+"""Who does a job's items: this machine, or a Dask cluster. Both are an `Executor`."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel
+
+from ..base.errors import FramegaugeError, reason
+from ..base.machine import usable_cores
+from ..base.paths import user_path
+from .supervisor import dismiss
+
+STALL_SECONDS = 600.0
+_CONNECT_SECONDS, _RECOUNT_SECONDS = 10, 5
+
+
+class Crew(BaseModel, frozen=True):
+    workers: int = 1  # on a cluster, its threads when the job was launched
+    scheduler: str | None = None
+    most_at_once: int | None = None  # on a cluster, if the user set a limit
+    stall_seconds: float = STALL_SECONDS
+
+
+class Hired(NamedTuple):
+    executor: Executor
+    window: Callable[[], int]  # how many items may be under way; 0 while there are no workers
+
+
+def crew_of(
+    workers: int | None = None, scheduler: str | None = None, stall_seconds: float = STALL_SECONDS
+) -> Crew:
+    if workers is not None and not 1 <= workers <= (100_000 if scheduler else 512):
+        raise FramegaugeError(f"workers is {workers}; it must be from 1 to 512.")
+    if not 1 <= stall_seconds <= 1e6:
+        raise FramegaugeError(f"stall-seconds is {stall_seconds:g}; it must be 1 or more.")
+    if scheduler is None:
+        return Crew(workers=workers or usable_cores(), stall_seconds=stall_seconds)
+    address = str(user_path(scheduler)) if _is_file(scheduler) else scheduler.strip()
+    with _client(address) as client:
+        threads = max(1, sum(client.nthreads().values()))
+    return Crew(
+        workers=min(workers or threads, threads),
+        scheduler=address,
+        most_at_once=workers,
+        stall_seconds=stall_seconds,
+    )
+
+
+@contextmanager
+def hired(crew: Crew) -> Iterator[Hired]:
+    if crew.scheduler is None:
+        pool = ThreadPoolExecutor(crew.workers)
+        try:
+            yield Hired(pool, lambda: crew.workers)
+        finally:
+            pool.shutdown(cancel_futures=True)
+            dismiss()
+        return
+    with _client(crew.scheduler) as client:
+        threads, counted = 0, 0.0
+
+        def window() -> int:
+            """Twice the threads, so that none waits for us; a cluster may grow and shrink."""
+            nonlocal threads, counted
+            if client.status != "running":
+                raise ConnectionError(f"The scheduler {crew.scheduler} is gone")
+            if not threads or time.monotonic() > counted + _RECOUNT_SECONDS:
+                threads, counted = sum(client.nthreads().values()), time.monotonic()
+            return min(2 * threads, crew.most_at_once or 2 * threads)
+
+        yield Hired(client.get_executor(pure=False), window)
+
+
+def _is_file(scheduler: str) -> bool:
+    return scheduler.strip().lower().endswith(".json")
+
+
+def _client(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise FramegaugeError(
+            "A scheduler needs Dask. Install it with: pip install 'framegauge[cluster]'"
+        ) from error
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    if not address or (_is_file(address) and not user_path(address).is_file()):
+        # Dask would start a cluster of its own, or wait for the file.
+        raise FramegaugeError(f"The scheduler {address!r} is no address, and no file that exists.")
+    where = {"scheduler_file" if _is_file(address) else "address": address}
+    try:
+        return Client(**where, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except Exception as error:
+        raise FramegaugeError(
+            f"The scheduler {address} cannot be reached: {reason(error)}."
+        ) from error

@@ -1,0 +1,57 @@
+"""What the jobs that write datasets have in common."""
+
+import os
+import shutil
+from abc import abstractmethod
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from ..base.errors import FramegaugeError
+from ..base.paths import user_path
+from ..base.text import counted, human_bytes, human_duration
+from .crews import Crew
+
+
+class Estimate(BaseModel, frozen=True):
+    clips: int
+    source_bytes: int
+    bytes: int
+    seconds: float
+    free_bytes: int
+    doing: str = "Encoding"
+
+    def __str__(self) -> str:
+        room = "only " if self.bytes > self.free_bytes else ""
+        return (
+            f"{self.doing} {counted(self.clips, 'clip')} takes roughly "
+            f"{human_duration(self.seconds)}, and turns {human_bytes(self.source_bytes)} into "
+            f"roughly {human_bytes(self.bytes)}; {room}{human_bytes(self.free_bytes)} is free."
+        )
+
+
+class JobSpec(BaseModel, frozen=True):
+    kind: str
+    name: str
+    out: Path
+    crew: Crew = Crew()
+    estimate: Estimate | None = None
+    warnings: tuple[str, ...] = ()
+
+    @property
+    @abstractmethod
+    def title(self) -> str: ...
+
+    @property
+    def costs(self) -> list[str]:
+        return [str(self.estimate)]
+
+
+def out_folder(out: str | os.PathLike[str]) -> Path:
+    if not os.fspath(out).strip():
+        raise FramegaugeError("Name a folder to write to.")
+    return user_path(out)
+
+
+def free_bytes(out: Path) -> int:
+    return shutil.disk_usage(next(one for one in (out, *out.parents) if one.exists())).free

@@ -1,0 +1,1 @@
+"""Imaging sonar: the file formats, the fan, the three channels, and labels."""

@@ -1,0 +1,174 @@
+import json
+
+import numpy as np
+import pytest
+import yaml
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from skimage.metrics import mean_squared_error
+
+from framegauge.core import FramegaugeError, export_sonar, open_source, sweep, transcode
+from framegauge.core.sonar.labels import Labels
+from framegauge.core.video.stored import open_encoding
+
+from recordings import echoes, three_channels, write_aris, write_fisheye
+
+BOX = [0.25, 0.5, 0.75, 0.6]
+
+
+@pytest.fixture
+def river(tmp_path):
+    return write_aris(tmp_path / "data" / "river é.aris", echoes(12))
+
+
+def counts(result):
+    return [result[key] for key in ("done", "skipped", "failed")]
+
+
+def test_fisheye_labels_match_by_number_and_bound_the_background(river, tmp_path):
+    boxes = {8: [], 5: [BOX, None], 4: [[0.9, 0.9, 1.1, 1.05]], 7: [], 9: []}
+    labels = write_fisheye(tmp_path / "l.json", "C:\\sonar\\river é.aris", 3, 11, boxes)
+    source = open_source(river, labels=labels, view="three-channel")
+    sides = np.tile([source.width, source.height], 2)
+    assert (source.window, source.boxes(2), len(source.boxes(3))) == (range(4, 9), None, 0)
+    assert (source.boxes(1) / sides).tolist() == [pytest.approx(BOX)]
+    assert (source.boxes(0) / sides).tolist() == [pytest.approx([0.9, 0.9, 1, 1])]
+    expected = three_channels(open_source(river)[4:10][..., 0])
+    assert np.abs(source[:].astype(int) - expected).max() <= 1
+    assert source.warnings == ["l.json has 1 fish without a box, left out."]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("2,1,11,21,10.5,8,-1,-1,-1,-1\n", "utf-8"),
+        ("\r\n2, 1, 11.0, 21, 10.5, 8\r\n\r\n", "utf-8-sig"),
+        ("frame;id;left;top;width;height\r\n2;1;11;21;10,5;8;-1\r\n;;;;;\r\n", "utf-16"),
+    ],
+)
+def test_mot_labels_count_from_one(river, tmp_path, text, encoding):
+    (folder := tmp_path / "mot" / "LeftBank_river é_3_9").mkdir(parents=True)
+    (folder / "gt.txt").write_bytes(text.encode(encoding))
+    source = open_source(river, labels=folder.parent)
+    assert (source.window, len(source.boxes(0)), source.warnings) == (range(3, 9), 0, [])
+    assert source.boxes(1).tolist() == [pytest.approx([10, 20, 20.5, 28])]
+    size = {"clip_name": folder.name, "width": 2 * source.width, "height": 2 * source.height}
+    (folder.parent / "metadata.json").write_text(json.dumps([size]))
+    halved = open_source(river, labels=folder.parent).boxes(1)
+    assert halved.tolist() == [pytest.approx([5, 10, 10.25, 14])]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("a.json", '{"frames": [', "not JSON"),
+        ("a.json", '{"images": []}', "no labels"),
+        ("a.json", '{"start_frame": 0, "frames": [{"fish": []}]}', "lacks 'frame_num'"),
+        ("a.json", '{"start_frame": 0, "frames": [{"frame_num": 50, "fish": []}]}', "none of"),
+        ("x_0_5.txt", "0,1,1,1,5,5", "line 1"),
+        ("x_0_5.txt", "1,1,1,1,5,5\n9,1,1,1,5,5", "frame 9 is beyond"),
+        ("x_0_5.txt", "1,1,900,1,5,5", "far outside"),
+    ],
+)
+def test_labels_that_are_refused(river, tmp_path, name, text, cause):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(FramegaugeError, match=f"{name}.*{cause}"):
+        open_source(river, labels=tmp_path / name).boxes(0)
+
+
+_KEYS = st.sampled_from(["frames", "frame_num", "fish", "bbox", "box", "end_frame"])
+_JSON = st.recursive(
+    st.none() | st.floats() | st.integers(-2, 9) | st.text(max_size=2),
+    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(_KEYS, inner),
+)
+
+
+@given(_JSON, st.integers(0, 3))
+def test_any_json_gives_labels_or_a_clear_error(tmp_path_factory, value, depth):
+    for key in ("bbox", "fish", "frames")[depth:]:
+        value = [{key: value, "frame_num": 1, "start_frame": 0}]
+    (path := tmp_path_factory.mktemp("labels") / "a.json").write_text(json.dumps(value))
+    try:
+        outcome = all(
+            one.shape[1] == 4 for clip in Labels(path).clips for one in clip.boxes.values()
+        )
+    except FramegaugeError as error:
+        outcome = "a.json" in str(error)
+    assert outcome
+
+
+def test_the_export_holds_only_labelled_frames_and_resumes(cli, river, tmp_path):
+    data, out, labels = river.parent, tmp_path / "out: #1", tmp_path / "labels"
+    write_aris(data / "second.aris", echoes(4, seed=1))
+    write_aris(data / "unlabelled.aris", echoes(4))
+    (data / "broken.aris").write_text("no")
+    write_fisheye(labels / "a.json", river.name, 2, 7, {2: [], 3: [BOX], 5: [], 6: []})
+    write_fisheye(labels / "b.json", "second.aris", 0, 4, {n: [] for n in range(4)})
+    command = ("sonar", data, "--out", out, "--labels", labels)
+    result = cli(*command, status=1)
+    errors = " ".join(row["error"] or "" for row in result["rows"])
+    assert counts(result) == [2, 0, 2]
+    assert ("no labels for unlabelled.aris" in errors, "broken.aris is not" in errors) == (
+        True,
+        True,
+    )
+    dataset = yaml.safe_load((out / "data.yaml").read_text(encoding="utf-8"))
+    splits = {"train": ["images/river é_2_7"], "val": ["images/second"]}
+    assert dataset == {"path": str(out), "nc": 1, "names": {0: "fish"}, **splits}
+    images, texts = (
+        sorted((out / kind / "river é_2_7").iterdir()) for kind in ("images", "labels")
+    )
+    assert [path.stem for path in images + texts] == 2 * ["000002", "000003", "000005"]
+    assert [path.read_text() for path in texts] == [
+        "",
+        "0 0.500000 0.550000 0.500000 0.100000\n",
+        "",
+    ]
+    source = open_source(river, labels=labels, view="three-channel")
+    assert np.array_equal(Image.open(images[1]), source[1])
+    images[0].unlink()
+    assert counts(cli(*command, status=1)) == [1, 1, 2]
+    again = cli(*command, "--quality=95", status=1)
+    assert (counts(again), "other settings" in again["warnings"][0]) == ([2, 0, 2], True)
+    assert {path.suffix for path in out.glob("images/*/*")} == {".jpg"}
+
+
+def test_an_export_without_labels_claims_no_empty_water(tmp_path):
+    changes = dict.fromkeys((3, 4, 5), {"delay": 900})  # noqa: RUF024
+    path = write_aris(tmp_path / "a.aris", echoes(6), changes=changes)
+    table = export_sonar(path, out := tmp_path / "out")
+    dataset = yaml.safe_load((out / "data.yaml").read_text())
+    assert (dataset["train"], dataset["test"]) == ([], ["images/a_0_3", "images/a_3_6"])
+    assert (table["frames"].tolist(), (out / "labels").exists()) == ([2, 2], False)
+    assert "window changes" in table.attrs["warnings"][0]
+    with pytest.raises(FramegaugeError, match="overlaps"):
+        export_sonar(tmp_path, tmp_path / "new")
+
+
+def test_a_sweep_reports_error_by_channel_and_region(river, tmp_path):
+    labels = write_fisheye(tmp_path / "l.json", river.name, 0, 5, {n: [BOX] for n in range(5)})
+    reading = {"labels": labels, "view": "three-channel"}
+    (row,) = sweep(river, codec="jpeg", quality=95, **reading).itertuples()
+    source = open_source(river, **reading)
+    original, decoded = source[:], open_encoding(tmp_path / row.path)[:]
+    inside, box = np.zeros(original.shape[1:3], bool), source.boxes(0)[0]
+    (left, top), (right, bottom) = box[:2].astype(int), np.ceil(box[2:].round(3)).astype(int)
+    inside[top:bottom, left:right] = True
+    parts = {
+        "rmse_echo": (..., 0),
+        "rmse_motion": (..., 2),
+        "rmse_boxes": (slice(None), inside),
+        "rmse_foreground_rest": (slice(None), ~inside, 1),
+    }
+    for column, part in parts.items():
+        assert getattr(row, column) ** 2 == pytest.approx(
+            mean_squared_error(original[part], decoded[part])
+        )
+
+
+def test_transcode_keeps_the_view(river, tmp_path):
+    path = transcode(river, tmp_path / "out", "ffv1", pix_fmt="bgr0", view="three-channel")["path"]
+    assert np.array_equal(open_source(path.item())[:], open_source(river, view="three-channel")[:])
+    with pytest.raises(FramegaugeError, match="no sonar recording"):
+        open_source(path.item(), view="fan")
