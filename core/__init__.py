@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from .models.loading import load_model
     from .pipeline.frames import FrameDataset
     from .pipeline.sonar import sonar_loader
-    from .runs.functions import export_sonar, quantize, recommend, sweep, transcode
+    from .runs.functions import quantize, recommend, sweep
+    from .runs.job_functions import export_sonar, extract, lists, transcode
     from .sources.opening import open_source
     from .video.reader import VideoReader
 
@@ -20,6 +21,8 @@ __all__ = [
     "VideoReader",
     "export_onnx",
     "export_sonar",
+    "extract",
+    "lists",
     "load_model",
     "open_source",
     "quantize",
@@ -32,10 +35,12 @@ __all__ = [
 # Loaded on first use, so that `--help` and a queued worker start at once.
 _HOMES = {
     "FrameDataset": ".pipeline.frames",
-    "transcode": ".runs.functions",
+    "transcode": ".runs.job_functions",
+    "extract": ".runs.job_functions",
+    "lists": ".runs.job_functions",
     "VideoReader": ".video.reader",
     "export_onnx": ".models.graphs.torch_export",
-    "export_sonar": ".runs.functions",
+    "export_sonar": ".runs.job_functions",
     "sonar_loader": ".pipeline.sonar",
     "load_model": ".models.loading",
     "open_source": ".sources.opening",

@@ -8,16 +8,14 @@ import streamlit as st
 
 from framegauge.core.base import workspace
 from framegauge.core.base.text import counted, human_bytes, markdown_text
-from framegauge.core.prepare.job import Estimate
 from framegauge.core.runs import control
 from framegauge.core.runs.store import Run, list_runs
-from framegauge.pages.parts.messages import notes
+from framegauge.pages.parts.job_card import job_outcome
 from framegauge.pages.parts.run_state import (
     RUNS,
     export_menu,
     live_progress,
     page_of,
-    results_of,
     resume_button,
     status_badge,
 )
@@ -60,16 +58,6 @@ def run_card(run: Run, size: int) -> None:
             st.caption(markdown_text(run.error))
         if page_of(run) == RUNS:
             job_outcome(run)
-
-
-def job_outcome(run: Run) -> None:
-    if run.is_active:
-        st.caption(markdown_text(str(Estimate(**run.spec["estimate"]))))
-        return
-    results = results_of(run)
-    st.markdown(markdown_text(results.verdict[0]))
-    failures = [row["error"] for row in results.rows if row["status"] != "ok"]
-    notes([*results.warnings, *failures[:5]])
 
 
 runs = list_runs()

@@ -62,9 +62,11 @@ def _words_and_numbers(text: str) -> list[tuple[str, int]]:
 
 def is_litter(relative: str) -> bool:
     """Whether a path is hidden, or something that a file manager left."""
-    return any(
-        part.startswith(".") or part.casefold() in _LITTER for part in PurePosixPath(relative).parts
-    )
+    return any(map(is_litter_name, PurePosixPath(relative).parts))
+
+
+def is_litter_name(name: str) -> bool:
+    return name.startswith(".") or name.casefold() in _LITTER
 
 
 def escapes(relative: str) -> bool:

@@ -139,7 +139,9 @@ def draw_bars(chart: Bars, height: int = 280) -> go.Figure:
     order = tuple(bar.name for bar in chart.bars)
     named = Axis(chart.across, categories=order[::-1] if chart.horizontal else order)
     axes = (chart.axis, named) if chart.horizontal else (named, chart.axis)
-    figure = _figure(traces, *axes, height, showlegend=bool(chart.across), barmode="overlay")
+    figure = _figure(
+        traces, *axes, height, showlegend=bool(chart.across) and len(groups) > 1, barmode="overlay"
+    )
     return figure.update_xaxes(showticklabels=not chart.across)
 
 

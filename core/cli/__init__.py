@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ..base.errors import FramegaugeError, UnreachableError, reason
-from . import dashboard, models, pose, quantize, runs, sonar, sources, studies, transcode
+from . import actions, dashboard, models, pose, quantize, runs, sonar, sources, studies, transcode
 from .options import Json
 from .output import emit, fail
 
@@ -19,7 +19,8 @@ app = typer.Typer(
 for command in (
     *(dashboard.ui, sources.inspect, sources.frames),
     *(studies.sweep, studies.recommend, pose.pose, quantize.quantize, transcode.transcode),
-    sonar.sonar,
+    *(sonar.sonar, actions.extract, actions.lists, actions.annotations),
+    *(actions.subset, actions.flow),
 ):
     app.command()(command)
 app.add_typer(models.app, name="models")

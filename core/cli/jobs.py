@@ -27,7 +27,7 @@ def run_job(spec: "JobSpec", dry_run: bool, as_json: bool) -> None:
     from .watching import watch
 
     if not dry_run:
-        note(str(spec.estimate))
+        note(spec.costs[0])
         watch(launch(spec), as_json)
     elif as_json:
         emit(spec.model_dump(mode="json", include={"estimate", "as_video", "warnings"}))

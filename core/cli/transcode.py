@@ -34,7 +34,7 @@ def transcode(
 ) -> None:
     """Write a new dataset in another encoding. The same command again goes on where it stopped."""
     given = {name: value for name, value in locals().items() if name not in ("dry_run", "as_json")}
-    from ..runs.functions import transcoding
+    from ..runs.job_functions import transcoding
 
     with reporting():
         spec = transcoding(**given)

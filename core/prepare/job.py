@@ -44,7 +44,7 @@ class JobSpec(BaseModel, frozen=True):
 
     @property
     def costs(self) -> list[str]:
-        return [str(self.estimate)]
+        return [str(self.estimate or "There is no estimate: the clips that were tried all failed.")]
 
 
 def out_folder(out: str | os.PathLike[str]) -> Path:

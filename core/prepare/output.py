@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -113,7 +114,8 @@ class Output:
             self.discard(path)
         draft.replace(path)
         draft.parent.rmdir()
-        self._append({"name": name, "stamp": [stamp, self._settings_stamp], "row": row})
+        seal = {"stamp": [stamp, self._settings_stamp], "changed_ns": path.stat().st_mtime_ns}
+        self._append({"name": name, **seal, "row": row})
 
     def discard(self, path: Path) -> None:
         """A folder goes at once, never file by file."""
@@ -141,11 +143,33 @@ class Output:
         self._entries[entry["name"]] = line
 
     def _read_entries(self) -> None:
-        with suppress(FileNotFoundError), (self._ledger / _DONE).open("rb") as file:
-            for line in file:
-                with suppress(ValueError, KeyError, TypeError):
-                    self._entries[json.loads(line)["name"]] = line
+        self._entries = {entry["name"]: line for entry, line in _entries_in(self.folder)}
 
     def _clear_drafts(self) -> None:
         # A cluster's worker may still be writing there; it stops when its folder is gone.
         shutil.rmtree(self.drafts.parent, ignore_errors=True)
+
+
+def untouched_rows(
+    folder: Path, kind: str, columns: Sequence[str]
+) -> tuple[Record, dict[str, tuple[Any, ...]]]:
+    """The settings of the job that wrote `folder`; and by output, its time and those columns.
+
+    A folder that still has that time has neither gained nor lost a file.
+    """
+    owner = Output(folder, {})._owner()
+    if not owner or owner["job"].get("kind") != kind:
+        return {}, {}
+    return owner["settings"], {
+        entry["name"]: (entry.get("changed_ns"), *map(entry.get("row", {}).get, columns))
+        for entry, _ in _entries_in(folder)
+    }
+
+
+def _entries_in(folder: Path) -> Iterator[tuple[Record, bytes]]:
+    """Oldest first. A line that a kill cut off counts for nothing."""
+    with suppress(FileNotFoundError), (folder / LEDGER / _DONE).open("rb") as file:
+        for line in file:
+            with suppress(ValueError):
+                if isinstance(entry := json.loads(line), dict) and "name" in entry:
+                    yield entry, line

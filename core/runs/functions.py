@@ -1,16 +1,12 @@
 """Each study as one Python function that waits for its run and returns the rows."""
 
-import os
 from collections import deque
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..base.errors import FramegaugeError
-from ..prepare.crews import STALL_SECONDS, crew_of
-from ..prepare.sonar import sonar_spec
-from ..prepare.transcode import TranscodeSpec, transcode_spec
-from ..studies.options import Listed, encodings_of, unused_settings, words_of
+from ..studies.options import Listed
 from ..studies.recommend import recommend_spec
 from ..studies.registry import Spec
 from ..studies.specs import (
@@ -22,7 +18,6 @@ from ..studies.specs import (
     TimeBudget,
 )
 from ..studies.sweep import sweep_spec
-from ..video.encoding import SETTINGS
 from .control import cancel, follow, launch
 from .results import Results
 
@@ -60,7 +55,7 @@ def sweep(
     background: int | str | None = None,
 ) -> "pd.DataFrame":
     """`framegauge sweep`, with its options as lists. `attrs` has the rest of the command's JSON."""
-    return _rows_when_done(sweep_spec(**locals()))
+    return rows_when_done(sweep_spec(**locals()))
 
 
 def recommend(
@@ -93,7 +88,7 @@ def recommend(
     background: int | str | None = None,
 ) -> "pd.DataFrame":
     """`framegauge recommend`: every row tried, with `best`, `nearest` and `command` in `attrs`."""
-    return _rows_when_done(recommend_spec(**locals()))
+    return rows_when_done(recommend_spec(**locals()))
 
 
 def quantize(
@@ -125,67 +120,10 @@ def quantize(
     options = dict(locals())
     from ..studies.quantize_spec import quantize_spec  # ONNX Runtime is slow to import
 
-    return _rows_when_done(quantize_spec(**options))
+    return rows_when_done(quantize_spec(**options))
 
 
-def transcode(
-    source: Location,
-    out: Location,
-    codec: str,
-    *,
-    pix_fmt: str | None = None,
-    gop: int | str | None = None,
-    crf: int | str | None = None,
-    quality: int | str | None = None,
-    speed: int | str | None = None,
-    camera: Listed = None,
-    fps: Fraction | float | str | None = None,
-    view: str | None = None,
-    beams: Location | None = None,
-    background: int | str | None = None,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    stall_seconds: float = STALL_SECONDS,
-) -> "pd.DataFrame":
-    """`framegauge transcode`: a row for each clip, with the counts in `attrs`."""
-    return _rows_when_done(transcoding(**locals()))
-
-
-def transcoding(source: Location, out: Location, camera: Listed, **options: Any) -> TranscodeSpec:
-    settings = {name: options.pop(name) for name in ("codec", *SETTINGS)}
-    crew = crew_of(*(options.pop(name) for name in ("workers", "scheduler", "stall_seconds")))
-    encodings = encodings_of(**settings)
-    if len(encodings) > 1:
-        raise FramegaugeError("transcode takes one value for each setting.")
-    spec = transcode_spec(
-        source, out, encodings[0], cameras=tuple(words_of(camera)), crew=crew, **options
-    )
-    return spec.model_copy(
-        update={"warnings": (*spec.warnings, *unused_settings(encodings, **settings))}
-    )
-
-
-def export_sonar(
-    files: Location | Sequence[Location],
-    out: Location,
-    *,
-    view: str | None = None,
-    labels: Location | None = None,
-    beams: Location | None = None,
-    background: int | str | None = None,
-    quality: int | None = None,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    stall_seconds: float = STALL_SECONDS,
-) -> "pd.DataFrame":
-    """`framegauge sonar`: a row for each clip, with the counts in `attrs`."""
-    reading = {"labels": labels, "view": view, "beams": beams, "background": background}
-    given = [files] if isinstance(files, str | os.PathLike) else files
-    crew = crew_of(workers, scheduler, stall_seconds)
-    return _rows_when_done(sonar_spec(given, out, quality=quality, crew=crew, **reading))
-
-
-def _rows_when_done(spec: Spec) -> "pd.DataFrame":
+def rows_when_done(spec: Spec) -> "pd.DataFrame":
     run_id = launch(spec)
     try:
         deque(follow(run_id), maxlen=0)

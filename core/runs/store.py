@@ -121,6 +121,17 @@ def rows_of(run_id: str) -> list[Record]:
     return rows
 
 
+def failures_of(run_id: str, most: int) -> list[Record]:
+    """Of a job, without reading all its rows."""
+    with transaction() as database:
+        found = database.execute(
+            "SELECT rows FROM items WHERE run = ? AND json_extract(rows, '$[0].status') != 'ok' "
+            "ORDER BY position LIMIT ?",
+            (run_id, most),
+        )
+        return [json.loads(rows)[0] for (rows,) in found]
+
+
 def save_items(run_id: str, items: list[ItemDone]) -> None:
     with transaction(write=True) as database:
         database.executemany(

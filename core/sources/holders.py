@@ -74,7 +74,7 @@ class Zip:
     def names(self) -> list[str]:
         return list(self._entries)
 
-    def file(self, name: str) -> IO[bytes]:
+    def file(self, name: str) -> io.BytesIO:
         entry, label = self._entries[name], self._path / name
         if entry.flag_bits & 1:
             raise FramegaugeError(f"{label} is protected by a password. Unpack the zip first.")

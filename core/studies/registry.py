@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from ..base.events import Event, Record
+from ..prepare.actions.extract import ExtractSpec, run_extract
 from ..prepare.sonar import SonarSpec, run_sonar
 from ..prepare.transcode import TranscodeSpec, run_transcode
 from .recommend import RecommendSpec, run_recommend
@@ -29,6 +30,8 @@ def events_of(stored_spec: Record, bench: Bench) -> Iterator[Event]:
         return run_quantize(QuantizeSpec.model_validate(stored_spec), bench)
     if stored_spec["kind"] == "transcode":
         return run_transcode(TranscodeSpec.model_validate(stored_spec), bench.finished)
+    if stored_spec["kind"] == "extract":
+        return run_extract(ExtractSpec.model_validate(stored_spec), bench.finished)
     if stored_spec["kind"] == "sonar":
         return run_sonar(SonarSpec.model_validate(stored_spec), bench.finished)
     if stored_spec["kind"] == "recommend":

@@ -8,7 +8,7 @@ from framegauge.core.prepare.crews import Crew
 from framegauge.core.prepare.transcode import TranscodeSpec, transcode_spec
 from framegauge.core.video.encoding import Encoding
 
-from .jobs import job_form
+from .jobs import beside, job_form
 from .run_state import RUNS
 
 
@@ -23,5 +23,5 @@ def apply_menu(facts: Record, encoding: Encoding) -> None:
 
     with st.popover("Apply", icon=":material/drive_file_move:", key="apply"):
         st.markdown(markdown_text(f"Writes a new copy of all of {location} as {encoding.label}."))
-        if job_form("apply", "Write the dataset", "~/datasets/smaller", spec):
+        if job_form("apply", "Write the dataset", beside(facts, encoding.slug), spec):
             st.switch_page(RUNS)

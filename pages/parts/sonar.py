@@ -16,13 +16,13 @@ from framegauge.core.sonar.echogram import echogram
 from framegauge.core.sources.library import Dataset
 from framegauge.core.sources.opening import attach
 from framegauge.core.sources.sonar import SonarSource
-from framegauge.core.sources.source import SONAR_OPTIONS, THREE_CHANNEL
+from framegauge.core.sources.source import POLAR, SONAR_OPTIONS, THREE_CHANNEL
 from framegauge.core.studies.reference import boxes_of
 
 from . import frame_server
 from .datasets import VIEW_LABELS, chosen_view, facts_of, forget_facts
 from .frame_viewer import Pane, frame_viewer
-from .jobs import job_form
+from .jobs import beside, job_form
 from .messages import errors_shown
 from .run_state import RUNS
 
@@ -115,5 +115,5 @@ def _export(location: str, reading: Record) -> None:
     def spec(out: str, crew: Crew) -> SonarSpec:
         return sonar_spec([location], out, quality=quality or None, crew=crew, **reading)
 
-    if job_form("yolo", "Export", "~/datasets/fish", spec):
+    if job_form("yolo", "Export", beside(facts_of(location, 0, 1, view=POLAR), "yolo"), spec):
         st.switch_page(RUNS)

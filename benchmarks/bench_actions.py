@@ -1,0 +1,185 @@
+"""Extraction against an OpenCV loop, its scaling, the flow methods, and 300,000 clips.
+
+Extraction is timed as whole commands on the same tree, in turns: `framegauge extract`, and a script
+that reads with cv2.VideoCapture and writes with cv2.imwrite at the same JPEG quality, in a pool of
+as many processes. The tree is copies of the clips, as H.264 of ten seconds like Kinetics'.
+Flow is timed at 340×256 on one thread; its endpoint error is against known random camera moves.
+"""
+
+import multiprocessing
+import resource
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from fractions import Fraction
+from itertools import cycle, islice
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from framegauge.core import open_source
+from framegauge.core.metrics.timing import interleaved_ms, ratio
+from framegauge.core.prepare.actions.extract import _Items, extract_spec
+from framegauge.core.prepare.actions.flow import flow_method, warping_error
+from framegauge.core.prepare.actions.lists import write_lists
+from framegauge.core.prepare.actions.pictures import pictures_of
+from framegauge.core.prepare.actions.recipe import FLOW_METHODS, Recipe
+from framegauge.core.prepare.actions.tree import videos_in
+from framegauge.core.video.encoding import Encoding
+from framegauge.core.video.stored import write_encoding
+
+from harness import PROGRAM, clips, report, scratch_workspace
+
+COPIES, FRAMES, ROUNDS, MANY = 24, 300, 3, 300_000
+OPENCV_LOOP = """
+import multiprocessing, pathlib, sys, cv2
+def extract(path):
+    cv2.setNumThreads(1)
+    (out := pathlib.Path(sys.argv[2], path.stem)).mkdir(parents=True)
+    video, number = cv2.VideoCapture(str(path), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1]), 0
+    while (frame := video.read()[1]) is not None:
+        number += 1
+        frame = cv2.resize(frame, (340, 256)) if sys.argv[3:] else frame
+        cv2.imwrite(str(out / f"img_{number:05d}.jpg"), frame, [cv2.IMWRITE_JPEG_QUALITY, 95])
+if __name__ == "__main__":
+    with multiprocessing.Pool(2) as pool:
+        pool.map(extract, sorted(pathlib.Path(sys.argv[1]).iterdir()), 1)
+"""
+
+
+def frame_rates(scratch: Path) -> dict:
+    tree, script = scratch / "videos", scratch / "loop.py"
+    script.write_text(OPENCV_LOOP)
+    for clip in clips():
+        with open_source(clip, frames=FRAMES) as source:
+            frames, path = islice(cycle(source), FRAMES), tree / f"{clip.stem}.mp4"
+            size_wh, encoding = (source.width, source.height), Encoding.of("h264", gop=150)
+            write_encoding(frames, size_wh, Fraction(30), encoding, path)
+        for copy in range(1, COPIES):
+            shutil.copy(path, path.with_stem(f"{path.stem}-{copy}"))
+    out, total = scratch / "out", FRAMES * len(list(tree.iterdir()))
+    ours, loop = [PROGRAM, "extract", tree, "--out", out], [sys.executable, script, tree, out]
+    commands = {
+        "opencv": loop,
+        "ours": [*ours, "--workers=2"],
+        "one_worker": [*ours, "--workers=1"],
+        "opencv_resized": [*loop, "resize"],
+        "ours_resized": [*ours, "--workers=2", "--size=340x256"],
+    }
+    seconds, sizes = {name: [] for name in commands}, {}
+    for _ in range(ROUNDS):
+        for name, command in commands.items():
+            start = time.perf_counter()
+            subprocess.run(command, check=True, capture_output=True)
+            seconds[name].append(time.perf_counter() - start)
+            files = list(out.glob("*/img_*.jpg"))
+            assert len(files) == total
+            sizes[name] = sum(file.stat().st_size for file in files) / total
+            shutil.rmtree(out)
+    return {
+        "frames_per_second": {
+            name: total / statistics.median(one) for name, one in seconds.items()
+        },
+        "bytes_per_frame": sizes,
+        "against_opencv": ratio(seconds["opencv"], seconds["ours"]),
+        "against_opencv_resized": ratio(seconds["opencv_resized"], seconds["ours_resized"]),
+        "two_workers_against_one": ratio(seconds["one_worker"], seconds["ours"]),
+    }
+
+
+def flow_figures() -> dict:
+    cv2.setNumThreads(1)
+    pairs, random = [], np.random.default_rng(0)
+    for clip in clips():
+        greys = [one.grey for one in islice(pictures_of(clip, Recipe((340, 256))), 40)]
+        pairs += [greys[at : at + 2] for at in (10, 20, 30)]
+    methods, flows = {name: flow_method(name) for name in FLOW_METHODS}, {}
+    calls = {
+        name: lambda at, name=name: flows.update({(name, at): methods[name](*pairs[at])})
+        for name in methods
+    }
+    ms, figures = interleaved_ms(calls, len(pairs)), {}
+    rows, columns = np.indices((256, 340), np.float32)
+    moves = [
+        cv2.getRotationMatrix2D(
+            random.uniform(0, 256, 2), random.normal(0, 1), random.normal(1, 0.01)
+        )
+        for _ in pairs
+    ]
+    for name, method in methods.items():
+        errors = [warping_error(first, flows[name, at]) for at, (first, _) in enumerate(pairs)]
+        sizes = [
+            len(
+                cv2.imencode(
+                    ".jpg", np.uint8(127.5 + 6.375 * flows[name, at].xy[..., axis].clip(-20, 20))
+                )[1]
+            )
+            for at in range(len(pairs))
+            for axis in (0, 1)
+        ]
+        endpoints = []
+        for (first, _), move in zip(pairs, moves, strict=True):
+            second = cv2.warpAffine(first, move, (340, 256), borderMode=cv2.BORDER_REPLICATE)
+            true = np.dstack([columns, rows, np.ones_like(rows)]) @ (move - np.eye(2, 3)).T
+            gaps = method(first, second).xy - (0 if name == "warp-tvl1" else true)
+            endpoints.append(np.linalg.norm(gaps, axis=2)[16:-16, 16:-16].mean())
+        figures[name] = {
+            "ms": statistics.median(ms[name]),
+            "bytes_per_pair": 2 * statistics.mean(sizes),
+            "warping_error": statistics.mean(errors),
+            "endpoint_error": float(np.mean(endpoints)),
+        }
+    still = statistics.mean(cv2.absdiff(*pair).mean() for pair in pairs)
+    return figures | {"no_flow_error": still, "dis_against_tvl1": ratio(ms["tvl1"], ms["dis"])}
+
+
+def many_clips(step: str, scratch: Path) -> dict:
+    start, videos = time.perf_counter(), scratch / "many"
+    if step == "walk_alone":
+        assert sum(file.stat().st_size > 0 for file in videos.glob("*/*")) == MANY
+    elif step == "plan":  # what the command does, and then its worker before the first item
+        spec = extract_spec(videos, scratch / "planned", Recipe())
+        assert len([item.survey() for item in _Items(videos_in(videos), spec.recipe)]) == MANY
+    else:
+        root = videos if step == "videos" else scratch / "frames"
+        written = write_lists("kinetics400", scratch / "known", root, scratch / "lists", step)
+        assert sum(written.files.values()) == MANY
+    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+    return {"seconds": time.perf_counter() - start, "megabytes": megabytes}
+
+
+def scale_figures(scratch: Path) -> dict:
+    """The videos are links to tiny ones, and each folder of frames has three."""
+    lines, tiny = ["label,youtube_id,time_start,time_end"], scratch / "tiny.mp4"
+    for number in range(MANY):
+        label, name = f"class_{number % 400}", f"{number:011x}_000010_000020"
+        if number % 15_000 == 0:  # a file's links are limited
+            write_encoding(np.zeros((3, 64, 64, 3), "u1"), (64, 64), 30, Encoding.of("h264"), tiny)
+        (folder := scratch / "frames" / label / name).mkdir(parents=True)
+        (scratch / "many" / label).mkdir(parents=True, exist_ok=True)
+        (scratch / "many" / label / f"{name}.mp4").hardlink_to(tiny)
+        for frame in (1, 2, 3):
+            (folder / f"img_{frame:05d}.jpg").hardlink_to(tiny)
+        lines.append(f"{label},{number:011x},10,20")
+    (scratch / "known").mkdir()
+    (scratch / "known" / "train.csv").write_text("\n".join(lines))
+    figures = {}
+    for step in ("walk_alone", "plan", "videos", "rawframes"):
+        with multiprocessing.get_context("spawn").Pool(1) as fresh:
+            figures[step] = fresh.apply(many_clips, [step, scratch])
+    return figures
+
+
+def main() -> None:
+    with scratch_workspace() as scratch:
+        report(
+            "actions",
+            {**frame_rates(scratch), "flow": flow_figures(), "many": scale_figures(scratch)},
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,139 @@
+"""`extract`: a tree of videos as JPEG frames and optical flow."""
+
+import dataclasses
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal, overload
+
+from ...base.errors import FramegaugeError
+from ...base.events import Event, ItemDone
+from ...base.paths import user_path
+from ...base.text import human_bytes, human_duration
+from ...sources.source import SourceSpec
+from ..crews import Crew, crew_of
+from ..job import Estimate, JobSpec, out_folder
+from ..output import Output
+from ..runner import Item, run_items
+from .costs import AS_VIDEO, estimates
+from .extracting import extract_clip
+from .recipe import FLOW_METHODS, Recipe
+from .tree import Videos, stem_of, videos_in
+
+
+class ExtractSpec(JobSpec, frozen=True):
+    kind: Literal["extract"] = "extract"
+    source: SourceSpec  # with its path as the location
+    recipe: Recipe
+    as_video: Estimate | None = None
+
+    @property
+    def title(self) -> str:
+        flow = f" and {FLOW_METHODS[self.recipe.flow]} flow" if self.recipe.flow else ""
+        return f"{self.name} to frames{flow}"
+
+    @property
+    def output(self) -> Output:
+        job = {"kind": self.kind, "source": str(Path(self.source.location).resolve())}
+        return Output(self.out, job, dataclasses.asdict(self.recipe))
+
+    @property
+    def costs(self) -> list[str]:
+        if (video := self.as_video) is None:
+            return super().costs
+        return [
+            *super().costs,
+            f"As video ({AS_VIDEO.label}) they would take roughly {human_duration(video.seconds)} "
+            f"and {human_bytes(video.bytes)}.",
+        ]
+
+
+def recipe_of(size: str | Sequence[int] | None = None, **settings: Any) -> Recipe:
+    """`size` is a width and a height, or text such as 340x256."""
+    sides = re.split(r"\s*[x×X*,]\s*", size.strip()) if isinstance(size, str) else size
+    if sides is None:
+        return Recipe(**settings)
+    if len(sides) != 2 or not all(str(side).isdecimal() for side in sides):
+        raise FramegaugeError(f"size is {size!r}; give width and height, such as 340x256.")
+    return Recipe((int(sides[0]), int(sides[1])), **settings)
+
+
+def extract_spec(
+    source: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    recipe: Recipe,
+    crew: Crew | None = None,
+    *,
+    with_video: bool = False,
+) -> ExtractSpec:
+    """Nothing is written to `out` yet. `with_video` also estimates video in place of frames."""
+    if not os.fspath(source).strip():
+        raise FramegaugeError("Name a folder of videos.")
+    root, folder, crew = user_path(source), out_folder(out), crew or crew_of()
+    videos = videos_in(root)
+    _refuse_clashes(videos)
+    spec = ExtractSpec(
+        name=root.name, source=SourceSpec(location=str(root)), out=folder, recipe=recipe
+    )
+    spec.output.check(videos.places)
+    if (change := spec.output.changed_settings().get("flow")) and not recipe.flow:
+        raise FramegaugeError(
+            f"{folder} holds {change[0]} flow, which these settings would drop. Add "
+            f"--flow {change[0]}, or choose a new folder."
+        )
+    crew = crew.model_copy(update={"workers": min(crew.workers, len(videos.names))})
+    frames, video = estimates(videos, recipe, folder, crew.workers, with_video)
+    warnings = (*videos.notes, *spec.output.change_notes())
+    return spec.model_copy(
+        update={"crew": crew, "estimate": frames, "as_video": video, "warnings": warnings}
+    )
+
+
+def run_extract(spec: ExtractSpec, reported: Mapping[str, ItemDone]) -> Iterator[Event]:
+    videos, output = videos_in(Path(spec.source.location)), spec.output
+    _refuse_clashes(videos)
+    with output.claimed():
+        yield from run_items(_Items(videos, spec.recipe), output, spec.crew, reported)
+
+
+class _Items(Sequence[Item]):
+    """Made when they are asked for, which keeps a plan of 300,000 small."""
+
+    def __init__(self, videos: Videos, recipe: Recipe) -> None:
+        self._root, self._names, self._recipe = str(videos.root), videos.names, recipe
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    @overload
+    def __getitem__(self, index: int) -> Item: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Item]: ...
+
+    def __getitem__(self, index: int | slice) -> Item | Sequence[Item]:
+        if isinstance(index, slice):
+            return [self[one] for one in range(len(self))[index]]
+        name = self._names[index]
+        video = f"{self._root}/{name}"
+        return Item(stem_of(name), partial(extract_clip, video, self._recipe), (video,))
+
+
+def _refuse_clashes(videos: Videos) -> None:
+    """A clip's folder is published whole, over whatever has its name."""
+    taken: dict[str, str] = {}
+    for name in videos.names:
+        if (first := taken.setdefault(stem_of(name).casefold(), name)) != name:
+            raise FramegaugeError(
+                f"{videos.root / first} and {name} would both become {stem_of(name)}. Rename one."
+            )
+    for folder in {name.rpartition("/")[0].casefold() for name in videos.names}:
+        while folder:
+            if folder in taken:
+                raise FramegaugeError(
+                    f"{videos.root / taken[folder]} would become a folder where other clips "
+                    "belong. Rename it."
+                )
+            folder = folder.rpartition("/")[0]

@@ -1,0 +1,97 @@
+"""A video's frames in order, at the size wanted, on the shortest way to JPEG."""
+
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple, cast
+
+import av
+import cv2
+import numpy as np
+import simplejpeg
+from av.video.reformatter import ColorRange, VideoReformatter
+
+from ...base.errors import FramegaugeError
+from ...video.container import opened_video, packets_of, refuse_if_cut_off
+from ...video.picture import Geometry, RgbConverter
+from .recipe import Recipe
+
+_JPEG_MATRICES = (2, 5, 6)  # unspecified and BT.601's two tags: JPEG's own colours
+_LEVELS = np.arange(256)
+_FULL_LUMA, _FULL_CHROMA = (
+    np.rint(levels).clip(0, 255).astype(np.uint8)
+    for levels in ((_LEVELS - 16) * 255 / 219, (_LEVELS - 128) * 255 / 224 + 128)
+)
+
+
+class Picture(NamedTuple):
+    """Full-range Y, Cb and Cr in 4:2:0, which JPEG holds as they are; or one array of RGB."""
+
+    planes: list[np.ndarray]
+
+    @property
+    def grey(self) -> np.ndarray:
+        first = self.planes[0]
+        return first.copy() if first.ndim == 2 else cv2.cvtColor(first, cv2.COLOR_RGB2GRAY)
+
+    def jpeg(self, quality: int) -> bytes:
+        if len(self.planes) == 1:
+            return bytes(simplejpeg.encode_jpeg(self.planes[0], quality, "RGB", "420"))
+        luma, *chroma = self.planes
+        height, width = luma.shape
+        if height % 2 or width % 2:  # libjpeg-turbo reads on to the next even row and column
+            luma = cv2.copyMakeBorder(luma, 0, 1, 0, 1, cv2.BORDER_REPLICATE)[:height, :width]
+        return bytes(simplejpeg.encode_jpeg_yuv_planes(luma, *chroma, quality))
+
+
+def pictures_of(path: Path, recipe: Recipe) -> Iterator[Picture]:
+    """Raises on any damage: a clip is whole or it fails."""
+    scaler, to_rgb, geometry, size_wh = VideoReformatter(), RgbConverter(), None, (0, 0)
+    for frame, tags in _decoded(path):
+        if geometry is None:
+            geometry = Geometry.of(frame, tags)
+            size_wh = recipe.size_of(geometry.size_wh)
+        elif (frame.width, frame.height) != geometry.coded_wh and not (
+            geometry.is_plain and recipe.size_of((frame.width, frame.height)) == size_wh
+        ):
+            raise FramegaugeError(f"{path} changes its size. Give one (--size) to extract it.")
+        if not geometry.is_plain:
+            upright = np.ascontiguousarray(geometry.upright(to_rgb(frame)))
+            frame = av.VideoFrame.from_numpy_buffer(upright, "rgb24")
+        if size_wh != (frame.width, frame.height):
+            frame = scaler.reformat(frame, *size_wh, interpolation="BILINEAR", threads=1)
+        yield Picture(_jpeg_planes(frame) or [to_rgb(frame)])
+    if geometry is None:
+        raise FramegaugeError(f"{path} has no frame that can be decoded.")
+
+
+def _decoded(path: Path) -> Iterator[tuple[av.VideoFrame, dict[str, str]]]:
+    with opened_video(path) as (container, stream):
+        refuse_if_cut_off(path, stream)
+        stream.codec_context.thread_count, count = 1, 0
+        for packet in chain(packets_of(container, stream), [None]):
+            try:
+                frames = stream.decode(packet)
+            except av.InvalidDataError:
+                if count:  # before the first frame, the clip merely starts inside a GOP
+                    raise
+                continue
+            for frame in frames:
+                if frame.is_corrupt:
+                    raise FramegaugeError(f"{path} is damaged: frame {count} is not whole.")
+                count += 1
+                yield frame, container.metadata
+
+
+def _jpeg_planes(frame: av.VideoFrame) -> list[np.ndarray] | None:
+    if frame.format.name not in ("yuv420p", "yuvj420p") or frame.colorspace not in _JPEG_MATRICES:
+        return None
+    planes = [
+        np.frombuffer(cast(bytes, plane), np.uint8).reshape(-1, plane.line_size)[
+            : plane.height, : plane.width
+        ]
+        for plane in frame.planes
+    ]
+    if frame.color_range == ColorRange.JPEG or frame.format.name == "yuvj420p":
+        return planes
+    return list(map(cv2.LUT, planes, (_FULL_LUMA, _FULL_CHROMA, _FULL_CHROMA)))
