@@ -13,6 +13,7 @@ def main() -> None:
         st.Page("pages/compare.py", title="Compare", icon=":material/compare:"),
         st.Page("pages/pose.py", title="Pose", icon=":material/accessibility_new:"),
         st.Page("pages/models.py", title="Models", icon=":material/deployed_code:"),
+        st.Page("pages/loaders.py", title="Loaders", icon=":material/conveyor_belt:"),
         st.Page("pages/datasets.py", title="Datasets", icon=":material/video_library:"),
         st.Page("pages/runs.py", title="Runs", icon=":material/history:"),
     ]

@@ -157,7 +157,9 @@ def scale_figures(scratch: Path) -> dict:
     for number in range(MANY):
         label, name = f"class_{number % 400}", f"{number:011x}_000010_000020"
         if number % 15_000 == 0:  # a file's links are limited
-            write_encoding(np.zeros((3, 64, 64, 3), "u1"), (64, 64), 30, Encoding.of("h264"), tiny)
+            write_encoding(
+                np.zeros((3, 64, 64, 3), "u1"), (64, 64), Fraction(30), Encoding.of("h264"), tiny
+            )
         (folder := scratch / "frames" / label / name).mkdir(parents=True)
         (scratch / "many" / label).mkdir(parents=True, exist_ok=True)
         (scratch / "many" / label / f"{name}.mp4").hardlink_to(tiny)

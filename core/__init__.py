@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from .models.loading import load_model
     from .pipeline.frames import FrameDataset
     from .pipeline.sonar import sonar_loader
-    from .runs.functions import quantize, recommend, sweep
+    from .runs.functions import loaders, quantize, recommend, sweep
     from .runs.job_functions import export_sonar, extract, lists, transcode
     from .sources.opening import open_source
     from .video.reader import VideoReader
@@ -24,6 +24,7 @@ __all__ = [
     "extract",
     "lists",
     "load_model",
+    "loaders",
     "open_source",
     "quantize",
     "recommend",
@@ -42,6 +43,7 @@ _HOMES = {
     "export_onnx": ".models.graphs.torch_export",
     "export_sonar": ".runs.job_functions",
     "sonar_loader": ".pipeline.sonar",
+    "loaders": ".runs.functions",
     "load_model": ".models.loading",
     "open_source": ".sources.opening",
     "quantize": ".runs.functions",

@@ -1,8 +1,9 @@
 """Any photo as upright 8-bit RGB, with a word on whatever that loses."""
 
+import io
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -40,13 +41,25 @@ class ImageFacts:
 
 def load_image(file: Path | IO[bytes], name: str) -> Pixels:
     """16-bit values are scaled to 8 bits and alpha is dropped, as `image_facts` tells."""
+    return np.array(load_rgb(file, name))
+
+
+def load_rgb(file: Path | IO[bytes], name: str) -> Image.Image:
     with _opened(file, name) as image:
+        image.load()
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith("I"):
-            return _from_deep_grey(np.asarray(image), name)
+            return Image.fromarray(_from_deep_grey(np.asarray(image), name))
         if image.mode == "P":  # spares Pillow's warning on palettes with transparency
-            return np.array(image.convert("RGBA").convert("RGB"))
-        return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+            return image.convert("RGBA").convert("RGB")
+        return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def image_orientation(content: bytes) -> int:
+    """EXIF's number; 1 is upright."""
+    with suppress(Exception), _quietly_opened(io.BytesIO(content)) as image:
+        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return 1
 
 
 def load_depth(file: Path | IO[bytes], name: str) -> np.ndarray:

@@ -13,7 +13,7 @@ import psutil
 _LIBRARIES = (
     *("framegauge", "av", "numpy", "pillow"),
     *("opencv-contrib-python-headless", "torchcodec", "decord"),
-    *("onnxruntime", "onnxruntime-gpu"),
+    *("onnxruntime", "onnxruntime-gpu", "torch", "torchvision", "simplejpeg"),
 )
 
 

@@ -126,22 +126,23 @@ def draw_bars(chart: Bars, height: int = 280) -> go.Figure:
         {
             "type": "bar",
             "orientation": "h" if chart.horizontal else "v",
-            names: [escape(bar.name) for bar in bars],
+            names: [_lines(bar.name) for bar in bars],
             values: [bar.value for bar in bars],
             "text": [escape(bar.label) for bar in bars],
             "name": group,
+            f"error_{values}": _bars([(bar.value, bar.interval) for bar in bars], NEUTRAL),
             "marker": {"color": chart.colours[group], "line": {"width": 0}},
             "hovertemplate": f"%{{{names}}}: %{{{values}:.3g}}<extra></extra>",
         }
         for group, bars in groups.items()
         if bars
     ]
-    order = tuple(bar.name for bar in chart.bars)
+    order = tuple(dict.fromkeys(bar.name for bar in chart.bars))
     named = Axis(chart.across, categories=order[::-1] if chart.horizontal else order)
     axes = (chart.axis, named) if chart.horizontal else (named, chart.axis)
-    figure = _figure(
-        traces, *axes, height, showlegend=bool(chart.across) and len(groups) > 1, barmode="overlay"
-    )
+    has_legend = len(traces) > 1 and bool(chart.across or chart.arrangement != "overlay")
+    figure = _figure(traces, *axes, height, showlegend=has_legend, barmode=chart.arrangement)
+    figure.update_layout(legend={"traceorder": "normal"})
     return figure.update_xaxes(showticklabels=not chart.across)
 
 

@@ -104,6 +104,7 @@ class Bar:
     value: float
     group: str
     label: str = ""
+    interval: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,7 @@ class Bars:
     colours: dict[str, str]  # by group
     horizontal: bool = False
     across: str = ""  # where the bars are too many to name, what they are
+    arrangement: str = "overlay"  # or, for bars of one name, group or stack
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,19 @@ from typing import Annotated
 import typer
 
 from ..base.errors import FramegaugeError, UnreachableError, reason
-from . import actions, dashboard, models, pose, quantize, runs, sonar, sources, studies, transcode
+from . import (
+    actions,
+    dashboard,
+    loaders,
+    models,
+    pose,
+    quantize,
+    runs,
+    sonar,
+    sources,
+    studies,
+    transcode,
+)
 from .options import Json
 from .output import emit, fail
 
@@ -20,7 +32,7 @@ for command in (
     *(dashboard.ui, sources.inspect, sources.frames),
     *(studies.sweep, studies.recommend, pose.pose, quantize.quantize, transcode.transcode),
     *(sonar.sonar, actions.extract, actions.lists, actions.annotations),
-    *(actions.subset, actions.flow),
+    *(actions.subset, actions.flow, loaders.loaders),
 ):
     app.command()(command)
 app.add_typer(models.app, name="models")

@@ -37,8 +37,8 @@ def _show_progress(run_id: str) -> None:
         for run in follow(run_id):
             bar.update(task, completed=run.share_done, description=printable(run.activity))
             for item in items_of(run_id, skip=seen).values():
-                line = f"  {kind.label(item.rows[0])}: {kind.gist(item.rows[0])}"
-                bar.console.print(printable(line), soft_wrap=True)
+                for label, row in {kind.label(row): row for row in item.rows}.items():
+                    bar.console.print(printable(f"  {label}: {kind.gist(row)}"), soft_wrap=True)
                 seen += 1
             if bar.disable and run.is_active and time.monotonic() > reported + QUIET_SECONDS:
                 note(f"{run.share_done:.0%} · {run.activity}")
@@ -54,7 +54,8 @@ def show_results(results: Results, as_json: bool) -> None:
         say(sentence)
     if results.command:
         print()
-        say(results.command)
+        for line in results.command.split("\n"):
+            say(line)
     if results.recording:
         options, sentence = results.recording
         print()

@@ -11,6 +11,7 @@ import torch
 
 from ..base.errors import FramegaugeError
 from ..base.images import resized
+from .loader import start_worker, unchanged
 from .shard import instance_of
 from .sonar_frames import LabelledFrames, labelled_frames
 
@@ -65,12 +66,9 @@ def sonar_loader(
         batch_size=None,
         shuffle=shuffle and len(batches) > 0,
         num_workers=workers,
-        collate_fn=_unchanged,
+        collate_fn=unchanged,
+        worker_init_fn=start_worker,
     )
-
-
-def _unchanged(batch: SonarBatch) -> SonarBatch:
-    return batch
 
 
 class _Batches(torch.utils.data.Dataset):  # type: ignore[misc]

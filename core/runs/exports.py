@@ -3,13 +3,14 @@
 import csv
 import io
 import json
+import textwrap
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from ..base.atomic import publishing
 from ..base.errors import FramegaugeError, reason
-from ..base.text import code_span, markdown_text, spreadsheet_text
+from ..base.text import markdown_text, spreadsheet_text
 from ..studies.factor_tables import markdown_table
 from .report import html_report
 from .results import Results
@@ -40,7 +41,7 @@ def as_markdown(results: Results) -> str:
     parts = [
         f"# {markdown_text(results.run.title)}",
         *map(markdown_text, [*results.verdict, results.problem or ""]),
-        results.command and code_span(results.command),
+        results.command and textwrap.indent(results.command, "    ", lambda line: True),
         "\n".join(f"- {markdown_text(warning)}" for warning in results.warnings),
         markdown_table(header, ([markdown_text(cell) for cell in line] for line in lines)),
         results.tables,
@@ -71,9 +72,8 @@ def export_to(results: Results, path: Path) -> None:
     if (suffix := path.suffix.lower()) not in FORMATS:
         raise FramegaugeError(f"{path} must end in one of {', '.join(FORMATS)}.")
     sources = [facts["path"] for facts in results.run.summary.get("sources", {}).values()]
-    if results.run.is_job:
-        spec = results.run.spec
-        sources += [one["location"] for one in spec.get("recordings") or [spec["source"]]]
+    spec = results.run.spec
+    sources += [one["location"] for one in spec.get("recordings") or [spec.get("source")] if one]
     for source in sources:
         if path.resolve().is_relative_to(Path(source).resolve()):
             raise FramegaugeError(f"{path} lies in the source {source}. Choose another place.")

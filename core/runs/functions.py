@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import TYPE_CHECKING
 
 from ..base.errors import FramegaugeError
+from ..studies.loaders.spec import loaders_spec
 from ..studies.options import Listed
 from ..studies.recommend import recommend_spec
 from ..studies.registry import Spec
@@ -121,6 +122,26 @@ def quantize(
     from ..studies.quantize_spec import quantize_spec  # ONNX Runtime is slow to import
 
     return rows_when_done(quantize_spec(**options))
+
+
+def loaders(
+    source: Location,
+    *,
+    variant: Listed = None,
+    workers: Listed = None,
+    batch_size: Listed = None,
+    instances: Listed = None,
+    task: str = "eval",
+    size: int = 224,
+    rounds: int = 7,
+    camera: str | None = None,
+    episode: int | None = None,
+    view: str | None = None,
+    start: int = 0,
+    frames: int | str | None = DEFAULT_WINDOW,
+) -> "pd.DataFrame":
+    """`framegauge loaders`: a row for each variant and setting; `best` and `code` in `attrs`."""
+    return rows_when_done(loaders_spec(**locals()))
 
 
 def rows_when_done(spec: Spec) -> "pd.DataFrame":

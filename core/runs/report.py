@@ -7,10 +7,15 @@ from string import Template
 
 from plotly.offline import get_plotlyjs
 
-from .report_parts import each
+from ..charts import loaders
+from ..charts.drawing import draw_bars
+from ..studies.columns import ok_rows
+from ..studies.loaders.verdict import winner
+from .report_parts import charts, each
 from .report_precision import precision_sections
 from .report_sweep import sweep_sections
 from .results import Results
+from .results_loaders import LoaderResults
 from .results_precision import PrecisionResults
 from .results_sweep import SweepResults
 from .summary import provenance
@@ -22,6 +27,9 @@ def html_report(results: Results) -> str:
         sections = sweep_sections(results)
     elif isinstance(results, PrecisionResults):
         sections = precision_sections(results)
+    elif isinstance(results, LoaderResults) and (best := winner(results.rows)):
+        rows = ok_rows(results.rows)
+        sections = [charts(map(draw_bars, (loaders.speeds(rows), loaders.stages(rows, best))))]
     table = results.summary_table()
     template = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
     return Template(template).substitute(

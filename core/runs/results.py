@@ -35,13 +35,13 @@ class Results(ABC):
     def of(run_id: str) -> "Results":
         # Each of these extends this class.
         from .results_job import JobResults
+        from .results_loaders import LoaderResults
         from .results_precision import PrecisionResults
         from .results_sweep import SweepResults
 
         run = get_run(run_id)
-        kind: type[SweepResults | PrecisionResults | JobResults] = SweepResults
-        if run.is_job or run.kind == "quantize":
-            kind = JobResults if run.is_job else PrecisionResults
+        studies: dict[str, type[Results]] = {"quantize": PrecisionResults, "loaders": LoaderResults}
+        kind = JobResults if run.is_job else studies.get(run.kind, SweepResults)
         return kind(run, [dict.fromkeys(kind.columns) | row for row in rows_of(run_id)])
 
     @property

@@ -7,6 +7,7 @@ from ..base.events import Record
 from ..base.text import counted, human_bytes
 from ..sources.source import summary_line
 from ..studies.columns import encoding_of
+from ..studies.loaders.columns import SETTING
 from ..studies.verdict import factor_with_interval
 from .store import Run
 
@@ -56,18 +57,27 @@ def sweep_table(rows: list[Record], conditions: Sequence[str]) -> Table:
 
 def precision_table(rows: list[Record]) -> Table:
     words = [[row["model"], row["precision"]] for row in rows]
-    speeds = [
-        _trouble(row)
-        or (
-            "{speedup:.2f} ({speedup_low:.2f}–{speedup_high:.2f})".format_map(row)
-            if row["speedup"]
-            else "–"
-        )
-        for row in rows
-    ]
+    speeds = list(map(_speedup, rows))
     return _table(
         rows, ["model", "precision"], words, _PRECISION_NUMBERS, "speed × FP32 (95%)", speeds
     )
+
+
+def loaders_table(rows: list[Record]) -> Table:
+    numbers = {
+        "images/s": ("images_per_second", ",.0f"),
+        "max error": ("max_error", "d"),
+        "mean error": ("mean_error", ".2f"),
+        "agreement": ("agreement", ".3f"),
+    }
+    titles = ["variant", "workers", "batch", "instances"]
+    words = [[str(row[key]) for key in ("variant", *SETTING)] for row in rows]
+    return _table(rows, titles, words, numbers, "× PIL (95%)", list(map(_speedup, rows)))
+
+
+def _speedup(row: Record) -> str:
+    span = "{speedup:.2f} ({speedup_low:.2f}–{speedup_high:.2f})"
+    return _trouble(row) or (span.format_map(row) if row["speedup"] else "–")
 
 
 def job_table(rows: list[Record]) -> Table:
@@ -129,6 +139,15 @@ def provenance(run: Run) -> list[str]:
         crew = run.spec["crew"]
         where = f" of the cluster {crew['scheduler']}" if crew["scheduler"] else ""
         return [*facts, f"Run {run.id}, {counted(crew['workers'], 'worker')}{where}"]
+    if run.kind == "loaders":
+        material = run.summary.get("material")
+        facts += (
+            ["{images:,} images; fingerprint {fingerprint:.16}".format_map(material)]
+            if material
+            else []
+        )
+        task = "{task} at {size} pixels, {rounds} rounds".format_map(run.spec)
+        return [*facts, f"Run {run.id}, {task}, one thread in each process"]
     if run.kind == "quantize":
         threads, batch = counted(run.spec["threads"], "thread"), run.spec["batch_size"]
         return [*facts, f"Run {run.id}, {threads}, batches of {batch}"]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..base.errors import FramegaugeError
+from ..base.errors import FramegaugeError, reason
 from ..base.frames import Pixels
 from ..base.images import (
     IMAGE_SUFFIXES,
@@ -98,6 +98,28 @@ class ImageSource(Source):
 
     def notes(self) -> list[str]:
         return self._problems() + self.reading_notes()
+
+    @property
+    def names(self) -> list[str]:
+        """Of the window's images, within the source."""
+        return self._names
+
+    def content(self, index: int) -> bytes:
+        """The file as it is."""
+        file = self._holder.file(self._names[index])
+        try:
+            return file.read_bytes() if isinstance(file, Path) else file.read()
+        except OSError as error:
+            raise FramegaugeError(f"{file} cannot be read: {reason(error)}.") from error
+
+    def classes(self) -> tuple[list[str], list[int]]:
+        """By the first folder in which images differ, so that a zip's own top folder is none."""
+        folders = {name: posixpath.dirname(name) for name in self._all_names}
+        common = posixpath.commonpath(list(set(folders.values())))
+        tops = {one: one[len(common) :].lstrip("/").partition("/")[0] for one in folders.values()}
+        labels = {top: label for label, top in enumerate(sorted(set(tops.values())))}
+        names = [top or self.name for top in labels]
+        return names, [labels[tops[folders[name]]] for name in self._names]
 
     def frame_name(self, index: int) -> str:
         return str(self._root / self._names[index])

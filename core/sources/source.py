@@ -154,6 +154,10 @@ class Source(FrameSequence):
         """Labelled boxes as xyxy in pixels, [N, 4]; None if the frame is not labelled."""
         return None
 
+    def classes(self) -> tuple[list[str], list[int]]:
+        """The classes' names, and each frame's label."""
+        return [self.name], [0] * len(self)
+
     def episode_of(self, index: int) -> tuple[int, range]:
         """The episode that a frame belongs to, and that episode's frames in the window."""
         return 0, range(len(self))

@@ -28,6 +28,11 @@ def events_of(stored_spec: Record, bench: Bench) -> Iterator[Event]:
         from .quantize_spec import QuantizeSpec
 
         return run_quantize(QuantizeSpec.model_validate(stored_spec), bench)
+    if stored_spec["kind"] == "loaders":
+        from .loaders.spec import LoadersSpec
+        from .loaders.study import run_loaders  # PyTorch is slow to import
+
+        return run_loaders(LoadersSpec.model_validate(stored_spec), bench)
     if stored_spec["kind"] == "transcode":
         return run_transcode(TranscodeSpec.model_validate(stored_spec), bench.finished)
     if stored_spec["kind"] == "extract":

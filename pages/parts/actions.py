@@ -18,13 +18,15 @@ from framegauge.core.prepare.crews import Crew
 from framegauge.core.prepare.job import JobSpec
 from framegauge.core.prepare.transcode import transcode_spec
 from framegauge.core.runs.store import Run, list_runs
+from framegauge.core.sources import library
+from framegauge.core.sources.opening import add_path
 
 from .action_lists import annotations_chosen, classes_of, lists_form, subset_form
 from .job_card import job_outcome
 from .jobs import job_form
 from .messages import errors_shown, notes
 from .plots import show
-from .run_state import live_progress, resume_button, status_badge
+from .run_state import LOADERS, live_progress, resume_button, status_badge
 from .widgets import KEPT
 
 _MOST_CLIPS_OFFERED = 200
@@ -57,7 +59,11 @@ def prepare_actions() -> None:
         f"{human_bytes(sum(videos.sizes))}**"
     )
     notes(videos.notes)
-    jobs = [run for run in list_runs() if run.spec.get("source", {}).get("location") == str(root)]
+    jobs = [
+        run
+        for run in list_runs()
+        if run.is_job and run.spec.get("source", {}).get("location") == str(root)
+    ]
     left, right = st.columns(2, border=True)
     with left, errors_shown():
         _extraction(root)
@@ -126,6 +132,10 @@ def _job(run: Run) -> None:
     elif run.error:
         st.caption(markdown_text(run.error))
     job_outcome(run)
+    is_loadable = run.status == "done" and run.kind == "extract" and not run.spec["recipe"]["zip"]
+    if is_loadable and st.button("Find the fastest loader for them", icon=":material/speed:"):
+        st.session_state["loaders_source"] = library.PREFIX + add_path(run.spec["out"]).name
+        st.switch_page(LOADERS)
 
 
 def _flow_preview(videos: Videos) -> None:

@@ -17,6 +17,7 @@ from framegauge.core.video.encoding import SETTINGS, Encoding
 
 from .panels import pick
 from .plots import measure_picker, show
+from .tables import measure_columns, with_interval
 
 _LEADING = (
     "bytes",
@@ -66,25 +67,9 @@ def results_table(rows: list[Record]) -> None:
     table = pd.DataFrame(rows, columns=[*varying, *troubles, *measures, "codec", *SETTINGS])
     table.insert(0, "encoding", [encoding_of(row).label for row in rows])
     table.insert(1, "front", [row["key"] in front for row in rows])
-    if "load_time_factor" in measures:
-        table.insert(
-            list(table).index("load_time_factor") + 1,
-            "95% interval",
-            [
-                "{load_time_factor_low:.2f}–{load_time_factor_high:.2f}".format_map(row)
-                if row["status"] == "ok"
-                else None
-                for row in rows
-            ],
-        )
-    columns: dict[str, Any] = {
-        name: st.column_config.NumberColumn(
-            MEASURES[name].title,
-            help=MEASURES[name].help,
-            format="%,d" if name == "bytes" else f"%{MEASURES[name].format}",
-        )
-        for name in measures
-    }
+    columns = measure_columns({name: MEASURES[name] for name in measures})
+    if (name := "load_time_factor") in measures:
+        with_interval(table, columns, rows, name, MEASURES[name])
     columns["encoding"] = st.column_config.TextColumn("Encoding", pinned=True, width=245)
     columns["front"] = st.column_config.CheckboxColumn("Front", help="On the Pareto front.")
 

@@ -2,7 +2,6 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import streamlit as st
@@ -19,7 +18,12 @@ from framegauge.core.studies.precision_verdict import case_caption, case_picture
 
 from . import messages
 from .plots import panel_heading, show
-from .run_state import export_menu, precision_results, resume_button, run_progress, status_badge
+from .run_state import (
+    precision_results,
+    run_heading,
+    run_progress,
+)
+from .tables import measure_columns, with_interval
 
 _VARIANT = "variant"
 _TABS = ("Worst cases", "Layer sensitivity", "Drift by joint", "Calibration images")
@@ -27,10 +31,7 @@ _TABS = ("Worst cases", "Layer sensitivity", "Drift by joint", "Calibration imag
 
 def precision_explorer(run: Run) -> None:
     results = precision_results(run)
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.markdown(f"{status_badge(run)} {markdown_text(run.title)}", width="stretch")
-        resume_button(run)
-        export_menu(run)
+    run_heading(run)
     with st.container():  # one slot however much it holds, so the charts below keep their state
         run_progress(results)
         for sentence in results.verdict:
@@ -50,24 +51,9 @@ def precision_explorer(run: Run) -> None:
 def _table(rows: list[Record]) -> None:
     present = [name for name in MEASURES if any(row[name] is not None for row in rows)]
     table = pd.DataFrame(rows, columns=["model", "precision", *present, "provider", "threads"])
-    columns: dict[str, Any] = {
-        name: st.column_config.NumberColumn(
-            MEASURES[name].title,
-            help=MEASURES[name].help,
-            format="%,d" if name.endswith("bytes") else f"%{MEASURES[name].format}",
-        )
-        for name in present
-    }
+    columns = measure_columns({name: MEASURES[name] for name in present})
     for name in {"speedup", "ap"}.intersection(present):
-        style = MEASURES[name].format
-        spans = [
-            None
-            if row[name] is None
-            else f"{row[f'{name}_low']:{style}}–{row[f'{name}_high']:{style}}"
-            for row in rows
-        ]
-        table.insert(list(table).index(name) + 1, f"{name} interval", spans)
-        columns[f"{name} interval"] = st.column_config.TextColumn("95%", help="Its interval.")
+        with_interval(table, columns, rows, name, MEASURES[name])
     columns |= {
         key: st.column_config.TextColumn(key.capitalize(), pinned=True)
         for key in ("model", "precision")

@@ -16,6 +16,7 @@ from framegauge.core.runs.store import RESUMABLE, Run, get_run, list_runs
 from . import messages
 
 BENCH, MODELS, RUNS = "pages/bench.py", "pages/models.py", "pages/runs.py"
+LOADERS = "pages/loaders.py"
 _STATUS_COLOURS = {"done": "green", "running": "blue", "failed": "red", "interrupted": "orange"}
 
 
@@ -41,7 +42,7 @@ def _results(folder: str, run_id: str, revision: int, status: str) -> Results:
 
 
 def page_of(run: Run) -> str:
-    return RUNS if run.is_job else {"quantize": MODELS}.get(run.kind, BENCH)
+    return RUNS if run.is_job else {"quantize": MODELS, "loaders": LOADERS}.get(run.kind, BENCH)
 
 
 def runs_of_kind(page: str = BENCH) -> list[Run]:
@@ -72,6 +73,13 @@ def run_label(run: Run) -> str:
 
 def status_badge(run: Run) -> str:
     return f":{_STATUS_COLOURS.get(run.status, 'gray')}-badge[{run.status}]"
+
+
+def run_heading(run: Run) -> None:
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown(f"{status_badge(run)} {markdown_text(run.title)}", width="stretch")
+        resume_button(run)
+        export_menu(run)
 
 
 @st.fragment(run_every=1)

@@ -1,0 +1,49 @@
+"""`ImageDataset`: images in class folders, or the frames of any source, for the transforms."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from ..base.errors import FramegaugeError
+from ..sources.images import ImageSource
+from ..sources.opening import open_source
+from .jpeg import UNNAMED
+
+
+class ImageDataset:
+    """Samples of (transformed image, label). The transform gets a file's bytes, not yet decoded.
+
+    Labels number the top folders in sorted order, as in torchvision's ImageFolder; without
+    folders all are 0. `boxes` has left, top, right and bottom by an image's path within the
+    source. `narrowing` is as for `open_source`.
+    """
+
+    def __init__(
+        self,
+        source: str | os.PathLike[str],
+        transform: Callable[..., Any],
+        boxes: Mapping[str, Sequence[float]] | None = None,
+        **narrowing: Any,
+    ) -> None:
+        self.source, self.transform = open_source(source, **narrowing), transform
+        self.source.close()
+        self.classes, self.labels = self.source.classes()
+        names = self.source.names if isinstance(self.source, ImageSource) else []
+        if unknown := set(boxes or ()).difference(names):
+            raise FramegaugeError(f"{self.source.path} has no image {min(unknown)} for its box.")
+        self._boxes = {at: boxes[name] for at, name in enumerate(names) if boxes and name in boxes}
+
+    def __len__(self) -> int:
+        return len(self.source)
+
+    def __getitem__(self, index: int) -> tuple[Any, int]:
+        source = self.source
+        index = range(len(source))[index]
+        picture = source.content(index) if isinstance(source, ImageSource) else source[index]
+        box = [self._boxes[index]] if index in self._boxes else []
+        try:
+            return self.transform(picture, *box), self.labels[index]
+        except FramegaugeError as error:
+            name, text = source.frame_name(index), str(error)
+            named = text.replace(UNNAMED, name) if UNNAMED in text else f"{name}: {text}"
+            raise FramegaugeError(named) from error

@@ -1,0 +1,214 @@
+"""Times the variants in turns, on one instance or on several in step."""
+
+import multiprocessing
+import os
+import pickle
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import cv2
+import torch
+from torch.utils.data import default_collate
+
+from ...base.errors import reason
+from ...base.events import Record
+from ...base.forks import die_with_parent
+from ...metrics.timing import interleaved_ms
+from ...pipeline import Loader, Normalized
+from ..specs import Frozen
+from .material import Material
+from .spec import torchrun_place
+from .variants import Variant
+
+_LEAST_IMAGES, _BATCHES_A_WORKER = 64, 2  # in one timed pass
+_PATIENCE = timedelta(hours=1)
+
+
+class Plan(Frozen):
+    material: Material
+    variants: list[str]
+    task: str
+    size: int
+    rounds: int
+    workers: int
+    batch_size: int
+    instances: int
+
+    @property
+    def images(self) -> int:
+        """In one pass of all instances: whole batches, equally many for each worker."""
+        step = self.batch_size * max(1, self.workers)
+        return self.instances * step * max(_BATCHES_A_WORKER, -(-_LEAST_IMAGES // step))
+
+
+class Team:
+    """Instances that meet through a torch.distributed store."""
+
+    def __init__(self, store: Any = None, rank: int = 0, size: int = 1) -> None:
+        self._store, self.rank, self._size, self._turn = store, rank, size, 0
+
+    @classmethod
+    def of_torchrun(cls) -> "Team | None":
+        if not torchrun_place():
+            return None
+        store, rank, size = next(torch.distributed.rendezvous("env://", timeout=_PATIENCE))
+        return cls(torch.distributed.PrefixStore("framegauge", store), rank, size)
+
+    def gathered(self, value: Any = None) -> list[Any]:
+        """Waits for every instance, and returns what each brought. Only our objects are pickled."""
+        if self._store is None:
+            return [value]
+        self.tell(value)
+        keys = [f"{self._turn}/{rank}" for rank in range(self._size)]
+        values = [pickle.loads(self._store.get(key)) for key in keys]
+        if failures := [one for one in values if isinstance(one, Exception)]:
+            raise failures[0]
+        return values
+
+    def tell(self, value: Any) -> None:
+        self._turn += 1
+        self._store.set(f"{self._turn}/{self.rank}", pickle.dumps(value))
+
+    def follow(self) -> None:
+        """For every instance but the first: times each plan that the first sends."""
+        try:
+            while plan := self.gathered()[0]:
+                for _ in timed_passes(plan, self):
+                    pass
+        except Exception as error:
+            self.tell(RuntimeError(f"Instance {self.rank} failed: {reason(error)}"))
+            raise
+
+
+def device() -> Any:
+    if not torch.cuda.is_available():
+        return torch.device("cpu")
+    return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
+
+
+def one_thread() -> None:
+    """More cores are what workers are for."""
+    torch.set_num_threads(1)
+    cv2.setNumThreads(1)
+
+
+@contextmanager
+def local_team(size: int) -> Iterator[Team]:
+    if size == 1:
+        yield Team()
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        path = str(Path(folder, "store"))
+        others = [_context().Process(target=_follow, args=(path, n, size)) for n in range(1, size)]
+        try:
+            for process in others:
+                process.start()
+            yield (team := _team_at(path, 0, size))
+            team.gathered()
+        finally:
+            for process in others:
+                process.kill()
+
+
+def timed_passes(plan: Plan, team: Team) -> Iterator[dict[str, float]]:
+    """For each round, each variant's milliseconds for a pass, on the slowest instance."""
+    one_thread()
+    normalize, spent = Normalized().to(device()), dict[str, float]()
+    loaders = {
+        name: Loader(
+            Variant(name, plan.material, plan.task, plan.size, plan.images),
+            plan.batch_size,
+            workers=plan.workers,
+            shuffle=True,
+            rank=team.rank,
+            world_size=plan.instances,
+            device=device(),
+            multiprocessing_context=_context(),
+        )
+        for name in plan.variants
+    }
+
+    def one_pass(name: str, _: int) -> None:
+        team.gathered()
+        start = time.perf_counter()
+        for images, _ in loaders[name]:
+            _ready(normalize(images) if images.dtype == torch.uint8 else images)
+        spent[name] = max(team.gathered(1000 * (time.perf_counter() - start)))
+
+    for number in range(1 + plan.rounds):
+        interleaved_ms({name: partial(one_pass, name) for name in loaders}, 1, seed=number)
+        if number:  # the first starts the workers
+            yield dict(spent)
+
+
+def stage_columns(
+    variants: dict[str, Variant], batch_size: int, rounds: int = 3
+) -> dict[str, Record]:
+    """Each stage's milliseconds an image on one core: its median over whole batches."""
+    one_thread()
+    normalize = Normalized().to(device())
+    ms: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    sizes = {}
+
+    def one_batch(name: str, number: int) -> None:
+        variant, spent, images = variants[name], defaultdict[str, float](float), []
+
+        def timed(stage: str, call: Any, value: Any) -> Any:
+            start, result = time.perf_counter(), call(value)
+            spent[stage] += time.perf_counter() - start
+            return result
+
+        for index in range(number * batch_size, (number + 1) * batch_size):
+            value = index % len(variant)
+            for stage, call in variant.stages.items():
+                value = timed(stage, call, value)
+            images.append(value)
+        batch = timed("collate_ms", default_collate, images)
+        sizes[name] = batch.nbytes
+        if device().type == "cuda":
+            batch = timed("copy_ms", lambda one: _ready(one.pin_memory().to(device())), batch)
+        if batch.dtype == torch.uint8:
+            timed("normalize_ms", lambda one: _ready(normalize(one)), batch)
+        for stage, seconds in spent.items():
+            ms[name][stage].append(1000 * seconds / batch_size)
+
+    rounds = max(rounds, _LEAST_IMAGES // batch_size)
+    interleaved_ms({name: partial(one_batch, name) for name in variants}, rounds)
+    return {
+        name: {stage: sorted(one)[len(one) // 2] for stage, one in ms[name].items()}
+        | {"bytes_per_batch": sizes[name]}
+        for name in variants
+    }
+
+
+def _ready(batch: Any) -> Any:
+    if batch.is_cuda:
+        torch.cuda.synchronize(batch.device)
+    return batch
+
+
+def _context() -> Any:
+    """A fork server imports torch once for all workers; Windows has none."""
+    if "forkserver" not in multiprocessing.get_all_start_methods():
+        return multiprocessing.get_context("spawn")
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload([__name__])
+    return context
+
+
+def _team_at(path: str, rank: int, size: int) -> Team:
+    (store := torch.distributed.FileStore(path, -1)).set_timeout(timedelta(minutes=10))
+    return Team(store, rank, size)
+
+
+def _follow(path: str, rank: int, size: int) -> None:
+    die_with_parent()
+    os.environ["LOCAL_RANK"] = str(rank)
+    _team_at(path, rank, size).follow()

@@ -1,0 +1,117 @@
+"""Which loader wins, in words and as code."""
+
+from ...base.events import Record
+from ...base.text import counted, times
+from ..columns import ok_rows
+from .columns import REFERENCE, SETTING, STAGES, VIDEO
+
+LEAST_AGREEMENT = 0.98
+_NARROWING = ("camera", "episode", "view")
+
+
+def setting_label(row: Record) -> str:
+    instances = f", {row['instances']} instances" * (row["instances"] > 1)
+    return f"{counted(row['workers'], 'worker')}, batches of {row['batch_size']}{instances}"
+
+
+def winner(rows: list[Record]) -> Record | None:
+    """The fastest whose tensors the model can hardly tell from the reference's."""
+    faithful = [row for row in ok_rows(rows) if (row["agreement"] or 1) >= LEAST_AGREEMENT]
+    return max(faithful or ok_rows(rows), key=lambda row: row["images_per_second"], default=None)
+
+
+def loaders_verdict(rows: list[Record]) -> list[str]:
+    if (best := winner(rows)) is None:
+        return []
+    text = (
+        f"Use {best['variant']} with {setting_label(best)}: "
+        f"{best['images_per_second']:,.0f} images a second"
+    )
+    if best["speedup"] and best["variant"] != REFERENCE:
+        is_tie = best["speedup_low"] <= 1
+        text += f", {'no clear gain over' if is_tie else times(best['speedup']) + ' as many as'}"
+        text += f" {REFERENCE}"
+    if not best["max_error"]:
+        text += ", with the same tensors"
+    elif best["agreement"] is None:
+        text += f", with pixels {best['mean_error']:.1f} levels off on average"
+    else:
+        text += f", with an agreement of {best['agreement']:.3f}"
+    stage = max(STAGES, key=lambda name: best[name] or 0)
+    share = best[stage] / sum(best[name] or 0 for name in STAGES)
+    details = [f"Its slowest stage is {STAGES[stage].lower()}, with {share:.0%} of the time."]
+    others = [row for row in ok_rows(rows) if row is not best]
+    ties = [
+        row["variant"]
+        for row in others
+        if all(row[key] == best[key] for key in SETTING)
+        and row["images_per_second"] <= best["images_per_second"]
+        and row["images_per_second_high"] >= best["images_per_second_low"]
+    ]
+    details += [f"Within the noise it ties with {' and '.join(ties)}."] * bool(ties)
+    if faster := [row for row in others if row["images_per_second"] > best["images_per_second"]]:
+        details.append(
+            f"{faster[0]['variant']} is faster, but its agreement of {faster[0]['agreement']:.3f} "
+            f"is below {LEAST_AGREEMENT}."
+        )
+    return [f"{text}.", " ".join(details)]
+
+
+def loader_code(row: Record, spec: Record, are_own_files: bool) -> str:
+    """Python that builds that row's loader on the whole source."""
+    name, is_train, size = row["variant"], spec["task"] == "train", spec["size"]
+    source = spec["source"] or {"location": "PATH/TO/IMAGES"}
+    where = [repr(source["location"]), "transform"]
+    where += [f"{key}={source[key]!r}" for key in _NARROWING if source.get(key) is not None]
+    remarks = []
+    if name == VIDEO and (are_own_files or not spec["source"]):
+        where, remarks = (
+            ["'PATH/TO/VIDEO'", "transform"],
+            ["# framegauge transcode makes the video."],
+        )
+    elif name != VIDEO and spec["source"] and not are_own_files:
+        where, remarks = ["'PATH/TO/JPEGS'", "transform"], ["# framegauge extract makes the JPEGs."]
+    is_narrow, ours = (
+        name in ("fast-uint8", VIDEO),
+        "TrainTransform" if is_train else "EvalTransform",
+    )
+    imports = ["ImageDataset", "Loader", *["Normalized"] * is_narrow]
+    if name.startswith("torchvision"):
+        head, transform = _torchvision_code(name == REFERENCE, is_train, size)
+    else:
+        mode = "exact" if name == "exact" else "fast"
+        head, imports = ["import torch"] * is_narrow, sorted([*imports, ours])
+        transform = f"{ours}({size}, mode={mode!r}{', dtype=torch.uint8' * is_narrow})"
+    options = f"batch_size={row['batch_size']}, workers={row['workers']}"
+    options += ", shuffle=True, drop_remainder=True" * is_train
+    remarks += [f"# Start {row['instances']} instances with torchrun."] * (row["instances"] > 1)
+    return "\n".join(
+        [
+            *head,
+            f"from framegauge.core.pipeline import {', '.join(imports)}",
+            "",
+            *remarks,
+            f"transform = {transform}",
+            f"dataset = ImageDataset({', '.join(where)})",
+            f"loader = Loader(dataset, {options}, skip_unreadable=True)",
+            *["model = Normalized(model)  # yours, which now takes uint8 batches"] * is_narrow,
+        ]
+    )
+
+
+def _torchvision_code(on_pil: bool, is_train: bool, size: int) -> tuple[list[str], str]:
+    head = ["import torch", "from torchvision.io import decode_image"]
+    head += ["from torchvision.transforms import v2 as T"]
+    decode = 'decode_image(torch.frombuffer(bytearray(data), dtype=torch.uint8), "RGB", True)'
+    if on_pil:
+        head = ["import io", "from PIL import Image, ImageOps"]
+        head += ["from torchvision import transforms as T"]
+        decode = 'ImageOps.exif_transpose(Image.open(io.BytesIO(data))).convert("RGB")'
+    steps = [
+        f"lambda data: {decode}",
+        f"T.RandomResizedCrop({size})" if is_train else f"T.Resize({round(size * 256 / 224)})",
+        "T.RandomHorizontalFlip()" if is_train else f"T.CenterCrop({size})",
+        "T.ToTensor()" if on_pil else "T.ToDtype(torch.float32, scale=True)",
+        "T.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))",
+    ]
+    return head, "T.Compose([\n" + "".join(f"    {step},\n" for step in steps) + "])"

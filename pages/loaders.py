@@ -1,0 +1,25 @@
+"""Loaders: how fast can I feed training, and with which pipeline?"""
+
+import streamlit as st
+
+from framegauge.pages.parts.loaders_form import loaders_form
+from framegauge.pages.parts.run_state import LOADERS, chosen_run
+
+with st.sidebar:
+    if launched := loaders_form():
+        st.query_params["run"] = launched
+
+if run := chosen_run(LOADERS):
+    from framegauge.pages.parts.loaders_explorer import loaders_explorer  # slow to import
+
+    loaders_explorer(run)
+else:
+    st.title("How fast can you feed training?")
+    st.markdown(
+        "framegauge runs torchvision's input pipelines and its own on your images, and measures "
+        "each one's **speed**, where its **time** goes, and how near its **tensors** are to "
+        "torchvision's.\n\n"
+        "1. Press **Run** in the sidebar to try generated photos. It takes about a minute.\n"
+        "2. **Add a dataset** of your own: photos, class folders, extracted frames or a video.\n"
+        "3. Copy the code that builds the winner."
+    )
