@@ -2,7 +2,8 @@
 
 Extraction is timed as whole commands on the same tree, in turns: `framegauge extract`, and a script
 that reads with cv2.VideoCapture and writes with cv2.imwrite at the same JPEG quality, in a pool of
-as many processes. The tree is copies of the clips, as H.264 of ten seconds like Kinetics'.
+as many processes, or in one that decodes on as many threads.
+The tree is copies of the clips, as H.264 of ten seconds like Kinetics'.
 Flow is timed at 340×256 on one thread; its endpoint error is against known random camera moves.
 """
 
@@ -36,17 +37,18 @@ from harness import PROGRAM, clips, report, scratch_workspace
 COPIES, FRAMES, ROUNDS, MANY = 24, 300, 3, 300_000
 OPENCV_LOOP = """
 import multiprocessing, pathlib, sys, cv2
+THREADS = 2 if "threads" in sys.argv else 1
 def extract(path):
-    cv2.setNumThreads(1)
+    cv2.setNumThreads(THREADS)
     (out := pathlib.Path(sys.argv[2], path.stem)).mkdir(parents=True)
-    video, number = cv2.VideoCapture(str(path), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1]), 0
+    video, number = cv2.VideoCapture(str(path), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, THREADS]), 0
     while (frame := video.read()[1]) is not None:
         number += 1
-        frame = cv2.resize(frame, (340, 256)) if sys.argv[3:] else frame
+        frame = cv2.resize(frame, (340, 256)) if "resize" in sys.argv else frame
         cv2.imwrite(str(out / f"img_{number:05d}.jpg"), frame, [cv2.IMWRITE_JPEG_QUALITY, 95])
 if __name__ == "__main__":
-    with multiprocessing.Pool(2) as pool:
-        pool.map(extract, sorted(pathlib.Path(sys.argv[1]).iterdir()), 1)
+    paths = sorted(pathlib.Path(sys.argv[1]).iterdir())
+    list(map(extract, paths)) if THREADS > 1 else multiprocessing.Pool(2).map(extract, paths, 1)
 """
 
 
@@ -64,6 +66,7 @@ def frame_rates(scratch: Path) -> dict:
     ours, loop = [PROGRAM, "extract", tree, "--out", out], [sys.executable, script, tree, out]
     commands = {
         "opencv": loop,
+        "opencv_one_process": [*loop, "threads"],
         "ours": [*ours, "--workers=2"],
         "one_worker": [*ours, "--workers=1"],
         "opencv_resized": [*loop, "resize"],
@@ -75,6 +78,7 @@ def frame_rates(scratch: Path) -> dict:
             start = time.perf_counter()
             subprocess.run(command, check=True, capture_output=True)
             seconds[name].append(time.perf_counter() - start)
+            print(name, seconds[name], flush=True)
             files = list(out.glob("*/img_*.jpg"))
             assert len(files) == total
             sizes[name] = sum(file.stat().st_size for file in files) / total
@@ -85,6 +89,7 @@ def frame_rates(scratch: Path) -> dict:
         },
         "bytes_per_frame": sizes,
         "against_opencv": ratio(seconds["opencv"], seconds["ours"]),
+        "against_one_process": ratio(seconds["opencv_one_process"], seconds["ours"]),
         "against_opencv_resized": ratio(seconds["opencv_resized"], seconds["ours_resized"]),
         "two_workers_against_one": ratio(seconds["one_worker"], seconds["ours"]),
     }
@@ -141,7 +146,7 @@ def many_clips(step: str, scratch: Path) -> dict:
     if step == "walk_alone":
         assert sum(file.stat().st_size > 0 for file in videos.glob("*/*")) == MANY
     elif step == "plan":  # what the command does, and then its worker before the first item
-        spec = extract_spec(videos, scratch / "planned", Recipe())
+        spec = extract_spec(videos, scratch / "planned", Recipe(), with_costs=True)
         assert len([item.survey() for item in _Items(videos_in(videos), spec.recipe)]) == MANY
     else:
         root = videos if step == "videos" else scratch / "frames"

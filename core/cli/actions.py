@@ -43,7 +43,7 @@ def extract(
     given = {name: value for name, value in locals().items() if name not in ("dry_run", "as_json")}
     from ..runs.job_functions import extracting
 
-    jobs.run_job(extracting(**given, with_video=dry_run), dry_run, as_json)
+    jobs.run_job(extracting(**given, with_costs=dry_run), dry_run, as_json)
 
 
 def lists(

@@ -27,7 +27,8 @@ def run_job(spec: "JobSpec", dry_run: bool, as_json: bool) -> None:
     from .watching import watch
 
     if not dry_run:
-        note(spec.costs[0])
+        if spec.estimate:
+            note(str(spec.estimate))
         watch(launch(spec), as_json)
     elif as_json:
         emit(spec.model_dump(mode="json", include={"estimate", "as_video", "warnings"}))

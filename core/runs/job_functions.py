@@ -105,10 +105,10 @@ def extract(
 
 
 def extracting(
-    source: Location, out: Location, with_video: bool = False, **options: Any
+    source: Location, out: Location, with_costs: bool = False, **options: Any
 ) -> ExtractSpec:
     crew = _crew_among(options)
-    return extract_spec(source, out, recipe_of(**options), crew, with_video=with_video)
+    return extract_spec(source, out, recipe_of(**options), crew, with_costs=with_costs)
 
 
 def lists(

@@ -117,7 +117,7 @@ def _extraction(root: Path) -> None:
             return transcode_spec(root, out, AS_VIDEO, crew=crew)
         typed = {"short_side": int(size)} if size.isdecimal() else {"size": size}
         recipe = recipe_of(**_SIZES.get(size, typed), flow=flow, quality=quality, zip=zipped)
-        return extract_spec(root, out, recipe, crew, with_video=True)
+        return extract_spec(root, out, recipe, crew, with_costs=True)
 
     if job_form("extract", "Start", f"{root}-frames", spec):
         st.rerun()

@@ -22,6 +22,8 @@ from .extracting import extract_clip
 from .recipe import FLOW_METHODS, Recipe
 from .tree import Videos, stem_of, videos_in
 
+_WORTH_AN_ESTIMATE_BYTES = 1e9
+
 
 class ExtractSpec(JobSpec, frozen=True):
     kind: Literal["extract"] = "extract"
@@ -66,9 +68,9 @@ def extract_spec(
     recipe: Recipe,
     crew: Crew | None = None,
     *,
-    with_video: bool = False,
+    with_costs: bool = False,
 ) -> ExtractSpec:
-    """Nothing is written to `out` yet. `with_video` also estimates video in place of frames."""
+    """Nothing is written to `out` yet. `with_costs` estimates any job, and video beside it."""
     if not os.fspath(source).strip():
         raise FramegaugeError("Name a folder of videos.")
     root, folder, crew = user_path(source), out_folder(out), crew or crew_of()
@@ -84,7 +86,9 @@ def extract_spec(
             f"--flow {change[0]}, or choose a new folder."
         )
     crew = crew.model_copy(update={"workers": min(crew.workers, len(videos.names))})
-    frames, video = estimates(videos, recipe, folder, crew.workers, with_video)
+    frames = video = None
+    if with_costs or sum(videos.sizes) > _WORTH_AN_ESTIMATE_BYTES:
+        frames, video = estimates(videos, recipe, folder, crew.workers, with_costs)
     warnings = (*videos.notes, *spec.output.change_notes())
     return spec.model_copy(
         update={"crew": crew, "estimate": frames, "as_video": video, "warnings": warnings}

@@ -53,6 +53,9 @@ def _writer(
             entry.external_attr = 0o644 << 16
             archive.writestr(entry, content)
         else:
-            (folder / name).write_bytes(content)
+            # pathlib and a buffer would double the cost of a small file.
+            with open(f"{folder}/{name}", "wb", buffering=0) as file:  # noqa: PTH123
+                while content:
+                    content = content[file.write(content) :]
 
     return write

@@ -17,11 +17,8 @@ from ...video.picture import Geometry, RgbConverter
 from .recipe import Recipe
 
 _JPEG_MATRICES = (2, 5, 6)  # unspecified and BT.601's two tags: JPEG's own colours
-_LEVELS = np.arange(256)
-_FULL_LUMA, _FULL_CHROMA = (
-    np.rint(levels).clip(0, 255).astype(np.uint8)
-    for levels in ((_LEVELS - 16) * 255 / 219, (_LEVELS - 128) * 255 / 224 + 128)
-)
+# Gain and offset from video range to full range, for Y, Cb and Cr.
+_TO_FULL = [(255 / 219, -16 * 255 / 219), *2 * [(255 / 224, 128 - 128 * 255 / 224)]]
 
 
 class Picture(NamedTuple):
@@ -59,7 +56,10 @@ def pictures_of(path: Path, recipe: Recipe) -> Iterator[Picture]:
             upright = np.ascontiguousarray(geometry.upright(to_rgb(frame)))
             frame = av.VideoFrame.from_numpy_buffer(upright, "rgb24")
         if size_wh != (frame.width, frame.height):
-            frame = scaler.reformat(frame, *size_wh, interpolation="BILINEAR", threads=1)
+            full = ColorRange.JPEG if _has_jpeg_colours(frame) else None  # for nothing, on the way
+            frame = scaler.reformat(
+                frame, *size_wh, interpolation="BILINEAR", dst_color_range=full, threads=1
+            )
         yield Picture(_jpeg_planes(frame) or [to_rgb(frame)])
     if geometry is None:
         raise FramegaugeError(f"{path} has no frame that can be decoded.")
@@ -83,8 +83,12 @@ def _decoded(path: Path) -> Iterator[tuple[av.VideoFrame, dict[str, str]]]:
                 yield frame, container.metadata
 
 
+def _has_jpeg_colours(frame: av.VideoFrame) -> bool:
+    return frame.format.name in ("yuv420p", "yuvj420p") and frame.colorspace in _JPEG_MATRICES
+
+
 def _jpeg_planes(frame: av.VideoFrame) -> list[np.ndarray] | None:
-    if frame.format.name not in ("yuv420p", "yuvj420p") or frame.colorspace not in _JPEG_MATRICES:
+    if not _has_jpeg_colours(frame):
         return None
     planes = [
         np.frombuffer(cast(bytes, plane), np.uint8).reshape(-1, plane.line_size)[
@@ -94,4 +98,7 @@ def _jpeg_planes(frame: av.VideoFrame) -> list[np.ndarray] | None:
     ]
     if frame.color_range == ColorRange.JPEG or frame.format.name == "yuvj420p":
         return planes
-    return list(map(cv2.LUT, planes, (_FULL_LUMA, _FULL_CHROMA, _FULL_CHROMA)))
+    return [  # three times as fast as a look-up table, or as libswscale
+        cv2.addWeighted(plane, gain, plane, 0, offset)
+        for plane, (gain, offset) in zip(planes, _TO_FULL, strict=True)
+    ]
