@@ -6,13 +6,19 @@ TORCH_CPU_INDEX ?= https://download.pytorch.org/whl/cpu
 
 BIN := .venv/bin
 
-.PHONY: run test lint bench
+.PHONY: run test stress installs lint bench
 
 run: .venv/.run
 	$(BIN)/framegauge ui $(ARGS)
 
 test: .venv/.dev
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+
+stress: .venv/.dev
+	KILLS=50 $(BIN)/pytest --timeout 1800 tests/browser/test_faults.py tests/robustness
+
+installs: .venv/.dev
+	FULL_INSTALLS=1 $(BIN)/pytest tests/browser/test_installs.py
 
 # mypy finds a package by its folder's name, and the checkout may have any.
 lint: .venv/.dev

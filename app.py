@@ -2,10 +2,12 @@
 
 import streamlit as st
 
+from framegauge.core.base.confinement import confine_unless_loopback
 from framegauge.pages.parts import frame_server, messages
 
 
 def main() -> None:
+    confine_unless_loopback(st.get_option("server.address"))
     st.set_page_config(page_title="framegauge", page_icon="🎞️", layout="wide")
     st.html("<style>.stMainBlockContainer { padding: 4.5rem 2rem 3rem; }</style>")
     pages = [

@@ -8,7 +8,6 @@ Flow is timed at 340×256 on one thread; its endpoint error is against known ran
 """
 
 import multiprocessing
-import resource
 import shutil
 import statistics
 import subprocess
@@ -17,6 +16,7 @@ import time
 from fractions import Fraction
 from itertools import cycle, islice
 from pathlib import Path
+from unittest.mock import patch
 
 import cv2
 import numpy as np
@@ -24,6 +24,7 @@ import numpy as np
 from framegauge.core import open_source
 from framegauge.core.metrics.timing import interleaved_ms, ratio
 from framegauge.core.prepare.actions.extract import _Items, extract_spec
+from framegauge.core.prepare.actions.extracting import extract_clip
 from framegauge.core.prepare.actions.flow import flow_method, warping_error
 from framegauge.core.prepare.actions.lists import write_lists
 from framegauge.core.prepare.actions.pictures import pictures_of
@@ -41,7 +42,7 @@ THREADS = 2 if "threads" in sys.argv else 1
 def extract(path):
     cv2.setNumThreads(THREADS)
     (out := pathlib.Path(sys.argv[2], path.stem)).mkdir(parents=True)
-    video, number = cv2.VideoCapture(str(path), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, THREADS]), 0
+    video, number = cv2.VideoCapture(path, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, THREADS]), 0
     while (frame := video.read()[1]) is not None:
         number += 1
         frame = cv2.resize(frame, (340, 256)) if "resize" in sys.argv else frame
@@ -93,6 +94,23 @@ def frame_rates(scratch: Path) -> dict:
         "against_opencv_resized": ratio(seconds["opencv_resized"], seconds["ours_resized"]),
         "two_workers_against_one": ratio(seconds["one_worker"], seconds["ours"]),
     }
+
+
+def without_start(scratch: Path) -> dict:
+    """The same two ways in this process, on one core, a clip of each kind a round."""
+    exec(OPENCV_LOOP, loop := {"__name__": "loop"})
+    videos = [scratch / "videos" / f"{clip.stem}.mp4" for clip in clips()]
+
+    def theirs(number: int) -> None:
+        with patch.object(sys, "argv", ["", "", scratch / f"theirs{number}"]):
+            list(map(loop["extract"], videos))
+
+    def ours(number: int) -> None:
+        for video in videos:
+            extract_clip(str(video), Recipe(), scratch / f"ours{number}{video.stem}")
+
+    ms = interleaved_ms({"theirs": theirs, "ours": ours}, 11)
+    return {"against_opencv_without_start": ratio(ms["theirs"], ms["ours"])}
 
 
 def flow_figures() -> dict:
@@ -152,7 +170,8 @@ def many_clips(step: str, scratch: Path) -> dict:
         root = videos if step == "videos" else scratch / "frames"
         written = write_lists("kinetics400", scratch / "known", root, scratch / "lists", step)
         assert sum(written.files.values()) == MANY
-    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+    # getrusage would give the parent's peak, which a new process inherits.
+    megabytes = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1e3
     return {"seconds": time.perf_counter() - start, "megabytes": megabytes}
 
 
@@ -184,7 +203,12 @@ def main() -> None:
     with scratch_workspace() as scratch:
         report(
             "actions",
-            {**frame_rates(scratch), "flow": flow_figures(), "many": scale_figures(scratch)},
+            {
+                **frame_rates(scratch),
+                **without_start(scratch),
+                "flow": flow_figures(),
+                "many": scale_figures(scratch),
+            },
         )
 
 

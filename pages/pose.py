@@ -109,6 +109,7 @@ with st.sidebar:
 if opened:
     with messages.errors_shown():
         pose_results(chosen, opened, thresholds, joint_threshold)
+        photos.measure_button(opened[0].model.name)
 elif not chosen:
     st.markdown(
         "**Drop one photo or many to see each person's skeleton.** They stay on this machine. "

@@ -100,3 +100,28 @@ def click_point(page, chart, trace, point=0):
     page.wait_for_timeout(200)
     page.mouse.down()
     page.mouse.up()
+
+
+def close_menu(page):
+    page.mouse.click(1150, 25)  # the empty end of the navigation bar
+    expect(page.get_by_test_id("stPopoverBody")).to_have_count(0)
+
+
+def add_by_path(page, path):
+    press(page, "Add a dataset")
+    page.get_by_label("Path on this machine", exact=True).fill(str(path))
+    page.get_by_role("dialog").get_by_role("button", name="Add", exact=True).click()
+
+
+def enter(page, label, text):
+    page.get_by_label(label, exact=True).last.fill(str(text))
+    page.keyboard.press("Tab")
+    settle(page)
+
+
+def look(page, name):
+    """Saves a screenshot if SCREENSHOTS names a folder."""
+    if folder := os.environ.get("SCREENSHOTS"):
+        settle(page)
+        page.wait_for_timeout(800)
+        page.screenshot(path=Path(folder, f"{name}.png"))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from .errors import FrameIndexError
 
 Pixels = NDArray[np.uint8]
+MAX_PIXELS = 100_000_000  # of one frame
 
 
 class FrameSequence(ABC):

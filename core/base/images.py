@@ -14,7 +14,7 @@ import pillow_heif
 from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from .errors import FramegaugeError, reason
-from .frames import Pixels
+from .frames import MAX_PIXELS, Pixels
 
 pillow_heif.register_heif_opener()
 
@@ -22,7 +22,7 @@ IMAGE_SUFFIXES = frozenset(
     {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".webp", ".bmp", ".tif", ".tiff", ".gif"}
     | {".ppm", ".pgm", ".pbm", ".pnm", ".heic", ".heif", ".avif", ".jp2"}
 )
-MAX_PIXELS = 100_000_000
+MAX_FILE_BYTES = 1 << 30
 # Left to itself Pillow would also hand a misnamed PostScript file to Ghostscript.
 _FORMATS = ["PNG", "JPEG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF", "HEIF", "JPEG2000"]
 _LOSSY_FORMATS = {"JPEG": "JPEG", "MPO": "JPEG", "HEIF": "HEIC", "AVIF": "AVIF"}
@@ -115,6 +115,8 @@ def picture_count(path: Path) -> int:
 
 
 def _quietly_opened(file: Path | IO[bytes]) -> ImageFile.ImageFile:
+    if isinstance(file, Path) and file.stat().st_size > MAX_FILE_BYTES:  # some readers load it all
+        raise ValueError("it is over 1 GiB, the limit for one image")
     with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
         return Image.open(file, formats=_FORMATS)
 

@@ -8,6 +8,7 @@ from decimal import Decimal
 from pathlib import Path, PurePosixPath
 from urllib.parse import urlparse
 
+from .confinement import require_allowed
 from .errors import FramegaugeError
 
 _QUOTES = {'"': '"', "'": "'", "“": "”", "\u2018": "’"}
@@ -17,6 +18,8 @@ _LITTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}
 def user_path(text: str | os.PathLike[str]) -> Path:
     """The absolute path meant by `text`: maybe quoted, escaped, a file URL, or starting with ~."""
     literal = os.fspath(text)
+    if "\0" in literal:
+        raise FramegaugeError(f"{literal!a} is not a path.")
     bare = literal.strip()
     if len(bare) > 1 and _QUOTES.get(bare[0]) == bare[-1]:
         bare = bare[1:-1]
@@ -28,7 +31,14 @@ def user_path(text: str | os.PathLike[str]) -> Path:
     spellings = [literal, bare, re.sub(r"\\(\W)", r"\1", bare)]
     spellings += [unicodedata.normalize(form, bare) for form in ("NFC", "NFD")]
     found = next((name for name in spellings if os.path.exists(name)), bare)  # noqa: PTH110
-    return Path(os.path.realpath(found) if ".." in Path(found).parts else found).absolute()
+    path = Path(os.path.realpath(found) if ".." in Path(found).parts else found).absolute()
+    return require_allowed(path)
+
+
+def out_folder(text: str | os.PathLike[str]) -> Path:
+    if not os.fspath(text).strip():
+        raise FramegaugeError("Name a folder to write to.")
+    return require_allowed(user_path(text), to_write=True)
 
 
 def in_natural_order(names: list[str]) -> list[str]:

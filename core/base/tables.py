@@ -12,7 +12,7 @@ from typing import Any
 from .errors import FramegaugeError, reason
 from .paths import refuse_lfs_pointer
 
-MAX_TEXT_BYTES = 200_000_000
+MAX_TEXT_BYTES = 400_000_000  # COCO's largest keypoint file has 240 MB
 _DELIMITERS = ",;\t"
 
 
@@ -23,7 +23,7 @@ def read_text(path: Path) -> str:
         if path.exists() and not path.is_file():
             raise FramegaugeError(f"{path} is not a file.")
         if path.stat().st_size > MAX_TEXT_BYTES:
-            raise FramegaugeError(f"{path} is over 200 MB, the limit for labels and tables.")
+            raise FramegaugeError(f"{path} is over 400 MB, the limit for labels and tables.")
         data = path.read_bytes()
     except OSError as error:
         raise FramegaugeError(f"{path} cannot be read: {reason(error)}.") from error

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ..base.paths import user_path
+from ..base.paths import out_folder, user_path
 from ..base.text import counted
 from . import jobs
 from .options import Json
@@ -85,7 +85,6 @@ def annotations(
 ) -> None:
     """Fetch a dataset's annotation files. The videos are yours to bring."""
     from ..prepare.actions.fetching import fetch_annotations
-    from ..prepare.job import out_folder
 
     with reporting() as report:
         files = fetch_annotations(dataset, out_folder(out), mirror, report)
@@ -105,7 +104,6 @@ def subset(
 ) -> None:
     """Copy a few classes and clips for trials, with annotations of their own if you give some."""
     from ..prepare.actions.subset import cut_subset
-    from ..prepare.job import out_folder
 
     folder, known = out_folder(out), user_path(annotations) if annotations else None
     files = cut_subset(user_path(source), folder, classes, clips, seed, dataset, known)

@@ -4,8 +4,7 @@ from typing import Annotated
 
 import typer
 
-from ..base.errors import FramegaugeError
-from ..base.paths import user_path
+from ..base.paths import out_folder
 from ..base.text import counted
 from .options import (
     Background,
@@ -94,9 +93,7 @@ def frames(
     from ..sources.export import export_frames, frame_numbers
     from ..sources.opening import open_source
 
-    if not out.strip():
-        raise FramegaugeError("--out is empty; name a folder.")
-    numbers, folder = None if index is None else frame_numbers(index), user_path(out)
+    numbers, folder = None if index is None else frame_numbers(index), out_folder(out)
     with (
         reporting() as report,
         open_source(

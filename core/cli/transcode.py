@@ -37,5 +37,5 @@ def transcode(
     from ..runs.job_functions import transcoding
 
     with reporting():
-        spec = transcoding(**given)
+        spec = transcoding(**given, with_costs=dry_run)
     jobs.run_job(spec, dry_run, as_json)

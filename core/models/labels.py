@@ -1,6 +1,5 @@
 """A COCO keypoint file, checked, with its images found by file name."""
 
-import json
 import unicodedata
 from collections import defaultdict
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 from ..base.errors import FramegaugeError, reason
 from ..base.events import Record
 from ..base.frames import Pixels
+from ..base.tables import read_json
 from ..metrics.keypoints import AREA_OF_BOX
 from .people import JOINTS, ROW, People
 
@@ -20,12 +20,7 @@ class Labels:
         self.path = path
         self._images: dict[str, list[Record]] = defaultdict(list)
         self._people: dict[Any, list[Record]] = defaultdict(list)
-        try:
-            stored = json.loads(path.read_bytes())
-        except OSError as error:
-            raise FramegaugeError(f"{path} cannot be read: {reason(error)}.") from error
-        except (ValueError, RecursionError) as error:
-            raise FramegaugeError(f"{path} is not JSON: {reason(error)}.") from error
+        stored = read_json(path)
         try:
             self._index(stored)
         except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:

@@ -15,7 +15,7 @@ _DEEPEST = ("*", "*/*", "*/*/*")
 
 def own_folder() -> Path | None:
     if named := os.environ.get(VARIABLE):
-        return user_path(named)
+        return Path(named).expanduser().absolute()
     if not _setting().exists():
         return None
     path = json.loads(_setting().read_text(encoding="utf-8"))["path"]

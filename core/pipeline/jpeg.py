@@ -13,8 +13,8 @@ import simplejpeg
 import turbojpeg
 
 from ..base.errors import FramegaugeError
-from ..base.frames import Pixels
-from ..base.images import MAX_PIXELS, image_orientation, load_image
+from ..base.frames import MAX_PIXELS, Pixels
+from ..base.images import image_orientation, load_image
 
 Box = tuple[int, int, int, int]  # left, top, right, bottom
 SHRINKS = (8, 4, 2, 1)  # libjpeg-turbo has others, but no fast code for them

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
+from ..base.confinement import allowed_folders
 from ..base.errors import FramegaugeError, reason
 from ..base.machine import usable_cores
 from ..base.paths import user_path
@@ -39,6 +40,10 @@ def crew_of(
         raise FramegaugeError(f"stall-seconds is {stall_seconds:g}; it must be 1 or more.")
     if scheduler is None:
         return Crew(workers=workers or usable_cores(), stall_seconds=stall_seconds)
+    if allowed_folders() is not None:  # a scheduler's answers are pickles, which can run any code
+        raise FramegaugeError(
+            "Others can reach this dashboard, so clusters are for the shell only."
+        )
     address = str(user_path(scheduler)) if _is_file(scheduler) else scheduler.strip()
     with _client(address) as client:
         threads = max(1, sum(client.nthreads().values()))

@@ -1,16 +1,15 @@
 """What the jobs that write datasets have in common."""
 
-import os
 import shutil
 from abc import abstractmethod
 from pathlib import Path
 
 from pydantic import BaseModel
 
-from ..base.errors import FramegaugeError
-from ..base.paths import user_path
 from ..base.text import counted, human_bytes, human_duration
 from .crews import Crew
+
+WORTH_AN_ESTIMATE_BYTES = 1e9  # a smaller job starts at once, unless its costs are asked for
 
 
 class Estimate(BaseModel, frozen=True):
@@ -45,12 +44,6 @@ class JobSpec(BaseModel, frozen=True):
     @property
     def costs(self) -> list[str]:
         return [str(self.estimate or "There is no estimate: the clips that were tried all failed.")]
-
-
-def out_folder(out: str | os.PathLike[str]) -> Path:
-    if not os.fspath(out).strip():
-        raise FramegaugeError("Name a folder to write to.")
-    return user_path(out)
 
 
 def free_bytes(out: Path) -> int:

@@ -16,7 +16,7 @@ import numpy as np
 from ..base.atomic import publishing, remove
 from ..base.errors import FramegaugeError
 from ..base.events import Event, Finding, ItemDone, Record
-from ..base.paths import in_natural_order, is_litter
+from ..base.paths import in_natural_order, is_litter, out_folder
 from ..base.text import counted
 from ..sonar.labels import Labels
 from ..sonar.recording import SONAR_SUFFIXES, Recording
@@ -26,7 +26,7 @@ from ..sources.sonar import Part, SonarSource, parts_of
 from ..sources.source import THREE_CHANNEL, SourceSpec
 from ..video.stills import still_name
 from .crews import Crew, crew_of
-from .job import Estimate, JobSpec, free_bytes, out_folder
+from .job import Estimate, JobSpec, free_bytes
 from .output import Output
 from .runner import Item, run_items
 

@@ -14,6 +14,7 @@ from ..base.atomic import remove
 from ..base.errors import FramegaugeError
 from ..base.events import Batch, Event, ItemDone
 from ..base.machine import usable_cores
+from ..base.paths import out_folder
 from ..base.workspace import disk_bytes
 from ..sources import hub
 from ..sources.lerobot.source import LeRobotSource
@@ -25,7 +26,7 @@ from ..video.encoder import encoder_options, pixel_layout
 from ..video.encoding import Encoding
 from ..video.stored import stored_name, write_encoding
 from .crews import Crew, crew_of
-from .job import Estimate, JobSpec, free_bytes, out_folder
+from .job import WORTH_AN_ESTIMATE_BYTES, Estimate, JobSpec, free_bytes
 from .output import Output
 from .plan import Plan
 from .runner import run_items
@@ -87,6 +88,7 @@ def transcode_spec(
     *,
     cameras: tuple[str, ...] = (),
     crew: Crew | None = None,
+    with_costs: bool = False,
     **reading: Any,
 ) -> TranscodeSpec:
     """Checks all that can be known before a run exists, and writes nothing to `out`.
@@ -108,7 +110,8 @@ def transcode_spec(
     plan = spec.plan()
     spec.output.check(_linked_places(path, plan))
     crew = crew.model_copy(update={"workers": min(crew.workers, len(plan.clips))})
-    estimate = _estimate(plan, folder, crew)
+    is_large = sum(item.survey()[1] for item in plan.items) > WORTH_AN_ESTIMATE_BYTES
+    estimate = _estimate(plan, folder, crew) if with_costs or is_large else None
     return spec.model_copy(
         update={"crew": crew, "estimate": estimate, "warnings": tuple(plan.notes)}
     )

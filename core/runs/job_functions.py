@@ -6,12 +6,11 @@ from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
 from ..base.errors import FramegaugeError
-from ..base.paths import user_path
+from ..base.paths import out_folder, user_path
 from ..prepare.actions.extract import ExtractSpec, extract_spec, recipe_of
 from ..prepare.actions.lists import RAWFRAMES, Lists, write_lists
 from ..prepare.actions.recipe import KINDS, Recipe
 from ..prepare.crews import STALL_SECONDS, Crew, crew_of
-from ..prepare.job import out_folder
 from ..prepare.sonar import sonar_spec
 from ..prepare.transcode import TranscodeSpec, transcode_spec
 from ..studies.options import Listed, encodings_of, unused_settings, words_of

@@ -10,9 +10,8 @@ from typing import IO, Any, Protocol
 
 from ..base import forks
 from ..base.errors import FramegaugeError, reason
+from ..base.images import MAX_FILE_BYTES
 from ..base.paths import escapes, is_litter
-
-MAX_ENTRY_BYTES = 1 << 30
 
 
 class Holder(Protocol):
@@ -78,7 +77,7 @@ class Zip:
         entry, label = self._entries[name], self._path / name
         if entry.flag_bits & 1:
             raise FramegaugeError(f"{label} is protected by a password. Unpack the zip first.")
-        if entry.file_size > MAX_ENTRY_BYTES:
+        if entry.file_size > MAX_FILE_BYTES:
             raise FramegaugeError(f"{label} unpacks to more than 1 GiB, the limit for one image.")
         try:
             with self._lock, self._opened().open(entry) as member:

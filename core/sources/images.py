@@ -13,6 +13,7 @@ from ..base.errors import FramegaugeError, reason
 from ..base.frames import Pixels
 from ..base.images import (
     IMAGE_SUFFIXES,
+    MAX_FILE_BYTES,
     ImageFacts,
     image_facts,
     is_still_image,
@@ -107,6 +108,8 @@ class ImageSource(Source):
     def content(self, index: int) -> bytes:
         """The file as it is."""
         file = self._holder.file(self._names[index])
+        if self._holder.size(self._names[index]) > MAX_FILE_BYTES:
+            raise FramegaugeError(f"{file} is over 1 GiB, the limit for one image.")
         try:
             return file.read_bytes() if isinstance(file, Path) else file.read()
         except OSError as error:
@@ -208,6 +211,10 @@ def _choose_images(path: Path, names: list[str]) -> tuple[list[str], list[str]]:
         hint = " Videos are given one by one." if others else ""
         raise FramegaugeError(f"{path} holds no images: {holds}.{hint}")
     notes = [f"{_some(others)}: not read, since only images are."] if others else []
+    flow = {name for name in images if posixpath.basename(name).startswith(("flow_x_", "flow_y_"))}
+    if 0 < len(flow) < len(images):
+        images = [name for name in images if name not in flow]
+        notes.append(f"{_some(sorted(flow))}: optical flow, which is not read with the frames.")
     folders = {posixpath.dirname(name) for name in images}
     if len(folders) > 1:
         notes.append(

@@ -7,6 +7,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
+from ..base.confinement import require_allowed
 from ..base.errors import FramegaugeError
 from ..base.paths import user_path
 from . import hub, library, samples
@@ -69,12 +70,11 @@ def locate(given: str) -> Place:
         return Place(path, text, text, {"labels": labels} if labels.exists() else {})
     if not text:
         raise FramegaugeError("The source's path is empty.")
-    path = user_path(given)
     # A file at hand wins over a dataset's name, which `dataset:NAME` insists on.
-    dataset = None if _exists(path) else library.find_dataset(text.removeprefix(library.PREFIX))
-    path = dataset.path if dataset else path
-    if dataset and (remote := hub.location_of(path)):  # the cache may have been wiped
+    dataset = None if _exists(given) else library.find_dataset(text.removeprefix(library.PREFIX))
+    if dataset and (remote := hub.location_of(dataset.path)):  # the cache may have been wiped
         return Place(hub.hub_folder(remote), dataset.name, remote)
+    path = require_allowed(dataset.path) if dataset else user_path(given)
     if not _exists(path):
         raise FramegaugeError(
             f"{path} does not exist. A source is a video, a folder or zip of images, an image, a "
@@ -118,7 +118,7 @@ def _tried(location: str | Path) -> Source:
     return open_source(location, frames=1, view=POLAR if is_sonar else None)
 
 
-def _exists(path: Path) -> bool:
+def _exists(path: Path | str) -> bool:
     return os.path.exists(path)  # noqa: PTH110 - Path's raises on names that are too long
 
 

@@ -13,6 +13,7 @@ from av.video.codeccontext import VideoCodecContext
 from av.video.stream import VideoStream
 
 from ..base.errors import FramegaugeError, reason
+from ..base.frames import MAX_PIXELS
 
 if TYPE_CHECKING:
     VideoPacket = av.Packet[VideoStream]
@@ -39,7 +40,11 @@ def open_video(path: Path) -> tuple[InputContainer, VideoStream]:
         raise FramegaugeError(f"{path} {_why_unreadable(head)}") from error
     for stream in container.streams.video:
         if not stream.disposition & Disposition.attached_pic and stream.codec_context:
-            return container, stream
+            if stream.width * stream.height <= MAX_PIXELS:
+                return container, stream
+            size = f"{stream.width}×{stream.height}"
+            container.close()
+            raise FramegaugeError(f"{path} is {size}; the limit is {MAX_PIXELS:,} pixels.")
     has_unknown_codec = any(not stream.codec_context for stream in container.streams.video)
     has_audio = bool(container.streams.audio)
     container.close()

@@ -4,13 +4,12 @@ from pathlib import Path
 
 import streamlit as st
 
-from framegauge.core.base.paths import user_path
+from framegauge.core.base.paths import out_folder, user_path
 from framegauge.core.base.text import counted, markdown_text
 from framegauge.core.prepare.actions.annotations import DATASETS
 from framegauge.core.prepare.actions.fetching import fetch_annotations
 from framegauge.core.prepare.actions.lists import RAWFRAMES, VIDEOS, annotated_classes, write_lists
 from framegauge.core.prepare.actions.subset import cut_subset
-from framegauge.core.prepare.job import out_folder
 
 from .messages import errors_shown, notes, progress_shown
 from .widgets import KEPT

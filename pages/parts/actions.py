@@ -114,7 +114,7 @@ def _extraction(root: Path) -> None:
 
     def spec(out: str, crew: Crew) -> JobSpec:
         if as_video:
-            return transcode_spec(root, out, AS_VIDEO, crew=crew)
+            return transcode_spec(root, out, AS_VIDEO, crew=crew, with_costs=True)
         typed = {"short_side": int(size)} if size.isdecimal() else {"size": size}
         recipe = recipe_of(**_SIZES.get(size, typed), flow=flow, quality=quality, zip=zipped)
         return extract_spec(root, out, recipe, crew, with_costs=True)

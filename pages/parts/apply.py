@@ -19,7 +19,9 @@ def apply_menu(facts: Record, encoding: Encoding) -> None:
 
     def spec(out: str, crew: Crew) -> TranscodeSpec:
         fps = facts["fps_fraction"]
-        return transcode_spec(location, out, encoding, crew=crew, fps=fps, **reading)
+        return transcode_spec(
+            location, out, encoding, crew=crew, with_costs=True, fps=fps, **reading
+        )
 
     with st.popover("Apply", icon=":material/drive_file_move:", key="apply"):
         st.markdown(markdown_text(f"Writes a new copy of all of {location} as {encoding.label}."))

@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from framegauge.core import FramegaugeError, open_source
+from framegauge.core import open_source
 from framegauge.core.base.events import Record
-from framegauge.core.base.paths import user_path
+from framegauge.core.base.paths import out_folder
 from framegauge.core.base.text import counted, markdown_text
 from framegauge.core.base.workspace import timing_lock
 from framegauge.core.sources import library, samples
@@ -24,6 +24,7 @@ from .datasets import (
 from .frame_viewer import Pane, frame_viewer
 from .setup_data import SONAR_VIEW
 from .sonar import sonar_controls, sonar_player
+from .widgets import KEPT
 
 
 def save_frames(location: str, part: Record) -> None:
@@ -32,8 +33,7 @@ def save_frames(location: str, part: Record) -> None:
         index = st.text_input("Frame numbers", placeholder="all, or such as 0,12,40", width=360)
         if not st.form_submit_button("Save as PNG"):
             return
-        if not out.strip():
-            raise FramegaugeError("Name a folder to write to.")
+        folder = out_folder(out)
         numbers = None if index.strip() in ("", "all") else frame_numbers(index)
         bar = st.progress(0.0, "Waiting for the run that is being timed…")
 
@@ -42,7 +42,7 @@ def save_frames(location: str, part: Record) -> None:
 
         try:
             with timing_lock(), open_source(location, **part) as source:
-                files = export_frames(source, user_path(out), numbers, advance)
+                files = export_frames(source, folder, numbers, advance)
         finally:
             bar.empty()
         st.success(markdown_text(f"Wrote {counted(len(files), 'frame')} to {files[0].parent}"))
@@ -94,7 +94,7 @@ def dataset_preview() -> None:
 
     with st.container(horizontal=True, vertical_alignment="bottom"):
         chosen = st.selectbox(
-            "Dataset", dataset_choices(), format_func=dataset_label, key="dataset"
+            "Dataset", dataset_choices(), format_func=dataset_label, key="dataset", **KEPT
         )
         add_dataset_button(lambda location: st.session_state.update(show_source=location))
         if st.button("Measure on Bench", icon=":material/speed:", type="primary"):

@@ -6,6 +6,7 @@ from pathlib import Path
 import streamlit as st
 
 from framegauge.core.base import workspace
+from framegauge.core.base.confinement import allowed_folders
 from framegauge.core.base.events import Record
 from framegauge.core.base.text import markdown_text
 from framegauge.core.prepare.crews import Crew, crew_of
@@ -55,4 +56,5 @@ def beside(facts: Record, ending: str) -> str:
     """A folder next to the source, unless that lies among framegauge's own files."""
     path = Path(facts["path"])
     is_ours = path.is_relative_to(workspace.home()) or path.is_relative_to(workspace.cache())
-    return str((Path.home() if is_ours else path.parent) / f"{path.stem}-{ending}")
+    home = (allowed_folders() or [Path.home()])[0]
+    return str((home if is_ours else path.parent) / f"{path.stem}-{ending}")

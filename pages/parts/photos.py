@@ -10,12 +10,15 @@ from framegauge.core.base.frames import Pixels
 from framegauge.core.base.images import load_image
 from framegauge.core.models.known_photo import BUILT_IN_PHOTOS
 from framegauge.core.models.photos import Photo
+from framegauge.core.sources import library
+from framegauge.core.sources.opening import add_upload
 
 from .datasets import dataset_choices, dataset_label, facts_of
+from .run_state import MODELS
 from .widgets import KEPT
 
 UPLOAD, CAMERA, BUILT_IN, DATASET = "Upload", "Camera", "Built-in", "Dataset"
-ORIGIN = "photo_origin"
+ORIGIN, _FILES = "photo_origin", "photo_files"
 
 
 def chosen_photos() -> dict[str, Photo]:
@@ -29,6 +32,7 @@ def chosen_photos() -> dict[str, Photo]:
         key=ORIGIN,
         **KEPT,
     )
+    st.session_state[_FILES] = []
     if origin == BUILT_IN:
         name = bar.selectbox("Photo", list(BUILT_IN_PHOTOS), width=220)
         return {name: Photo(name, BUILT_IN_PHOTOS[name])}
@@ -49,7 +53,23 @@ def chosen_photos() -> dict[str, Photo]:
         files = st.file_uploader(
             "Drop photos here", accept_multiple_files=True, label_visibility="collapsed"
         )
+    st.session_state[_FILES] = files
     return {file.file_id: Photo(file.name, partial(_decoded, file, file.name)) for file in files}
+
+
+def measure_button(model: str) -> None:
+    """Leads to the Models page, with the uploaded photos as a dataset."""
+    files = st.session_state.get(_FILES, [])
+    if st.button(
+        "Should I ship INT8?",
+        icon=":material/deployed_code:",
+        help="Measures each precision on the Models page. Uploaded photos become a dataset for it.",
+    ):
+        if len(files) > 1:
+            added = add_upload([(file.name, file) for file in files])
+            st.session_state["quantize_source"] = library.PREFIX + added.name
+        st.session_state.update(use_model=model, quantize_precisions=["fp32", "int8"])
+        st.switch_page(MODELS)
 
 
 def _decoded(file: io.BytesIO, name: str) -> Pixels:

@@ -29,9 +29,9 @@ def precision_form() -> str | None:
     chosen = st.multiselect("Models", list(models), key=_MODELS, **KEPT)
     if len(chosen) == 1:
         st.caption(model_state(models[chosen[0]]))
+    st.session_state.setdefault("quantize_precisions", list(PRECISIONS))
     precisions = st.multiselect(
         "Precisions",
-        PRECISIONS,
         PRECISIONS,
         key="quantize_precisions",
         help="int8 keeps sensitive layers in float. int8-plain is ONNX Runtime's defaults.",

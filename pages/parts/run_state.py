@@ -11,7 +11,7 @@ from framegauge.core.runs.exports import FORMATS, exported
 from framegauge.core.runs.results import Results
 from framegauge.core.runs.results_precision import PrecisionResults
 from framegauge.core.runs.results_sweep import SweepResults
-from framegauge.core.runs.store import RESUMABLE, Run, get_run, list_runs
+from framegauge.core.runs.store import RESUMABLE, Run, list_runs
 
 from . import messages
 
@@ -52,8 +52,12 @@ def runs_of_kind(page: str = BENCH) -> list[Run]:
 
 def chosen_run(page: str = BENCH) -> Run | None:
     """The run that the address names, else the one last looked at, else the newest."""
-    if named := st.query_params.get("run"):
-        run = get_run(named)
+    named = st.query_params.get("run")
+    run = next((run for run in list_runs() if run.id == named), None)
+    if named and run is None:
+        messages.warning(f"There is no run {named} in this workspace; it may have been deleted.")
+        del st.query_params["run"]
+    if run:
         if page_of(run) != page:
             st.switch_page(page_of(run), query_params={"run": run.id})
     else:

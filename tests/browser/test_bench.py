@@ -12,19 +12,17 @@ from framegauge.core.runs import store
 from framegauge.core.runs.exports import export_to
 from framegauge.core.runs.results import Results
 
-from browsing import choose, click_point, dashboard, expect_done, press, settle
+from browsing import (
+    add_by_path,
+    choose,
+    click_point,
+    close_menu,
+    dashboard,
+    expect_done,
+    press,
+    settle,
+)
 from clips import moving_frames, shared, write_images
-
-
-def close_menu(page):
-    page.mouse.click(1150, 25)  # the empty end of the navigation bar
-    expect(page.get_by_test_id("stPopoverBody")).to_have_count(0)
-
-
-def add_by_path(page, path):
-    press(page, "Add a dataset")
-    page.get_by_label("Path on this machine", exact=True).fill(str(path))
-    page.get_by_role("dialog").get_by_role("button", name="Add", exact=True).click()
 
 
 def expect_four_panels(page):

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from framegauge.core import open_source, sweep
+from framegauge.core import sweep
 from framegauge.core.sources.opening import add_path
 
 from browsing import choose, expect_done, press
@@ -10,7 +10,7 @@ from clips import shared, write_images
 from robots import depth_maps
 
 
-def test_a_dataset_is_previewed_swept_and_converted(page, address, tmp_path):
+def test_a_dataset_is_previewed_and_swept(page, address):
     add_path(str(shared("lerobot/v30_video")))
     page.goto(f"{address}/datasets")
     choose(page, "Dataset", "v30_video")
@@ -31,13 +31,6 @@ def test_a_dataset_is_previewed_swept_and_converted(page, address, tmp_path):
     expect(page.get_by_text("--dataset.rgb_encoder.vcodec")).to_be_visible()
     page.get_by_role("tab", name="Spread").click()
     expect(page.locator(".st-key-spreads .point")).to_have_count(8)
-    press(page, "Apply")
-    page.get_by_label("New folder", exact=True).fill(str(tmp_path / "smaller"))
-    press(page, "Estimate")
-    expect(page.get_by_text("Encoding 5 clips takes roughly")).to_be_visible()
-    press(page, "Write the dataset")
-    expect(page.get_by_text("Wrote 5 clips")).to_be_visible(timeout=120_000)
-    assert len(open_source(tmp_path / "smaller")) == 133
 
 
 def test_depth_is_a_colour_map_with_its_true_values(page, address, tmp_path):

@@ -10,19 +10,17 @@ from typing import Any, Literal, overload
 
 from ...base.errors import FramegaugeError
 from ...base.events import Event, ItemDone
-from ...base.paths import user_path
+from ...base.paths import out_folder, user_path
 from ...base.text import human_bytes, human_duration
 from ...sources.source import SourceSpec
 from ..crews import Crew, crew_of
-from ..job import Estimate, JobSpec, out_folder
+from ..job import WORTH_AN_ESTIMATE_BYTES, Estimate, JobSpec
 from ..output import Output
 from ..runner import Item, run_items
 from .costs import AS_VIDEO, estimates
 from .extracting import extract_clip
 from .recipe import FLOW_METHODS, Recipe
 from .tree import Videos, stem_of, videos_in
-
-_WORTH_AN_ESTIMATE_BYTES = 1e9
 
 
 class ExtractSpec(JobSpec, frozen=True):
@@ -87,7 +85,7 @@ def extract_spec(
         )
     crew = crew.model_copy(update={"workers": min(crew.workers, len(videos.names))})
     frames = video = None
-    if with_costs or sum(videos.sizes) > _WORTH_AN_ESTIMATE_BYTES:
+    if with_costs or sum(videos.sizes) > WORTH_AN_ESTIMATE_BYTES:
         frames, video = estimates(videos, recipe, folder, crew.workers, with_costs)
     warnings = (*videos.notes, *spec.output.change_notes())
     return spec.model_copy(

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from ...base.errors import FramegaugeError, reason
 from ...base.events import Record
 from ...base.paths import escapes, refuse_lfs_pointer
+from ...base.tables import read_text
 from ...video.depth import DepthScale
 from .. import hub
 
@@ -39,7 +40,7 @@ class Layout:
     def __init__(self, root: Path) -> None:
         self.root = root
         with self._reading(INFO) as path:
-            self.info: Record = json.loads(path.read_bytes())
+            self.info: Record = json.loads(read_text(path))
             self.version = self.info.get("codebase_version")
             if self.version not in VERSIONS:
                 raise FramegaugeError(
@@ -117,7 +118,7 @@ class Layout:
 
     def _listed_episodes(self) -> Iterator[Record]:
         with self._reading("meta/episodes.jsonl") as path:
-            for line in filter(str.strip, path.read_text(encoding="utf-8-sig").split("\n")):
+            for line in filter(str.strip, read_text(path).split("\n")):
                 yield _checked(json.loads(line), ["episode_index", "length"])
 
     def _shared_episodes(self) -> Iterator[Record]:

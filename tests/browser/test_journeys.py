@@ -1,0 +1,165 @@
+"""Four whole jobs, as a newcomer does them in an empty workspace."""
+
+import io
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+
+from framegauge.core import open_source
+from framegauge.core.models.known_photo import known_photo
+from framegauge.core.runs import store
+from framegauge.core.runs.results import Results
+
+from browsing import add_by_path, choose, close_menu, enter, expect_done, look, press, settle
+from clips import shared, write_video
+
+
+def test_a_lerobot_dataset_gets_its_smallest_encoding(resnet, page, address, tmp_path):
+    page.goto(address)
+    add_by_path(page, shared("lerobot/v30_video"))
+    expect(page.get_by_role("combobox", name="Camera")).to_be_visible()
+    page.get_by_text("Recommend", exact=True).first.click()
+    enter(page, "Least PSNR, dB", "")
+    page.get_by_text("Model", exact=True).click()
+    choose(page, "Score with", "resnet18")
+    enter(page, "Least agreement", 0.99)
+    enter(page, "Frames that it sees", 4)
+    page.get_by_text("Window", exact=True).click()
+    enter(page, "Frames", 16)
+    look(page, "robots-1")
+    press(page, "Run")
+    expect_done(page)
+    best = Results.of(store.list_runs()[0].id).record()["best"]
+    assert (best["agreement"] >= 0.99, best["load_time_factor"] >= 1) == (True, True)
+    expect(page.get_by_text("the smallest that reaches")).to_be_visible()
+    expect(page.get_by_text(", the worst")).to_be_visible()
+    look(page, "robots-2")
+    press(page, "Export")
+    with page.expect_download() as download:
+        press(page, "HTML report")
+    assert "Worst frame of" in download.value.path().read_text(encoding="utf-8")
+    close_menu(page)
+    press(page, "Apply")
+    enter(page, "New folder", tmp_path / "smaller")
+    press(page, "Estimate")
+    expect(page.get_by_text("Encoding 5 clips takes roughly")).to_be_visible()
+    look(page, "robots-3")
+    press(page, "Write the dataset")
+    expect(page.get_by_text("Wrote 5 clips")).to_be_visible(timeout=120_000)
+    look(page, "robots-4")
+    settings = open_source(tmp_path / "smaller").describe()["settings"]
+    assert all(f"CRF {best['crf']}" in setting for setting in settings.values())
+
+
+def phone_photo(number):
+    """Stored on its side, as JPEG or HEIC."""
+    pixels, exif = np.roll(known_photo(), 12 * number, axis=1), Image.Exif()
+    exif[0x0112], name = 6, f"IMG_000{number}.{'HEIC' if number == 1 else 'JPG'}"
+    photo = Image.fromarray(np.rot90(pixels))
+    photo.save(file := io.BytesIO(), "HEIF" if number == 1 else "JPEG", exif=exif.tobytes())
+    return {"name": name, "mimeType": "image/jpeg", "buffer": file.getvalue()}
+
+
+def test_phone_photos_get_skeletons_and_a_verdict_on_int8(blazepose, page, address):
+    page.goto(f"{address}/pose")
+    page.locator("input[type=file]").set_input_files([phone_photo(number) for number in range(3)])
+    expect(page.get_by_text("Found 3 people")).to_be_visible()
+    look(page, "photos-1")
+    press(page, "Should I ship INT8?")
+    expect(page.get_by_role("combobox", name="Score on")).to_have_value("3 images")
+    page.get_by_text("Frames and labels").click()
+    page.get_by_text("One person only").click()
+    page.get_by_text("Timing", exact=True).click()
+    enter(page, "Seconds for each variant", 1)
+    press(page, "Run")
+    expect_done(page)
+    expect(page.get_by_text("For blazepose-full, ")).to_be_visible()
+    look(page, "photos-2")
+    assert [row["precision"] for row in store.rows_of(store.list_runs()[0].id)] == ["fp32", "int8"]
+
+
+def test_a_sonar_recording_is_seen_measured_and_exported(page, address, tmp_path):
+    recording = shutil.copy(shared("sonar/sample.aris"), tmp_path / "river.aris")
+    (tmp_path / "river_0_4.txt").write_text("2,1,280,900,60,40,-1,-1,-1,-1")
+    page.goto(f"{address}/datasets")
+    add_by_path(page, recording)
+    expect(page.get_by_text("ARIS 1200, telephoto lens")).to_be_visible()
+    expect(page.locator(".pane .tag:visible")).to_have_text(
+        ["Together", "Echo", "Background removed", "Motion"]
+    )
+    press(page, "Labels and lens")
+    enter(page, "Labels", tmp_path / "river_0_4.txt")
+    press(page, "Use these files")
+    expect(page.get_by_text("Frame 0 / 2")).to_be_visible()
+    close_menu(page)
+    page.locator("#echogram").click()
+    expect(page.locator(".viewer")).to_have_attribute("data-frame", "1")
+    page.locator(".pane canvas").first.hover()
+    expect(page.locator("#readout")).to_contain_text("· 13.3")  # half way from 3.3 to 23.4 m
+    look(page, "sonar-1")
+    press(page, "Measure on Bench")
+    press(page, "Run")
+    expect_done(page)
+    expect(page.get_by_text("levels inside the labelled boxes")).to_be_visible()
+    expect(
+        page.locator(".st-key-regions").get_by_text("JPEG · yuv420p · quality 95")
+    ).to_be_visible()
+    page.get_by_test_id("stPageLink").click()
+    press(page, "Difference")
+    page.get_by_label("Channels", exact=True).select_option(label="Motion")
+    look(page, "sonar-2")
+    page.get_by_role("link", name="Datasets").click()
+    press(page, "Export for YOLO")
+    page.get_by_role("button", name="Export", exact=True).click()
+    expect(page.get_by_text("Wrote 1 clip")).to_be_visible()
+    look(page, "sonar-3")
+    box = (tmp_path / "river-yolo/labels/river_0_4/000001.txt").read_text().split()
+    assert list(map(float, box)) == pytest.approx(
+        np.divide([0, 309, 919, 60, 40], [1, 607, 2003, 607, 2003]), abs=1e-5
+    )
+
+
+def test_action_videos_are_costed_extracted_listed_and_loaded(resnet, page, address, tmp_path):
+    frames, root = open_source(shared("video/robot_wrist.mp4"))[40:48], tmp_path / "UCF-101"
+    for name in (shared("ucf101/testlist01.txt").read_text().split())[:200:40]:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        write_video(root / name, frames, "mpeg4", b="2M")
+    (root / "Archery/v_Archery_g08_c01.avi").write_text("not a video")
+    page.goto(f"{address}/datasets")
+    page.get_by_text("Prepare action videos").click()
+    enter(page, "Folder of videos", root)
+    expect(page.get_by_text("6 videos in")).to_be_visible()
+    expect(page.locator(".st-key-classes .point").first).to_be_visible()
+    press(page, "Compare the methods")
+    expect(page.get_by_text("ms a pair")).to_have_count(3)
+    choose(page, "Optical flow", "DIS")
+    press(page, "Estimate")
+    expect(page.get_by_text("Extracting 6 clips takes roughly")).to_be_visible()
+    expect(page.get_by_text("they would take roughly")).to_be_visible()
+    look(page, "actions-1")
+    press(page, "Start")
+    expect_done(page)
+    expect(page.get_by_text("v_Archery_g08_c01.avi is not a video")).to_be_visible()
+    enter(page, "Their folder", shared("ucf101"))
+    press(page, "Write the lists")
+    expect(page.get_by_text("Wrote 12 lists")).to_be_visible()
+    look(page, "actions-2")
+    lines = (tmp_path / "UCF-101-lists/ucf101_val_split_1_rawframes_flow.txt").read_text()
+    assert lines.startswith("ApplyEyeMakeup/v_ApplyEyeMakeup_g01_c01 7 0\n")
+    press(page, "Find the fastest loader")
+    expect(page.get_by_text("How fast can you feed training?")).to_be_visible()
+    page.get_by_role("button", name="Remove 2", exact=True).click()
+    settle(page)
+    press(page, "Run")
+    expect_done(page)
+    expect(page.get_by_text("images a second")).to_be_visible()
+    assert store.list_runs()[0].summary["material"]["images"] == 40  # the frames, and not the flow
+    look(page, "actions-3")
+    page.get_by_role("tab", name="Code").click()
+    expect(page.get_by_test_id("stCode").first).to_contain_text("UCF-101-frames")
+    page.get_by_role("tab", name="Mixed batches").click()
+    expect(page.get_by_test_id("stImage")).to_have_count(16)
+    look(page, "actions-4")
