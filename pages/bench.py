@@ -22,3 +22,11 @@ else:
         "2. Click a point of the tradeoff chart to see what that setting does to the frames.\n"
         "3. **Add a dataset** of your own, and let **Recommend** find its smallest encoding."
     )
+    st.subheader("Or start elsewhere")
+    for page, icon, label in (
+        ("pose", "accessibility_new", "Get skeletons on your photos"),
+        ("models", "deployed_code", "Decide whether to ship FP16 or INT8"),
+        ("loaders", "conveyor_belt", "Find your fastest training loader"),
+        ("datasets", "video_library", "Look into a sonar recording, or prepare action videos"),
+    ):
+        st.page_link(f"pages/{page}.py", label=label, icon=f":material/{icon}:")

@@ -10,6 +10,7 @@ from framegauge.core.base import workspace
 from framegauge.core.base.text import counted, human_bytes, markdown_text
 from framegauge.core.runs import control
 from framegauge.core.runs.store import Run, list_runs
+from framegauge.pages.parts import frame_server
 from framegauge.pages.parts.job_card import job_outcome
 from framegauge.pages.parts.run_state import (
     RUNS,
@@ -26,6 +27,11 @@ FIRST_SHOWN = 20
 @st.cache_data(max_entries=10_000, show_spinner=False)
 def disk_use(folder: str, revision: int, status: str) -> int:
     return workspace.disk_bytes(Path(folder))
+
+
+def delete(run_id: str) -> None:
+    frame_server.close_all()
+    control.delete(run_id)
 
 
 def run_card(run: Run, size: int) -> None:
@@ -49,7 +55,7 @@ def run_card(run: Run, size: int) -> None:
                     "Delete this run",
                     type="primary",
                     key=f"delete-{run.id}",
-                    on_click=control.delete,
+                    on_click=delete,
                     args=(run.id,),
                 )
         if run.is_active:

@@ -33,12 +33,16 @@ def allowed_folders() -> list[Path] | None:
     return _folders
 
 
-def require_allowed(path: Path, *, to_write: bool = False) -> Path:
+def is_allowed(path: Path, to_write: bool = False) -> bool:
     if _folders is None:
-        return path
+        return True
     own = [workspace.cache(), *(workspace.home() / name for name in _OWN_FOLDERS)]
     real = Path(os.path.realpath(path))
-    if any(real.is_relative_to(one.resolve()) for one in [*_folders, *([] if to_write else own)]):
+    return any(real.is_relative_to(one.resolve()) for one in _folders + ([] if to_write else own))
+
+
+def require_allowed(path: Path, *, to_write: bool = False) -> Path:
+    if is_allowed(path, to_write):
         return path
     allowed = f"only {', '.join(map(str, _folders))}" if _folders else "only uploads"
     raise FramegaugeError(

@@ -48,11 +48,15 @@ def load_rgb(file: Path | IO[bytes], name: str) -> Image.Image:
     with _opened(file, name) as image:
         image.load()
         ImageOps.exif_transpose(image, in_place=True)
-        if image.mode.startswith("I"):
-            return Image.fromarray(_from_deep_grey(np.asarray(image), name))
-        if image.mode == "P":  # spares Pillow's warning on palettes with transparency
-            return image.convert("RGBA").convert("RGB")
-        return image if image.mode == "RGB" else image.convert("RGB")
+        return as_rgb(image, name)
+
+
+def as_rgb(image: Image.Image, name: str) -> Image.Image:
+    if image.mode.startswith("I"):
+        return Image.fromarray(_from_deep_grey(np.asarray(image), name))
+    if image.mode == "P":  # spares Pillow's warning on palettes with transparency
+        return image.convert("RGBA").convert("RGB")
+    return image if image.mode == "RGB" else image.convert("RGB")
 
 
 def image_orientation(content: bytes) -> int:

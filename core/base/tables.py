@@ -13,7 +13,7 @@ from .errors import FramegaugeError, reason
 from .paths import refuse_lfs_pointer
 
 MAX_TEXT_BYTES = 400_000_000  # COCO's largest keypoint file has 240 MB
-_DELIMITERS = ",;\t"
+_DELIMITERS = "\t;,"  # the first wins a tie, since beside it commas are decimal ones
 
 
 def read_text(path: Path) -> str:
@@ -52,13 +52,15 @@ def read_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
     if stated := re.match(r'"?sep=(.)"?\n', text):  # Excel's hint
         delimiter, text = stated[1], text[stated.end() - 1 :]
     else:
-        first = text.lstrip()[:1000].partition("\n")[0]
-        # Beside another delimiter, commas are decimal ones.
-        delimiter = next((one for one in _DELIMITERS[::-1] if one in first.strip()), ",")
+        head = text.lstrip()[:5000].split("\n")[:9]  # a title may stand above the table
+        counts = {one: sum(one in line.strip() for line in head) for one in _DELIMITERS}
+        delimiter = max(_DELIMITERS, key=counts.__getitem__)
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     try:
         for row in reader:
             cells = [cell.strip() for cell in row]
+            if delimiter != ",":
+                cells = [re.sub(r"^([-−]?\d+),(\d+)$", r"\1.\2", cell) for cell in cells]
             while cells and not cells[-1]:
                 cells.pop()
             if cells:
@@ -68,8 +70,8 @@ def read_rows(path: Path) -> Iterator[tuple[int, list[str]]]:
 
 
 def number(cell: str) -> float:
-    """Raises ValueError unless it is a finite number, with a decimal point or comma."""
-    value = float(cell.replace(",", ".").replace("−", "-"))
+    """Raises ValueError unless it is a finite number."""
+    value = float(cell.replace("−", "-"))
     if not abs(value) < 1e15:
         raise ValueError(cell)
     return value

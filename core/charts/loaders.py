@@ -6,6 +6,7 @@ from ..studies.loaders.verdict import setting_label
 from .records import NEUTRAL, Axis, Bar, Bars
 
 _PALETTE = (NEUTRAL, "#e8890c", "#c36ad6", "#2f7ed8", "#12a577", "#e5484d")
+_STAGE_PALETTE = ("#6b5b95", "#31688e", "#2aa198", "#9bc53d", "#e6b422", "#c9704a")
 
 
 def speeds(rows: list[Record]) -> Bars:
@@ -32,6 +33,6 @@ def stages(rows: list[Record], like: Record) -> Bars:
         for stage, label in STAGES.items()
         if row[stage] is not None
     ]
-    colours = dict(zip(STAGES.values(), _PALETTE, strict=True))
+    colours = dict(zip(STAGES.values(), _STAGE_PALETTE, strict=True))
     axis = Axis("Time on one core (ms per image)")
     return Bars(axis, bars, colours, horizontal=True, arrangement="stack")

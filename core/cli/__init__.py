@@ -1,5 +1,6 @@
 """The `framegauge` command. Each subcommand imports the engine only when it runs."""
 
+import io
 import sys
 from importlib import metadata
 from typing import Annotated
@@ -57,6 +58,8 @@ def _without_command(
 
 def main() -> int:
     as_json = "--json" in sys.argv[1:]
+    if isinstance(sys.stdout, io.TextIOWrapper):  # on Windows a pipe cannot hold every name
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = app(prog_name="framegauge", standalone_mode=False)
     except FramegaugeError as error:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..base import workspace
 from ..base.atomic import publishing
+from ..base.confinement import is_allowed
 from ..base.errors import FramegaugeError
 from ..base.paths import is_litter, user_path
 
@@ -19,7 +20,7 @@ def own_folder() -> Path | None:
     if not _setting().exists():
         return None
     path = json.loads(_setting().read_text(encoding="utf-8"))["path"]
-    return Path(path) if path else None
+    return Path(path) if path and is_allowed(Path(path)) else None
 
 
 def set_own_folder(text: str) -> Path | None:

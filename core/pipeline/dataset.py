@@ -1,6 +1,7 @@
 """`ImageDataset`: images in class folders, or the frames of any source, for the transforms."""
 
 import os
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -27,22 +28,28 @@ class ImageDataset:
     ) -> None:
         self.source, self.transform = open_source(source, **narrowing), transform
         self.source.close()
-        self.classes, self.labels = self.source.classes()
+        self.classes, labels = self.source.classes()
+        self._frames = [index for index, label in enumerate(labels) if label >= 0]
+        self.labels = [labels[index] for index in self._frames]
+        if -1 in labels:
+            first = self.source.frame_name(labels.index(-1))
+            warnings.warn(
+                f"Images in no class folder, such as {first}, are left out.", stacklevel=2
+            )
         names = self.source.names if isinstance(self.source, ImageSource) else []
         if unknown := set(boxes or ()).difference(names):
             raise FramegaugeError(f"{self.source.path} has no image {min(unknown)} for its box.")
         self._boxes = {at: boxes[name] for at, name in enumerate(names) if boxes and name in boxes}
 
     def __len__(self) -> int:
-        return len(self.source)
+        return len(self._frames)
 
     def __getitem__(self, index: int) -> tuple[Any, int]:
-        source = self.source
-        index = range(len(source))[index]
+        source, label, index = self.source, self.labels[index], self._frames[index]
         picture = source.content(index) if isinstance(source, ImageSource) else source[index]
         box = [self._boxes[index]] if index in self._boxes else []
         try:
-            return self.transform(picture, *box), self.labels[index]
+            return self.transform(picture, *box), label
         except FramegaugeError as error:
             name, text = source.frame_name(index), str(error)
             named = text.replace(UNNAMED, name) if UNNAMED in text else f"{name}: {text}"

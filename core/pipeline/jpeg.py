@@ -120,7 +120,9 @@ class Jpeg(NamedTuple):
 
 def decode_crop(data: bytes, box: Sequence[int]) -> Pixels:
     """uint8 [H, W, 3]: the pixels of a full decode within left, top, right and bottom."""
-    left, top, right, bottom = box
+    if len(box) != 4 or not all(float(edge).is_integer() for edge in box):
+        raise FramegaugeError(f"The box {list(box)} is not four whole numbers.")
+    left, top, right, bottom = map(int, box)
     if jpeg := Jpeg.of(data):
         _check(box, jpeg.size_wh)
         stored = jpeg.stored_box(box)

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any
 
 import cv2
@@ -59,16 +60,16 @@ class Loader:
         )
         # A thread would share the random streams with the training loop; a process has its own.
         workers = max(workers, prefetch > 0)
-        self._prefetch, self._device = prefetch, device and torch.device(device)
+        self._prefetch, self._device = prefetch, None if device is None else torch.device(device)
         self._keys: list[Key] = []
         self._loader = DataLoader(
-            _Batches(dataset, collate, skip_unreadable),
+            _Batches(dataset, collate, skip_unreadable, drop_remainder),
             batch_size=None,
             sampler=self._keys,
             num_workers=int(workers),
             collate_fn=unchanged,
             persistent_workers=workers > 0,
-            pin_memory=bool(self._device) and self._device.type == "cuda",
+            pin_memory=self._device is not None and self._device.type == "cuda",
             worker_init_fn=start_worker,
             generator=torch.Generator(),  # else each pass would draw from the global stream
             multiprocessing_context=multiprocessing_context if workers else None,
@@ -119,13 +120,20 @@ def _ahead(batches: Iterator[Any], count: int) -> Iterator[Any]:
 
 
 class _Batches:
-    def __init__(self, dataset: Any, collate: Callable[[list[Any]], Any], skips: bool) -> None:
-        self._dataset, self._collate, self._skips = dataset, collate, skips
+    def __init__(
+        self, dataset: Any, collate: Callable[[list[Any]], Any], skips: bool, fills: bool
+    ) -> None:
+        self._dataset, self._collate, self._skips, self._fills = dataset, collate, skips, fills
 
     def __getitem__(self, key: Key) -> tuple[Any, list[str]]:
-        samples, problems = [], []
-        with _seeded(key[0]):
-            for index in key[1]:
+        samples, problems = list[Any](), list[str]()
+        (entropy, indices), count = key, len(self._dataset)
+        # Instances in step need full batches, so the next samples stand in for unreadable ones.
+        spares = ((indices[-1] + step) % count for step in range(1, count * self._fills))
+        with _seeded(entropy):
+            for index in chain(indices, spares):
+                if len(samples) == len(indices):
+                    break
                 try:
                     samples.append(self._dataset[index])
                 except FramegaugeError as error:

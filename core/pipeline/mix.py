@@ -32,7 +32,7 @@ class Mix(torch.nn.Module):  # type: ignore[misc]
         cutmix_off: float = 0.0,
     ) -> None:
         super().__init__()
-        low, high = cutmix or (0, 1)
+        low, high = cutmix if isinstance(cutmix, tuple | list) else (0, 1 if cutmix is None else -1)
         if not ((mixup or 0) >= 0 and 0 <= low <= high <= 1 and 0 <= cutmix_off <= 1):
             raise FramegaugeError(
                 f"mixup is {mixup}, cutmix {cutmix} and cutmix_off {cutmix_off}; give an α above "

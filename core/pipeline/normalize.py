@@ -11,7 +11,7 @@ from PIL import Image
 
 from ..base.errors import FramegaugeError
 from ..base.frames import Pixels
-from ..base.images import load_image
+from ..base.images import as_rgb, load_image
 from .jpeg import UNNAMED
 
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)  # ImageNet's
@@ -24,7 +24,7 @@ def as_pixels(picture: Picture) -> Pixels:
     if isinstance(picture, bytes):
         return load_image(io.BytesIO(picture), UNNAMED)
     if isinstance(picture, Image.Image):
-        return np.asarray(picture if picture.mode == "RGB" else picture.convert("RGB"))
+        return np.asarray(as_rgb(picture, UNNAMED))
     if isinstance(picture, torch.Tensor) and picture.dim() == 3:
         picture = picture.expand(3, -1, -1) if len(picture) == 1 else picture
         picture = picture.permute(1, 2, 0).cpu().numpy()

@@ -82,15 +82,20 @@ def _of_folder(spec: SourceSpec, labels: Path | None) -> tuple[list[LabelledFram
     elif labels:
         boxes = _clip_boxes(source, files, labels, notes)
     frames = LabelledFrames(source, boxes)
+    if not frames.indices:
+        raise FramegaugeError(f"{labels} covers no frame of {source.path}.")
+    if unlabelled := len(source) - len(frames.indices):
+        notes.append(f"{unlabelled:,} of {source.name}'s frames have no labels, and are left out.")
     if spec.view:
         if len(source) < 2:
             raise FramegaugeError(f"{source.path} has no two frames in a row, which motion needs.")
         count = spec.background or BACKGROUND_FRAMES
-        grey, basis = _Grey(source), range(len(source))[: None if count == "all" else count]
+        clip = range(frames.indices[0], frames.indices[-1] + 1)
+        grey, basis = _Grey(source), clip[: None if count == "all" else count]
         background = background_of(grey, np.asarray, basis)
         notes += [f"{source.name} is motionless."] * (not background.largest)
         frames.frame = ThreeChannels(grey, np.asarray, background)  # type: ignore[assignment]
-        frames.indices = [index for index in frames.indices if index < len(source) - 1]
+        frames.indices = [index for index in frames.indices if index < clip[-1]]
     return [frames], notes
 
 
@@ -118,13 +123,17 @@ def _clip_boxes(
         if not (digits := re.search(r"(\d+)\D*$", file.stem)):
             raise FramegaugeError(f"{file} has no number in its name to match labels by.")
         numbers.append(int(digits[1]))
-    if numbers[0] not in (0, clip.start):
+    end = clip.end or clip.start
+    if numbers[0] == clip.start or (numbers[0] <= clip.start < end <= numbers[-1] + 1):
+        frames = numbers  # as in the recording
+    elif numbers[0] == 0 and numbers[-1] <= end - clip.start:
+        frames = [clip.start + one for one in numbers]
+    else:
         raise FramegaugeError(
-            f"{files[0]} is the first frame. To match {clip.file.name}, frames count from 0, or "
-            f"as in the recording, from {clip.start}."
+            f"{source.path} has frames {numbers[0]} to {numbers[-1]}. To match {clip.file.name}, "
+            f"they must count from 0 at frame {clip.start}, or as in the recording."
         )
     notes += clip.notes
-    frames = [one - numbers[0] + clip.start for one in numbers]
     covered = clip.frames(frames[-1] + 1)
     found = {
         index: clip.shares(frame, (source.width, source.height))

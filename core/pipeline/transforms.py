@@ -15,7 +15,7 @@ from torchvision.transforms import RandomResizedCrop, functional
 
 from ..base.errors import FramegaugeError
 from ..base.frames import Pixels
-from ..base.images import load_rgb
+from ..base.images import as_rgb, load_rgb
 from .jpeg import SHRINKS, UNNAMED, Jpeg
 from .normalize import MEAN, STD, Picture, ToNormalized, as_pixels
 
@@ -112,7 +112,7 @@ def _for_torchvision(picture: Picture) -> Picture:
     if isinstance(picture, bytes):
         return load_rgb(io.BytesIO(picture), UNNAMED)
     if isinstance(picture, Image.Image):
-        return picture if picture.mode == "RGB" else picture.convert("RGB")
+        return as_rgb(picture, UNNAMED)
     pixels = as_pixels(picture)
     return picture if isinstance(picture, torch.Tensor) else Image.fromarray(pixels)
 
@@ -180,6 +180,8 @@ class TrainTransform(_Transform):
 
     def _cut(self, size_wh: tuple[int, int], box: Sequence[float] | None) -> Cut:
         edges = [0, 0, *size_wh] if box is None else list(map(float, box))
+        if len(edges) != 4 or not all(map(math.isfinite, edges)):
+            raise FramegaugeError(f"The box {edges} is not left, top, right and bottom.")
         left, top = (max(0, round(edge)) for edge in edges[:2])
         right, bottom = (min(side, round(e)) for e, side in zip(edges[2:], size_wh, strict=True))
         if right <= left or bottom <= top:

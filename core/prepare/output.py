@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
@@ -105,22 +105,34 @@ class Output:
                 return dict(entry["row"])
         return None
 
-    def publish(self, draft: Path, name: str, stamp: str, row: Record) -> None:
+    def publish(self, draft: Path, name: str, stamp: str, row: Record) -> list[str]:
+        """Returns what the user should know."""
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        if name in self._entries:  # a kill from here on must not leave the old entry standing
-            self._append({"name": name})
-        if draft.is_dir():
-            self.discard(path)
+        notes = self.withdraw(name)
         draft.replace(path)
         draft.parent.rmdir()
         seal = {"stamp": [stamp, self._settings_stamp], "changed_ns": path.stat().st_mtime_ns}
-        self._append({"name": name, **seal, "row": row})
+        self._append({"name": name, **seal, "newest_ns": _newest_ns(path), "row": row})
+        return notes
 
-    def discard(self, path: Path) -> None:
-        """A folder goes at once, never file by file."""
-        with suppress(FileNotFoundError):
+    def has_made(self, name: str) -> bool:
+        return name in self._entries and "row" in json.loads(self._entries[name])
+
+    def withdraw(self, name: str) -> list[str]:
+        """An output goes at once, never file by file. One that somebody added to is only moved."""
+        path, entry = self.folder / name, json.loads(self._entries.get(name, b"{}"))
+        if not os.path.lexists(path):
+            return []
+        if entry:  # a kill from here on must not leave it standing
+            self._append({"name": name, "newest_ns": entry.get("newest_ns", 0)})
+        if _newest_ns(path) <= entry.get("newest_ns", 0):
             remove(path.replace(self.drafts / uuid.uuid4().hex))
+            return []
+        kept = self._ledger / "replaced" / self.drafts.name / name
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        path.replace(kept)
+        return [f"{path} had changes that this job did not make. They are kept in {kept}."]
 
     @property
     def _settings_stamp(self) -> int:
@@ -150,20 +162,32 @@ class Output:
         shutil.rmtree(self.drafts.parent, ignore_errors=True)
 
 
-def untouched_rows(
-    folder: Path, kind: str, columns: Sequence[str]
-) -> tuple[Record, dict[str, tuple[Any, ...]]]:
-    """The settings of the job that wrote `folder`; and by output, its time and those columns.
+class Made(NamedTuple):
+    changed_ns: int  # a folder that still has this time has neither gained nor lost a file
+    is_current: bool  # else it was made with earlier settings
+    values: tuple[Any, ...]
 
-    A folder that still has that time has neither gained nor lost a file.
-    """
+
+def made_in(folder: Path, kind: str, columns: Sequence[str]) -> tuple[Record, dict[str, Made]]:
+    """The settings of that kind of job in `folder`, and those columns of its outputs."""
     owner = Output(folder, {})._owner()
     if not owner or owner["job"].get("kind") != kind:
         return {}, {}
-    return owner["settings"], {
-        entry["name"]: (entry.get("changed_ns"), *map(entry.get("row", {}).get, columns))
-        for entry, _ in _entries_in(folder)
-    }
+    current, made = Output(folder, {}, owner["settings"])._settings_stamp, {}
+    for entry, _ in _entries_in(folder):
+        if row := entry.get("row"):
+            values = tuple(map(row.get, columns))
+            made[entry["name"]] = Made(entry["changed_ns"], entry["stamp"][1] == current, values)
+        else:
+            made.pop(entry["name"], None)
+    return owner["settings"], made
+
+
+def _newest_ns(path: Path) -> int:
+    if not path.is_dir():
+        return path.lstat().st_mtime_ns
+    with os.scandir(path) as files:
+        return max((file.stat(follow_symlinks=False).st_mtime_ns for file in files), default=0)
 
 
 def _entries_in(folder: Path) -> Iterator[tuple[Record, bytes]]:

@@ -11,6 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from ..base.atomic import remove
 from ..base.errors import FramegaugeError
 from ..base.events import Batch, Event, ItemDone, Progress, Record
 from ..base.text import counted, printable
@@ -105,7 +106,7 @@ def _row_of(future: Future[Record], crew: Crew) -> Record:
 
 def _chore(item: Item, output: Output) -> Record:
     draft = output.drafts / "chore" / PurePosixPath(item.name).name
-    output.discard(draft.parent)
+    remove(draft.parent)
     draft.parent.mkdir()
     return made(item.make, draft) | {"draft": str(draft)}
 
@@ -129,7 +130,8 @@ class _Tally:
         facts = {"item": printable(item.name), "source_bytes": size, "skipped": False}
         if row["status"] == "ok":
             try:
-                self.output.publish(Path(draft), item.name, stamp, facts | row)
+                if notes := self.output.publish(Path(draft), item.name, stamp, facts | row):
+                    row["notes"] = [*row.get("notes", []), *notes]
             except OSError as error:
                 row = failure(error)
         if row["status"] == "no room":  # the run stops, and can be resumed
@@ -141,7 +143,12 @@ class _Tally:
             )
         self._done += size + 1
         self.failed += row["status"] != "ok"
-        if not item.is_chore or row["status"] != "ok" or facts["item"] in self._reported:
+        if (
+            not item.is_chore
+            or row["status"] != "ok"
+            or row.get("notes")
+            or facts["item"] in self._reported
+        ):
             self._tell(item, facts | row)
 
     def report(self, message: str, is_idle: bool = False) -> Iterator[Event]:

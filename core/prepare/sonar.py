@@ -1,37 +1,30 @@
 """`sonar`: recordings as a YOLO dataset of images, labels and data.yaml."""
 
-import json
 import os
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, NoReturn
+from typing import Any, Literal, NoReturn
 
-import cv2
-import numpy as np
-
-from ..base.atomic import publishing, remove
+from ..base.atomic import remove
 from ..base.errors import FramegaugeError
-from ..base.events import Event, Finding, ItemDone, Record
+from ..base.events import Event, Finding, ItemDone
 from ..base.paths import in_natural_order, is_litter, out_folder
 from ..base.text import counted
 from ..sonar.labels import Labels
 from ..sonar.recording import SONAR_SUFFIXES, Recording
 from ..sources.holders import Folder
 from ..sources.opening import locate
-from ..sources.sonar import Part, SonarSource, parts_of
+from ..sources.sonar import SonarSource, parts_of
 from ..sources.source import THREE_CHANNEL, SourceSpec
-from ..video.stills import still_name
 from .crews import Crew, crew_of
 from .job import Estimate, JobSpec, free_bytes
-from .output import Output
+from .output import Output, made_in
 from .runner import Item, run_items
+from .yolo import DATA_YAML, Clip, write_data_yaml
 
-DATA_YAML = "data.yaml"
-_VAL_SHARE = 0.2
 _TRIAL_FRAMES = 4
 
 
@@ -50,59 +43,8 @@ class SonarSpec(JobSpec, frozen=True):
         return Output(self.out, {"kind": self.kind}, settings | {"quality": self.quality})
 
 
-class _Clip(NamedTuple):
-    name: str
-    spec: SourceSpec
-    part: Part
-    quality: int | None
-    pixels: int  # of a frame
-
-    def opened(self, **changes: Any) -> SonarSource:
-        spec = self.spec.model_copy(update=changes)
-        return SonarSource(Recording(Path(spec.location)), spec, [self.part])
-
-    def encoded(self, source: SonarSource, index: int) -> tuple[str, np.ndarray]:
-        # Full colour resolution: the three channels are not a photo's, and none may be halved.
-        jpeg = [cv2.IMWRITE_JPEG_QUALITY, self.quality or 0]
-        jpeg += [cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
-        suffix, options = (".jpg", jpeg) if self.quality else (".png", [])
-        pixels = cv2.cvtColor(source[index], cv2.COLOR_RGB2BGR)
-        return still_name(source.window[index], suffix), cv2.imencode(suffix, pixels, options)[1]
-
-    def write_images(self, folder: Path) -> Record:
-        cv2.setNumThreads(1)
-        folder.mkdir()
-        with self.opened() as source:
-            boxes = {index: source.boxes(index) for index in range(len(source))}
-            wanted = [index for index in boxes if boxes[index] is not None or not source.clip]
-            for index in wanted:
-                name, content = self.encoded(source, index)
-                (folder / name).write_bytes(content.data)
-            notes, gaps = source.notes(), len(source) - len(wanted)
-        notes += [f"{self.name} leaves out {counted(gaps, 'unlabelled frame')}."] * bool(gaps)
-        count = sum(len(found) for found in boxes.values() if found is not None)
-        return {"frames": len(wanted), "boxes": count if source.clip else None, "notes": notes}
-
-    def write_labels(self, folder: Path) -> None:
-        folder.mkdir()
-        with self.opened() as source, suppress(FramegaugeError):  # the images' row has the cause
-            for index, number in enumerate(source.window):
-                if (boxes := source.boxes(index)) is not None:
-                    shares = boxes / np.tile((source.width, source.height), 2)
-                    lines = [
-                        f"0 {(x0 + x1) / 2:.6f} {(y0 + y1) / 2:.6f} {x1 - x0:.6f} {y1 - y0:.6f}\n"
-                        for x0, y0, x1, y1 in shares
-                    ]
-                    (folder / still_name(number, ".txt")).write_bytes("".join(lines).encode())
-
-    def items(self) -> list[Item]:
-        frames, labelled = self.part
-        inputs = [Path(self.spec.location), *filter(None, [self.spec.beams])]
-        inputs += [labelled.file] if labelled else []
-        recipe = repr((frames, labelled and labelled.size_wh))
-        images = Item(f"images/{self.name}", self.write_images, inputs, recipe=recipe)
-        labels = Item(f"labels/{self.name}", self.write_labels, inputs, True, recipe)
-        return [labels, images] if labelled else [images]
+class _AmbiguousError(FramegaugeError):
+    """Stops the whole job: it is not known which recording is at fault."""
 
 
 def sonar_spec(
@@ -132,6 +74,17 @@ def sonar_spec(
     clips, refused = _plan(job)
     if not clips:
         raise FramegaugeError(next(iter(refused.values())))
+    _, earlier = made_in(folder, job.kind, ["source"])
+    for clip in clips:
+        if (
+            (made := earlier.get(f"images/{clip.name}"))
+            and (other := Path(made.values[0])).exists()
+            and not other.samefile(clip.spec.location)
+        ):
+            raise FramegaugeError(
+                f"{folder} already has {clip.name}, from {other}. Export both recordings in one "
+                "command, or choose another folder."
+            )
     crew = crew.model_copy(update={"workers": min(crew.workers, len(clips))})
     found = {"estimate": _estimate(clips, folder, crew), "warnings": (*job.output.change_notes(),)}
     return job.model_copy(update=found | {"crew": crew})
@@ -145,17 +98,16 @@ def run_sonar(spec: SonarSpec, reported: Mapping[str, ItemDone]) -> Iterator[Eve
     ]
     with output.claimed():
         remove(spec.out / DATA_YAML)  # it stands only beside a dataset that is whole
-        for clip in clips:
-            if clip.part[1] is None:  # an earlier export's would pass for this one's
-                output.discard(spec.out / "labels" / clip.name)
+        # An earlier export's labels would pass for this one's.
+        stale = (f"labels/{clip.name}" for clip in clips if clip.part[1] is None)
+        notes = [note for name in stale if output.has_made(name) for note in output.withdraw(name)]
         yield from run_items(items, output, spec.crew, reported)
         whole = [
             clip
             for clip in clips
             if all(output.finished(item.name, item.survey()[0]) for item in clip.items())
         ]
-        if whole:
-            yield Finding({"notes": _write_data_yaml(whole, spec.out)})
+        yield Finding({"notes": notes + (write_data_yaml(whole, spec.out) if whole else [])})
 
 
 def _refuse(cause: str, path: Path) -> NoReturn:
@@ -171,20 +123,30 @@ def _recordings_in(path: Path) -> list[Path]:
     return [path / name for name in in_natural_order(found)]
 
 
-def _plan(job: SonarSpec) -> tuple[list[_Clip], dict[str, str]]:
+def _plan(job: SonarSpec) -> tuple[list[Clip], dict[str, str]]:
     """The clips, and by name why the other recordings give none."""
     labels = {path: Labels(path) for path in {one.labels for one in job.recordings} if path}
     stems = Counter(Path(one.location).stem.casefold() for one in job.recordings)
     clips, refused, names = [], {}, dict[str, str]()
+    claimed: dict[object, Path] = {}
     for spec in job.recordings:
         path = Path(spec.location)
         stem = path.stem if stems[path.stem.casefold()] == 1 else f"{path.parent.name}_{path.name}"
         try:
             recording = Recording(path)
             found = labels[spec.labels].of(path, len(job.recordings) == 1) if spec.labels else []
+            for one in found:
+                if (
+                    first := claimed.setdefault((one.file, one.recording, one.start), path)
+                ) != path:
+                    raise _AmbiguousError(
+                        f"{one.file} could be for {first} or for {path}. Export them one by one."
+                    )
             parts = parts_of(recording, found)
             with SonarSource(recording, spec, parts) as first:
                 pixels = first.width * first.height
+        except _AmbiguousError:
+            raise
         except FramegaugeError as error:
             refused[stem] = str(error)
             continue
@@ -196,11 +158,11 @@ def _plan(job: SonarSpec) -> tuple[list[_Clip], dict[str, str]]:
                     f"{names[name.casefold()]} and {path} would both become {name}. Rename one."
                 )
             if len(frames) > (spec.view == THREE_CHANNEL):
-                clips.append(_Clip(name, spec, (frames, labelled), job.quality, pixels))
+                clips.append(Clip(name, spec, (frames, labelled), job.quality, pixels))
     return clips, refused
 
 
-def _estimate(clips: list[_Clip], out: Path, crew: Crew) -> Estimate:
+def _estimate(clips: list[Clip], out: Path, crew: Crew) -> Estimate:
     """From a few frames of the middle clip."""
     clip = clips[len(clips) // 2]
     with clip.opened(frames=_TRIAL_FRAMES, background=50) as source:
@@ -217,36 +179,3 @@ def _estimate(clips: list[_Clip], out: Path, crew: Crew) -> Estimate:
         seconds=seconds * scale / crew.workers,
         free_bytes=free_bytes(out),
     )
-
-
-def _write_data_yaml(clips: list[_Clip], out: Path) -> list[str]:
-    """Whole recordings are held out for val, since neighbouring frames are nearly the same."""
-    labelled = [clip for clip in clips if clip.part[1]]
-    recordings = list(dict.fromkeys(clip.spec.location for clip in labelled))
-    held_out = recordings[-max(1, round(_VAL_SHARE * len(recordings))) :]
-    val = [clip for clip in labelled if clip.spec.location in held_out]
-    splits = {
-        "train": [clip for clip in labelled if clip.spec.location not in held_out] or val,
-        "val": val,
-        "test": [clip for clip in clips if not clip.part[1]],
-    }
-    quoted = partial(json.dumps, ensure_ascii=False)  # JSON is YAML, and keeps names text
-    lines = [f"path: {quoted(str(out))}"]
-    lines += [
-        f"{split}: {quoted([f'images/{clip.name}' for clip in members])}"
-        for split, members in splits.items()
-        if members or split != "test"
-    ]
-    with publishing(out / DATA_YAML) as draft:
-        draft.write_text("\n".join([*lines, "nc: 1", "names:", "  0: fish", ""]), encoding="utf-8")
-    others = {path.name for path in (out / "images").iterdir()} - {clip.name for clip in clips}
-    notes = {
-        "One recording is labelled, so train and val are the same frames.": len(recordings) == 1,
-        "Frames without labels are listed under test: they are not known to be empty water.": bool(
-            splits["test"]
-        ),
-        f"{DATA_YAML} does not list {min(others, default='')}, from an earlier export.": any(
-            not is_litter(name) for name in others
-        ),
-    }
-    return [note for note, holds in notes.items() if holds]

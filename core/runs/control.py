@@ -9,17 +9,23 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
 from ..base import workspace
 from ..base.atomic import remove, remove_drafts
+from ..base.confinement import require_allowed
 from ..studies.reference import RAW_CACHE
 from ..studies.registry import Spec
 from .database import transaction
-from .store import LOG, RESUMABLE, Run, get_run, live_worker, read_run, run_folder, set_columns
+from .store import LOG, Run, get_run, is_resumable, live_worker, read_run, run_folder, set_columns
 
 _POLL_SECONDS = 0.2
+# A hidden console of its own, which its children share and our Ctrl-C does not reach.
+_WINDOWS_FLAGS = sum(
+    getattr(subprocess, name, 0) for name in ("CREATE_NO_WINDOW", "CREATE_NEW_PROCESS_GROUP")
+)
 
 
 def launch(spec: Spec) -> str:
@@ -36,9 +42,11 @@ def launch(spec: Spec) -> str:
 
 
 def resume(run_id: str) -> None:
-    """Go on with what is unfinished. A run that is done, or under way, is left as it is."""
+    """Go on with what is unfinished. A run that is whole, or under way, is left as it is."""
     with transaction(write=True) as database:
-        if read_run(database, run_id).status in RESUMABLE:
+        if is_resumable(run := read_run(database, run_id)):
+            if run.is_job:
+                require_allowed(Path(run.spec["out"]), to_write=True)
             _enqueue(database, run_id)
 
 
@@ -80,7 +88,7 @@ def _enqueue(database: sqlite3.Connection, run_id: str) -> None:
             stderr=log,
             env=os.environ | {workspace.HOME_VARIABLE: str(workspace.home())},
             start_new_session=True,
-            creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
+            creationflags=_WINDOWS_FLAGS,
         )
     threading.Thread(target=worker.wait, daemon=True).start()  # leaves no zombie
     ticket = database.execute("SELECT MAX(ticket) + 1 FROM runs").fetchone()[0]

@@ -132,6 +132,13 @@ def failures_of(run_id: str, most: int) -> list[Record]:
         return [json.loads(rows)[0] for (rows,) in found]
 
 
+def is_resumable(run: Run) -> bool:
+    """A job that is done may try its failed items again."""
+    return run.status in RESUMABLE or (
+        run.status == "done" and run.is_job and bool(failures_of(run.id, 1))
+    )
+
+
 def save_items(run_id: str, items: list[ItemDone]) -> None:
     with transaction(write=True) as database:
         database.executemany(

@@ -78,8 +78,16 @@ class Labels:
         stem = _folded(recording.stem if recording.is_file() else recording.name)
         names = [(clip, _folded(clip.recording)) for clip in self.clips]
         found = [clip for clip, name in names if stem in (name, f"{name}_{clip.start}_{clip.end}")]
-        # Caltech's names may begin with those of the recording's folders.
-        found = found or [clip for clip, name in names if name.endswith(f"_{stem}")]
+        if not found:  # Caltech's names may begin with those of the recording's folders
+            longer = [(clip, name) for clip, name in names if name.endswith(f"_{stem}")]
+            own = f"_{_folded(recording.parent.name)}_{stem}"
+            longer = [pair for pair in longer if f"_{pair[1]}".endswith(own)] or longer
+            if len(rivals := sorted({clip.recording for clip, _ in longer})) > 1:
+                raise FramegaugeError(
+                    f"{self.path} has {rivals[0]} and {rivals[1]}, and either could be "
+                    f"{recording.name}. Give the file of the right one."
+                )
+            found = [clip for clip, _ in longer]
         if not found and is_alone and len(self.clips) == 1:
             (clip,) = self.clips
             note = f"{clip.file.name} names {clip.recording}; it is used for {recording.name}."

@@ -116,13 +116,20 @@ class ImageSource(Source):
             raise FramegaugeError(f"{file} cannot be read: {reason(error)}.") from error
 
     def classes(self) -> tuple[list[str], list[int]]:
-        """By the first folder in which images differ, so that a zip's own top folder is none."""
-        folders = {name: posixpath.dirname(name) for name in self._all_names}
-        common = posixpath.commonpath(list(set(folders.values())))
-        tops = {one: one[len(common) :].lstrip("/").partition("/")[0] for one in folders.values()}
-        labels = {top: label for label, top in enumerate(sorted(set(tops.values())))}
-        names = [top or self.name for top in labels]
-        return names, [labels[tops[folders[name]]] for name in self._names]
+        """The top folders, empty ones too. An image beside them has the label −1."""
+        names, outer = self._all_names, ""
+        if isinstance(self._holder, Zip):  # it often wraps all in one folder
+            outer = posixpath.commonpath(list({posixpath.dirname(name) for name in names}))
+        parts = {name: name[len(outer) :].lstrip("/").partition("/") for name in names}
+        tops = {top for top, slash, _ in parts.values() if slash}
+        if not tops:
+            return super().classes()
+        if self.path.is_dir():
+            tops |= {
+                one.name for one in self.path.iterdir() if one.is_dir() and not is_litter(one.name)
+            }
+        labels = {top: label for label, top in enumerate(sorted(tops))}
+        return list(labels), [labels.get(parts[name][0], -1) for name in self._names]
 
     def frame_name(self, index: int) -> str:
         return str(self._root / self._names[index])

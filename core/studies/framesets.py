@@ -18,6 +18,8 @@ from .specs import Frozen, Location
 
 _TILE_SIDE, _TILES = 160, 12
 
+_FEW_FRAMES = 10
+
 
 class Frameset(Frozen):
     name: str
@@ -67,6 +69,8 @@ def choose_frames(
                 "on. Name a calibration source."
             )
         beside, scored = source.window[-share:], Frameset.of(source, range(len(source) - share))
+    if len(beside) < min(_FEW_FRAMES, most):
+        notes.append(f"With under {_FEW_FRAMES} frames to calibrate on, INT8's figures are rough.")
     notes.append(
         f"With no calibration source, INT8 is calibrated on frames {beside[0]} to {beside[-1]} of "
         f"{source.name}, which are not scored."

@@ -106,7 +106,8 @@ def case_caption(case: Record) -> str:
 
 
 def case_pictures(row: Record, case: Record) -> dict[str, Path]:
-    """FP32's and the variant's; for features, just the frame."""
+    """FP32's and the variant's; for features, just the frame. Empty if they are gone."""
     folder = Path(row["path"]).parent.with_name(f"{row['precision']}-worst")
     sides = ["fp32", row["precision"]] if len(case["pictures"]) == 2 else ["frame"]
-    return {side: folder / name for side, name in zip(sides, case["pictures"], strict=True)}
+    pairs = zip(sides, case["pictures"], strict=True)
+    return {side: folder / name for side, name in pairs if (folder / name).exists()}

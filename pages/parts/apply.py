@@ -23,7 +23,12 @@ def apply_menu(facts: Record, encoding: Encoding) -> None:
             location, out, encoding, crew=crew, with_costs=True, fps=fps, **reading
         )
 
-    with st.popover("Apply", icon=":material/drive_file_move:", key="apply"):
+    with st.popover(
+        "Apply",
+        icon=":material/drive_file_move:",
+        key="apply",
+        help="Writes the dataset in the selected encoding.",
+    ):
         st.markdown(markdown_text(f"Writes a new copy of all of {location} as {encoding.label}."))
         if job_form("apply", "Write the dataset", beside(facts, encoding.slug), spec):
             st.switch_page(RUNS)

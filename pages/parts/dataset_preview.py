@@ -83,6 +83,7 @@ def measure_on_bench(location: str) -> None:
 
 
 def remove(dataset: library.Dataset) -> None:
+    frame_server.close_all()
     library.remove_dataset(dataset)
     forget_facts()
     del st.session_state["dataset"]

@@ -8,13 +8,14 @@ from framegauge.core.runs.overlay import differences
 from framegauge.core.runs.results_sweep import SweepResults
 from framegauge.core.runs.store import Run
 from framegauge.core.runs.summary import provenance
-from framegauge.core.studies.columns import ok_rows
+from framegauge.core.studies.columns import encoding_of, ok_rows
 from framegauge.core.studies.spread import spread_verdict
 from framegauge.core.studies.verdict import CONDITIONS, sweep_verdict
 from framegauge.core.video.codecs import CODECS
 
 from . import messages
 from .analyses import analyses, results_table
+from .apply import apply_menu
 from .model_effects import model_effects
 from .panels import PICKED, panels, region_panel
 from .run_state import (
@@ -48,6 +49,7 @@ def explorer(run: Run) -> None:
             st.popover("Overlay", icon=":material/layers:"),
         )
         export_menu(run)
+        applying = st.container(width="content")
     with st.container():  # one slot however much it holds, so the charts below keep their state
         run_progress(results)
         with overlay:
@@ -62,6 +64,8 @@ def explorer(run: Run) -> None:
         picked = next((row for row in measured if row["key"] == st.session_state.get(PICKED)), None)
         picked = picked or results.featured(measured)
         owner = other if other and picked["run"] == other.run.id else results
+        with applying:
+            apply_menu(owner.source_facts(picked), encoding_of(picked))
         panels(measured, picked, everything, owner)
         region_panel(measured, picked)
         model_effects(owner, picked)

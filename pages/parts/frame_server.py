@@ -79,6 +79,11 @@ def _opened(offered: Offer) -> FrameSequence:
     return open_encoding(offered.path)
 
 
+def close_all() -> None:
+    """Windows cannot delete a file that is open."""
+    _opened.cache_clear()
+
+
 def _serve(request: Request) -> Response:
     offered = _offers.get(request.path_params["token"])
     if offered is None:

@@ -20,7 +20,7 @@ from .plots import panel_heading, show
 from .run_state import results_of, run_heading, run_progress
 from .tables import measure_columns, with_interval
 
-_GRID_COLUMNS = 8
+_GRID_COLUMNS = 6
 
 
 def loaders_explorer(run: Run) -> None:
@@ -67,7 +67,8 @@ def _charts(rows: list[Record], best: Record) -> None:
 
 def _table(rows: list[Record]) -> None:
     present = [name for name in MEASURES if any(row[name] is not None for row in rows)]
-    table = pd.DataFrame(rows, columns=["variant", *SETTING, *present])
+    varying = [key for key in SETTING if len({row[key] for row in rows}) > 1]
+    table = pd.DataFrame(rows, columns=["variant", *varying, *present])
     columns: dict[str, Any] = measure_columns({name: MEASURES[name] for name in present})
     for name in {"images_per_second", "speedup"}.intersection(present):
         with_interval(table, columns, rows, name, MEASURES[name])

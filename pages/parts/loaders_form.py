@@ -12,7 +12,7 @@ from framegauge.core.studies.specs import DEFAULT_WINDOW
 
 from .datasets import add_dataset_button, dataset_choices, dataset_label, view_for
 from .messages import errors_shown, progress_shown
-from .widgets import KEPT
+from .widgets import KEPT, run_button
 
 _DATA = "loaders-data"
 _GENERATED = {GENERATED: "Generated photos", f"{GENERATED}:4000x3000": "Generated, 12 megapixels"}
@@ -58,7 +58,7 @@ def loaders_form() -> str | None:
             "Images at most", 1, value=DEFAULT_WINDOW, step=50, key="loaders-frames", **KEPT
         )
     with errors_shown():
-        if st.button("Run", type="primary", icon=":material/play_arrow:", width="stretch"):
+        if run_button():
             with st.spinner("Checking the data and the model…"), progress_shown() as report:
                 return launch(loaders_spec(data, **options, on_progress=report))
     return None

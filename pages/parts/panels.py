@@ -16,7 +16,6 @@ from framegauge.core.studies.quality import load_errors
 from framegauge.core.studies.regions import region_sentence
 from framegauge.core.studies.verdict import describe_row
 
-from .apply import apply_menu
 from .frame_viewer import frame_viewer, run_panes, run_sonar
 from .messages import errors_shown
 from .plots import measure_picker, panel_heading, show
@@ -69,9 +68,7 @@ def panels(
         chart = details.latencies(details.siblings(picked, all_rows))
         show(drawing.draw_distributions(chart, max(205, 60 + 24 * len(chart.boxes))), "latency")
         st.caption("One dot a request, on one thread. The dashed line is PNG's median.")
-    with st.container(horizontal=True, wrap=False, vertical_alignment="center"):
-        st.markdown(f"**Selected:** {markdown_text(describe_row(picked))}.", width="stretch")
-        apply_menu(facts, encoding_of(picked))
+    st.markdown(f"**Selected:** {markdown_text(describe_row(picked))}.")
     if picked["camera"]:
         options, sentence = results.recording_of(picked)
         st.caption(sentence)

@@ -109,6 +109,7 @@ def _up_close(results: PrecisionResults, rows: list[Record]) -> None:
             icon=":material/download:",
             help="With its usage text.",
             on_click="ignore",
+            disabled=not Path(row["path"]).exists(),
         )
         if row["joint_drift"] and st.button(
             "Try it on the Pose page", icon=":material/accessibility_new:"
@@ -135,7 +136,8 @@ def _up_close(results: PrecisionResults, rows: list[Record]) -> None:
             markdown_text(f"Some of the {len(used['indices'])} frames of {used['name']}.")
         )
     else:
-        calibration.info("Only INT8 is calibrated.")
+        is_gone = results.run.spec["calibration"]
+        calibration.info("These images are gone." if is_gone else "Only INT8 is calibrated.")
 
 
 def _gallery(row: Record) -> None:
@@ -145,7 +147,8 @@ def _gallery(row: Record) -> None:
     for start in range(0, len(cases), 2):
         for cell, case in zip(st.columns(2, border=True), cases[start : start + 2], strict=False):
             cell.markdown(markdown_text(case_caption(case)))
-            pictures = case_pictures(row, case).items()
+            if not (pictures := case_pictures(row, case).items()):
+                cell.caption("Its pictures are gone.")
             for column, (side, path) in zip(cell.columns(2, gap="xsmall"), pictures, strict=False):
                 column.image(path, side, width="stretch")
 

@@ -14,7 +14,7 @@ from framegauge.core.studies.specs import CALIBRATION_FRAMES, DEFAULT_WINDOW, Qu
 from .datasets import add_dataset_button, dataset_choices, dataset_label
 from .messages import errors_shown, notes, progress_shown
 from .models import manage_models_button, model_choices, model_state
-from .widgets import KEPT
+from .widgets import KEPT, run_button
 
 _MODELS, _DATA = "quantize_models", "quantize_data"
 
@@ -48,7 +48,7 @@ def precision_form() -> str | None:
     options = _scoring(list(model_choices(pose_only=True)))
     options |= _calibration(data, datasets, options) | _timing()
     with errors_shown():
-        if st.button("Run", type="primary", icon=":material/play_arrow:", width="stretch"):
+        if run_button():
             from framegauge.core.studies.quantize_spec import quantize_spec  # slow to import
 
             with st.spinner("Checking the models and the data…"), progress_shown() as report:

@@ -11,7 +11,7 @@ from framegauge.core.runs.exports import FORMATS, exported
 from framegauge.core.runs.results import Results
 from framegauge.core.runs.results_precision import PrecisionResults
 from framegauge.core.runs.results_sweep import SweepResults
-from framegauge.core.runs.store import RESUMABLE, Run, list_runs
+from framegauge.core.runs.store import Run, is_resumable, list_runs
 
 from . import messages
 
@@ -112,9 +112,9 @@ def run_progress(results: Results) -> None:
 
 
 def resume_button(run: Run) -> None:
-    if run.status in RESUMABLE:
+    if is_resumable(run):
         st.button(
-            "Resume",
+            "Try the failed again" if run.status == "done" else "Resume",
             key=f"resume-{run.id}",
             icon=":material/resume:",
             help="Finished rows are kept.",

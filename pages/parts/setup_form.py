@@ -22,7 +22,7 @@ from .datasets import add_dataset_button, view_for
 from .messages import errors_shown, progress_shown, warning
 from .setup_data import SONAR_VIEW, chosen_episodes, chosen_sources, chosen_window, describe_sources
 from .setup_model import chosen_model
-from .widgets import KEPT
+from .widgets import KEPT, run_button
 
 _CUSTOM = "custom"
 # Each setting's label, suggestions, first choice and explanation. Any other value can be typed.
@@ -84,7 +84,7 @@ def setup_form() -> str | None:
         describe_sources(sources, window)
         window |= chosen_episodes(sources, several=goal == "Sweep")
     with errors_shown():
-        if st.button("Run", type="primary", icon=":material/play_arrow:", width="stretch"):
+        if run_button():
             with st.spinner("Checking the data…"), progress_shown() as report:
                 return launch(make_spec(**window, **judging, on_progress=report))
     return None

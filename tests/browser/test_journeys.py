@@ -161,5 +161,5 @@ def test_action_videos_are_costed_extracted_listed_and_loaded(resnet, page, addr
     page.get_by_role("tab", name="Code").click()
     expect(page.get_by_test_id("stCode").first).to_contain_text("UCF-101-frames")
     page.get_by_role("tab", name="Mixed batches").click()
-    expect(page.get_by_test_id("stImage")).to_have_count(16)
+    expect(page.get_by_test_id("stImage")).to_have_count(12)
     look(page, "actions-4")

@@ -90,3 +90,14 @@ def test_an_unreadable_image_is_named(folder):
         list(Loader(dataset, 4))
     with pytest.warns(UserWarning, match=r"frame3\.png"):
         assert [len(labels) for _, labels in Loader(dataset, 4, skip_unreadable=True)] == [3, 4, 4]
+    with pytest.warns(UserWarning, match=r"frame3\.png"):
+        assert len(list(Loader(dataset, 1, skip_unreadable=True, drop_remainder=True))) == 12
+
+
+def test_a_stray_image_and_an_empty_class_shift_no_label(tmp_path, frames):
+    for name in (".", "b", "c"):
+        write_images(tmp_path / "set" / name, frames[:1])
+    (tmp_path / "set/a").mkdir()
+    with pytest.warns(UserWarning, match="in no class folder"):
+        dataset = ImageDataset(tmp_path / "set", len)
+    assert (dataset.classes, [label for _, label in dataset]) == (["a", "b", "c"], [1, 2])

@@ -77,3 +77,10 @@ def test_grey_frames_become_three_channels_and_colour_is_refused(tmp_path, folde
     assert np.abs(ours.astype(int) - three_channels(fans)).max() <= 1
     with pytest.raises(FramegaugeError, match=r"frame0\.png is in colour"):
         sonar_loader(folder, **options)
+
+
+def test_a_folder_of_a_whole_recording_keeps_its_numbers(folder, tmp_path):
+    (labels := tmp_path / "clip_3_6.txt").write_text("1,1,5,5,9,9")
+    with pytest.warns(UserWarning, match="9 of clip's frames have no labels"):
+        (batch,) = sonar_loader(folder, labels, img_size=64)
+    assert ([path[-5] for path in batch.paths], batch.labels[:, 0].tolist()) == (list("345"), [0])

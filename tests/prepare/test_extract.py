@@ -179,3 +179,13 @@ def test_what_is_refused(tree, tmp_path):
         (tree / name).touch()
         with pytest.raises(FramegaugeError, match=cause):
             extract_spec(tree, tmp_path / "out", Recipe())
+
+
+def test_resume_retries_failures_and_keeps_what_the_user_added(cli, tree, tmp_path):
+    (tree / "late.mp4").touch()
+    first = extract(tree, out := tmp_path / "out").attrs
+    write_video(tree / "late.mp4", moving_frames(3))
+    (out / "loose/notes.txt").write_text("mine")
+    result = cli("runs", "resume", first["run"])
+    assert (counts(result), "changes that this job" in result["warnings"][0]) == ([4, 0, 0], True)
+    assert next(out.glob(".framegauge/replaced/*/loose/notes.txt")).read_text() == "mine"

@@ -105,7 +105,7 @@ def test_real_kinetics_files_and_the_shuffle(tmp_path):
             "sep=;\n" + VAL.replace(",", ";").replace("100", "100,0").replace("-ab", "=-ab"),
             "cp1252",
         ),
-        ("Kinetics\n\n" + VAL.replace("label,youtube_id", " Label , YouTube_ID"), "utf-8"),
+        ("Kinetics\n\n" + VAL.replace("label,", " Label ,").replace(",", ";"), "utf-8"),
     ],
 )
 def test_kinetics_as_people_save_it(tmp_path, text, encoding):
@@ -206,3 +206,17 @@ def test_a_certificate_that_does_not_verify_is_never_accepted(tmp_path):
         threading.Thread(target=server.handle_request, daemon=True).start()
         with pytest.raises(UnreachableError, match=r"does not verify.*in a browser, and unpack"):
             fetch_annotations("ucf101", tmp_path / "out", f"https://127.0.0.1:{server.server_port}")
+
+
+def test_a_damaged_zip_and_earlier_settings_are_uneven(tmp_path):
+    (known := tmp_path / "known").mkdir()
+    (known / "val.csv").write_text(VAL)
+    (videos := tmp_path / "videos").mkdir()
+    for name in ("-ab_c", "AbC_000100_000110", "abc"):
+        write_video(videos / f"{name}.mp4", moving_frames(3))
+    extract(videos, root := tmp_path / "frames", zip=True)
+    (videos / "abc.mp4").write_text("broken")
+    extract(videos, root, zip=True, size="32x32")
+    (root / "-ab_c/img.zip").write_text("cut")
+    table = lists("kinetics400", known, root, tmp_path / "out")
+    assert (table.attrs["uneven"], table["lines"].tolist()) == (["-ab_c", "abc"], [1])

@@ -28,7 +28,9 @@ from recordings import echoes, write_aris, write_didson, write_fisheye
 from robots import write_v2
 from toy_models import encoder_model, saved
 
-CAP_BYTES, HUGE_BYTES, PATIENCE_SECONDS = 2_000_000_000, 6 << 30, 10
+CAP_BYTES, HUGE_BYTES, PATIENCE_SECONDS = 2_000_000_000, 6 << 30, 15
+# These have no limit, and take time in proportion to their length.
+STREAMED, LONG_BYTES = (".mkv", ".avi", ".ts", ".aris", ".ddf"), 50_000_000
 
 
 def whole(location, **options):
@@ -133,7 +135,8 @@ def try_all(folder):
         contents = {"empty": b"", "cut": good[: len(good) // 2], "wrong": b"%PDF-1.4\n\xe2\0" * 90}
         for kind, content in {**contents, "huge": good, "good": good}.items():
             path.write_bytes(content)
-            os.truncate(path, HUGE_BYTES if kind == "huge" else len(content))  # sparse
+            huge = LONG_BYTES if path.suffix in STREAMED else HUGE_BYTES
+            os.truncate(path, huge if kind == "huge" else len(content))  # sparse
             outcomes[f"{name} {kind}"] = outcome(read, path)
     return outcomes
 

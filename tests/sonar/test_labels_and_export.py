@@ -66,6 +66,7 @@ def test_mot_labels_count_from_one(river, tmp_path, text, encoding):
         ("a.json", '{"images": []}', "no labels"),
         ("a.json", '{"start_frame": 0, "frames": [{"fish": []}]}', "lacks 'frame_num'"),
         ("a.json", '{"start_frame": 0, "frames": [{"frame_num": 50, "fish": []}]}', "none of"),
+        ("x_0_5.txt", '1,1,1,"1,200",5,5', "line 1"),
         ("x_0_5.txt", "0,1,1,1,5,5", "line 1"),
         ("x_0_5.txt", "1,1,1,1,5,5\n9,1,1,1,5,5", "frame 9 is beyond"),
         ("x_0_5.txt", "1,1,900,1,5,5", "far outside"),
@@ -172,3 +173,20 @@ def test_transcode_keeps_the_view(river, tmp_path):
     assert np.array_equal(open_source(path.item())[:], open_source(river, view="three-channel")[:])
     with pytest.raises(FramegaugeError, match="no sonar recording"):
         open_source(path.item(), view="fan")
+
+
+def test_two_banks_with_one_name_keep_their_own_labels_and_images(tmp_path):
+    banks = [write_aris(tmp_path / bank / "T.aris", echoes(6)) for bank in ("left", "right")]
+    for name in ("left_T_0_3", "right_T_3_6"):
+        (tmp_path / "labels" / name).mkdir(parents=True)
+        (tmp_path / "labels" / name / "gt.txt").touch()
+    items = export_sonar(banks, tmp_path / "both", labels=tmp_path / "labels")["item"]
+    assert sorted(items) == ["images/left_T.aris_0_3", "images/right_T.aris_3_6"]
+    with pytest.raises(FramegaugeError, match="could be for"):
+        export_sonar(banks, tmp_path / "new", labels=tmp_path / "labels/left_T_0_3")
+    export_sonar(banks[0], out := tmp_path / "one")
+    (out / "labels/T").mkdir(parents=True)
+    (own := out / "labels/T/000001.txt").write_text("mine")
+    assert (export_sonar(banks[0], out).attrs["skipped"], own.read_text()) == (1, "mine")
+    with pytest.raises(FramegaugeError, match="already has T"):
+        export_sonar(banks[1], out)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from framegauge.core import load_model, open_source
-from framegauge.core.prepare.output import untouched_rows
+from framegauge.core.prepare.output import made_in
 from framegauge.core.runs.exports import FORMATS, exported
 from framegauge.core.runs.results import Results
 from framegauge.core.runs.store import list_runs
@@ -33,5 +33,5 @@ def test_a_stored_workspace_opens_whole(name, home, tmp_path):
             assert found["psnr"] == pytest.approx(load_errors(path)["psnr"], abs=0.1)
     upload, river = list_datasets()
     assert (upload.path.is_relative_to(home), river.kept["labels"].name) == (True, "river.json")
-    assert load_model("means", "fp16")(open_source("dataset:clip.mp4")[2]).shape == (48,)
-    assert untouched_rows(tmp_path / "frames", "extract", ["frames"])[1]["clip"][1] == 3
+    assert load_model("means")(open_source("dataset:clip.mp4")[2]).shape == (48,)
+    assert made_in(tmp_path / "frames", "extract", ["frames"])[1]["clip"][1:] == (True, (3,))

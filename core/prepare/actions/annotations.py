@@ -94,7 +94,7 @@ def _ucf(folder: Path) -> Annotations:
         if len(words) != 2 or not words[0].isdecimal():
             raise FramegaugeError(f"{index}, line {line}: expected a number and a class.")
         numbered.append((int(words[0]), words[1]))
-    if [at for at, _ in sorted(numbered)] != list(range(1, len(numbered) + 1)):
+    if not numbered or [at for at, _ in sorted(numbered)] != list(range(1, len(numbered) + 1)):
         raise FramegaugeError(f"{index} must number its classes from 1, each once.")
     classes = [name for _, name in sorted(numbered)]
     spelt = {name.casefold(): name for name in classes}

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, overload
 
 from ...base.errors import FramegaugeError
-from ...base.events import Event, ItemDone
+from ...base.events import Event, Finding, ItemDone
 from ...base.paths import out_folder, user_path
 from ...base.text import human_bytes, human_duration
 from ...sources.source import SourceSpec
@@ -78,11 +78,7 @@ def extract_spec(
         name=root.name, source=SourceSpec(location=str(root)), out=folder, recipe=recipe
     )
     spec.output.check(videos.places)
-    if (change := spec.output.changed_settings().get("flow")) and not recipe.flow:
-        raise FramegaugeError(
-            f"{folder} holds {change[0]} flow, which these settings would drop. Add "
-            f"--flow {change[0]}, or choose a new folder."
-        )
+    _refuse_dropping_flow(spec)
     crew = crew.model_copy(update={"workers": min(crew.workers, len(videos.names))})
     frames = video = None
     if with_costs or sum(videos.sizes) > WORTH_AN_ESTIMATE_BYTES:
@@ -96,6 +92,8 @@ def extract_spec(
 def run_extract(spec: ExtractSpec, reported: Mapping[str, ItemDone]) -> Iterator[Event]:
     videos, output = videos_in(Path(spec.source.location)), spec.output
     _refuse_clashes(videos)
+    _refuse_dropping_flow(spec)  # another job may have written there since the launch
+    yield Finding({"notes": [note for note in output.change_notes() if note not in spec.warnings]})
     with output.claimed():
         yield from run_items(_Items(videos, spec.recipe), output, spec.crew, reported)
 
@@ -121,6 +119,14 @@ class _Items(Sequence[Item]):
         name = self._names[index]
         video = f"{self._root}/{name}"
         return Item(stem_of(name), partial(extract_clip, video, self._recipe), (video,))
+
+
+def _refuse_dropping_flow(spec: ExtractSpec) -> None:
+    if (change := spec.output.changed_settings().get("flow")) and not spec.recipe.flow:
+        raise FramegaugeError(
+            f"{spec.out} holds {change[0]} flow, which these settings would drop. Add "
+            f"--flow {change[0]}, or choose a new folder."
+        )
 
 
 def _refuse_clashes(videos: Videos) -> None:

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...base.errors import FramegaugeError
-from ..output import untouched_rows
-from .recipe import KINDS, Recipe
+from ...base.workspace import disk_bytes
+from ..output import made_in
+from .recipe import FLOW_X, FLOW_Y, IMG, KINDS, Recipe
 from .tree import stem_of, videos_in, walk
 
 _NUMBERED = re.compile(r"(.*?)(\d+)\.(?:jpe?g|png)", re.IGNORECASE)
@@ -34,17 +35,24 @@ def held_videos(root: Path) -> list[Held]:
 
 def held_frames(root: Path, prefixes: dict[str, str]) -> list[Held]:
     """Every innermost folder. What `extract` wrote and nobody touched need not be counted."""
-    settings, known = untouched_rows(root, "extract", ("frames", "flow_frames"))
+    settings, known = made_in(root, "extract", ("frames", "flow_frames", "bytes"))
     recipe = Recipe(**{name: value for name, value in settings.items() if name.endswith("_prefix")})
     wanted = {kind: prefixes.get(kind, recipe.prefix(kind)) for kind in KINDS}
     held, parents = list[Held](), set[str]()
 
     def enters(name: str, entry: os.DirEntry[str]) -> bool:
         parents.add(name.rpartition("/")[0])
-        changed_ns, frames, flow = known.get(name, (None, 0, 0))
-        if is_known := changed_ns is not None and changed_ns == entry.stat().st_mtime_ns:
-            held.append(Held(name, frames, flow or 0))
-        return not is_known
+        if (made := known.get(name)) is None:
+            return True
+        frames, flow, size = made.values
+        is_whole = made.changed_ns == entry.stat().st_mtime_ns
+        if made.is_current and not (
+            is_whole and (not settings["zip"] or disk_bytes(entry) == size)
+        ):
+            return True
+        fault = "" if made.is_current else "made with earlier settings"
+        held.append(Held(name, frames, (flow or 0) * bool(settings["flow"]), fault, fault))
+        return False
 
     for folder, files in walk(root, [], enters):
         clip = _counted(folder, files, wanted)
@@ -60,7 +68,7 @@ def held_frames(root: Path, prefixes: dict[str, str]) -> list[Held]:
 
 def _counted(folder: str, files: list[os.DirEntry[str]], prefixes: dict[str, str]) -> Held:
     by_prefix, zips = _numbers(file.name for file in files), {file.name: file for file in files}
-    numbers = []
+    numbers, damaged = [], {}
     for kind in KINDS:
         found = by_prefix[prefixes[kind]]
         if not found and (archive := zips.get(f"{kind}.zip")):
@@ -68,8 +76,7 @@ def _counted(folder: str, files: list[os.DirEntry[str]], prefixes: dict[str, str
                 with zipfile.ZipFile(archive.path) as opened:
                     found = [n for some in _numbers(opened.namelist()).values() for n in some]
             except (OSError, zipfile.BadZipFile):
-                fault = f"{archive.name} is damaged"
-                return Held(folder, 1, 1, fault, fault)
+                found, damaged[kind] = [1], f"{archive.name} is damaged"
         numbers.append(found)
     (frames, x, y), gaps = map(len, numbers), list(map(_gap, KINDS, numbers))
     fault = gaps[1] or gaps[2]
@@ -77,7 +84,8 @@ def _counted(folder: str, files: list[os.DirEntry[str]], prefixes: dict[str, str
         fault = f"{x} x and {y} y flow pictures"
     elif x and frames and frames - x not in (0, 1):  # dense_flow drops the first frame
         fault = f"{frames} frames and {x} flow pairs"
-    return Held(folder, frames, max(x, y), gaps[0], fault)
+    fault = damaged.get(FLOW_X) or damaged.get(FLOW_Y) or fault
+    return Held(folder, frames, max(x, y), damaged.get(IMG, gaps[0]), fault)
 
 
 def _numbers(names: Iterable[str]) -> dict[str, list[int]]:

@@ -80,13 +80,10 @@ def write_lists(
     if form not in FORMATS:
         raise FramegaugeError(f"There is no format {form!r}. Choose from {', '.join(FORMATS)}.")
     known = read_annotations(dataset, annotations)
-    sources = [path.parent for path in known.files.values()] + [root] * (
-        not (root / LEDGER).exists()
-    )
-    if inside := next((one for one in sources if out.resolve() == one.resolve()), None) or (
-        root in sources and out.resolve().is_relative_to(root.resolve()) and root
-    ):
-        raise FramegaugeError(f"{out} lies in the source {inside}. Choose another folder.")
+    is_in_root = out.resolve().is_relative_to(root.resolve()) and not (root / LEDGER).exists()
+    if is_in_root or out.resolve() in {path.parent.resolve() for path in known.files.values()}:
+        source = root if is_in_root else annotations
+        raise FramegaugeError(f"{out} lies in the source {source}. Choose another folder.")
     held = held_videos(root) if form == VIDEOS else held_frames(root, prefixes or {})
     problems: dict[str, dict[str, str]] = {kind: {} for kind in PROBLEMS}
     lines = dict(_lines(known, Finder(dataset, held), held, form, seed, problems))

@@ -64,7 +64,8 @@ class Layout:
             row["episode_index"]: row for row in sorted(rows, key=lambda row: row["episode_index"])
         }
         if len(self.episodes) != len(rows) or not any(row["length"] for row in rows):
-            raise FramegaugeError(f"{root / 'meta'} lists no frames, or an episode twice.")
+            listing = root / "meta" / ("episodes" if self.is_shared else "episodes.jsonl")
+            raise FramegaugeError(f"{listing} lists no frames, or an episode twice.")
 
     def inside(self, relative: str) -> Path:
         if escapes(relative):

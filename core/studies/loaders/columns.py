@@ -23,18 +23,18 @@ SETTING = ("workers", "batch_size", "instances")
 
 MEASURES = {
     "images_per_second": Measure(
-        "Speed", "images per second", ",.0f", "Of all instances, up to a normalised batch.", True
+        "Speed", "images/s", ",.0f", "Of all instances, up to a normalised batch.", True
     ),
-    "speedup": Measure("Gain", "× torchvision-pil", ".2f", "With the same setting.", True),
-    "bytes_per_batch": Measure(
-        "Batch", "bytes", ",.0f", "What goes from the loader to the model's device.", False
+    "speedup": Measure("Gain", "× PIL", ".2f", "Over torchvision-pil with the same setting.", True),
+    "agreement": Measure(
+        "Agreement", "", ".3f", "Mean cosine of resnet18's features and the reference's.", True
     ),
     "max_error": Measure(
         "Largest error", "levels", ".0f", "Of any pixel against the reference, out of 255.", False
     ),
     "mean_error": Measure("Mean error", "levels", ".2f", "Against the reference.", False),
-    "agreement": Measure(
-        "Agreement", "", ".3f", "Mean cosine of resnet18's features and the reference's.", True
+    "bytes_per_batch": Measure(
+        "Batch", "bytes", ",.0f", "What goes from the loader to the model's device.", False
     ),
     **{
         name: Measure(label, "ms per image", ".2f", "On one core.", False)

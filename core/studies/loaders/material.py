@@ -14,7 +14,7 @@ from ...base.atomic import publishing
 from ...base.errors import FramegaugeError, reason
 from ...base.events import Record, Steps
 from ...base.frames import Pixels
-from ...base.images import load_image
+from ...base.images import image_facts, load_image
 from ...base.text import counted, printable
 from ...sources.images import ImageSource
 from ...sources.opening import open_spec
@@ -68,7 +68,13 @@ def _taken(source: Source, most: int | None, folder: Path) -> Steps[Record]:
         yield 0.9 * turn / count, f"Reading image {turn + 1:,} of {count:,}"
         index, name = turn * len(source) // count, source.frame_name(turn * len(source) // count)
         try:
-            sizes.add((pixels := source[index]).shape)
+            pixels = source[index]
+            if (
+                isinstance(source, ImageSource)
+                and image_facts(io.BytesIO(source.content(index)), name).is_depth
+            ):
+                raise FramegaugeError(f"{name} is 16-bit grey, which torchvision would clip.")
+            sizes.add(pixels.shape)
         except FramegaugeError as error:
             skipped.append(printable(str(error)))
             continue

@@ -18,7 +18,7 @@ from .spec import LoadersSpec
 from .timing import Plan, Team, device, local_team, one_thread, stage_columns, timed_passes
 from .variants import Variant
 
-_PREVIEWED = 16
+_PREVIEWED = 12
 
 
 def run_loaders(spec: LoadersSpec, bench: Bench) -> Iterator[Event]:
@@ -69,7 +69,9 @@ def _facts(material: Material, bench: Bench) -> Record:
             for file in files
         ],
         "preview_labels": [
-            material.classes[material.labels[index]] if len(material.classes) > 1 else file.stem
+            material.classes[label]
+            if len(material.classes) > 1 and (label := material.labels[index]) >= 0
+            else file.stem
             for index, file in zip(chosen, files, strict=True)
         ],
     }

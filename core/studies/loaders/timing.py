@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import pickle
+import random
 import tempfile
 import time
 from collections import defaultdict
@@ -53,6 +54,7 @@ class Team:
 
     def __init__(self, store: Any = None, rank: int = 0, size: int = 1) -> None:
         self._store, self.rank, self._size, self._turn = store, rank, size, 0
+        self.others: list[Any] = []  # the processes of the other instances, if we started them
 
     @classmethod
     def of_torchrun(cls) -> "Team | None":
@@ -67,6 +69,12 @@ class Team:
             return [value]
         self.tell(value)
         keys = [f"{self._turn}/{rank}" for rank in range(self._size)]
+        while self.others and not self._store.check(keys):
+            if not all(process.is_alive() for process in self.others) and not self._store.check(
+                keys
+            ):
+                raise RuntimeError("An instance died, most often for lack of memory")
+            time.sleep(0.002)
         values = [pickle.loads(self._store.get(key)) for key in keys]
         if failures := [one for one in values if isinstance(one, Exception)]:
             raise failures[0]
@@ -110,7 +118,8 @@ def local_team(size: int) -> Iterator[Team]:
         try:
             for process in others:
                 process.start()
-            yield (team := _team_at(path, 0, size))
+            (team := _team_at(path, 0, size)).others = others
+            yield team
             team.gathered()
         finally:
             for process in others:
@@ -155,7 +164,8 @@ def stage_columns(
     one_thread()
     normalize = Normalized().to(device())
     ms: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    sizes = {}
+    sizes, count = {}, max(map(len, variants.values()), default=0)
+    order = random.Random(0).sample(range(count), count)
 
     def one_batch(name: str, number: int) -> None:
         variant, spent, images = variants[name], defaultdict[str, float](float), []
@@ -166,7 +176,7 @@ def stage_columns(
             return result
 
         for index in range(number * batch_size, (number + 1) * batch_size):
-            value = index % len(variant)
+            value = order[index % len(order)]
             for stage, call in variant.stages.items():
                 value = timed(stage, call, value)
             images.append(value)

@@ -23,7 +23,7 @@ Stage = Callable[[Any], Any]
 
 
 class Variant:
-    """`length` samples, going round the material. Its `stages` lead from an index to a tensor."""
+    """`length` samples, spread over the material. Its `stages` lead from an index to a tensor."""
 
     def __init__(self, name: str, material: Material, task: str, size: int, length: int) -> None:
         self._labels, self._length = material.labels, length
@@ -49,7 +49,7 @@ class Variant:
         return self._length
 
     def __getitem__(self, index: int) -> tuple[Any, int]:
-        value: Any = (index := index % len(self._labels))
+        value: Any = (index := index * len(self._labels) // self._length)
         for stage in self.stages.values():
             value = stage(value)
         return value, self._labels[index]

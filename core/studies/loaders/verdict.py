@@ -77,13 +77,15 @@ def loader_code(row: Record, spec: Record, are_own_files: bool) -> str:
     )
     imports = ["ImageDataset", "Loader", *["Normalized"] * is_narrow]
     if name.startswith("torchvision"):
-        head, transform = _torchvision_code(name == REFERENCE, is_train, size)
+        head, decode, transform = _torchvision_code(name == REFERENCE, is_train, size)
+        remarks = ["def decode(data):", f"    return {decode}", "", *remarks]
     else:
         mode = "exact" if name == "exact" else "fast"
         head, imports = ["import torch"] * is_narrow, sorted([*imports, ours])
         transform = f"{ours}({size}, mode={mode!r}{', dtype=torch.uint8' * is_narrow})"
     options = f"batch_size={row['batch_size']}, workers={row['workers']}"
     options += ", shuffle=True, drop_remainder=True" * is_train
+    options += ", skip_unreadable=True" * (not name.startswith("torchvision"))
     remarks += [f"# Start {row['instances']} instances with torchrun."] * (row["instances"] > 1)
     return "\n".join(
         [
@@ -93,13 +95,13 @@ def loader_code(row: Record, spec: Record, are_own_files: bool) -> str:
             *remarks,
             f"transform = {transform}",
             f"dataset = ImageDataset({', '.join(where)})",
-            f"loader = Loader(dataset, {options}, skip_unreadable=True)",
+            f"loader = Loader(dataset, {options})",
             *["model = Normalized(model)  # yours, which now takes uint8 batches"] * is_narrow,
         ]
     )
 
 
-def _torchvision_code(on_pil: bool, is_train: bool, size: int) -> tuple[list[str], str]:
+def _torchvision_code(on_pil: bool, is_train: bool, size: int) -> tuple[list[str], str, str]:
     head = ["import torch", "from torchvision.io import decode_image"]
     head += ["from torchvision.transforms import v2 as T"]
     decode = 'decode_image(torch.frombuffer(bytearray(data), dtype=torch.uint8), "RGB", True)'
@@ -108,10 +110,10 @@ def _torchvision_code(on_pil: bool, is_train: bool, size: int) -> tuple[list[str
         head += ["from torchvision import transforms as T"]
         decode = 'ImageOps.exif_transpose(Image.open(io.BytesIO(data))).convert("RGB")'
     steps = [
-        f"lambda data: {decode}",
+        "decode",
         f"T.RandomResizedCrop({size})" if is_train else f"T.Resize({round(size * 256 / 224)})",
         "T.RandomHorizontalFlip()" if is_train else f"T.CenterCrop({size})",
         "T.ToTensor()" if on_pil else "T.ToDtype(torch.float32, scale=True)",
         "T.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))",
     ]
-    return head, "T.Compose([\n" + "".join(f"    {step},\n" for step in steps) + "])"
+    return head, decode, "T.Compose([\n" + "".join(f"    {step},\n" for step in steps) + "])"
