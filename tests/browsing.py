@@ -78,6 +78,8 @@ def expect_done(page):
 def choose(page, label, option):
     """Pick from a select box or multiselect."""
     box = page.get_by_role("combobox", name=label).last
+    box.evaluate("box => box.scrollIntoView({ block: 'center' })")  # a scroll closes its list
+    page.wait_for_timeout(100)
     box.click()
     box.fill(option)
     page.get_by_role("option", name=option).first.click()

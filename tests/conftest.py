@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import huggingface_hub.constants  # noqa: F401 - reads HF_ENDPOINT once, before any mock sets it
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -38,6 +39,20 @@ def home(tmp_path, monkeypatch):
     if (path / "runs").exists():
         for run in store.list_runs():
             control.cancel(run.id)
+
+
+@pytest.fixture(autouse=True)
+def own_core(request):
+    """ONNX Runtime's threads spin for each other, which wastes both cores beside another test."""
+    worker = os.environ.get("PYTEST_XDIST_WORKER")
+    runs_models = request.path.parent.name in ("models", "studies") or "docs" in request.path.name
+    if not (worker and runs_models and hasattr(os, "sched_setaffinity")):
+        yield
+        return
+    cores = sorted(os.sched_getaffinity(0))
+    os.sched_setaffinity(0, cores[int(worker[2:]) % len(cores) :: 2])
+    yield
+    os.sched_setaffinity(0, cores)
 
 
 @pytest.fixture(scope="session")

@@ -99,7 +99,7 @@ class Loader:
                 yield batch
 
     def _moved(self, tensor: Any) -> Any:
-        return tensor.to(self._device, non_blocking=self._device.type == "cuda")
+        return tensor.to(self._device, non_blocking=self._loader.pin_memory)
 
 
 def unchanged(batch: Any) -> Any:

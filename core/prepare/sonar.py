@@ -143,8 +143,8 @@ def _plan(job: SonarSpec) -> tuple[list[Clip], dict[str, str]]:
                         f"{one.file} could be for {first} or for {path}. Export them one by one."
                     )
             parts = parts_of(recording, found)
-            with SonarSource(recording, spec, parts) as first:
-                pixels = first.width * first.height
+            with SonarSource(recording, spec, parts) as source:
+                pixels = source.width * source.height
         except _AmbiguousError:
             raise
         except FramegaugeError as error:

@@ -69,11 +69,11 @@ def choose_frames(
                 "on. Name a calibration source."
             )
         beside, scored = source.window[-share:], Frameset.of(source, range(len(source) - share))
-    if len(beside) < min(_FEW_FRAMES, most):
-        notes.append(f"With under {_FEW_FRAMES} frames to calibrate on, INT8's figures are rough.")
     notes.append(
         f"With no calibration source, INT8 is calibrated on frames {beside[0]} to {beside[-1]} of "
         f"{source.name}, which are not scored."
+        + " So few make its figures rough."
+        * (len(beside) < min(_FEW_FRAMES, most))
     )
     with open_spec(source.spec.model_copy(update={"start": 0, "frames": None})) as whole:
         whole.name = source.name

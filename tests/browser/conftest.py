@@ -6,6 +6,11 @@ from playwright.sync_api import expect
 from browsing import chromium, dashboard, find_chromium
 
 expect.set_options(timeout=30_000)
+# Without a GPU, spinners and progress bars cost as much as the work that they wait for.
+_STILL = """addEventListener("DOMContentLoaded", () => {
+    document.head.appendChild(document.createElement("style")).textContent =
+        "* { animation: none !important; transition: none !important; }";
+})"""
 
 
 @pytest.fixture(scope="package")
@@ -20,7 +25,8 @@ def browser():
 @pytest.fixture
 def page(browser):
     """A tab that must raise no script error, and ask nothing of any other host."""
-    context = browser.new_context(viewport={"width": 1280, "height": 1500})
+    context = browser.new_context(viewport={"width": 1280, "height": 1500}, reduced_motion="reduce")
+    context.add_init_script(_STILL)
     tab, faults = context.new_page(), []
     tab.on("pageerror", lambda error: faults.append(error.message))
     tab.on("dialog", lambda dialog: (faults.append("a dialog"), dialog.dismiss()))

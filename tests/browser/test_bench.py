@@ -41,6 +41,7 @@ def test_one_click_gives_a_newcomer_a_result(page, address):
     expect_four_panels(page)
 
 
+@pytest.mark.slow
 def test_own_clip_and_settings_outlive_a_reload_and_a_restart(page, home):
     clip = shared("video/robot_exterior.mp4")
     with timing_lock(), dashboard(home) as address:  # the lock keeps the run from finishing

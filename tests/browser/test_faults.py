@@ -8,6 +8,7 @@ import time
 from contextlib import ExitStack, suppress
 
 import psutil
+import pytest
 from playwright.sync_api import expect
 
 from framegauge.core import quantize, sweep
@@ -99,6 +100,7 @@ def test_kills_at_random_moments_lose_nothing(page, home, tmp_path):
     ] == []
 
 
+@pytest.mark.slow
 def test_five_tabs_and_two_shells_at_once(page, address, program, folder):
     doomed = sweep(folder, crf=30).attrs["run"]
     name, tabs = add_path(str(folder)).name, [page, *(page.context.new_page() for _ in range(4))]

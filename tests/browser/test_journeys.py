@@ -1,7 +1,6 @@
 """Four whole jobs, as a newcomer does them in an empty workspace."""
 
 import io
-import shutil
 
 import numpy as np
 import pytest
@@ -12,6 +11,7 @@ from framegauge.core import open_source
 from framegauge.core.models.known_photo import known_photo
 from framegauge.core.runs import store
 from framegauge.core.runs.results import Results
+from framegauge.core.sonar.simulation import write_simulation
 
 from browsing import add_by_path, choose, close_menu, enter, expect_done, look, press, settle
 from clips import shared, write_video
@@ -24,11 +24,16 @@ def test_a_lerobot_dataset_gets_its_smallest_encoding(resnet, page, address, tmp
     page.get_by_text("Recommend", exact=True).first.click()
     enter(page, "Least PSNR, dB", "")
     page.get_by_text("Model", exact=True).click()
+    settle(page)
     choose(page, "Score with", "resnet18")
     enter(page, "Least agreement", 0.99)
     enter(page, "Frames that it sees", 4)
     page.get_by_text("Window", exact=True).click()
-    enter(page, "Frames", 16)
+    enter(page, "Frames", 8)
+    page.get_by_text("Loading and search").click()
+    for codec in ("HEVC", "AV1"):
+        page.get_by_role("button", name=f"Remove {codec}").click()
+        settle(page)
     look(page, "robots-1")
     press(page, "Run")
     expect_done(page)
@@ -82,11 +87,11 @@ def test_phone_photos_get_skeletons_and_a_verdict_on_int8(blazepose, page, addre
 
 
 def test_a_sonar_recording_is_seen_measured_and_exported(page, address, tmp_path):
-    recording = shutil.copy(shared("sonar/sample.aris"), tmp_path / "river.aris")
-    (tmp_path / "river_0_4.txt").write_text("2,1,280,900,60,40,-1,-1,-1,-1")
+    write_simulation(recording := tmp_path / "river.aris", 6)
+    (tmp_path / "river_0_4.txt").write_text("2,1,140,300,60,40,-1,-1,-1,-1")
     page.goto(f"{address}/datasets")
     add_by_path(page, recording)
-    expect(page.get_by_text("ARIS 1200, telephoto lens")).to_be_visible()
+    expect(page.get_by_text("ARIS 1800, 96 beams")).to_be_visible()
     expect(page.locator(".pane .tag:visible")).to_have_text(
         ["Together", "Echo", "Background removed", "Motion"]
     )
@@ -98,7 +103,7 @@ def test_a_sonar_recording_is_seen_measured_and_exported(page, address, tmp_path
     page.locator("#echogram").click()
     expect(page.locator(".viewer")).to_have_attribute("data-frame", "1")
     page.locator(".pane canvas").first.hover()
-    expect(page.locator("#readout")).to_contain_text("· 13.3")  # half way from 3.3 to 23.4 m
+    expect(page.locator("#readout")).to_contain_text("· 4.4")  # half way from 1.4 to 7.5 m
     look(page, "sonar-1")
     press(page, "Measure on Bench")
     press(page, "Run")
@@ -118,7 +123,7 @@ def test_a_sonar_recording_is_seen_measured_and_exported(page, address, tmp_path
     look(page, "sonar-3")
     box = (tmp_path / "river-yolo/labels/river_0_4/000001.txt").read_text().split()
     assert list(map(float, box)) == pytest.approx(
-        np.divide([0, 309, 919, 60, 40], [1, 607, 2003, 607, 2003]), abs=1e-5
+        np.divide([0, 169, 319, 60, 40], [1, 307, 517, 307, 517]), abs=1e-5
     )
 
 
@@ -151,8 +156,8 @@ def test_action_videos_are_costed_extracted_listed_and_loaded(resnet, page, addr
     assert lines.startswith("ApplyEyeMakeup/v_ApplyEyeMakeup_g01_c01 7 0\n")
     press(page, "Find the fastest loader")
     expect(page.get_by_text("How fast can you feed training?")).to_be_visible()
-    page.get_by_role("button", name="Remove 2", exact=True).click()
-    settle(page)
+    page.get_by_role("button", name="Clear all").first.click()
+    choose(page, "Workers", "0")
     press(page, "Run")
     expect_done(page)
     expect(page.get_by_text("images a second")).to_be_visible()

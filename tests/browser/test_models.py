@@ -5,6 +5,7 @@ import json
 import zipfile
 
 import numpy as np
+import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -58,6 +59,7 @@ def test_dropped_photos_get_skeletons(blazepose, page, address):
     expect(page.locator(".st-key-overlay-1 img")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_an_uploaded_model_is_recognised_used_and_exported(page, address):
     page.goto(f"{address}/pose")
     press(page, "Get or add models")
@@ -91,6 +93,7 @@ def test_an_uploaded_model_is_recognised_used_and_exported(page, address):
     expect(page.get_by_text("in sample:portrait#0")).to_be_visible()
 
 
+@pytest.mark.slow
 def test_precisions_are_compared_from_the_models_page(page, address, tmp_path):
     add_model(saved(encoder_model(), tmp_path / "small.onnx"), "small", "features")
     page.goto(f"{address}/models")

@@ -1,5 +1,6 @@
 """LeRobot datasets and depth in the dashboard."""
 
+import pytest
 from playwright.sync_api import expect
 
 from framegauge.core import sweep
@@ -10,6 +11,7 @@ from clips import shared, write_images
 from robots import depth_maps
 
 
+@pytest.mark.slow
 def test_a_dataset_is_previewed_and_swept(page, address):
     add_path(str(shared("lerobot/v30_video")))
     page.goto(f"{address}/datasets")

@@ -169,6 +169,7 @@ def test_a_module_that_tracing_would_misread_is_never_written_wrong(tmp_path):
     assert session.run(None, {"input": np.ones(6, np.float32)})[0].tolist() == [6] * 6
 
 
+@pytest.mark.slow
 def test_keypoint_rcnn_agrees_with_torchvision():
     torch.manual_seed(0)
     sizes = {

@@ -90,7 +90,6 @@ def test_a_cluster_gives_what_this_machine_gives_although_a_worker_is_killed(tmp
     local = extract(root, tmp_path / "local", **recipe)
     with faults.cluster(tmp_path) as cluster:
         crew = crew_of(scheduler=cluster.address)
-        check_that_faults_fail_alone(tmp_path / "faults", crew)
         run, held = (
             control.launch(extract_spec(root, tmp_path / "far", recipe_of(**recipe), crew)),
             [],
@@ -112,11 +111,19 @@ def test_a_cluster_gives_what_this_machine_gives_although_a_worker_is_killed(tmp
             12,
             published(tmp_path / "local"),
         )
+
+
+@pytest.mark.slow
+def test_every_job_and_fault_on_a_cluster(tmp_path):
+    root = write_tree(tmp_path / "videos", 12, 8)
+    with faults.cluster(tmp_path) as cluster:
         far = {"scheduler": str(cluster.file)}
+        check_that_faults_fail_alone(tmp_path / "faults", crew_of(**far))
         assert transcode(root / "class0", tmp_path / "a", "h264", **far).attrs["done"] == 6
         assert export_sonar("sample:sonar", tmp_path / "b", **far).attrs["done"] == 1
 
 
+@pytest.mark.slow
 def test_a_job_whose_scheduler_dies_stops_and_goes_on_here(tmp_path):
     root, out = write_tree(tmp_path / "videos", 10, 8), tmp_path / "out"
     with faults.cluster(tmp_path, workers=1) as cluster:

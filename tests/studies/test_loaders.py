@@ -66,6 +66,7 @@ def test_every_variant_on_awkward_photos_and_the_code_that_builds_it(cli, resnet
     assert all(b"exact" in exported(results, suffix) for suffix in FORMATS)
 
 
+@pytest.mark.slow
 def test_a_video_on_workers_and_instances(resnet, tmp_path, frames):
     video = write_video(tmp_path / "clip.mp4", frames)
     options = {"task": "train", "size": 32, "rounds": 3, "batch_size": 4}
@@ -76,6 +77,7 @@ def test_a_video_on_workers_and_instances(resnet, tmp_path, frames):
     assert table["max_error"][0] == 0 < table["mean_error"][1] < 10
 
 
+@pytest.mark.slow
 def test_under_torchrun(resnet, program):
     command = [Path(sys.executable).with_name("torchrun"), "--nproc-per-node=2", "--no-python"]
     command += ["--standalone", "--local-addr=127.0.0.1", program, "loaders", "generated:64x48"]

@@ -90,6 +90,7 @@ def test_a_higher_target_keeps_the_most_sensitive_layers_in_float(encoder, folde
     assert "No choice of layers holds" in recipe(1)[1][-1]
 
 
+@pytest.mark.slow
 def test_yolo_nas_keeps_its_people_and_their_confidences(tmp_path):
     photos = tmp_path / "photos"
     shutil.copytree(

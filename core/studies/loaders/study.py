@@ -38,7 +38,7 @@ def run_loaders(spec: LoadersSpec, bench: Bench) -> Iterator[Event]:
         setting = dict(zip(SETTING, values, strict=True))
         if (key := "-".join(map(str, values))) in bench.finished:
             continue
-        how = spec.model_dump(include={"task", "size", "rounds"}) | setting
+        how: Record = spec.model_dump(include={"task", "size", "rounds"}) | setting
         plan = Plan(material=material, variants=list(variants), **how)
         if plan.batch_size not in stages:
             stages[plan.batch_size] = stage_columns(variants, plan.batch_size)
