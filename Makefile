@@ -27,7 +27,7 @@ installs: .venv/.dev
 # The tests again, with every dependency at its lower bound.
 oldest:
 	$(PYTHON) -m venv --clear .venv/oldest
-	sed -n 's/.*"\([a-z_-]*\)>=\([0-9.]*\)".*/\1==\2/p' pyproject.toml > .venv/oldest/bounds.txt
+	sed -n 's/.*"\([a-z][a-z_-]*\)>=\([0-9.]*\)".*/\1==\2/p' pyproject.toml > .venv/oldest/bounds.txt
 	.venv/oldest/bin/pip install -c .venv/oldest/bounds.txt -e ".[dev]"
 	.venv/oldest/bin/pytest -n 2 --dist worksteal -m "not slow" $(ARGS)
 
