@@ -76,7 +76,7 @@ def _download(repository: str, relative: str, target: Path) -> None:
 
 def _listing(repository: str) -> dict[str, int]:
     """Every file, with its size."""
-    from huggingface_hub import HfApi, RepoFile
+    from huggingface_hub.hf_api import HfApi, RepoFile
     from huggingface_hub.errors import HfHubHTTPError
 
     api = HfApi(os.environ.get("HF_ENDPOINT"))

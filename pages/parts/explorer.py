@@ -41,6 +41,7 @@ _FILTERS = {
 
 def explorer(run: Run) -> None:
     results = sweep_results(run)
+    run = results.run  # it may have moved on, and the heading must agree with the progress bar
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(f"{status_badge(run)} {markdown_text(run.title)}", width="stretch")
         resume_button(run)

@@ -26,7 +26,7 @@ _GRID_COLUMNS = 6
 def loaders_explorer(run: Run) -> None:
     results = results_of(run)
     assert isinstance(results, LoaderResults)
-    run_heading(run)
+    run_heading(run := results.run)
     with st.container():  # one slot however much it holds, so the charts below keep their state
         run_progress(results)
         for number, sentence in enumerate(map(markdown_text, results.verdict)):

@@ -31,7 +31,7 @@ _TABS = ("Worst cases", "Layer sensitivity", "Drift by joint", "Calibration imag
 
 def precision_explorer(run: Run) -> None:
     results = precision_results(run)
-    run_heading(run)
+    run_heading(results.run)
     with st.container():  # one slot however much it holds, so the charts below keep their state
         run_progress(results)
         for sentence in results.verdict:
