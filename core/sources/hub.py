@@ -76,8 +76,8 @@ def _download(repository: str, relative: str, target: Path) -> None:
 
 def _listing(repository: str) -> dict[str, int]:
     """Every file, with its size."""
-    from huggingface_hub.hf_api import HfApi, RepoFile
     from huggingface_hub.errors import HfHubHTTPError
+    from huggingface_hub.hf_api import HfApi, RepoFile
 
     api = HfApi(os.environ.get("HF_ENDPOINT"))
     try:

@@ -137,7 +137,11 @@ def test_a_run_outlives_its_shell_but_not_ctrl_c(program, folder, sent, status):
 
 
 def test_progress_rises_and_tells_the_time_left(folder):
-    states = list(control.follow(control.launch(sweep_spec(folder, crf=range(40), pattern="1_frame,6_frames"))))
+    states = list(
+        control.follow(
+            control.launch(sweep_spec(folder, crf=range(40), pattern="1_frame,6_frames"))
+        )
+    )
     shares = [run.share_done for run in states]
     assert shares == sorted(shares)
     assert shares[-1] == 1
