@@ -6,6 +6,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
+import av.filter
 import numpy as np
 import pytest
 from PIL import Image
@@ -36,10 +37,11 @@ def moving_frames(count, width=96, height=64, seed=0):
 def write_video(path, frames, codec="libx264", pix_fmt="yuv420p", times=None, **options):
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate=25, options=options)
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.pix_fmt, stream.thread_count = pix_fmt, 1
+        context = stream.codec_context
+        context.height, context.width = frames[0].shape[:2]
+        context.pix_fmt, context.thread_count = pix_fmt, 1
         with priority_kept():
-            stream.codec_context.open()
+            context.open()
         for number, pixels in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
             frame.pts, frame.time_base = times[number] if times else number, Fraction(1, 25)
@@ -55,13 +57,27 @@ def write_images(folder, frames, name="frame{}.png"):
     return folder
 
 
+def rgb_of(frame):
+    """By the frame's matrix and range. Before 18, only PyAV's filters heed those."""
+    if int(av.__version__.partition(".")[0]) >= 18:
+        return frame.to_ndarray(format="rgb24").copy()
+    graph = av.filter.Graph()
+    source = graph.add_buffer(
+        width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1, 25)
+    )
+    steps = graph.add("scale", "flags=bilinear"), graph.add("format", "rgb24")
+    graph.link_nodes(source, *steps, graph.add("buffersink")).configure()
+    graph.push(frame)
+    return graph.pull().to_ndarray().copy()
+
+
 def decoded_in_order(path):
     """Sequential decoding: what every frame number means."""
     frames = []
     with av.open(str(path)) as container:
         for packet in container.demux(video=0):
             try:
-                frames += [frame.to_ndarray(format="rgb24").copy() for frame in packet.decode()]
+                frames += [rgb_of(frame) for frame in packet.decode()]
             except av.InvalidDataError:
                 assert not frames, "only a start inside a GOP may fail"
     return np.stack(frames)

@@ -1,4 +1,4 @@
-"""VMAF through the libvmaf inside PyAV."""
+"""VMAF: by the libvmaf inside PyAV, or where that has none, by its port to PyTorch."""
 
 import gc
 import json
@@ -15,13 +15,20 @@ import av.filter
 from ..base.errors import UnsupportedError
 from ..base.frames import Pixels
 
+HAS_LIBVMAF = "libvmaf" in av.filter.filters_available  # from PyAV 18.1 on
 SMALLEST_SIDE = 33  # libvmaf's four-level wavelet reads out of bounds below this
 
+Pairs = Iterable[tuple[Pixels, Pixels]]
 
-def vmaf_scores(pairs: Iterable[tuple[Pixels, Pixels]], size_wh: tuple[int, int]) -> list[float]:
+
+def vmaf_scores(pairs: Pairs, size_wh: tuple[int, int]) -> list[float]:
     """The default model's score for each (original, decoded) pair, on BT.601 luma."""
     if min(size_wh) < SMALLEST_SIDE:
         raise UnsupportedError(f"VMAF needs frames of at least {SMALLEST_SIDE} pixels a side.")
+    return by_libvmaf(pairs, size_wh) if HAS_LIBVMAF else by_torch(pairs)
+
+
+def by_libvmaf(pairs: Pairs, size_wh: tuple[int, int]) -> list[float]:
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "vmaf.json")
         _run_filter(pairs, size_wh, log)
@@ -30,9 +37,35 @@ def vmaf_scores(pairs: Iterable[tuple[Pixels, Pixels]], size_wh: tuple[int, int]
     return [float(frame["metrics"]["vmaf"]) for frame in frames]
 
 
-def _run_filter(
-    pairs: Iterable[tuple[Pixels, Pixels]], size_wh: tuple[int, int], log: Path
-) -> None:
+def by_torch(pairs: Pairs) -> list[float]:
+    """A frame at a time, so that a clip of any length fits in memory."""
+    import torch
+    from vmaf_torch import VMAF
+
+    model, previous, features, motions = VMAF(clip_score=True), None, [], []
+    with torch.no_grad():
+        for pair in pairs:
+            original, decoded = (
+                torch.tensor(_yuv(pixels).to_ndarray()[None, :1]).float() for pixels in pair
+            )
+            both = torch.cat([original if previous is None else previous, original])
+            motions.append(model.compute_motion(both)[1:])
+            adm = model.compute_adm_score(original, decoded)
+            features.append((adm, model.compute_vif_features(original, decoded)))
+            previous = original
+        # The model takes the lesser of the motions into a frame and out of it.
+        lesser = map(torch.minimum, motions, motions[1:] + motions[-1:])
+        return [
+            float(model.predict(adm, motion, vif))
+            for (adm, vif), motion in zip(features, lesser, strict=True)
+        ]
+
+
+def _yuv(pixels: Pixels) -> av.VideoFrame:
+    return av.VideoFrame.from_ndarray(pixels, "rgb24").reformat(format="yuv444p")
+
+
+def _run_filter(pairs: Pairs, size_wh: tuple[int, int], log: Path) -> None:
     graph, tick = av.filter.Graph(), Fraction(1, 30)
     scorer = graph.add(
         "libvmaf", log_path=str(log), log_fmt="json", n_threads=str(os.cpu_count() or 1)
@@ -55,7 +88,7 @@ def _run_filter(
 
     for number, pair in enumerate(pairs):
         for buffer, pixels in zip(inputs, pair, strict=True):
-            frame = av.VideoFrame.from_ndarray(pixels, "rgb24").reformat(format="yuv444p")
+            frame = _yuv(pixels)
             frame.pts, frame.time_base = number, tick
             buffer.push(frame)
         discard_output()

@@ -69,7 +69,8 @@ def convert(clip: Clip, encoding: Encoding, path: Path, threads: int = 0) -> Rec
 
     if clip.video and _can_pass_through(clip.video, encoding):
         comment = clip.depth.comment if clip.depth else ""
-        encode_frames(untouched(clip.video), clip.fps, encoding, path, comment, threads)
+        colours = clip.video.facts.primaries, clip.video.facts.transfer
+        encode_frames(untouched(clip.video), colours, clip.fps, encoding, path, comment, threads)
     else:
         notes.update(clip.notes)
         write_encoding(pictures(), clip.size_wh, clip.fps, encoding, path, clip.depth, threads)

@@ -4,9 +4,10 @@ import os
 import shlex
 import subprocess
 
-from .encoder import encoder_options, is_full_range, padded_size, pixel_layout
+from .encoder import encoder_options, padded_size, pixel_layout
 from .encoding import Encoding
 from .picture import size_comment
+from .pyav import is_full_range
 
 
 def ffmpeg_arguments(

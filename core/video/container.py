@@ -14,6 +14,7 @@ from av.video.stream import VideoStream
 
 from ..base.errors import FramegaugeError, reason
 from ..base.frames import MAX_PIXELS
+from .pyav import ANY_TAGS, promised_mp4_bytes
 
 if TYPE_CHECKING:
     VideoPacket = av.Packet[VideoStream]
@@ -35,16 +36,18 @@ _MATROSKA, _MATROSKA_SEGMENT = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"
 def open_video(path: Path) -> tuple[InputContainer, VideoStream]:
     head = _head(path)
     try:
-        container = av.open(str(path), container_options=_OPTIONS, metadata_errors="replace")
+        container = av.open(str(path), container_options=_OPTIONS, **ANY_TAGS)
     except (av.FFmpegError, ValueError) as error:
         raise FramegaugeError(f"{path} {_why_unreadable(head)}") from error
     for stream in container.streams.video:
         if not stream.disposition & Disposition.attached_pic and stream.codec_context:
-            if stream.width * stream.height <= MAX_PIXELS:
+            width, height = stream.codec_context.width, stream.codec_context.height
+            if width * height <= MAX_PIXELS:
                 return container, stream
-            size = f"{stream.width}×{stream.height}"
             container.close()
-            raise FramegaugeError(f"{path} is {size}; the limit is {MAX_PIXELS:,} pixels.")
+            raise FramegaugeError(
+                f"{path} is {width}×{height}; the limit is {MAX_PIXELS:,} pixels."
+            )
     has_unknown_codec = any(not stream.codec_context for stream in container.streams.video)
     has_audio = bool(container.streams.audio)
     container.close()
@@ -84,10 +87,8 @@ def packets_of(container: InputContainer, stream: VideoStream) -> Iterator[Video
 
 def refuse_if_cut_off(path: Path, stream: VideoStream) -> None:
     """Compare the file's length with what its own headers promise."""
-    promised = _promised_bytes(_head(path))
-    if "mov" in stream.container.format.name and len(stream.index_entries):
-        last = stream.index_entries[len(stream.index_entries) - 1]
-        promised = last.pos + last.size
+    is_mp4 = "mov" in stream.container.format.name
+    promised = promised_mp4_bytes(path, stream) if is_mp4 else _promised_bytes(_head(path))
     if (size := path.stat().st_size) < promised:
         raise FramegaugeError(
             f"{path} is cut off: it has {size:,} bytes where its header promises {promised:,}. "

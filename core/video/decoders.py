@@ -21,6 +21,7 @@ import numpy as np
 from ..base.errors import UnsupportedError, reason
 from ..base.frames import Pixels
 from .facts import video_facts
+from .pyav import ONE_THREAD
 from .stills import StillsReader
 from .stored import open_encoding
 
@@ -43,7 +44,7 @@ def _pyav(path: Path) -> Iterator[Read]:
         found, last = {}, max(indices)
         with av.open(str(path)) as container:
             stream = container.streams.video[0]
-            stream.thread_count = 1
+            stream.codec_context.thread_count = 1
             assert stream.guessed_rate is not None
             assert stream.time_base is not None
             frames_per_tick = stream.guessed_rate * stream.time_base
@@ -51,7 +52,7 @@ def _pyav(path: Path) -> Iterator[Read]:
             for frame in container.decode(stream):
                 index = round((frame.pts or 0) * frames_per_tick)
                 if index in indices:
-                    found[index] = frame.to_ndarray(format="rgb24", threads=1)
+                    found[index] = frame.to_ndarray(format="rgb24", **ONE_THREAD)
                 if index >= last:
                     break
         return _stacked([found[index] for index in indices])
@@ -61,8 +62,8 @@ def _pyav(path: Path) -> Iterator[Read]:
 
 def _pyav_still(file: Path) -> np.ndarray:
     with av.open(str(file), container_options={"pattern_type": "none"}) as container:
-        container.streams.video[0].thread_count = 1
-        return next(container.decode(video=0)).to_ndarray(format="rgb24", threads=1)
+        container.streams.video[0].codec_context.thread_count = 1
+        return next(container.decode(video=0)).to_ndarray(format="rgb24", **ONE_THREAD)
 
 
 @contextmanager
@@ -107,7 +108,10 @@ def torchcodec_reader(path: Path, seek_mode: str = "exact") -> Iterator[Read]:
 
 
 def _torchcodec_still(file: Path) -> np.ndarray:
-    return np.asarray(_module("torchcodec.decoders").decode_image(file).permute(1, 2, 0).numpy())
+    decoders = _module("torchcodec.decoders")
+    if not hasattr(decoders, "decode_image"):  # LeRobot allows far older ones than `peers` does
+        raise UnsupportedError("torchcodec reads images from version 0.16 on.")
+    return np.asarray(decoders.decode_image(file).permute(1, 2, 0).numpy())
 
 
 @contextmanager

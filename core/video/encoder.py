@@ -11,7 +11,7 @@ from pathlib import Path
 import av
 import numpy as np
 from av.codec.context import ThreadType
-from av.video.reformatter import ColorPrimaries, ColorRange, Colorspace, ColorTrc, VideoReformatter
+from av.video.reformatter import ColorRange, VideoReformatter
 from av.video.stream import VideoStream
 
 from ..base.errors import UnsupportedError, reason
@@ -21,10 +21,12 @@ from .depth import CODES, DepthScale
 from .encoding import Encoding
 from .picture import size_comment
 from .priority import priority_kept
+from .pyav import from_rgb, is_full_range
 
 os.environ.setdefault("SVT_LOG", "0")  # SVT-AV1 prints a banner past FFmpeg's logging
 
 _RGB_MATRIX, _BT601_MATRIX = 0, 6  # FFmpeg's AVColorSpace
+_SRGB = (1, 13)  # its AVColorPrimaries and AVColorTransferCharacteristic
 
 
 def encode_video(
@@ -52,13 +54,8 @@ def encode_video(
                 pixels if codes is None else codes[pixels], layout.name
             )
         padded = pixels if (width, height) == size_wh else np.pad(pixels, padding, "edge")
-        return reformatter.reformat(
-            av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(padded), "rgb24"),
-            format=layout.name,
-            dst_colorspace=None if layout.is_rgb else Colorspace.ITU601,
-            dst_color_range=colour_range,
-            threads=1,
-        )
+        rgb = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(padded), "rgb24")
+        return from_rgb(reformatter, rgb, layout)
 
     def tagged() -> Iterator[av.VideoFrame]:
         for number, frame in enumerate(map(converted, frames)):
@@ -67,31 +64,33 @@ def encode_video(
                 _RGB_MATRIX if layout.is_rgb else _BT601_MATRIX,
                 colour_range,
             )
-            frame.color_primaries, frame.color_trc = ColorPrimaries.BT709, ColorTrc.IEC61966_2_1
             yield frame
 
     comment = (
         depth.comment if depth else "" if (width, height) == size_wh else size_comment(*size_wh)
     )
-    encode_frames(tagged(), fps, encoding, path, comment, threads)
+    encode_frames(tagged(), _SRGB, fps, encoding, path, comment, threads)
 
 
 def encode_frames(
     frames: Iterator[av.VideoFrame],
+    primaries_and_transfer: tuple[int, int],
     fps: Fraction,
     encoding: Encoding,
     path: Path,
     comment: str = "",
     threads: int = 0,
 ) -> None:
-    """Frames already in the encoding's pixel format, with their own times and colour tags."""
+    """Frames already in the encoding's pixel format, with their own times, matrix and range."""
     options, head = encoder_options(encoding), list(islice(frames, 3))
     with av.open(str(path), "w", container_options={"fflags": "+bitexact"}) as container:
         if comment:
             container.metadata["comment"] = comment
         stream = container.add_stream(encoding.traits.encoder, rate=fps, options=options)
         assert isinstance(stream, VideoStream)
-        stream.codec_context.thread_count = threads
+        context = stream.codec_context
+        context.thread_count = threads
+        context.color_primaries, context.color_trc = primaries_and_transfer
         _open_encoder(stream, head[0], encoding)
         for frame in chain(head, frames, [None]):
             for packet in stream.encode(frame):
@@ -145,15 +144,11 @@ def padded_size(size_wh: tuple[int, int], layout: av.VideoFormat) -> tuple[int, 
     return size_wh[0] + -size_wh[0] % block_w, size_wh[1] + -size_wh[1] % block_h
 
 
-def is_full_range(layout: av.VideoFormat) -> bool:
-    return layout.is_rgb or layout.name.startswith(("yuvj", "gray"))
-
-
 def _open_encoder(stream: VideoStream, like: av.VideoFrame, encoding: Encoding) -> None:
     context, layout = stream.codec_context, like.format
     context.width, context.height = size_wh = like.width, like.height
     context.pix_fmt = layout.name
-    for tag in ("time_base", "colorspace", "color_range", "color_primaries", "color_trc"):
+    for tag in ("time_base", "colorspace", "color_range"):
         setattr(context, tag, getattr(like, tag))
     # As the ffmpeg command does. PyAV's slice threads would cut frames up and cost bytes.
     context.thread_type = ThreadType.AUTO

@@ -7,12 +7,13 @@ from itertools import chain
 from pathlib import Path
 
 import av
-from av.video.reformatter import ColorTrc
 from av.video.stream import VideoStream
 
 from ..base.errors import FramegaugeError
 from .container import opened_video, packets_of
 from .picture import Geometry, comment_in
+
+_PQ, _HLG = 16, 18  # FFmpeg's AVColorTransferCharacteristic
 
 
 @dataclass(frozen=True)
@@ -23,10 +24,15 @@ class VideoFacts:
     fps: Fraction | None
     geometry: Geometry
     lossy: bool
-    hdr: bool
+    primaries: int
+    transfer: int
     duration_seconds: float | None
     has_audio: bool
     comment: str
+
+    @property
+    def hdr(self) -> bool:
+        return self.transfer in (_PQ, _HLG)
 
 
 def video_facts(path: Path) -> VideoFacts:
@@ -43,7 +49,8 @@ def video_facts(path: Path) -> VideoFacts:
                         fps=_rate(stream),
                         geometry=Geometry.of(frame, container.metadata),
                         lossy=bool(decoder.codec.lossy),
-                        hdr=frame.color_trc in (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67),
+                        primaries=decoder.color_primaries,
+                        transfer=decoder.color_trc,
                         duration_seconds=float(stream.duration * stream.time_base)
                         if stream.duration and stream.time_base
                         else None,

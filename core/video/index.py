@@ -17,6 +17,7 @@ from .bitstream import UntrustedError, parser_for
 from .container import opened_video, packets_of, refuse_if_cut_off
 from .packets import PacketTable
 from .picture import RgbConverter
+from .pyav import hides_side_data
 
 
 def _numbers() -> "array[int]":
@@ -72,6 +73,7 @@ def index_from_headers(path: Path) -> HeaderIndex:
     shown, times, orders = _numbers(), _numbers(), _numbers()
     with opened_video(path) as (container, stream):
         refuse_if_cut_off(path, stream)
+        index.packets.has_side_data = hides_side_data(path, stream)
         codec, extradata = stream.codec_context.codec, stream.codec_context.extradata
         tick = float(stream.time_base or 0)
         try:
@@ -121,6 +123,7 @@ def index_by_decoding(path: Path) -> DecodedIndex:
     broken: list[int] = []
     size_wh = None
     with opened_video(path) as (container, stream):
+        index.packets.has_side_data = hides_side_data(path, stream)
         decoder = stream.codec_context
         decoder.thread_count = 1  # FFmpeg's repairs of damage are repeatable only so
         for number, packet in enumerate(chain(packets_of(container, stream), [None])):

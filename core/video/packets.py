@@ -14,6 +14,7 @@ from av.video.stream import VideoStream
 
 from ..base.errors import FramegaugeError, reason
 from .container import VideoPacket, new_packet, open_video, packets_of
+from .pyav import SHOWS_SIDE_DATA
 
 _BLOCK_HEADER_BYTES = 32  # containers point at a small header before a packet's data
 _READ_ON_PACKETS = 64  # closer than this, demuxing on beats seeking
@@ -42,7 +43,9 @@ class PacketTable:
         self.positions.append(-1 if packet.pos is None else packet.pos)
         self.sizes.append(packet.size)
         self.checksums.append(zlib.crc32(packet))
-        if packet.has_sidedata("new_extradata") or packet.has_sidedata("palette"):
+        if SHOWS_SIDE_DATA and (
+            packet.has_sidedata("new_extradata") or packet.has_sidedata("palette")
+        ):
             self.has_side_data = True
 
     def holds(self, number: int, packet: VideoPacket) -> bool:

@@ -10,6 +10,7 @@ from av.sidedata.sidedata import Type
 from av.video.reformatter import VideoReformatter
 
 from ..base.frames import Pixels
+from .pyav import to_rgb
 from .swscale import Convert, direct_converter
 
 # Our encoder pads odd sizes for chroma subsampling and leaves the true size in the comment tag.
@@ -90,6 +91,5 @@ class RgbConverter:
         if self._direct:
             self._direct(frame, out)
         else:
-            # One thread: a pool costs more than it saves here, and does not survive a fork.
-            out[:] = self._reformatter.reformat(frame, format="rgb24", threads=1).to_ndarray()
+            out[:] = to_rgb(self._reformatter, frame).to_ndarray()
         return out

@@ -15,6 +15,7 @@ import av.video.reformatter
 import numpy as np
 
 from ..base.frames import Pixels
+from .pyav import to_rgb
 
 Convert = Callable[[av.VideoFrame, Pixels], None]
 
@@ -66,7 +67,7 @@ def _matches_pyav(convert: Convert, like: av.VideoFrame) -> bool:
         plane.update(np.resize(tile, plane.buffer_size).tobytes())
     ours = np.empty((like.height, like.width, 3), np.uint8)
     convert(noise, ours)
-    theirs = av.video.reformatter.VideoReformatter().reformat(noise, format="rgb24", threads=1)
+    theirs = to_rgb(av.video.reformatter.VideoReformatter(), noise)
     return np.array_equal(ours, theirs.to_ndarray())
 
 

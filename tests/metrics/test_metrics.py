@@ -4,12 +4,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
+from framegauge.core import VideoReader
 from framegauge.core.metrics.pixels import frame_error, per_pixel_l2_error, psnr, ssim
 from framegauge.core.metrics.timing import interleaved_ms, median_interval, ratio
 from framegauge.core.metrics.tradeoffs import bd_rate, most_balanced, pareto_front
-from framegauge.core.metrics.vmaf import vmaf_scores
+from framegauge.core.metrics.vmaf import HAS_LIBVMAF, by_libvmaf, by_torch, vmaf_scores
 
-from clips import moving_frames
+from clips import moving_frames, shared
 
 
 def noisy(frames, spread, seed=0):
@@ -50,6 +51,16 @@ def test_vmaf_falls_with_blur_and_knows_which_side_is_the_original():
     assert len(same) == 4
     assert min(same) > 97
     assert np.mean(blurred) < min(90, np.mean(sharpened))
+
+
+@pytest.mark.skipif(not HAS_LIBVMAF, reason="this PyAV has no libvmaf to compare with")
+@pytest.mark.parametrize(("size_wh", "within"), [((320, 192), 0.1), ((64, 64), 0.3)])
+def test_the_port_of_vmaf_agrees_with_libvmaf(size_wh, within):
+    frames = VideoReader(shared("video/robot_wrist.mp4"))[20:28][:, : size_wh[1], : size_wh[0]]
+    pairs = list(zip(frames.copy(), noisy(frames // 16 * 16, 3), strict=True))
+    expected = by_libvmaf(pairs, size_wh)
+    assert np.mean(expected) < 97
+    assert by_torch(pairs) == pytest.approx(expected, abs=within)
 
 
 def test_contenders_take_turns_in_changing_order():

@@ -14,7 +14,7 @@ from framegauge.core.video.patterns import pattern_named, requests
 from framegauge.core.video.stored import open_encoding, stored_name, write_encoding
 from framegauge.core.video.swscale import direct_converter
 
-from clips import decoded_in_order, ffmpeg, moving_frames
+from clips import decoded_in_order, ffmpeg, moving_frames, rgb_of
 
 COLOURS = np.array([(220, 30, 30), (40, 200, 60), (30, 60, 230), (12, 12, 12)], np.uint8)
 
@@ -130,7 +130,7 @@ def test_direct_conversion_equals_pyavs(matrix, colour_range):
     frame.colorspace, frame.color_range = matrix, colour_range
     guarded = np.full((34, 80, 3), 7, np.uint8)
     direct_converter(frame)(frame, guarded[1:-1])
-    assert np.array_equal(guarded[1:-1], frame.to_ndarray(format="rgb24"))
+    assert np.array_equal(guarded[1:-1], rgb_of(frame))
     assert (guarded[[0, -1]] == 7).all()
 
 

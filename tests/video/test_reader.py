@@ -3,10 +3,10 @@
 import json
 import multiprocessing
 import pickle
+import struct
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
-import av
 import numpy as np
 import pytest
 
@@ -85,12 +85,13 @@ def test_indexing(clip):
 @pytest.mark.parametrize("mirrored", [False, True])
 def test_turned_and_mirrored_video_is_upright(tmp_path, clip, degrees, mirrored):
     path, stored = clip
-    with av.open(str(path)) as source, av.open(str(tmp_path / "turned.mov"), "w") as out:
-        stream = out.add_stream_from_template(source.streams.video[0])
-        stream.set_display_rotation(degrees, hflip=mirrored)
-        for packet in filter(lambda packet: packet.size, source.demux(video=0)):
-            packet.stream = stream
-            out.mux(packet)
+    # The track's display matrix, in 16.16, which only the newest PyAV can write.
+    cos, sin = ([1, 0, -1, 0][(degrees // 90 - quarter) % 4] << 16 for quarter in (0, 1))
+    flip = -1 if mirrored else 1
+    content = bytearray(path.read_bytes())
+    matrix = content.rindex(b"tkhd") + 44
+    struct.pack_into(">5i", content, matrix, flip * cos, -sin, 0, flip * sin, cos)
+    (tmp_path / "turned.mov").write_bytes(content)
     upright = np.rot90(stored[20], degrees // 90)
     assert np.array_equal(
         VideoReader(tmp_path / "turned.mov")[20], upright[:, :: -1 if mirrored else 1]
@@ -104,7 +105,7 @@ def check_reads(video, expected, seed):
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize("threads", [1, 2])
-@pytest.mark.parametrize("method", multiprocessing.get_all_start_methods()[:2])
+@pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
 def test_parent_and_children_read_at_once(clip, method, threads):
     path, expected = clip
     with VideoReader(path, threads=threads) as video:

@@ -2,6 +2,7 @@
 
 from itertools import accumulate
 
+import av
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -45,7 +46,9 @@ WRITERS = {
         [
             {"preset": "10", "svtav1-params": params}
             for params in (
-                *("tune=1", "pred-struct=1", "hierarchical-levels=3", "irefresh-type=1"),
+                *("tune=1", "pred-struct=1", "irefresh-type=1"),
+                # With it, the SVT-AV1 3.1 in these now and then never ends a file.
+                *([] if av.__version__[:2] in ("16", "17") else ["hierarchical-levels=3"]),
                 *("film-grain=8", "scm=1", "enable-overlays=1"),
             )
         ],

@@ -14,6 +14,7 @@ from av.video.reformatter import ColorRange, VideoReformatter
 from ...base.errors import FramegaugeError
 from ...video.container import opened_video, packets_of, refuse_if_cut_off
 from ...video.picture import Geometry, RgbConverter
+from ...video.pyav import scaled
 from .recipe import Recipe
 
 _JPEG_MATRICES = (2, 5, 6)  # unspecified and BT.601's two tags: JPEG's own colours
@@ -56,10 +57,7 @@ def pictures_of(path: Path, recipe: Recipe) -> Iterator[Picture]:
             upright = np.ascontiguousarray(geometry.upright(to_rgb(frame)))
             frame = av.VideoFrame.from_numpy_buffer(upright, "rgb24")
         if size_wh != (frame.width, frame.height):
-            full = ColorRange.JPEG if _has_jpeg_colours(frame) else None  # for nothing, on the way
-            frame = scaler.reformat(
-                frame, *size_wh, interpolation="BILINEAR", dst_color_range=full, threads=1
-            )
+            frame = scaled(scaler, frame, size_wh, to_full=_has_jpeg_colours(frame))
         yield Picture(_jpeg_planes(frame) or [to_rgb(frame)])
     if geometry is None:
         raise FramegaugeError(f"{path} has no frame that can be decoded.")
