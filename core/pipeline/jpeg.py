@@ -3,14 +3,12 @@
 import io
 import math
 import struct
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 import simplejpeg
-import turbojpeg
 
 from ..base.errors import FramegaugeError
 from ..base.frames import MAX_PIXELS, Pixels
@@ -21,12 +19,9 @@ SHRINKS = (8, 4, 2, 1)  # libjpeg-turbo has others, but no fast code for them
 UNNAMED = "The image"
 _BLOCK = 32  # a multiple of every block size; also the margin that smooths colour at a cut
 _FRAME_MARKERS, _SCAN, _APP1 = (0xC0, 0xC1, 0xC2), 0xDA, 0xE1
-_SMALL_SHARE = 1 / 8  # cropping recodes the whole file, which a larger crop never repays
 # By EXIF orientation: whether the stored picture is transposed, and then the steps in x and y.
 _TURNS = {2: (0, -1, 1), 3: (0, -1, -1), 4: (0, 1, -1), 5: (1, 1, 1), 6: (1, -1, 1)}
 _TURNS |= {7: (1, -1, -1), 8: (1, 1, -1)}
-
-_crop_is_faster: dict[tuple[int, ...], bool] = {}
 
 
 class Jpeg(NamedTuple):
@@ -35,7 +30,6 @@ class Jpeg(NamedTuple):
     data: bytes
     size_at: int  # where the header has its height
     stored_wh: tuple[int, int]
-    is_progressive: bool
     turn: tuple[int, int, int]
 
     @classmethod
@@ -51,7 +45,7 @@ class Jpeg(NamedTuple):
                 ):
                     return None
                 turn = _TURNS.get(image_orientation(data) if has_tags else 1, (0, 1, 1))
-                return cls(data, frame + 5, (width, height), data[frame + 1] == 0xC2, turn)
+                return cls(data, frame + 5, (width, height), turn)
             frame, has_tags = at if marker in _FRAME_MARKERS else frame, has_tags or marker == _APP1
             at += 2 + int.from_bytes(data[at + 2 : at + 4])
         return None
@@ -82,40 +76,13 @@ class Jpeg(NamedTuple):
         )
         return left, top, right, bottom
 
-    def by_cropping(self, blocks: Box, shrink: int, is_rough: bool) -> Pixels:
-        """Cuts the blocks out losslessly, and decodes those."""
-        left, top, right, bottom = blocks
-        sides = {"x": left, "y": top, "w": right - left, "h": bottom - top}
-        data = turbojpeg.transform(self.data, **sides, crop=True, perfect=False, copynone=True)
-        return _decoded(data, (right - left, bottom - top), shrink, is_rough)
-
-    def by_stopping(self, blocks: Box, shrink: int, is_rough: bool) -> Pixels:
+    def decoded(self, blocks: Box, shrink: int, is_rough: bool) -> Pixels:
         """Tells the decoder that the picture ends below the blocks, so that it stops there."""
         left, top, right, bottom = blocks
         data = bytearray(self.data)
         data[self.size_at : self.size_at + 2] = bottom.to_bytes(2)
         pixels = _decoded(data, (self.stored_wh[0], bottom), shrink, is_rough)
         return pixels[top // shrink :, left // shrink : -(-right // shrink)]
-
-    def quickly(self, blocks: Box, shrink: int) -> Pixels:
-        """The two ways give the same pixels. They race once for each kind of picture and crop."""
-        area, whole = (blocks[2] - blocks[0]) * (blocks[3] - blocks[1]), math.prod(self.stored_wh)
-        if area > _SMALL_SHARE * whole:
-            return self.by_stopping(blocks, shrink, True)
-        kind = whole.bit_length() // 2, (whole // len(self.data)).bit_length(), shrink
-        kind += self.is_progressive, 2 * blocks[3] > self.stored_wh[1]  # type: ignore[assignment]
-        ways = self.by_stopping, self.by_cropping
-        if kind not in _crop_is_faster:
-            seconds = [math.inf, math.inf]
-            for number, way in enumerate(ways):
-                with suppress(RuntimeError):
-                    start = time.perf_counter()
-                    way(blocks, shrink, True)
-                    seconds[number] = time.perf_counter() - start
-            _crop_is_faster[kind] = seconds[1] < seconds[0]
-        with suppress(RuntimeError):  # cropping refuses some files that can be decoded
-            return ways[_crop_is_faster[kind]](blocks, shrink, True)
-        return self.by_stopping(blocks, shrink, True)
 
 
 def decode_crop(data: bytes, box: Sequence[int]) -> Pixels:
@@ -128,8 +95,8 @@ def decode_crop(data: bytes, box: Sequence[int]) -> Pixels:
         stored = jpeg.stored_box(box)
         blocks = jpeg.around(stored, margin=8)
         x0, y0, x1, y1 = (int(edge) for edge in np.subtract(stored, 2 * blocks[:2]))
-        with suppress(RuntimeError, ValueError):
-            return jpeg.upright(jpeg.by_cropping(blocks, 1, False)[y0:y1, x0:x1])
+        with suppress(ValueError):
+            return jpeg.upright(jpeg.decoded(blocks, 1, False)[y0:y1, x0:x1])
     pixels = load_image(io.BytesIO(data), UNNAMED)
     _check(box, (pixels.shape[1], pixels.shape[0]))
     return pixels[top:bottom, left:right].copy()

@@ -73,7 +73,7 @@ class _Transform(ABC):
         blocks = jpeg.around(stored, margin=shrink)
         with suppress(ValueError):
             within = [(edge - blocks[at % 2]) / shrink for at, edge in enumerate(stored)]
-            return Decoded(jpeg.quickly(blocks, shrink), Cut(within, cut.is_flipped), jpeg)
+            return Decoded(jpeg.decoded(blocks, shrink, True), Cut(within, cut.is_flipped), jpeg)
         return Decoded(as_pixels(picture), cut)  # Pillow manages it, or says what is wrong
 
     def resize(self, decoded: Decoded) -> Picture:

@@ -125,12 +125,13 @@ def test_a_decoded_crop_equals_the_full_decodes(name, drawn):
 
 @pytest.mark.parametrize("name", ["420", "422", "444", "progressive", "restarts", "grey"])
 @pytest.mark.parametrize("shrink", [1, 2, 8])
-def test_the_two_fast_ways_give_the_same_pixels(name, shrink):
+def test_stopping_early_gives_a_whole_decodes_pixels(name, shrink):
     jpeg = Jpeg.of(FILES[name])
+    whole = jpeg.decoded((0, 0, *jpeg.stored_wh), shrink, True)
     for box in ((70, 40, 200, 130), (300, 200, 451, 299)):
         blocks = jpeg.around(box, 1)
-        ways = (way(blocks, shrink, True) for way in (jpeg.by_cropping, jpeg.by_stopping))
-        assert np.array_equal(*ways)
+        left, top, right, bottom = (-(-edge // shrink) for edge in blocks)
+        assert np.array_equal(jpeg.decoded(blocks, shrink, True), whole[top:bottom, left:right])
 
 
 def test_scaled_decoding_equals_pillows():

@@ -1,6 +1,7 @@
 """Dense optical flow on the CPU, how good it is, and how it is stored."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import cv2
@@ -11,6 +12,9 @@ from ...base.frames import Pixels
 
 _LEAST_MATCHES, _LEAST_INLIERS, _RANSAC_PIXELS = 50, 25, 1.0  # as in dense_flow
 _SMALLEST_SIDE = 32  # DIS crashes on some smaller pictures
+_TVL1_LAMBDA = 0.15  # as in dense_flow, for levels up to 255
+
+Solver = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 class Flow(NamedTuple):
@@ -20,10 +24,7 @@ class Flow(NamedTuple):
 
 def flow_method(name: str) -> Callable[[np.ndarray, np.ndarray], Flow]:
     """From two grey frames to the flow between them."""
-    create: Any = (
-        cv2.DISOpticalFlow.create if name == "dis" else cv2.optflow.DualTVL1OpticalFlow.create
-    )
-    solver = create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM) if name == "dis" else create()
+    solve = _dis() if name == "dis" else _tvl1()
 
     def flow(first: np.ndarray, second: np.ndarray) -> Flow:
         if min(first.shape) < _SMALLEST_SIDE:
@@ -31,9 +32,22 @@ def flow_method(name: str) -> Callable[[np.ndarray, np.ndarray], Flow]:
                 f"Flow needs {_SMALLEST_SIDE} pixels a side, not {first.shape[1]}×{first.shape[0]}."
             )
         target = stilled(first, second) if name == "warp-tvl1" else second
-        return Flow(solver.calc(first, target, None), target)
+        return Flow(solve(first, target), target)
 
     return flow
+
+
+def _dis() -> Solver:
+    solver: Any = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
+    return lambda first, second: solver.calc(first, second, None)
+
+
+def _tvl1() -> Solver:
+    """OpenCV's is only in its contrib build, which LeRobot's and Ultralytics' builds overwrite."""
+    from skimage.registration import optical_flow_tvl1  # slow to import
+
+    solve = partial(optical_flow_tvl1, attachment=_TVL1_LAMBDA * 255, prefilter=True)
+    return lambda first, second: np.dstack(solve(first, second)[::-1])
 
 
 def stilled(first: np.ndarray, second: np.ndarray) -> np.ndarray:
