@@ -4,8 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-import huggingface_hub.constants  # noqa: F401 - reads HF_ENDPOINT once, before any mock sets it
 import pytest
+from huggingface_hub import constants  # reads HF_ENDPOINT once, before any mock sets it
 from hypothesis import HealthCheck, settings
 
 from framegauge.core.base.errors import UnreachableError
@@ -33,6 +33,8 @@ def home(tmp_path, monkeypatch):
     path = tmp_path / "home"
     monkeypatch.setenv("FRAMEGAUGE_HOME", str(path))
     monkeypatch.setenv("FRAMEGAUGE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
     monkeypatch.delenv("FRAMEGAUGE_MODELS", raising=False)
     yield path
     monkeypatch.setenv("FRAMEGAUGE_HOME", str(path))

@@ -53,10 +53,19 @@ def png(pixels):
     return content.getvalue()
 
 
+def parquet_of(frames, group_rows=7):
+    """As the datasets library writes an image column."""
+    images = [{"bytes": png(frame), "path": None} for frame in frames]
+    content = io.BytesIO()
+    pq.write_table(pa.table({"image_id": range(len(images)), "image": images}), content, group_rows)
+    return content.getvalue()
+
+
 def _write_depth(path, maps):
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx265", 25, {"x265-params": "lossless=1:log-level=none"})
-        stream.height, stream.width, stream.pix_fmt = *maps.shape[1:], "gray12le"
+        context = stream.codec_context
+        context.height, context.width, context.pix_fmt = *maps.shape[1:], "gray12le"
         for depth in maps:
             container.mux(
                 stream.encode(av.VideoFrame.from_ndarray(codes_of(depth, 0.2, 4, 1), "gray12le"))

@@ -2,17 +2,16 @@
 
 import hashlib
 import os
-import re
 import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import closing, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import urlparse
 
 from .atomic import publishing
@@ -22,6 +21,7 @@ from .workspace import disk_bytes
 
 # The share done, and a message.
 OnProgress = Callable[[float, str], None]
+Result = TypeVar("Result")
 
 _CONNECT_SECONDS = 5
 _STALL_SECONDS = 60
@@ -59,68 +59,68 @@ def is_intact(path: Path, checksums: Sequence[str]) -> bool:
     return not checksums or sha256_of(path).startswith(tuple(checksums))
 
 
-def hub_address(repository: str, file: str, kind: str = "model") -> tuple[str, dict[str, str]]:
-    """A hub file's URL, and the headers that carry the user's token."""
-    from huggingface_hub import get_token, hf_hub_url
+def in_background(call: Callable[[], Result]) -> "Future[Result]":
+    """On a thread that nobody has to wait for: no timeout covers a name lookup."""
+    future: Future[Result] = Future()
 
-    url = hf_hub_url(repository, file, repo_type=kind, endpoint=os.environ.get("HF_ENDPOINT"))
-    return url, {"Authorization": f"Bearer {token}"} if (token := get_token()) else {}
+    def run() -> None:
+        try:
+            future.set_result(call())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
 
 
 def download(
     url: str,
     target: Path,
     *,
-    headers: Mapping[str, str] | None = None,
     checksums: Sequence[str] = (),
     on_progress: OnProgress = silent,
     answer_seconds: float | None = None,
 ) -> None:
-    """Without `checksums`, the hub's own is checked where it sends one."""
+    """From a site other than the hub."""
     host = urlparse(url).hostname
     on_progress(0, f"Asking {host} for {target.name}")
-    with closing(answer(url, headers or {}, answer_seconds)) as response:
+    with closing(_answer(url, answer_seconds)) as response:
         total = int(response.headers.get("Content-Length", 0))
         chunks = response.iter_bytes(1 << 18)
         with publishing(target) as draft:
             with draft.open("wb") as file:
                 while chunk := _next_chunk(chunks, f"{host} broke off {target.name}"):
                     file.write(chunk)
-                    _report(on_progress, target.name, file.tell(), total)
-            if not is_intact(draft, checksums or _announced_checksums(response)):
+                    report_bytes(on_progress, target.name, file.tell(), total)
+            if not is_intact(draft, checksums):
                 raise UnreachableError(f"{host} sent a {target.name} with the wrong checksum")
 
 
-def answer(url: str, headers: Mapping[str, str], seconds: float | None = None) -> Any:
-    """An open response. It is awaited on a thread, since no timeout covers a name lookup."""
+def _answer(url: str, seconds: float | None) -> Any:
+    """An open response, on the hub client's session, which knows proxies and offline mode."""
     from huggingface_hub import constants, get_session
 
     host, stall = urlparse(url).hostname, max(_STALL_SECONDS, constants.HF_HUB_DOWNLOAD_TIMEOUT)
-    future: Future[Any] = Future()
 
-    def ask() -> None:
-        try:
-            request = get_session().build_request(
-                "GET",
-                url,
-                headers={**headers, "Accept-Encoding": "identity"},
-                timeout=(_CONNECT_SECONDS, stall, stall, stall),
-            )
-            future.set_result(get_session().send(request, stream=True, follow_redirects=True))
-        except Exception as error:
-            future.set_exception(error)
+    def ask() -> Any:
+        request = get_session().build_request(
+            "GET",
+            url,
+            headers={"Accept-Encoding": "identity"},
+            timeout=(_CONNECT_SECONDS, stall, stall, stall),
+        )
+        return get_session().send(request, stream=True, follow_redirects=True)
 
-    threading.Thread(target=ask, daemon=True).start()
     try:
-        response = future.result(seconds)
+        response = in_background(ask).result(seconds)
     except TimeoutError as error:
         raise UnreachableError(f"{host} did not answer in time") from error
     except Exception as error:
         raise UnreachableError(f"{host} cannot be reached ({reason(error)})") from error
     if response.status_code != 200:
         response.close()
-        status, code = response.status_code, response.headers.get("X-Error-Code", "")
-        raise RefusedError(f"{host} answered {status} {response.reason_phrase}", status, code)
+        status = response.status_code
+        raise RefusedError(f"{host} answered {status} {response.reason_phrase}", status)
     return response
 
 
@@ -138,7 +138,8 @@ def download_wheel(
             pip = subprocess.Popen(command, env=settings, stdout=log, stderr=log)
             try:
                 while pip.returncode is None:
-                    _report(on_progress, requirement, min(size, disk_bytes(Path(folder))), size)
+                    arrived = min(size, disk_bytes(Path(folder)))
+                    report_bytes(on_progress, requirement, arrived, size)
                     with suppress(subprocess.TimeoutExpired):
                         pip.wait(0.2)
             finally:
@@ -158,11 +159,6 @@ def _next_chunk(chunks: Any, failure: str) -> bytes:
         raise UnreachableError(f"{failure} ({reason(error)})") from error
 
 
-def _announced_checksums(response: Any) -> list[str]:
-    tags = (one.headers.get("X-Linked-ETag", "") for one in (*response.history, response))
-    return [found for tag in tags for found in re.findall("[0-9a-f]{64}", tag)]
-
-
-def _report(on_progress: OnProgress, name: str, done: int, total: int) -> None:
+def report_bytes(on_progress: OnProgress, name: str, done: int, total: int) -> None:
     amount = human_bytes(done) + (f" of {human_bytes(total)}" if total else "")
     on_progress(min(1.0, done / total) if total else 0.0, f"Downloading {name}: {amount}")

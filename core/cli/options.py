@@ -5,8 +5,8 @@ from typing import Annotated, Any
 import typer
 
 SOURCE_HELP = (
-    "A video, images, a LeRobot folder, a sonar recording, sample:NAME, hf:OWNER/NAME, or a "
-    "dataset's name."
+    "A video, images, a LeRobot folder, a sonar recording, sample:NAME, "
+    "hf:OWNER/NAME[@REVISION], or a dataset's name."
 )
 
 

@@ -61,6 +61,8 @@ def inspect(
         emit(facts)
         return
     say(f"{facts['name']}: {summary_line(facts)}")
+    if facts["revision"]:
+        say(f"Hub commit {facts['revision']}")
     if facts["camera"]:
         say(
             f"LeRobot {facts['version']}, {counted(facts['episodes'], 'episode')}, "

@@ -9,6 +9,7 @@ from ..base import downloads, workspace
 from ..base.atomic import publishing, remove, remove_drafts
 from ..base.downloads import OnProgress, is_intact, silent
 from ..base.errors import FramegaugeError, UnreachableError, reason
+from ..base.hub_client import Repository, link_to
 from .catalogue import Origin, catalogue
 from .own_folder import own_file
 
@@ -43,20 +44,23 @@ def fetch(name: str, on_progress: OnProgress = silent, answer_seconds: float | N
 def _download(
     origin: Origin, target: Path, on_progress: OnProgress, answer_seconds: float | None
 ) -> None:
+    checksums = catalogue().files[target.name].sha256
     if origin.wheel:
         _unpack_wheel(origin, target.parent, on_progress)
-        return
-    url, headers = origin.url.format(target.name), dict[str, str]()
-    if origin.hub:
-        url, headers = downloads.hub_address(origin.hub, origin.path.format(target.name))
-    downloads.download(
-        url,
-        target,
-        headers=headers,
-        checksums=catalogue().files[target.name].sha256,
-        on_progress=on_progress,
-        answer_seconds=answer_seconds,
-    )
+    elif origin.hub:
+        repository, file = Repository(origin.hub), origin.path.format(target.name)
+        on_progress(0, f"Asking the hub for {target.name}")
+        if answer_seconds and not repository.cached(file):
+            repository.require_answer(file, answer_seconds)
+        link_to(repository.download(file, checksums=checksums, on_progress=on_progress), target)
+    else:
+        downloads.download(
+            origin.url.format(target.name),
+            target,
+            checksums=checksums,
+            on_progress=on_progress,
+            answer_seconds=answer_seconds,
+        )
 
 
 def _unpack_wheel(wanted: Origin, folder: Path, on_progress: OnProgress) -> None:

@@ -17,6 +17,7 @@ from ..base.machine import usable_cores
 from ..base.paths import out_folder
 from ..base.workspace import disk_bytes
 from ..sources import hub
+from ..sources.hub_location import commit_in
 from ..sources.lerobot.source import LeRobotSource
 from ..sources.opening import locate
 from ..sources.parquet import ParquetSource
@@ -40,6 +41,7 @@ class TranscodeSpec(JobSpec, frozen=True):
     source: SourceSpec  # with its path as the location
     encoding: Encoding
     cameras: tuple[str, ...]
+    revision: str | None = None  # of a dataset on the hub
 
     @property
     def title(self) -> str:
@@ -101,10 +103,17 @@ def transcode_spec(
     if not encoding.traits.is_still:
         encoder_options(encoding)
         pixel_layout(encoding)
-    path, name, _, kept = locate(os.fspath(source))
+    path, name, location, kept = locate(os.fspath(source))
     reading["beams"] = reading.get("beams") or kept.get("beams")
     checked = SourceSpec.model_validate({"location": str(path), **reading})
-    spec = TranscodeSpec(name=name, source=checked, out=folder, encoding=encoding, cameras=cameras)
+    spec = TranscodeSpec(
+        name=name,
+        source=checked,
+        revision=commit_in(location),
+        out=folder,
+        encoding=encoding,
+        cameras=cameras,
+    )
     spec.output.check([path.resolve()])
     hub.fetch_all(path)
     plan = spec.plan()

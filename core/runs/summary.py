@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ..base.events import Record
 from ..base.text import counted, human_bytes
+from ..sources.hub_location import commit_in
 from ..sources.source import summary_line
 from ..studies.columns import encoding_of
 from ..studies.loaders.columns import SETTING
@@ -127,8 +128,12 @@ def provenance(run: Run) -> list[str]:
     facts = [
         f"{name}: {summary_line(source)}; frames {source['start']} to "
         f"{source['start'] + source['frames'] - 1}; fingerprint {source['fingerprint'][:16]}"
+        + (f"; hub commit {source['revision']}" if source.get("revision") else "")
         for name, source in run.summary.get("sources", {}).items()
     ]
+    location = (run.spec.get("source") or {}).get("location", "")
+    if commit := run.spec.get("revision") or commit_in(location):
+        facts.append(f"{run.spec['name']}: hub commit {commit}")
     if machine := run.summary.get("machine"):
         versions = ", ".join(f"{name} {version}" for name, version in machine["versions"].items())
         facts += [

@@ -1,138 +1,259 @@
-"""`hf:owner/name`: a dataset on the Hugging Face hub, kept in the cache once downloaded.
+"""`hf:owner/name`: a dataset on the Hugging Face hub, read at one commit.
 
-A LeRobot dataset is fetched file by file, as its frames are read; one of images, at once.
+The files lie in the hub client's cache. A folder of ours for each commit links to them:
+`datasets/OWNER--NAME/COMMIT/lerobot`, filled as frames are read, or `split-NAME`, filled at once.
+Those without `COMMIT` are from the first release, which took what `main` held and noted nothing.
 """
 
-import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import accumulate
 from pathlib import Path
 
 from filelock import FileLock
 
 from ..base import downloads, workspace
 from ..base.atomic import publishing, remove_drafts
-from ..base.errors import FramegaugeError, RefusedError, UnreachableError, reason
+from ..base.errors import FramegaugeError, RefusedError, UnreachableError
+from ..base.hub_client import HubFile, Repository, link_to
 from ..base.paths import escapes, is_litter
+from .holders import Folder
+from .hub_location import HubLocation
 from .parquet import PARTIAL_NOTE
 
-PREFIX = "hf:"
 _MOST_BYTES = 1_000_000_000  # further files of a larger image dataset are left on the hub
-_LEROBOT, _LEROBOT_INFO = "lerobot", "meta/info.json"
+_LEROBOT, _SPLIT, _LEROBOT_INFO = "lerobot", "split-", "meta/info.json"
 _COMPLETE = ".complete"
+# LeRobot loads the tag of its format, and each earlier release that of its own.
+_LEROBOT_TAGS, _MAIN = ("v3.0", "v2.1", "v2.0"), "main"
+_ANSWER_SECONDS = 5  # after which what is in the cache is used
 
 
-def hub_folder(location: str) -> Path:
-    """For images, `hf:owner/name:test` picks a split; else it is train, or whatever there is."""
-    match = re.fullmatch(rf"{PREFIX}((?:\w[\w.-]*/)?\w[\w.-]*)(?::(\w+))?", location, re.ASCII)
-    if match is None or "--" in location:
-        raise FramegaugeError(
-            f"{location} is not of the form hf:owner/name or hf:owner/name:split."
-        )
-    repository, split = match.groups()
-    parent = workspace.cache_folder("datasets", repository.replace("/", "--"))
-    folder = parent / f"split-{split or ''}"
-    if not (split or folder.exists()) and fetched(parent / _LEROBOT, _LEROBOT_INFO).exists():
-        return parent / _LEROBOT
-    with FileLock(parent / ".lock"):
-        if not folder.exists():
-            remove_drafts(parent)
-            _download_images(repository, _parquet_files(repository, split), folder)
-    return folder
+def hub_folder(text: str) -> tuple[Path, str]:
+    """The dataset's folder, and the location that always gives this same content."""
+    asked = HubLocation.parse(text)
+    unpinned = None if asked.revision else _unpinned_folder(asked)
+    try:
+        with _explained(asked):
+            at = asked._replace(revision=asked.commit or _commit_for(asked, bool(unpinned)))
+            return _folder_at(at), str(at)
+    except FramegaugeError:
+        if unpinned is None:
+            raise
+        return unpinned, location_of(unpinned) or text
 
 
-def location_of(path: Path) -> str | None:
-    """What to call a LeRobot dataset in the cache, so that its other files can be fetched."""
-    is_ours = path.name == _LEROBOT and path.parent.parent == workspace.cache() / "datasets"
-    return PREFIX + path.parent.name.replace("--", "/") if is_ours else None
+def location_of(folder: Path) -> str | None:
+    """What to call a folder of the cache, with its commit where that is known."""
+    where = _location_of(folder)
+    return None if where is None else str(where)
 
 
 def fetched(root: Path, relative: str) -> Path:
     """`root / relative`, downloaded first if it belongs to a hub dataset. It may not exist."""
-    path = root / relative
-    if not path.exists() and (location := location_of(root)):
-        with FileLock(root.parent / ".lock"):
-            if not path.exists():
-                _download(location.removeprefix(PREFIX), relative, path)
-    return path
+    if not (root / relative).exists() and (where := _location_of(root)):
+        with _explained(where):
+            _fetch(_pinned(where, root), root, relative)
+    return root / relative
 
 
 def fetch_all(root: Path) -> None:
-    if (location := location_of(root)) and not (root / _COMPLETE).exists():
-        for relative in _listing(location.removeprefix(PREFIX)):
-            if not (escapes(relative) or is_litter(relative)):
-                fetched(root, relative)
+    if root.name != _LEROBOT or (where := _location_of(root)) is None:
+        return
+    if not ((root / _COMPLETE).exists() and _has_its_files(root)):
+        with _explained(where):
+            at = _pinned(where, root)
+            for relative in _files(at):
+                _fetch(at, root, relative)
         (root / _COMPLETE).touch()
 
 
-def _download(repository: str, relative: str, target: Path) -> None:
-    """Leaves no file if the dataset has none of that name."""
-    url, headers = downloads.hub_address(repository, relative, "dataset")
+def _commit_for(asked: HubLocation, has_unpinned: bool) -> str:
+    repository = Repository(asked.repository, "dataset")
+    tags = () if asked.revision or asked.split else _LEROBOT_TAGS
+    last = asked.revision or _MAIN
+    known = repository.cached_commit(
+        next((tag for tag in tags if repository.cached(_LEROBOT_INFO, tag)), last)
+    )
     try:
-        downloads.download(url, target, headers=headers, on_progress=downloads.listener.get())
+        if known or has_unpinned:
+            repository.require_answer(_LEROBOT_INFO, _ANSWER_SECONDS)
+        for tag in tags:
+            if found := _download(asked._replace(revision=tag), _LEROBOT_INFO, "RevisionNotFound"):
+                return found.parents[1].name
+        _download(asked._replace(revision=last), _LEROBOT_INFO)  # even a 404 names the commit
     except UnreachableError as error:
-        if not (isinstance(error, RefusedError) and error.status == 404):
-            raise _explained(repository, error) from error
+        if known is None or (isinstance(error, RefusedError) and error.status in (401, 403, 404)):
+            raise
+        return known
+    if (commit := repository.cached_commit(last)) is None:
+        raise UnreachableError(f"the hub does not say which commit {last} is")
+    return commit
 
 
-def _listing(repository: str) -> dict[str, int]:
-    """Every file, with its size."""
-    from huggingface_hub.errors import HfHubHTTPError
-    from huggingface_hub.hf_api import HfApi, RepoFile
+def _folder_at(at: HubLocation) -> Path:
+    parent = workspace.cache_folder("datasets", at.repository.replace("/", "--"))
+    images, robots = (parent / str(at.commit) / name for name in (_split_name(at), _LEROBOT))
+    with FileLock(parent / ".lock"):
+        if not (images.exists() or robots.exists()):
+            unpinned = _unpinned_folder(at)
+            if unpinned and _is_of(unpinned, at):
+                return unpinned
+        if not (at.split or images.exists()) and _fetch(at, robots, _LEROBOT_INFO):
+            return robots
+        if not (images.exists() and _has_its_files(images)):
+            remove_drafts(parent)
+            _download_images(at, images)
+    return images
 
-    api = HfApi(os.environ.get("HF_ENDPOINT"))
+
+def _fetch(at: HubLocation, root: Path, relative: str) -> bool:
+    """Whether the dataset has that file."""
+    path = root / relative
+    if not path.exists() and (cached := _download(at, relative)):
+        link_to(cached, path)
+    return path.exists()
+
+
+def _download(at: HubLocation, relative: str, *also_absent: str) -> Path | None:
+    """None if the dataset has no such file."""
     try:
-        entries = list(api.list_repo_tree(repository, repo_type="dataset", recursive=True))
-    except HfHubHTTPError as error:
-        status, code = error.response.status_code, error.response.headers.get("X-Error-Code", "")
-        raise _explained(
-            repository, RefusedError(f"the hub answered {status}", status, code)
-        ) from error
-    except Exception as error:
-        raise _explained(repository, UnreachableError(reason(error).rstrip("."))) from error
-    return dict(sorted((one.path, one.size) for one in entries if isinstance(one, RepoFile)))
+        return Repository(at.repository, "dataset").download(
+            relative, at.revision, on_progress=downloads.listener.get()
+        )
+    except RefusedError as error:
+        if error.code not in ("EntryNotFound", *also_absent):
+            raise
+        return None
 
 
-def _explained(repository: str, error: UnreachableError) -> FramegaugeError:
-    status, code = (error.status, error.code) if isinstance(error, RefusedError) else (0, "")
-    if code == "GatedRepo":
-        return FramegaugeError(
-            f"The dataset {repository} is gated. Ask for access on its page on the hub, and log in "
-            "with `hf auth login`."
+def _files(at: HubLocation) -> dict[str, HubFile]:
+    files = Repository(at.repository, "dataset").files(str(at.commit))
+    return {name: file for name, file in files.items() if not (escapes(name) or is_litter(name))}
+
+
+def _has_its_files(folder: Path) -> bool:
+    """The hub client's cache may have been cleared."""
+    return all((folder / name).exists() for name in Folder(folder).names())
+
+
+def _parquet_files(at: HubLocation) -> tuple[dict[str, HubFile], int]:
+    """Those to use, and how many the split has."""
+    files = {name: one for name, one in _files(at).items() if name.endswith(".parquet")}
+    chosen = [name for name in files if (at.split or "train") in re.split(r"[/.-]", name)]
+    if not files or (at.split and not chosen):
+        found = f"only such as {next(iter(files))}" if files else f"and no {_LEROBOT_INFO}"
+        raise FramegaugeError(
+            f"{at.repository} has no parquet files of {at.split or 'images'}, {found}."
         )
-    if status in (401, 404):  # the hub does not tell private from missing
-        return FramegaugeError(
-            f"The hub has no dataset {repository}: it was not found. If it is private, log in with "
-            "`hf auth login`."
-        )
-    return UnreachableError(
-        f"{PREFIX}{repository} cannot be downloaded: {error}. "
-        "Offline, only what was fetched before can be opened."
+    names = chosen or list(files)
+    fitting = sum(total <= _MOST_BYTES for total in accumulate(files[one].size for one in names))
+    return {name: files[name] for name in names[: max(1, fitting)]}, len(names)
+
+
+def _download_images(at: HubLocation, folder: Path) -> None:
+    files, count = _parquet_files(at)
+    with publishing(folder) as draft:
+        draft.mkdir()
+        if len(files) < count:
+            note = f"Only the first {len(files)} of {at.repository}'s {count} files are used."
+            (draft / PARTIAL_NOTE).write_text(note, encoding="utf-8")
+        for name in files:
+            if (cached := _download(at, name)) is None:
+                raise UnreachableError(f"the hub lists {name}, but does not send it")
+            link_to(cached, draft / _flat(name))
+
+
+def _flat(name: str) -> str:
+    return re.sub(r"[^\w.-]", "--", name).lstrip(".")
+
+
+def _split_name(where: HubLocation) -> str:
+    return _SPLIT + (where.split or "")
+
+
+def _location_of(folder: Path) -> HubLocation | None:
+    datasets = workspace.cache() / "datasets"
+    if datasets not in folder.parents[1:3] or not folder.name.startswith((_LEROBOT, _SPLIT)):
+        return None
+    name, *commit = folder.parent.relative_to(datasets).parts
+    split = folder.name.removeprefix(_SPLIT) if folder.name != _LEROBOT else None
+    revision = commit[0] if commit else _noted_commit(folder)
+    return HubLocation(name.replace("--", "/"), revision, split or None)
+
+
+def _unpinned_folder(where: HubLocation) -> Path | None:
+    parent = workspace.cache() / "datasets" / where.repository.replace("/", "--")
+    if (images := parent / _split_name(where)).exists():
+        return images
+    is_robots = not where.split and (parent / _LEROBOT / _LEROBOT_INFO).exists()
+    return parent / _LEROBOT if is_robots else None
+
+
+def _pinned(where: HubLocation, folder: Path) -> HubLocation:
+    """An unpinned folder takes further files only from a commit that it is known to be of."""
+    if where.commit:
+        return where
+    for revision in (None, _MAIN):
+        at = where._replace(revision=_commit_for(where._replace(revision=revision), True))
+        if _is_of(folder, at):
+            return at
+    raise FramegaugeError(
+        f"{folder} is part of {where} as it once was, and the hub has changed since, so the rest "
+        f"cannot be fetched. Open {where} to read it as it is now."
     )
 
 
-def _parquet_files(repository: str, split: str | None) -> dict[str, int]:
-    files = {path: size for path, size in _listing(repository).items() if path.endswith(".parquet")}
-    chosen = {path: files[path] for path in files if (split or "train") in re.split(r"[/.-]", path)}
-    if not files or (split and not chosen):
-        found = f"only such as {next(iter(files))}" if files else f"and no {_LEROBOT_INFO}"
-        raise FramegaugeError(f"{repository} has no parquet files of {split or 'images'}, {found}.")
-    return chosen or files
+def _is_of(unpinned: Path, at: HubLocation) -> bool:
+    """Whether all that the folder holds is as in that commit, which is then noted beside it."""
+    if noted := _noted_commit(unpinned):
+        return noted == at.commit
+    if is_robots := unpinned.name == _LEROBOT:
+        files = _files(at)
+    else:
+        files = {_flat(name): file for name, file in _parquet_files(at)[0].items()}
+    held = {name for name in Folder(unpinned).names() if not is_litter(name)}
+    is_whole = not is_robots or (unpinned / _COMPLETE).exists()
+    if not (held == files.keys() if is_whole else held <= files.keys()):
+        return False
+    if not all(files[name].is_content_of(unpinned / name) for name in held):
+        return False
+    with publishing(_commit_note(unpinned)) as draft:
+        draft.write_text(str(at.commit), encoding="utf-8")
+    return True
 
 
-def _download_images(repository: str, files: dict[str, int], folder: Path) -> None:
-    with publishing(folder) as draft:
-        draft.mkdir()
-        total = 0
-        for number, (path, size) in enumerate(files.items()):
-            total += size
-            if number and total > _MOST_BYTES:
-                note = f"Only the first {number} of {repository}'s {len(files)} files are used."
-                (draft / PARTIAL_NOTE).write_text(note, encoding="utf-8")
-                break
-            _download(
-                repository, path, target := draft / re.sub(r"[^\w.-]", "--", path).lstrip(".")
-            )
-            if not target.exists():
-                raise UnreachableError(
-                    f"The hub lists {path} in {repository}, but does not send it."
-                )
+def _commit_note(unpinned: Path) -> Path:
+    return unpinned.with_name(f"{unpinned.name}.commit")
+
+
+def _noted_commit(unpinned: Path) -> str | None:
+    note = _commit_note(unpinned)
+    return note.read_text(encoding="utf-8") if note.exists() and unpinned.exists() else None
+
+
+@contextmanager
+def _explained(where: HubLocation) -> Iterator[None]:
+    try:
+        yield
+    except UnreachableError as error:
+        status, code = (error.status, error.code) if isinstance(error, RefusedError) else (0, "")
+        if code == "GatedRepo":
+            raise FramegaugeError(
+                f"The dataset {where.repository} is gated. Ask for access on its page on the hub, "
+                "and log in with `hf auth login`."
+            ) from error
+        if code == "RevisionNotFound":
+            raise FramegaugeError(
+                f"The dataset {where.repository} has no branch, tag or commit {where.revision}."
+            ) from error
+        if status in (401, 404):  # the hub does not tell private from missing
+            raise FramegaugeError(
+                f"The hub has no dataset {where.repository}: it was not found. If it is private, "
+                "log in with `hf auth login`."
+            ) from error
+        raise UnreachableError(
+            f"{where} cannot be downloaded: {error}. "
+            "Offline, only what was fetched before can be opened."
+        ) from error

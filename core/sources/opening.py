@@ -10,7 +10,7 @@ from typing import IO, Any, NamedTuple
 from ..base.confinement import require_allowed
 from ..base.errors import FramegaugeError
 from ..base.paths import user_path
-from . import hub, library, samples
+from . import hub, hub_location, library, samples
 from .images import ImageSource
 from .lerobot.source import LeRobotSource
 from .parquet import ParquetSource
@@ -31,7 +31,7 @@ _KINDS: tuple[type[Source], ...] = (
 class Place(NamedTuple):
     path: Path
     name: str
-    location: str  # which any process can open from any folder
+    location: str  # which any process can open from any folder; on the hub, at its commit
     kept: dict[str, Path] = {}  # noqa: RUF012 - the labels and beam table that belong to it
 
 
@@ -53,7 +53,11 @@ def open_source(
 
 
 def open_spec(spec: SourceSpec) -> Source:
-    path, name, location, kept = locate(spec.location)
+    return open_place(locate(spec.location), spec)
+
+
+def open_place(place: Place, spec: SourceSpec) -> Source:
+    path, name, location, kept = place
     missing = {key: value for key, value in kept.items() if getattr(spec, key) is None}
     source = _open_path(path, spec.model_copy(update={"location": location, **missing}))
     source.name = name
@@ -62,8 +66,8 @@ def open_spec(spec: SourceSpec) -> Source:
 
 def locate(given: str) -> Place:
     text = SourceSpec(location=given).location.strip()
-    if text.startswith(hub.PREFIX):
-        return Place(hub.hub_folder(text), text, text)
+    if text.startswith(hub_location.PREFIX):
+        return _on_hub(text, text)
     if text.startswith(samples.PREFIX):
         path = samples.sample_path(text)
         labels = path.with_suffix(".json")
@@ -72,8 +76,10 @@ def locate(given: str) -> Place:
         raise FramegaugeError("The source's path is empty.")
     # A file at hand wins over a dataset's name, which `dataset:NAME` insists on.
     dataset = None if _exists(given) else library.find_dataset(text.removeprefix(library.PREFIX))
-    if dataset and (remote := hub.location_of(dataset.path)):  # the cache may have been wiped
-        return Place(hub.hub_folder(remote), dataset.name, remote)
+    remote = dataset and hub.location_of(dataset.path)
+    # Its files may be gone from the cache. Without a commit, only the folder says what it was.
+    if dataset and remote and (hub_location.commit_in(remote) or not dataset.path.exists()):
+        return _on_hub(remote, dataset.name)
     path = require_allowed(dataset.path) if dataset else user_path(given)
     if not _exists(path):
         raise FramegaugeError(
@@ -84,6 +90,11 @@ def locate(given: str) -> Place:
     if dataset:
         return Place(path, dataset.name, str(path), dataset.kept)
     return Place(path, path.name, str(path))
+
+
+def _on_hub(location: str, name: str) -> Place:
+    path, pinned = hub.hub_folder(location)
+    return Place(path, name, pinned)
 
 
 def add_path(text: str) -> library.Dataset:

@@ -14,6 +14,7 @@ from ..base.frames import FrameSequence, Pixels
 from ..base.paths import user_path
 from ..base.text import counted, human_bytes, printable
 from ..video.depth import DepthScale
+from .hub_location import commit_in, without_commit
 
 FALLBACK_FPS = Fraction(30)  # for encoding frames that have no rate
 VIEWS = POLAR, FAN, THREE_CHANNEL = "polar", "fan", "three-channel"
@@ -171,7 +172,7 @@ class Source(FrameSequence):
 
     def frame_name(self, index: int) -> str:
         """What results call a frame of the window."""
-        return f"{self.spec.location}#{self.window[index]}"
+        return f"{without_commit(self.spec.location)}#{self.window[index]}"
 
     def real_paths(self) -> list[Path]:
         """Where the data lies once links are followed: what must never be written to."""
@@ -204,6 +205,7 @@ class Source(FrameSequence):
             "kind": self.kind,
             "path": str(self.path),
             "location": self.spec.location,
+            "revision": commit_in(self.spec.location),
             "frames": len(self),
             "start": self.start,
             "total_frames": self.total_frames,

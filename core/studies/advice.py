@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..base.events import Record
 from ..base.text import counted, human_bytes
+from ..sources.hub_location import without_commit
 from ..sources.source import FALLBACK_FPS
 from ..video.command import ffmpeg_arguments, shell_line
 from ..video.encoding import SETTINGS
@@ -94,7 +95,7 @@ def _command(best: Record, facts: Record, inputs: list[str] | None) -> str | Non
             for key in ("codec", *SETTINGS)
             if key == "codec" or key in encoding.traits.settings
         ]
-        name = facts["location"].rpartition("/")[2]
+        name = without_commit(facts["location"]).rpartition("/")[2]
         return shell_line(
             [
                 _program(),

@@ -6,12 +6,12 @@ from itertools import product
 from typing import Any
 
 from ..base.errors import FramegaugeError
-from ..metrics.vmaf import SMALLEST_SIDE
+from ..metrics.vmaf import HAS_LIBVMAF, SMALLEST_SIDE
 from ..sonar.recording import is_recording
 from ..sources.lerobot.layout import Layout
 from ..sources.lerobot.source import LeRobotSource
-from ..sources.opening import locate, open_source
-from ..sources.source import SONAR_OPTIONS, Source
+from ..sources.opening import locate, open_place
+from ..sources.source import SONAR_OPTIONS, Source, SourceSpec
 from ..video.decoders import OURS, why_unavailable
 from ..video.patterns import fits
 from .options import Listed, whole_number, words_of
@@ -36,17 +36,20 @@ def open_sources(
         words_of(camera),
         [whole_number("episode", 0, 10**9)(one) for one in words_of(episode)],
     )
-    has_sonar = any(is_recording(locate(str(location)).path) for location in locations)
+    # Each is located once, so that a push to the hub cannot fall between its cameras.
+    places = [locate(str(location)) for location in locations]
+    has_sonar = any(is_recording(place.path) for place in places)
     without_sonar = {key: value for key, value in window.items() if key not in SONAR_OPTIONS}
     sources: dict[object, Source] = {}
-    for location in locations:
-        path = locate(str(location)).path
+    for place in places:
+        path = place.path
         fitting = window if is_recording(path) or not has_sonar else without_sonar
         parts: Iterator[tuple[str | None, int | None]] = product([None], [None])
         if LeRobotSource.accepts(path):
             parts = _parts(Layout(path), cameras, episodes, sample_episodes)
         for key, number in parts:
-            with open_source(location, camera=key, episode=number, **fitting) as source:
+            narrowing = {"location": place.location, "camera": key, "episode": number, **fitting}
+            with open_place(place, SourceSpec.model_validate(narrowing)) as source:
                 sources.setdefault((source.path, source.spec.camera, number), source)
     if (cameras or episodes or sample_episodes) and not any(
         one.kind == "lerobot" for one in sources.values()
@@ -121,6 +124,11 @@ def _fit_notes(source: Source, protocol: Protocol) -> list[str]:
         for pattern in protocol.patterns
         if not fits(pattern, len(source))
     ]
+    if protocol.vmaf and not HAS_LIBVMAF:
+        notes.append(
+            "This PyAV has no libvmaf, so VMAF comes from vmaf-torch, which takes ten times as "
+            "long. At usual sizes the two agree within a few tenths of a point."
+        )
     if len(source) < source.total_frames:
         notes.append(
             f"{source.name} is measured on frames {source.window[0]} to {source.window[-1]} "

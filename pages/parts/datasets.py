@@ -91,7 +91,8 @@ def _add_dialog(on_added: Callable[[str], None]) -> None:
             "Path on this machine",
             placeholder="~/recordings/episode_01.mp4",
             help="A video, a LeRobot folder, images in a folder, zip or parquet, one image, or a "
-            "sonar recording. It is read where it lies. hf:owner/name fetches from the hub.",
+            "sonar recording. It is read where it lies. hf:owner/name fetches from the hub, "
+            "and hf:owner/name@REVISION from a branch, tag or commit there.",
         )
         if st.form_submit_button("Add", type="primary"):
             with progress_shown():

@@ -4,9 +4,11 @@ import hashlib
 import io
 import os
 import zipfile
+from pathlib import Path
 
 import onnx
 import pytest
+from huggingface_hub import constants, hf_hub_download
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -23,7 +25,6 @@ from framegauge.core.models.obtaining import add_model, add_uploaded_model, obta
 from toy_models import encoder_model, marked, marker_model, saved
 
 RTMO = catalogue().models["rtmo-s"].networks["main"]
-RTMO_ON_HUB = f"/Tau-J/RTMPose/resolve/main/rtmo/onnx_sdk/{RTMO}"
 
 
 def zip_of(**files):
@@ -47,9 +48,17 @@ def rtmo(hub, monkeypatch):
     return zip_of(**{"sdk/end2end.onnx": marker_model("rtmo").SerializeToString()})
 
 
-@pytest.mark.parametrize("path", [RTMO_ON_HUB, f"/upstream/{RTMO}"])
-def test_a_download_reports_progress_and_happens_once(hub, rtmo, path):
-    hub.files[path], reports = rtmo, []
+def offer(hub, content, origin="hub"):
+    if origin == "hub":
+        hub.push("Tau-J/RTMPose", {f"rtmo/onnx_sdk/{RTMO}": content})
+    else:
+        hub.files[f"/upstream/{RTMO}"] = content
+
+
+@pytest.mark.parametrize("origin", ["hub", "upstream"])
+def test_a_download_reports_progress_and_happens_once(hub, rtmo, origin):
+    offer(hub, rtmo, origin)
+    reports = []
     assert state_of("rtmo-s")["state"] == "downloadable"
     obtain("rtmo-s", lambda share, message: reports.append((share, message)))
     assert any(share == 1 and message.startswith("Downloading") for share, message in reports)
@@ -58,9 +67,21 @@ def test_a_download_reports_progress_and_happens_once(hub, rtmo, path):
     assert (hub.asked, state_of("rtmo-s")["state"]) == ([], "ready")
 
 
-@pytest.mark.parametrize(("fault", "cause"), [("cut", "broke off"), ("garbled", "wrong checksum")])
-def test_a_bad_download_leaves_nothing_and_can_be_tried_again(hub, rtmo, fault, cause):
-    hub.files[RTMO_ON_HUB], hub.fault = rtmo, fault
+def test_a_model_in_the_users_hub_cache_is_not_downloaded_again(hub, rtmo, monkeypatch):
+    offer(hub, rtmo)
+    theirs = hf_hub_download("Tau-J/RTMPose", f"rtmo/onnx_sdk/{RTMO}", endpoint=hub.address)
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert obtain("rtmo-s").card.family == "rtmo"
+    assert (hub.sent, Path(theirs).read_bytes()) == ([RTMO], rtmo)
+
+
+@pytest.mark.parametrize(
+    ("origin", "fault", "cause"),
+    [("upstream", "cut", "broke off"), ("hub", "garbled", "wrong checksum")],
+)
+def test_a_bad_download_leaves_nothing_and_can_be_tried_again(hub, rtmo, origin, fault, cause):
+    offer(hub, rtmo, origin)
+    hub.fault = fault
     with pytest.raises(UnreachableError, match=cause):
         obtain("rtmo-s")
     assert [
@@ -80,23 +101,24 @@ def test_an_unreachable_first_choice_is_asked_for_once(
     downloaded("blazepose-full")
     monkeypatch.setattr(obtaining, "_ANSWER_SECONDS", 0.5 if fault else 20)
     hub.fault = fault
-    first, second = obtain(None), obtain(None)
-    assert first == second
-    assert (first.card.name, len(hub.asked)) == ("blazepose-full", 2)
+    first = obtain(None)
+    assert (first.card.name, len(set(hub.asked))) == ("blazepose-full", 2)
+    hub.asked.clear()
+    assert (obtain(None), hub.asked) == (first, [])
     assert why in first.why
 
 
 def test_a_first_choice_that_fails_its_self_check_is_passed_over(hub, rtmo, downloaded):
     downloaded("blazepose-full")
-    hub.files[RTMO_ON_HUB] = rtmo
+    offer(hub, rtmo)
     card, why = obtain(None)
     assert card.name == "blazepose-full"
     assert "rtmo-s failed its self-check" in why
 
 
 def test_a_restrictive_licence_is_asked_about_first(hub, cli):
-    path = "/pesi/YOLO-NAS-Pose-JetPack5/resolve/main/yolo_nas_pose_n_fp32.onnx"
-    hub.files[path] = marker_model("yolo-nas flat").SerializeToString()
+    content = marker_model("yolo-nas flat").SerializeToString()
+    hub.push("pesi/YOLO-NAS-Pose-JetPack5", {"yolo_nas_pose_n_fp32.onnx": content})
     assert "non-commercial" in cli("models", "download", "yolo-nas-pose-n", status=2)["error"]
     assert hub.asked == []
     assert cli("models", "download", "yolo-nas-pose-n", "--accept-licence")["family"] == "yolo-nas"

@@ -7,10 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from framegauge.core import FramegaugeError, open_source
-from framegauge.core.base.errors import UnreachableError
 
 from clips import moving_frames, shared, write_video
-from robots import DEPTH, change_info, contents, copy_of, depth_maps, write_v2
+from robots import DEPTH, change_info, copy_of, depth_maps, write_v2
 
 WRIST = "observation.images.wrist"
 
@@ -137,44 +136,3 @@ def test_an_odd_info_file_is_read_or_refused_by_name(tmp_path):
         assert outcome == (192, 320, 3) or "v30_video" in outcome
 
     check()
-
-
-def serve(hub, name):
-    files = contents(shared(f"lerobot/{name}"))
-    hub.files |= {f"/datasets/lab/arm/resolve/main/{path}": data for path, data in files.items()}
-
-
-@pytest.mark.parametrize(("name", "count"), [("v21_video", 3), ("v30_video", 3)])
-def test_the_hub_is_asked_only_for_what_an_episode_needs(hub, monkeypatch, name, count):
-    serve(hub, name)
-    expected = open_source(shared(f"lerobot/{name}"), camera=WRIST, episode=3)[:]
-    assert np.array_equal(open_source("hf:lab/arm", camera=WRIST, episode=3)[:], expected)
-    assert (len(hub.asked), sum(path.endswith(".mp4") for path in hub.asked)) == (count, 1)
-    monkeypatch.setenv("HF_ENDPOINT", hub.closed_address)
-    assert np.array_equal(open_source("hf:lab/arm", camera=WRIST, episode=3)[:], expected)
-    with pytest.raises(UnreachableError, match="Offline"):
-        open_source("hf:lab/arm", episode=0)
-
-
-def test_a_hub_dataset_is_transcoded_whole(hub, cli, tmp_path):
-    serve(hub, "v30_video")
-    assert (
-        cli(
-            "transcode",
-            "hf:lab/arm",
-            "--out",
-            tmp_path / "out",
-            "--codec=h264",
-            "--speed=ultrafast",
-        )["done"]
-        == 5
-    )
-    assert (tmp_path / "out/meta/tasks.parquet").exists()
-
-
-@pytest.mark.parametrize(
-    ("fault", "cause"), [(None, "not found"), ("private", "not found"), ("gated", "is gated")]
-)
-def test_the_hubs_refusals(hub, cli, fault, cause):
-    hub.fault = fault
-    assert cause in cli("inspect", "hf:lab/arm", status=2)["error"]

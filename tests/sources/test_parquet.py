@@ -1,4 +1,3 @@
-import io
 import pickle
 
 import numpy as np
@@ -9,20 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from framegauge.core import FramegaugeError, open_source
-from framegauge.core.models.overlay import png_of
-from framegauge.core.sources import hub as hub_source
 
 from clips import moving_frames
+from robots import parquet_of
 
 FRAMES = moving_frames(30, 24, 16)
-
-
-def parquet_of(frames, group_rows=7):
-    """As the datasets library writes an image column."""
-    images = [{"bytes": png_of(frame), "path": None} for frame in frames]
-    content = io.BytesIO()
-    pq.write_table(pa.table({"image_id": range(len(images)), "image": images}), content, group_rows)
-    return content.getvalue()
 
 
 @settings(max_examples=25)
@@ -47,20 +37,3 @@ def test_files_without_images_are_refused_by_name(tmp_path):
     path.write_bytes(parquet_of(FRAMES)[:-9])
     with pytest.raises(FramegaugeError, match=r"table\.parquet is cut off"):
         open_source(path)
-
-
-def test_a_hub_dataset_is_downloaded_once(hub, cli, monkeypatch):
-    shards = {"train-0": FRAMES[:10], "train-1": FRAMES[10:25], "test-0": FRAMES[25:]}
-    for name, frames in shards.items():
-        hub.files[f"/datasets/some/photos/resolve/main/data/{name}.parquet"] = parquet_of(frames)
-    facts = cli("inspect", "hf:some/photos")
-    assert (facts["name"], facts["kind"], facts["frames"]) == ("hf:some/photos", "parquet", 25)
-    hub.asked.clear()
-    assert np.array_equal(open_source("hf:some/photos")[12], FRAMES[12])
-    assert hub.asked == []
-    assert np.array_equal(open_source("hf:some/photos:test")[:], FRAMES[25:])
-    monkeypatch.setattr(hub_source, "_MOST_BYTES", 1)
-    assert "first 1 of some/photos's 2 files" in open_source("hf:some/photos:train").warnings[0]
-    assert "no parquet files of val" in cli("inspect", "hf:some/photos:val", status=2)["error"]
-    assert "no dataset some/other" in cli("inspect", "hf:some/other", status=2)["error"]
-    assert "not of the form" in cli("inspect", "hf:../up", status=2)["error"]

@@ -17,6 +17,7 @@ from ...base.text import counted
 from ...video.depth import DepthReader, DepthScale, coloured
 from ...video.pool import ReaderPool
 from ...video.reader import VideoReader
+from ..hub_location import without_commit
 from ..parquet import Rows
 from ..source import Source, SourceSpec
 from ..video import lossy_label
@@ -125,7 +126,8 @@ class LeRobotSource(Source):
 
     def frame_name(self, index: int) -> str:
         episode = "" if self.spec.episode is None else f"/episode-{self.spec.episode}"
-        return f"{self.spec.location}/{self.camera.key}{episode}#{self.window[index]}"
+        dataset = without_commit(self.spec.location)
+        return f"{dataset}/{self.camera.key}{episode}#{self.window[index]}"
 
     def close(self) -> None:
         self.videos.close()
