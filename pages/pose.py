@@ -8,8 +8,14 @@ from framegauge.core.base.events import Record
 from framegauge.core.models.overlay import JOINT_THRESHOLD
 from framegauge.core.models.people import Thresholds
 from framegauge.core.models.precision.names import PRECISIONS
+from framegauge.core.models.runtime import Runtime
 from framegauge.pages.parts import messages, photos
-from framegauge.pages.parts.models import manage_models_button, model_choices, model_state
+from framegauge.pages.parts.models import (
+    manage_models_button,
+    model_choices,
+    model_state,
+    runtime_inputs,
+)
 from framegauge.pages.parts.pose_results import Side, Wish, get_side, pose_results
 from framegauge.pages.parts.widgets import KEPT
 
@@ -17,19 +23,19 @@ BEST = "best available"
 
 
 def model_wish(
-    models: dict[str, Record], which: str, usual_precision: int, one_person: bool
+    models: dict[str, Record], which: str, usual_precision: int, one_person: bool, runtime: Runtime
 ) -> Wish:
     left, right = st.columns([5, 3], gap="xsmall")
     name = left.selectbox(which, [BEST, *models], key=f"pose {which}", **KEPT)
     precision = right.selectbox("Precision", PRECISIONS, usual_precision, key=f"at {which}", **KEPT)
     if name == BEST:
-        return Wish(None, precision, one_person, None)
+        return Wish(None, precision, one_person, runtime, None)
     st.caption(model_state(models[name]))
     boxes = BEST
     if models[name]["family"] in ("simcc", "heatmap"):
         others = [one for one in models if models[one]["family"] not in ("simcc", "heatmap")]
         boxes = st.selectbox("Boxes from", [BEST, *others], key=f"boxes {which}", **KEPT)
-    return Wish(name, precision, one_person, None if boxes == BEST else boxes)
+    return Wish(name, precision, one_person, runtime, None if boxes == BEST else boxes)
 
 
 def threshold_controls(sides: list[Side]) -> tuple[Thresholds, float]:
@@ -93,9 +99,12 @@ with st.sidebar:
         help="The most prominent; much faster for BlazePose.",
         **KEPT,
     )
+    runtime = Runtime(**runtime_inputs())
     with pickers:
         labels = ["Model", "Second model"][: 1 + is_comparing]
-        wishes = [model_wish(choices, label, place, alone) for place, label in enumerate(labels)]
+        wishes = [
+            model_wish(choices, label, place, alone, runtime) for place, label in enumerate(labels)
+        ]
     manage_models_button()
 
 chosen, opened = {}, []

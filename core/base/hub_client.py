@@ -10,7 +10,7 @@ import io
 import os
 import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import wait
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -66,7 +66,7 @@ class Repository(NamedTuple):
 
         class Counter(tqdm):
             def __init__(self, **options: Any) -> None:
-                super().__init__(**options | {"file": io.StringIO(), "disable": False})
+                super().__init__(**options | {"file": io.StringIO(), "disable": False})  # type: ignore[no-untyped-call]
                 bars.append(self)
 
         # The client counts on threads of its own, and a page can be drawn on only from this one.
@@ -123,21 +123,36 @@ class Repository(NamedTuple):
             answer.result()
 
     def files(self, commit: str) -> dict[str, HubFile]:
-        from huggingface_hub import HfApi, RepoFile, get_cached_repo_tree
+        from huggingface_hub import HfApi
+
+        if cached := self.cached_files(commit):
+            return cached
+        with _in_our_terms():
+            return _by_path(
+                HfApi(_endpoint()).list_repo_tree(
+                    self.name, recursive=True, revision=commit, repo_type=self.kind
+                )
+            )
+
+    def cached_files(self, commit: str) -> dict[str, HubFile]:
+        """The client keeps the listing of what it has downloaded whole, as by `hf download`."""
+        from huggingface_hub import get_cached_repo_tree
         from huggingface_hub.errors import CachedRepoTreeNotFoundError
 
-        which: dict[str, Any] = {"repo_type": self.kind, "revision": commit}
         try:
-            entries: list[Any] = get_cached_repo_tree(self.name, **which)
+            return _by_path(get_cached_repo_tree(self.name, revision=commit, repo_type=self.kind))
         except CachedRepoTreeNotFoundError:
-            with _in_our_terms():
-                api = HfApi(_endpoint())
-                entries = list(api.list_repo_tree(self.name, recursive=True, **which))
-        return {
-            one.path: HubFile(one.size, one.lfs and one.lfs.sha256, one.blob_id)
-            for one in sorted(entries, key=lambda one: one.path)
-            if isinstance(one, RepoFile)
-        }
+            return {}
+
+
+def _by_path(entries: Iterable[Any]) -> dict[str, HubFile]:
+    from huggingface_hub import RepoFile
+
+    return {
+        one.path: HubFile(one.size, one.lfs.sha256 if one.lfs else None, one.blob_id)
+        for one in sorted(entries, key=lambda one: one.path)
+        if isinstance(one, RepoFile)
+    }
 
 
 def link_to(cached: Path, target: Path) -> None:

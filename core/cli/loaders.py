@@ -20,6 +20,8 @@ def loaders(
     task: Annotated[str, typer.Option(metavar="eval|train", help="Which transform.")] = "eval",
     size: Annotated[int, typer.Option(help="The side of the crop.")] = 224,
     rounds: Annotated[int, typer.Option(help="Timed passes of each variant.")] = 7,
+    provider: options.Provider = "auto",
+    threads: options.Threads = None,
     camera: options.Camera = None,
     episode: options.Episode = None,
     view: options.View = None,

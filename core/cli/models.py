@@ -40,13 +40,19 @@ def list_(as_json: Json = False) -> None:
 
 @app.command()
 def download(
-    name: Name, accept_licence: options.AcceptLicence = False, as_json: Json = False
+    name: Name,
+    provider: options.Provider = "auto",
+    threads: options.Threads = None,
+    accept_licence: options.AcceptLicence = False,
+    as_json: Json = False,
 ) -> None:
     """Download and check a model of the catalogue, even if it could not be reached before."""
     from ..models.obtaining import obtain
+    from ..models.runtime import Runtime
 
+    runtime = Runtime(provider, threads)
     with reporting() as report:
-        card = obtain(name, report, accept=accept_licence).card
+        card = obtain(name, report, accept=accept_licence, runtime=runtime).card
     emit(card.record()) if as_json else say(f"{card.name} is ready. {card.check.message}")
 
 
@@ -57,12 +63,15 @@ def add(
     family: Annotated[
         str | None, typer.Option(metavar="F", help="Only needed for `features`.")
     ] = None,
+    provider: options.Provider = "auto",
+    threads: options.Threads = None,
     as_json: Json = False,
 ) -> None:
     """Add a model of your own. It is copied, recognised and self-checked."""
     from ..models.obtaining import add_model
+    from ..models.runtime import Runtime
 
-    card = add_model(file, name, family)
+    card = add_model(file, name, family, Runtime(provider, threads))
     if as_json:
         emit(card.record())
     else:
@@ -90,6 +99,8 @@ def export(
     nms: options.Nms = 0.2,
     candidates: options.Candidates = 1000,
     people: options.MostPeople = 10,
+    provider: options.Provider = "auto",
+    threads: options.Threads = None,
     accept_licence: options.AcceptLicence = False,
     as_json: Json = False,
 ) -> None:
@@ -97,14 +108,18 @@ def export(
     from ..models.obtaining import obtain
     from ..models.people import Thresholds
     from ..models.precision.names import precision_named
+    from ..models.runtime import Runtime
     from ..models.shipping import shipped_files, size_named, write_shipped
 
     path, precision = user_path(out), precision_named(precision)
     size_wh = None if size is None else size_named(size)
     thresholds = Thresholds(confidence, nms, candidates, people)
+    runtime = Runtime(provider, threads)
     with reporting() as report:
-        card = obtain(name, report, accept=accept_licence).card
-    contents, warnings = shipped_files(card, path.name, precision, form, size_wh, thresholds)
+        card = obtain(name, report, accept=accept_licence, runtime=runtime).card
+    contents, warnings = shipped_files(
+        card, path.name, precision, form, size_wh, thresholds, runtime=runtime
+    )
     files = list(map(str, write_shipped(contents, path.parent, card)))
     for warning in warnings:
         note(f"note: {warning}")

@@ -34,7 +34,9 @@ Boxes = Annotated[
     typer.Option(metavar="M|labels", help="Where a top-down model gets its boxes."),
 ]
 Labels = Annotated[str | None, typer.Option(metavar="COCO.json", help="COCO keypoint labels.")]
-Provider = Annotated[str, typer.Option(metavar="NAME", help="Such as cpu or cuda.")]
+Provider = Annotated[
+    str, typer.Option(metavar="NAME", help="Where the model runs, such as cpu, cuda or coreml.")
+]
 Threads = Annotated[int | None, typer.Option(help="For the model; default: one on each core.")]
 AcceptLicence = Annotated[
     bool, typer.Option("--accept-licence", help="Agree to a model's restrictive licence.")

@@ -7,6 +7,7 @@ import typer
 from ..base.errors import FramegaugeError
 from ..base.events import Record
 from ..base.paths import user_path
+from ..models.placement import runs_on
 from . import options
 from .options import Frames, Json, Start
 from .output import emit, note, reporting, say, show_table
@@ -70,8 +71,8 @@ def pose(
     done: list[Record] = []
     errors: list[Record] = []
     with reporting() as report:
-        card, why = obtain(model, report, accept=accept_licence)
-        finder = finder_for(card, boxes, bool(labelled), report, accept_licence)
+        card, why = obtain(model, report, accept=accept_licence, runtime=runtime)
+        finder = finder_for(card, boxes, bool(labelled), report, accept_licence, runtime)
         opened = posing.as_pose_model(
             open_model(card, precision, runtime, one_person=one_person, finder=finder)
         )
@@ -102,7 +103,7 @@ def pose(
     record: Record = {
         "model": card.name,
         "precision": precision,
-        "provider": opened.main.provider,
+        **opened.placement(),
         "why": why,
         "baked": opened.baked,
         "verdict": posing.finding(found),
@@ -125,6 +126,7 @@ def pose(
 
 def _show(record: Record, out: str | None) -> None:
     say(f"{record['verdict']} Model: {record['model']} at {record['precision']}.")
+    say(runs_on(record))
     if record["baked"]:
         say("Baked into the model: " + ", ".join(f"{k} {v:g}" for k, v in record["baked"].items()))
     stages = list(record["images"][0]["latency_ms"])

@@ -16,8 +16,10 @@ from .options import (
     Frames,
     Json,
     OnePerson,
+    Provider,
     Source,
     Start,
+    Threads,
     View,
     listed,
 )
@@ -55,6 +57,8 @@ def sweep(
     model_frames: ModelFrames = 24,
     one_person: OnePerson = False,
     boxes: Boxes = None,
+    provider: Provider = "auto",
+    threads: Threads = None,
     camera: Annotated[
         str | None, listed("Of a LeRobot dataset; `all` takes every colour one.")
     ] = None,
@@ -101,6 +105,8 @@ def recommend(
     model_frames: ModelFrames = 24,
     one_person: OnePerson = False,
     boxes: Boxes = None,
+    provider: Provider = "auto",
+    threads: Threads = None,
     codec: Codecs = None,
     pix_fmt: PixFmts = None,
     gop: Gops = None,

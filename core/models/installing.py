@@ -28,7 +28,7 @@ def companion_path(main: Path, role: str) -> Path:
     return main if role == MAIN else main.with_name(f"{main.stem}-{role}{main.suffix}")
 
 
-def install_file(path: Path, name: str, family: str | None, folder: Path) -> Card:
+def install_file(path: Path, name: str, family: str | None, folder: Path, runtime: Runtime) -> Card:
     graphs = {MAIN: read_onnx(path)}
     outputs = {output.name for output in graphs[MAIN].graph.output}
     if outputs == set(blazepose.LANDMARK_OUTPUTS.values()):
@@ -38,12 +38,14 @@ def install_file(path: Path, name: str, family: str | None, folder: Path) -> Car
                 f"{path} is half of BlazePose: {detector.name} must be beside it."
             )
         graphs[blazepose.DETECTOR] = read_onnx(detector)
-    return install(graphs, name, family, folder, origin=str(path))
+    return install(graphs, name, family, folder, str(path), runtime)
 
 
-def install_entry(entry: Entry, files: Mapping[str, Path], name: str, folder: Path) -> Card:
+def install_entry(
+    entry: Entry, files: Mapping[str, Path], name: str, folder: Path, runtime: Runtime
+) -> Card:
     graphs = {role: _converted(entry, role, path) for role, path in files.items()}
-    return install(graphs, name, entry.family, folder, origin=files[MAIN].name)
+    return install(graphs, name, entry.family, folder, files[MAIN].name, runtime)
 
 
 def _converted(entry: Entry, role: str, path: Path) -> onnx.ModelProto:
@@ -58,10 +60,15 @@ def _converted(entry: Entry, role: str, path: Path) -> onnx.ModelProto:
 
 
 def install(
-    graphs: Mapping[str, onnx.ModelProto], name: str, family: str | None, folder: Path, origin: str
+    graphs: Mapping[str, onnx.ModelProto],
+    name: str,
+    family: str | None,
+    folder: Path,
+    origin: str,
+    runtime: Runtime,
 ) -> Card:
     contents = {role: graph.SerializeToString() for role, graph in sorted(graphs.items())}
-    family, colours, check = isolated(origin, examined, contents, family, origin)
+    family, colours, check = isolated(origin, examined, contents, family, origin, runtime)
     fingerprint = hashlib.sha256(str(colours).encode())
     for content in contents.values():
         fingerprint.update(content)
@@ -84,10 +91,10 @@ def install(
 
 
 def examined(
-    contents: Mapping[str, bytes], family: str | None, origin: str
+    contents: Mapping[str, bytes], family: str | None, origin: str, runtime: Runtime
 ) -> tuple[str, Colours, Check]:
     """A graph's first run, which is the likeliest to crash."""
-    networks = {role: Network(content, Runtime(), origin) for role, content in contents.items()}
+    networks = {role: Network(content, runtime, origin) for role, content in contents.items()}
     adapter = recognise(networks[MAIN], family)
     return adapter.family, *self_check(adapter, networks, _stated_colours(networks[MAIN]))
 

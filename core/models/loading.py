@@ -4,18 +4,22 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
+
 from ..base.downloads import OnProgress, silent
-from ..base.errors import FramegaugeError
+from ..base.errors import FramegaugeError, reason
 from .card import Card
 from .families import family_named
 from .families.model import Model, PoseModel
 from .families.pixels import Colours
 from .families.top_down import TopDown
+from .known_photo import known_person, known_photo
 from .network import Network
 from .obtaining import obtain
+from .placement import short_name
 from .precision.names import precision_named
 from .precision.variants import variant_files
-from .runtime import AUTO, Runtime
+from .runtime import AUTO, CPU, USUAL, Runtime, accelerators, why_no_accelerator
 
 ModelName = str | os.PathLike[str]
 FROM_LABELS = "labels"
@@ -37,8 +41,8 @@ def load_model(
     feature model a vector. A top-down model takes its boxes from the model that `boxes` names.
     """
     runtime, precision = Runtime(provider, threads), precision_named(precision)
-    card = obtain(name, accept=accept_licence).card
-    finder = finder_for(card, boxes, accept=accept_licence)
+    card = obtain(name, accept=accept_licence, runtime=runtime).card
+    finder = finder_for(card, boxes, accept=accept_licence, runtime=runtime)
     return open_model(card, precision, runtime, one_person=one_person, finder=finder)
 
 
@@ -52,13 +56,14 @@ def finder_for(
     has_labels: bool = False,
     on_progress: OnProgress = silent,
     accept: bool = False,
+    runtime: Runtime = USUAL,
 ) -> Card | None:
     """The model that gives a top-down one its boxes; None if it needs none or labels do."""
     if boxes == FROM_LABELS and not has_labels:
         raise FramegaugeError("Boxes are to come from labels, but no label file was given.")
     if boxes == FROM_LABELS or (boxes is None and not needs_boxes(card)):
         return None
-    finder = obtain(boxes, on_progress, accept=accept).card
+    finder = obtain(boxes, on_progress, accept=accept, runtime=runtime).card
     if needs_boxes(finder) or not finder.is_pose:
         raise FramegaugeError(f"{finder.name} ({finder.family}) cannot find boxes by itself.")
     return finder if needs_boxes(card) else None
@@ -67,23 +72,17 @@ def finder_for(
 def open_model(
     card: Card,
     precision: str = "fp32",
-    runtime: Runtime | None = None,
+    runtime: Runtime = USUAL,
     *,
     one_person: bool = False,
     finder: Card | None = None,
     files: Mapping[str, Path] | None = None,
 ) -> Model:
     """`files` replace the variant that the workspace has for that precision."""
-    runtime = runtime or Runtime()
-    networks = {
-        role: Network(path, runtime, f"{card.name} ({path})")
-        for role, path in (files or variant_files(card, precision)).items()
-    }
-    model = family_named(card.family)(networks, Colours(*card.colours))
-    model.name, model.precision = card.name, precision
+    model = _on_best_provider(card, precision, files or variant_files(card, precision), runtime)
     if not card.check.passed:
         model.warnings.append(card.warning)
-    model.warnings += dict.fromkeys(one.fallback for one in networks.values() if one.fallback)
+    model.warnings += model.fallbacks
     if isinstance(model, PoseModel):
         model.one_person = one_person
     if isinstance(model, TopDown) and finder:
@@ -92,3 +91,47 @@ def open_model(
         model.finder = opened
         model.warnings += opened.warnings
     return model
+
+
+def _on_best_provider(
+    card: Card, precision: str, files: Mapping[str, Path], runtime: Runtime
+) -> Model:
+    def on(provider: str) -> Model:
+        chosen = Runtime(provider, runtime.threads)
+        networks = {
+            role: Network(path, chosen, f"{card.name} ({path})") for role, path in files.items()
+        }
+        model = family_named(card.family)(networks, Colours(*card.colours))
+        model.name, model.precision = card.name, precision
+        return model
+
+    if runtime.provider != AUTO:
+        return on(runtime.provider)
+    failures = {}
+    for provider in accelerators():
+        try:
+            _try_out(model := on(provider))
+            break
+        except FramegaugeError as error:
+            failures[short_name(provider)] = str(error).rstrip(".")
+    else:
+        model = on(CPU)
+    model.fallbacks = [
+        f"{card.name} at {precision} runs on {short_name(model.main.provider)}, not on {name}. "
+        f"{failure}."
+        for name, failure in failures.items()
+    ]
+    if model.main.provider == CPU:
+        model.provider_why = " ".join(model.fallbacks) or why_no_accelerator()
+    return model
+
+
+def _try_out(model: Model) -> None:
+    """With nobody in the frame, an NMS leaves empty tensors, which CoreML refuses."""
+    photo = known_photo()
+    for what, pixels in {"a photo": photo, "an empty frame": np.zeros_like(photo)}.items():
+        try:
+            model.infer(pixels, boxes=known_person())
+        except FramegaugeError as error:
+            cause = reason(error.__cause__ or error)
+            raise FramegaugeError(f"There it failed on {what}: {cause}") from error

@@ -8,7 +8,8 @@ import numpy as np
 import onnxruntime as ort
 
 from ..base.errors import FramegaugeError, reason
-from .runtime import AUTO, CPU, Runtime, short_name
+from .placement import short_name
+from .runtime import CPU, Runtime, load_cuda_libraries
 
 Outputs = dict[str, np.ndarray]
 _TYPES = {"float": "float32", "double": "float64"}
@@ -45,15 +46,13 @@ class Network:
         self.threads = runtime.thread_count()
         # Sees every batch on its way in, for calibration.
         self.tap: Callable[[np.ndarray], object] | None = None
-        wanted = runtime.wanted_provider()
-        self.session = self._opened(wanted)
-        self.provider: str = self.session.get_providers()[0]
-        self.fallback: str | None = None
-        if self.provider != wanted:  # ONNX Runtime does this without an error
-            problem = f"{short_name(wanted)} did not start, most often for a missing library"
-            if runtime.provider != AUTO:
-                raise FramegaugeError(f"{problem}, so {self.name} cannot run on it.")
-            self.fallback = f"{problem}; the network runs on {short_name(self.provider)}."
+        self.provider = runtime.wanted_provider()
+        needs_cuda = self.provider.startswith(("CUDA", "Tensorrt"))
+        missing = load_cuda_libraries() if needs_cuda else None
+        self.session = self._opened(self.provider)
+        if self.session.get_providers()[0] != self.provider:  # ONNX Runtime raises no error
+            cause = missing or "most often a library or the driver is missing"
+            raise FramegaugeError(f"{short_name(self.provider)} did not start: {cause}.")
         self.inputs = list(map(_port, self.session.get_inputs()))
         self.outputs = list(map(_port, self.session.get_outputs()))
         self.metadata: dict[str, str] = self.session.get_modelmeta().custom_metadata_map
@@ -69,8 +68,9 @@ class Network:
         try:
             return ort.InferenceSession(self.graph, options, chosen, enable_fallback=False)
         except Exception as error:
+            where = "" if provider == CPU else f" on {short_name(provider)}"
             raise FramegaugeError(
-                f"ONNX Runtime cannot load {self.name}: {reason(error)}"
+                f"ONNX Runtime cannot load {self.name}{where}: {reason(error)}"
             ) from error
 
     @property

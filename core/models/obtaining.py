@@ -20,6 +20,7 @@ from .card import CARD, Card, cached_card, read_card
 from .catalogue import PREFERRED, catalogue
 from .fetching import at_hand, fetch
 from .installing import install_entry, install_file
+from .runtime import USUAL, Runtime
 
 _ANSWER_SECONDS = 4  # for each origin of a model that nobody asked for by name
 
@@ -30,14 +31,21 @@ class Choice(NamedTuple):
 
 
 def obtain(
-    name: str | os.PathLike[str] | None, on_progress: OnProgress = silent, *, accept: bool = False
+    name: str | os.PathLike[str] | None,
+    on_progress: OnProgress = silent,
+    *,
+    accept: bool = False,
+    runtime: Runtime = USUAL,
 ) -> Choice:
-    """`name` may also be an ONNX file's path. `accept` agrees to a restrictive licence."""
+    """`name` may also be an ONNX file's path. `accept` agrees to a restrictive licence.
+
+    A model that is new is self-checked on the `runtime`.
+    """
     if name is None:
-        return _best_pose_model(on_progress)
+        return _best_pose_model(on_progress, runtime)
     text = os.fspath(name).strip()
     if text.lower() in catalogue().models:
-        return Choice(_from_catalogue(text.lower(), on_progress, accept))
+        return Choice(_from_catalogue(text.lower(), on_progress, accept, runtime))
     if text in library.added_names():
         return Choice(read_card(library.added_folder(text)))
     listed = library.folder_models().get(text)
@@ -50,12 +58,16 @@ def obtain(
         if (card := cached_card(folder)) is None:
             on_progress(0, f"Checking {path.name}")
             remove(folder.parent)  # its earlier states
-            card = install_file(path, path.stem, None, folder)
+            card = install_file(path, path.stem, None, folder, runtime)
     return Choice(card.model_copy(update={"name": text}) if listed else card)
 
 
 def _from_catalogue(
-    name: str, on_progress: OnProgress, accept: bool, answer_seconds: float | None = None
+    name: str,
+    on_progress: OnProgress,
+    accept: bool,
+    runtime: Runtime,
+    answer_seconds: float | None = None,
 ) -> Card:
     entry, folder = catalogue().models[name], library.catalogue_folder(name)
     if card := cached_card(folder):
@@ -82,7 +94,7 @@ def _from_catalogue(
             ) from error
         on_progress(1, f"Converting and checking {name}")
         try:
-            card = install_entry(entry, files, name, folder)
+            card = install_entry(entry, files, name, folder, runtime)
         except FramegaugeError as error:
             _note_failure(name, str(error).rstrip("."))
             raise
@@ -103,13 +115,13 @@ def _note_failure(name: str, cause: str) -> None:
         draft.write_text(cause, encoding="utf-8", errors="replace")
 
 
-def _best_pose_model(on_progress: OnProgress) -> Choice:
+def _best_pose_model(on_progress: OnProgress, runtime: Runtime) -> Choice:
     """A failure is remembered, so a model is tried again only if it is named or none else works."""
     states = {record["name"]: record["state"] for record in library.list_models()}
     passed_over: dict[str, str] = {}
     for name in sorted(PREFERRED, key=lambda name: states[name] == library.UNREACHABLE):
         try:
-            card = _from_catalogue(name, on_progress, False, _ANSWER_SECONDS)
+            card = _from_catalogue(name, on_progress, False, runtime, _ANSWER_SECONDS)
         except FramegaugeError:
             continue
         if card.check.passed:
@@ -128,7 +140,12 @@ def _why_not(name: str, passed_over: dict[str, str]) -> str:
     return f"{name} {passed_over.get(name) or f'could not be had ({failure})'}"
 
 
-def add_model(file: str | os.PathLike[str], name: str = "", family: str | None = None) -> Card:
+def add_model(
+    file: str | os.PathLike[str],
+    name: str = "",
+    family: str | None = None,
+    runtime: Runtime = USUAL,
+) -> Card:
     """Copy an ONNX file into the workspace under a name. Adding it again changes nothing."""
     name = name.strip() or user_path(file).stem
     if not re.fullmatch(r"\w([\w .+()-]{0,58}[\w+)])?", name):
@@ -138,7 +155,7 @@ def add_model(file: str | os.PathLike[str], name: str = "", family: str | None =
     if name.lower() in catalogue().models:
         raise FramegaugeError(f"{name} is a name in the catalogue. Choose another.")
     with tempfile.TemporaryDirectory(dir=workspace.folder("models"), prefix=".adding-") as scratch:
-        card = install_file(user_path(file), name, family, Path(scratch, "model"))
+        card = install_file(user_path(file), name, family, Path(scratch, "model"), runtime)
         with FileLock(workspace.folder("models") / ".lock"):
             twins = [one for one in library.added_names() if one.casefold() == name.casefold()]
             if not twins:
@@ -153,7 +170,10 @@ def add_model(file: str | os.PathLike[str], name: str = "", family: str | None =
 
 
 def add_uploaded_model(
-    files: Sequence[tuple[str, IO[bytes]]], name: str, family: str | None = None
+    files: Sequence[tuple[str, IO[bytes]]],
+    name: str,
+    family: str | None = None,
+    runtime: Runtime = USUAL,
 ) -> Card:
     """An ONNX file or a zip of one, with whatever must lie beside it."""
     names = [file_name for file_name, _ in files]
@@ -168,7 +188,7 @@ def add_uploaded_model(
                 content.seek(0)
                 shutil.copyfileobj(content, saved)
         try:
-            card = add_model(Path(scratch, graphs[0]), name, family)
+            card = add_model(Path(scratch, graphs[0]), name, family, runtime)
         except FramegaugeError as error:
             # The user knows the file by its own name, not by where it was put.
             raise FramegaugeError(str(error).replace(f"{scratch}{os.sep}", "")) from error

@@ -26,7 +26,7 @@ from .loading import open_model
 from .network import Network
 from .people import Thresholds
 from .precision.variants import load_graph, read_recipe, variant_files
-from .runtime import Runtime
+from .runtime import USUAL, Runtime
 from .shipping_graph import wrapped
 
 FORMATS = ("flat", "batch", "raw")
@@ -56,6 +56,7 @@ def shipped_files(
     size_wh: tuple[int, int] | None = None,
     thresholds: Thresholds | None = None,
     files: Mapping[str, Path] | None = None,
+    runtime: Runtime = USUAL,
 ) -> tuple[dict[str, bytes], list[str]]:
     """The contents by file name, the main graph first; and warnings. Every graph has been run."""
     if not file_name.lower().endswith(".onnx"):  # which also spares a model's weights file
@@ -67,7 +68,8 @@ def shipped_files(
             f"{' or '.join(formats_of(card))}. flat and batch are for one-stage pose models."
         )
     files = files or variant_files(card, precision)
-    model = open_model(card, precision, Runtime("cpu"), files=files)
+    runtime = Runtime(runtime.wanted_provider(), runtime.threads)  # a check needs no accelerator
+    model = open_model(card, precision, runtime, files=files)
     size_wh = _checked_size(model, size_wh)
     contents, warnings = {}, list(model.warnings)
     origin = read_recipe(files[MAIN].parent).get("calibrated_on")
@@ -89,7 +91,7 @@ def shipped_files(
                 _label_raw(graph, model, size_wh)
         path = companion_path(Path(file_name), role)
         contents[path.name] = graph.SerializeToString()
-        text = _usage(path.name, contents[path.name], [*remarks, *about])
+        text = _usage(path.name, contents[path.name], [*remarks, *about], runtime)
         contents[usage_path(path).name] = text.encode()
     return contents, warnings
 
@@ -172,8 +174,8 @@ def _label_raw(graph: onnx.ModelProto, model: Model, size_wh: tuple[int, int]) -
         width.dim_value, height.dim_value = size_wh
 
 
-def _usage(file_name: str, content: bytes, remarks: list[str]) -> str:
-    network = Network(content, Runtime("cpu"), file_name)
+def _usage(file_name: str, content: bytes, remarks: list[str], runtime: Runtime) -> str:
+    network = Network(content, runtime, file_name)
     wanted = network.image_input
     adapter = family_named(network.metadata.get("framegauge.family", YoloNas.family))
     photo = resized(known_photo(), wanted.size_wh(adapter.usual_size_wh))

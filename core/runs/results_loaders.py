@@ -1,5 +1,7 @@
 """What a comparison of loaders comes to."""
 
+from itertools import chain
+
 from ..base.events import Record
 from ..studies.columns import ok_rows
 from ..studies.loaders import columns
@@ -18,7 +20,8 @@ class LoaderResults(Results):
 
     @property
     def warnings(self) -> list[str]:
-        return [*self.run.spec["warnings"], *self.run.summary.get("material", {}).get("notes", [])]
+        found = (self.run.summary.get(part, {}).get("notes", []) for part in ("material", "model"))
+        return [*self.run.spec["warnings"], *chain.from_iterable(found)]
 
     @property
     def command(self) -> str | None:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ..base.events import Record
 from ..base.text import counted, human_bytes
+from ..models.placement import runs_on
 from ..sources.hub_location import commit_in
 from ..sources.source import summary_line
 from ..studies.columns import encoding_of
@@ -140,6 +141,8 @@ def provenance(run: Run) -> list[str]:
             f"{machine['processor']}, {machine['cores']} cores, {machine['system']}",
             versions,
         ]
+    placed = [*run.summary.get("judged", {}).values(), run.summary.get("model")]
+    facts += dict.fromkeys(runs_on(one) for one in placed if one)
     if run.is_job:
         crew = run.spec["crew"]
         where = f" of the cluster {crew['scheduler']}" if crew["scheduler"] else ""

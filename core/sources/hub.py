@@ -100,12 +100,20 @@ def _folder_at(at: HubLocation) -> Path:
             unpinned = _unpinned_folder(at)
             if unpinned and _is_of(unpinned, at):
                 return unpinned
-        if not (at.split or images.exists()) and _fetch(at, robots, _LEROBOT_INFO):
+        if not (at.split or images.exists()) and _is_lerobot(at, robots):
             return robots
         if not (images.exists() and _has_its_files(images)):
             remove_drafts(parent)
             _download_images(at, images)
     return images
+
+
+def _is_lerobot(at: HubLocation, root: Path) -> bool:
+    if not root.exists():  # offline, only a listing can tell that a file is not there
+        listed = Repository(at.repository, "dataset").cached_files(str(at.commit))
+        if listed and _LEROBOT_INFO not in listed:
+            return False
+    return _fetch(at, root, _LEROBOT_INFO)
 
 
 def _fetch(at: HubLocation, root: Path, relative: str) -> bool:

@@ -32,10 +32,11 @@ def enter(
     has_labels: bool,
     on_progress: OnProgress,
     accept: bool,
+    runtime: Runtime,
 ) -> tuple[Entrant, Card, list[str]]:
     """Gets the model now, so that a bad name or a failed download is known before a run exists."""
-    card, why = obtain(model, on_progress, accept=accept)
-    finder = finder_for(card, boxes, has_labels, on_progress, accept)
+    card, why = obtain(model, on_progress, accept=accept, runtime=runtime)
+    finder = finder_for(card, boxes, has_labels, on_progress, accept, runtime)
     entrant = Entrant(
         name=card.name,
         folder=str(card.folder),

@@ -28,7 +28,8 @@ _COLUMNS = ("agreement", "people_lost", "people_invented")
 class Judge:
     def __init__(self, judging: Judging, reference: Reference, run_folder: Path) -> None:
         self.judging, self.reference, self.run_folder = judging, reference, run_folder
-        self.contestant = Contestant(judging.model, run_folder / "model", Runtime())
+        runtime = Runtime(judging.provider, judging.threads)
+        self.contestant = Contestant(judging.model, run_folder / "model", runtime)
         self.indices = spread(range(len(reference)), judging.frames)
         self.answers: list[Answer] = []
         self.models: dict[str, Model] = {}
@@ -52,8 +53,8 @@ class Judge:
             "model": name,
             "frames": [start + index for index in self.indices],
             "found_nobody": self.found_nobody,
-            "provider": exact.main.provider,
-            "notes": [one.fallback for one in exact.networks.values() if one.fallback],
+            **exact.placement(),
+            "notes": list(exact.fallbacks),
         }
         if self.found_nobody:
             return found
@@ -73,6 +74,9 @@ class Judge:
             except FramegaugeError as error:
                 self.failures[precision] = reason(error)
                 continue
+            found["notes"] += [
+                note for note in self.models[precision].fallbacks if note not in found["notes"]
+            ]
             if origin := recipe.get("calibrated_on"):
                 found["notes"].append(f"{name} {precision} was calibrated on {origin}.")
         self.contestant.forget_calibration()
@@ -85,7 +89,7 @@ class Judge:
             variant_folder(self.contestant.card, precision),
             self.contestant.folder / precision,
         )
-        if kept.exists() and not own.exists():
+        if precision.startswith("int8") and kept.exists() and not own.exists():
             linked_copy(kept, own)
         origin = f"frames of {self.reference.facts['name']} that were not scored"
         return self.contestant.make(precision, self._calibration_frames, Quantizing(), origin)

@@ -120,6 +120,8 @@ def judging_of(
     frames: int,
     one_person: bool,
     boxes: Location | None,
+    provider: str,
+    threads: int | None,
     on_progress: OnProgress,
 ) -> tuple[Judging | None, list[str]]:
     """A sweep's model, downloaded if need be, and what the user should know of it."""
@@ -127,9 +129,19 @@ def judging_of(
     if model is None:
         if precisions:
             raise FramegaugeError("A precision needs a model, such as resnet18 or blazepose-full.")
-        return None, []
-    from .contestants import enter  # ONNX Runtime is slow to import
+        is_set = (provider, threads) != ("auto", None)
+        return None, ["provider and threads are not used: they are for a model."] if is_set else []
+    from ..models.runtime import Runtime  # ONNX Runtime is slow to import
+    from .contestants import enter
 
     counted_from(1, "model-frames", frames)
-    entrant, _, notes = enter(model, boxes, one_person, False, on_progress, accept=False)
-    return Judging(model=entrant, precisions=tuple(precisions or ["fp32"]), frames=frames), notes
+    runtime = Runtime(provider, threads)
+    entrant, _, notes = enter(model, boxes, one_person, False, on_progress, False, runtime)
+    judging = Judging(
+        model=entrant,
+        precisions=tuple(precisions or ["fp32"]),
+        frames=frames,
+        provider=provider,
+        threads=threads,
+    )
+    return judging, notes

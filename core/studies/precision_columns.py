@@ -49,6 +49,7 @@ COLUMNS = (
         "error",
         "provider",
         "threads",
+        "provider_why",
         "batch_size",
         "path",
         "bytes",

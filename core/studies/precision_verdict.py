@@ -4,6 +4,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from ..base.events import Record
+from ..models.placement import short_name
 from ..models.precision.drift import excessive_drift
 from .columns import ok_rows
 from .verdict import cosine_note, nobody_note
@@ -26,17 +27,20 @@ def precision_verdict(rows: list[Record], target: float) -> list[str]:
 
 
 def _advice(rows: list[Record], target: float) -> str:
-    provider = rows[0]["provider"].removesuffix("ExecutionProvider")
-    where = "on this CPU" if provider == "CPU" else f"on {provider}"
+    def where(row: Record) -> str:
+        own, first = (short_name(one["provider"]) for one in (row, rows[0]))
+        place = "on this CPU" if own == "CPU" else f"on {own}"
+        return place if own == first else f"{place} (with {_name(rows[0])} on {first})"
+
     variants = [row for row in rows if row["precision"] != "fp32"]
     if not variants:
-        return f"FP32 takes {rows[0]['latency_ms']:.1f} ms {where}"
+        return f"FP32 takes {rows[0]['latency_ms']:.1f} ms {where(rows[0])}"
     faithful = [row for row in variants if row["agreement"] is not None and not _flaw(row, target)]
     if faster := [row for row in faithful if row["speedup_low"] > 1 + _TIE]:
         best = max(faster, key=lambda row: row["speedup"])
-        return f"ship {_name(best)}: it is {_pace(best)} {where}, {_size_and_agreement(best)}"
+        return f"ship {_name(best)}: it is {_pace(best)} {where(best)}, {_size_and_agreement(best)}"
     main = next((row for row in variants if row["precision"] == "int8"), variants[0])
-    sentence = f"{_name(main)} is {_pace(main)} {where}"
+    sentence = f"{_name(main)} is {_pace(main)} {where(main)}"
     if main["agreement"] is None:
         return f"{sentence}, but its accuracy is unknown"
     if flaw := _flaw(main, target):

@@ -113,7 +113,7 @@ class _Study:
             return frames.readers
         if all(map(self.labels.image, frames.names)):
             return OpenFrames(self.spec.calibration, self.labels).readers
-        finder = finder_for(contestant.card, None)
+        finder = finder_for(contestant.card, None, runtime=self.runtime)
         assert finder
         model = open_model(finder, runtime=self.runtime)
         boxes = [model.infer(read()[0]) for read in frames.readers]
@@ -152,8 +152,7 @@ class _Study:
         columns = {
             "path": f"{contestant.folder.name}/{precision}/main.onnx",
             "bytes": sum(map(disk_bytes, files.values())),
-            "provider": model.main.provider,
-            "threads": model.main.threads,
+            **model.placement(),
             "frames": len(data),
             **accuracy.agreement_columns(reference, comparisons),
             **accuracy.cosine_context(reference, reference[1:]),
@@ -170,7 +169,7 @@ class _Study:
             "recipe": recipe,
             "fp32_bytes": sum(map(disk_bytes, contestant.card.files.values())),
             "found_nobody": not has_people(reference),
-            "fallbacks": [one.fallback for one in model.networks.values() if one.fallback],
+            "fallbacks": model.fallbacks,
         }
         if precision != FP32:
             folder = contestant.folder / f"{precision}-worst"

@@ -93,7 +93,7 @@ def quantize_spec(
     entrants = []
     for name in _names(model):
         entrant, card, notes = enter(
-            name, boxes, one_person, bool(labelled), on_progress, accept_licence
+            name, boxes, one_person, bool(labelled), on_progress, accept_licence, runtime
         )
         _check_batch(card, batch_size)
         entrants.append(entrant)

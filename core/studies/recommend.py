@@ -59,6 +59,8 @@ def recommend_spec(
     model_frames: int = JUDGED_FRAMES,
     one_person: bool = False,
     boxes: Location | None = None,
+    provider: str = "auto",
+    threads: int | None = None,
     pattern: str | None = None,
     decoder: str | None = None,
     camera: str | None = None,
@@ -104,7 +106,9 @@ def recommend_spec(
         raise FramegaugeError("A least agreement needs a model to agree with, such as resnet18.")
     if len(values_of("precision", precision)) > 1:
         raise FramegaugeError("A recommendation is for one precision.")
-    judging, notes = judging_of(model, precision, model_frames, one_person, boxes, on_progress)
+    judging, notes = judging_of(
+        model, precision, model_frames, one_person, boxes, provider, threads, on_progress
+    )
     with open_spec(subjects[0].source) as opened:
         if "ssim" in limits and min(opened.width, opened.height) < SSIM_WINDOW:
             raise FramegaugeError(f"{opened.name} is too small for SSIM, which needs 7×7 pixels.")

@@ -82,6 +82,8 @@ class Judging(Frozen):
     model: Entrant
     precisions: tuple[str, ...]
     frames: int  # how many of each window
+    provider: str = "auto"
+    threads: int | None = None
 
 
 class Subject(Frozen):

@@ -48,6 +48,8 @@ def sweep_spec(
     model_frames: int = JUDGED_FRAMES,
     one_person: bool = False,
     boxes: Location | None = None,
+    provider: str = "auto",
+    threads: int | None = None,
     camera: Listed = None,
     episode: Listed = None,
     sample_episodes: int | None = None,
@@ -97,7 +99,9 @@ def sweep_spec(
         vmaf=vmaf,
     )
     subjects, warnings = subjects_of(opened, protocol, as_depth)
-    judging, notes = judging_of(model, precision, model_frames, one_person, boxes, on_progress)
+    judging, notes = judging_of(
+        model, precision, model_frames, one_person, boxes, provider, threads, on_progress
+    )
     return SweepSpec(
         judging=judging,
         subjects=subjects,

@@ -62,11 +62,11 @@ def time_variants(
             try:
                 batches = batches or real_batches(contestant.open(FP32), data, batch_size)
                 files = [(path, batches[role]) for role, path in contestant.files(key[1]).items()]
-                extras[key] = isolated(contestant.card.name, footprint, files, contestant.runtime)
+                model = contestant.open(key[1])
+                extras[key] = isolated(contestant.card.name, footprint, files, model.runtime)
             except FramegaugeError as error:
                 failures[key] = str(error)
                 continue
-            model = contestant.open(key[1])
             extras[key]["batch_size"] = model.input.batch or batch_size
             passes[key] = network_pass(model.networks, batches)
             wholes[key] = partial(_infer, model, frames)

@@ -35,6 +35,10 @@ class Codec:
     def is_still(self) -> bool:
         return "gop" not in self.settings
 
+    @property
+    def is_nvenc(self) -> bool:
+        return self.encoder.endswith("_nvenc")
+
 
 _VIDEO = frozenset({"pix_fmt", "gop", "crf", "speed"})
 

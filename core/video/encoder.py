@@ -26,6 +26,7 @@ from .pyav import from_rgb, is_full_range
 os.environ.setdefault("SVT_LOG", "0")  # SVT-AV1 prints a banner past FFmpeg's logging
 
 _RGB_MATRIX, _BT601_MATRIX = 0, 6  # FFmpeg's AVColorSpace
+_NVENC_B_FRAMES = 7  # the most that it may put between two references
 _SRGB = (1, 13)  # its AVColorPrimaries and AVColorTransferCharacteristic
 
 
@@ -105,6 +106,8 @@ def encoder_options(encoding: Encoding) -> dict[str, str]:
     options = dict(codec.options)
     if encoding.gop is not None:
         options["g"] = str(encoding.gop)
+        if codec.is_nvenc and encoding.gop <= _NVENC_B_FRAMES + 1:
+            options["bf"] = "0"  # it refuses a GOP that its preset's B-frames do not fit in
     if encoding.crf is not None:
         if encoding.crf not in codec.crf_range:
             limits = codec.crf_range

@@ -5,6 +5,7 @@ from typing import Any
 import streamlit as st
 
 from framegauge.core.base.machine import usable_cores
+from framegauge.core.models.catalogue import FEATURE_MODEL
 from framegauge.core.runs.control import launch
 from framegauge.core.studies.loaders.columns import VARIANTS
 from framegauge.core.studies.loaders.spec import GENERATED, TASKS, loaders_spec
@@ -12,6 +13,7 @@ from framegauge.core.studies.specs import DEFAULT_WINDOW
 
 from .datasets import add_dataset_button, dataset_choices, dataset_label, view_for
 from .messages import errors_shown, progress_shown
+from .models import runtime_inputs
 from .widgets import KEPT, run_button
 
 _DATA = "loaders-data"
@@ -57,6 +59,8 @@ def loaders_form() -> str | None:
         options["frames"] = st.number_input(
             "Images at most", 1, value=DEFAULT_WINDOW, step=50, key="loaders-frames", **KEPT
         )
+        st.caption(f"For {FEATURE_MODEL}, which scores each variant's agreement:")
+        options |= runtime_inputs()
     with errors_shown():
         if run_button():
             with st.spinner("Checking the data and the model…"), progress_shown() as report:

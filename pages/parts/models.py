@@ -1,13 +1,20 @@
 """Choosing, getting and adding models."""
 
+from typing import TYPE_CHECKING
+
 import streamlit as st
 
 from framegauge.core.base.events import Record
 from framegauge.core.base.text import human_bytes, markdown_text
 from framegauge.core.models import library, own_folder
+from framegauge.core.models.placement import short_name
 
 from . import messages
 from .messages import progress_shown
+from .widgets import KEPT
+
+if TYPE_CHECKING:
+    from framegauge.core.models.runtime import Runtime
 
 _MANAGING, _OUTCOME = "managing_models", "model_outcome"
 _STATES = {
@@ -35,6 +42,26 @@ def model_state(model: Record) -> str:
     return markdown_text(f"{model['about']} A {human_bytes(model['bytes'])} download.{cause}")
 
 
+def runtime_inputs() -> Record:
+    """`provider` and `threads`. They are about the machine, so every page shares one choice."""
+    from framegauge.core.models import runtime  # ONNX Runtime is slow to import
+
+    left, right = st.columns([5, 4], gap="xsmall")
+    return {
+        "provider": left.selectbox(
+            "Provider",
+            [runtime.AUTO, *map(short_name, runtime.providers())],
+            key="provider",
+            help="Where the model runs. auto takes an accelerator once it has run the model on a "
+            "photo and on an empty frame, and else the CPU.",
+            **KEPT,
+        ),
+        "threads": right.number_input(
+            "Threads", 1, 1024, None, placeholder="all cores", key="threads", **KEPT
+        ),
+    }
+
+
 def manage_models_button() -> None:
     if st.button("Get or add models", icon=":material/deployed_code:"):
         st.session_state[_MANAGING] = True
@@ -58,6 +85,12 @@ def _manage() -> None:
         _add()
     with folder, messages.errors_shown():
         _folder()
+
+
+def _chosen_runtime() -> "Runtime":
+    from framegauge.core.models.runtime import AUTO, Runtime
+
+    return Runtime(st.session_state.get("provider", AUTO), st.session_state.get("threads"))
 
 
 def _done(passed: bool, text: str) -> None:
@@ -93,7 +126,7 @@ def _model_card(model: Record) -> None:
                 from framegauge.core.models.obtaining import obtain
 
                 with progress_shown() as report:
-                    card = obtain(name, report, accept=True).card
+                    card = obtain(name, report, accept=True, runtime=_chosen_runtime()).card
                 _done(card.check.passed, f"{name} is ready. {card.check.message}")
         if model["kind"] == "added":
             with row.popover("Remove", key=f"remove-{name}"):
@@ -109,7 +142,7 @@ def _export(model: Record) -> None:
 
     with messages.errors_shown():
         with progress_shown() as report:
-            card = obtain(model["name"], report).card
+            card = obtain(model["name"], report, runtime=_chosen_runtime()).card
         precision = st.selectbox(
             "Precision", library.precisions_of(card), key=f"ship-at-{card.name}"
         )
@@ -126,7 +159,7 @@ def _export(model: Record) -> None:
         if st.button("Build", key=f"build-{card.name}", type="primary"):
             name = shipping.file_stem(card, precision)
             contents, warnings = shipping.shipped_files(
-                card, f"{name}.onnx", precision, form, size_wh
+                card, f"{name}.onnx", precision, form, size_wh, runtime=_chosen_runtime()
             )
             messages.notes(warnings)
             st.download_button(
@@ -147,9 +180,9 @@ def _add() -> None:
         with st.spinner("Recognising and checking it…"):
             uploads = [(file.name, file) for file in files]
             card = (
-                add_uploaded_model(uploads, name, family)
+                add_uploaded_model(uploads, name, family, _chosen_runtime())
                 if files
-                else add_model(path, name, family)
+                else add_model(path, name, family, _chosen_runtime())
             )
         st.session_state["use_model"] = card.name
         _done(

@@ -18,8 +18,9 @@ from framegauge.core.models.known_photo import known_photo
 from framegauge.core.models.obtaining import obtain
 from framegauge.core.models.people import JOINTS, People, Thresholds
 from framegauge.core.models.photos import Photo
+from framegauge.core.models.placement import runs_on
 from framegauge.core.models.precision.variants import variant_files
-from framegauge.core.models.runtime import short_name
+from framegauge.core.models.runtime import Runtime
 
 from . import messages
 from .messages import progress_shown
@@ -33,6 +34,7 @@ class Wish(NamedTuple):
     model: str | None
     precision: str
     one_person: bool
+    runtime: Runtime
     boxes: str | None
 
 
@@ -48,16 +50,18 @@ class Side(NamedTuple):
 
 def get_side(wish: Wish) -> Side:
     with progress_shown() as report:
-        card, why = obtain(wish.model, report)
-        finder = loading.finder_for(card, wish.boxes, on_progress=report)
+        card, why = obtain(wish.model, report, runtime=wish.runtime)
+        finder = loading.finder_for(card, wish.boxes, on_progress=report, runtime=wish.runtime)
     stamps = [path.stat().st_mtime_ns for path in variant_files(card, wish.precision).values()]
-    key = repr((card.name, card.fingerprint, stamps, finder and finder.fingerprint, wish[1:3]))
+    key = repr((card.name, card.fingerprint, stamps, finder and finder.fingerprint, wish[1:4]))
     return Side(key, _opened(key, card, finder, wish), why)
 
 
 @st.cache_resource(max_entries=4, show_spinner="Loading the model…")
 def _opened(key: str, _card: Card, _finder: Card | None, _wish: Wish) -> PoseModel:
-    model = loading.open_model(_card, _wish.precision, one_person=_wish.one_person, finder=_finder)
+    model = loading.open_model(
+        _card, _wish.precision, _wish.runtime, one_person=_wish.one_person, finder=_finder
+    )
     model.infer(
         known_photo()[::2, ::2].copy()
     )  # the first run is slow, and would be shown as latency
@@ -159,12 +163,12 @@ def _sentence(sides: Sequence[Side], found: Sequence[Sequence[posing.Found]]) ->
 def _latency(latency_ms: Mapping[str, float], model: PoseModel) -> None:
     helps = {
         "preparation": "Resizing, cropping and scaling the pixels.",
-        "network": f"All passes, on {short_name(model.main.provider)} with {model.main.threads} "
-        "threads. This is one run; the Models page measures a thousand.",
+        "network": "All passes. This is one run; the Models page measures a thousand.",
         "decoding": "From the network's numbers to people.",
     }
     for column, (stage, ms) in zip(st.columns(3), latency_ms.items(), strict=True):
         column.metric(stage.capitalize(), f"{ms:.{1 if ms < 100 else 0}f} ms", help=helps[stage])
+    st.caption(markdown_text(runs_on(model.placement())))
 
 
 def _downloads(

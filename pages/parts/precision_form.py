@@ -13,7 +13,7 @@ from framegauge.core.studies.specs import CALIBRATION_FRAMES, DEFAULT_WINDOW, Qu
 
 from .datasets import add_dataset_button, dataset_choices, dataset_label
 from .messages import errors_shown, notes, progress_shown
-from .models import manage_models_button, model_choices, model_state
+from .models import manage_models_button, model_choices, model_state, runtime_inputs
 from .widgets import KEPT, run_button
 
 _MODELS, _DATA = "quantize_models", "quantize_data"
@@ -142,16 +142,7 @@ def _timing() -> dict[str, Any]:
     usual = TimeBudget()
     with st.expander("Timing"):
         return {
-            "provider": st.text_input(
-                "Provider",
-                "auto",
-                key="provider",
-                help="auto, cpu, cuda or another of ONNX Runtime's.",
-                **KEPT,
-            ).strip(),
-            "threads": st.number_input(
-                "Threads", 1, value=None, placeholder="one on each core", key="threads", **KEPT
-            ),
+            **runtime_inputs(),
             "batch_size": st.number_input("Batch size", 1, key="batch_size", **KEPT),
             "warm_up": st.number_input(
                 "Warm-up runs", 0, value=usual.warm_up, key="warm_up", **KEPT

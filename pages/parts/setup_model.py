@@ -8,7 +8,7 @@ from framegauge.core.models.catalogue import FEATURE_MODEL
 from framegauge.core.models.precision.names import PRECISIONS
 from framegauge.core.studies.specs import JUDGED_FRAMES
 
-from .models import model_choices, model_state
+from .models import model_choices, model_state, runtime_inputs
 from .widgets import KEPT
 
 
@@ -46,4 +46,4 @@ def chosen_model(goal: str) -> dict[str, Any]:
         options["one_person"] = models[name]["family"] != "features" and st.checkbox(
             "One person only", key="judge_alone", help="Much faster for BlazePose.", **KEPT
         )
-        return options
+        return options | runtime_inputs()

@@ -14,6 +14,7 @@ from framegauge.core.models.families import recognise
 from framegauge.core.models.known_photo import known_photo
 from framegauge.core.models.network import Network
 from framegauge.core.models.obtaining import add_model
+from framegauge.core.models.precision.half import to_fp16
 from framegauge.core.models.runtime import Runtime
 from framegauge.core.models.shipping import shipped_files
 
@@ -182,7 +183,9 @@ def test_keypoint_rcnn_agrees_with_torchvision():
     for name, buffer in module.named_buffers():
         if name.endswith("bn3.weight"):  # keeps random weights from blowing up
             buffer.fill_(0.1)
-    model = adapted(architectures.keypoint_rcnn_graph(module).SerializeToString())
+    graph = architectures.keypoint_rcnn_graph(module)
+    assert to_fp16(graph).ByteSize() < 0.55 * graph.ByteSize()  # its heads too, though after an NMS
+    model = adapted(graph.SerializeToString())
     photo = known_photo()[:300, 50:].copy()
     with torch.no_grad():
         (theirs,) = module([torch.from_numpy(photo).permute(2, 0, 1) / 255])

@@ -8,20 +8,22 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from framegauge.core import FramegaugeError, load_model
-from framegauge.core.models import runtime
 from framegauge.core.models.agreement import compare, cosine, drift_columns, overall
 from framegauge.core.models.graphs.builder import GraphBuilder, port
+from framegauge.core.models.library import variant_folder
 from framegauge.core.models.network import Network
+from framegauge.core.models.obtaining import obtain
 from framegauge.core.models.people import People
 from framegauge.core.models.precision.calibration import calibrate
-from framegauge.core.models.precision.half import to_fp16
+from framegauge.core.models.precision.half import WEIGHTED, to_fp16
 from framegauge.core.models.precision.layers import Anatomy, convolution_work
 from framegauge.core.models.precision.names import METHODS
 from framegauge.core.models.precision.qdq import quantized
+from framegauge.core.models.precision.variants import load_graph, variant_files, write_graphs
 from framegauge.core.models.runtime import Runtime
 
 from clips import moving_frames, shared
-from toy_models import encoder_model, finished
+from toy_models import encoder_model, finished, saved
 
 SAMPLES = list(
     moving_frames(12, 32, 32).transpose(0, 3, 1, 2)[:, None].astype(np.float32, order="C") / 128 - 1
@@ -103,11 +105,51 @@ def test_layers_after_a_selection_belong_to_the_decoding():
     anatomy = Anatomy(add.model([port("image", [1, 3, 32, 32])], [port("out", [1, "people", 4])]))
     assert (len(anatomy.layers), [layer.name for layer in anatomy.heads()]) == (2, [head])
     finished(calibrate(anatomy, SAMPLES, "percentile", Runtime()))
-    assert [
-        node.output[0] for node in to_fp16(anatomy.model).graph.node if node.op_type == "Add"
-    ] == [rows]
+    last = [node for node in to_fp16(anatomy.model).graph.node if node.op_type in ("Add", "MatMul")]
+    assert [node.output[0] for node in last] == [rows, "out"]
     with pytest.raises(FramegaugeError, match="FP16 or INT8 already"):
         to_fp16(to_fp16(anatomy.model))
+
+
+def rtmo_graph():
+    """As mmdeploy ends it: NMS leaves 200, the best 50 are kept, and layers place their joints."""
+    random, add = np.random.default_rng(0), GraphBuilder()
+    cells = add("Conv", "image", random.normal(0, 0.001, (8, 3, 4, 4)).astype("f4"), strides=[4, 4])
+    cells = add("Transpose", add("Reshape", cells, [8, -1]))
+    corners = 4 * np.indices((32, 32), "f4").reshape(2, -1).T
+    boxes = np.hstack([corners, corners + 3])
+    scores = add("Sigmoid", add("Gather", cells, 0, axis=1))
+    kept = add(
+        "NonMaxSuppression", boxes[None], add("Reshape", scores, [1, 1, -1]), [200], [0.5], [0.15]
+    )
+    kept = add("Gather", kept, 2, axis=1)
+    count = add("Gather", add("Shape", kept), 0)
+    most = add("Reshape", add("Where", add("Less", 50, count), 50, count), [1])
+    add.nodes.append(
+        onnx.helper.make_node("TopK", [add("Gather", scores, kept), most], ["top", "best"])
+    )
+    kept = add("Gather", kept, "best")
+    dets = add("Concat", add("Gather", boxes, kept), add("Reshape", "top", [-1, 1]), axis=1)
+    add("Reshape", dets, [1, -1, 5], out="dets")
+    joints = add("MatMul", add("Gather", cells, kept), random.normal(0, 90, (8, 51)).astype("f4"))
+    add("Reshape", joints, [1, -1, 17, 3], out="keypoints")
+    outputs = [port("dets", [1, "people", 5]), port("keypoints", [1, "people", 17, 3])]
+    return add.model([port("image", [1, 3, 128, 128])], outputs)
+
+
+def test_rtmo_is_said_to_keep_the_people_that_it_keeps(tmp_path):
+    model = load_model(saved(rtmo_graph(), tmp_path / "rtmo.onnx"))
+    assert len(model(moving_frames(1, 128, 128)[0], people=1000, nms=1)) == 50
+    assert model.baked == {"people": 50, "nms": 0.5, "confidence": 0.15}
+
+
+def test_an_fp16_variant_of_the_first_release_is_made_again(tmp_path):
+    card = obtain(saved(rtmo_graph(), tmp_path / "rtmo.onnx")).card
+    write_graphs({"main": encoder_model()}, variant_folder(card, "fp16"))
+    graph = load_graph(variant_files(card, "fp16")["main"]).graph
+    types = {one.name: one.data_type for one in graph.initializer}
+    layers = {node.op_type: types[node.input[1]] for node in graph.node if node.op_type in WEIGHTED}
+    assert layers == {"Conv": onnx.TensorProto.FLOAT16, "MatMul": onnx.TensorProto.FLOAT}
 
 
 def test_fp16_halves_the_file_and_keeps_the_ports():
@@ -162,19 +204,3 @@ def test_drift_sees_what_agreement_does_not():
         drift[f"{what}_drift"] for what in ("keypoint", "score", "confidence")
     ] == pytest.approx([1, 0.2, 0.39])
     assert cosine(np.zeros(3), np.zeros(3)) == 0
-
-
-@pytest.mark.filterwarnings("ignore:Specified provider")
-def test_a_provider_that_does_not_start_is_never_replaced_in_silence(monkeypatch):
-    if "CUDAExecutionProvider" in runtime.providers():
-        pytest.skip("CUDA is really there")
-    with pytest.raises(FramegaugeError, match="no provider 'cuda'"):
-        Runtime("cuda")
-    # As with onnxruntime-gpu and no driver: listed, and dropped when a session starts.
-    monkeypatch.setattr(runtime, "providers", lambda: ["CUDAExecutionProvider", runtime.CPU])
-    graph = encoder_model().SerializeToString()
-    with pytest.raises(FramegaugeError, match="CUDA did not start"):
-        Network(graph, Runtime("cuda"))
-    network = Network(graph, Runtime())
-    assert network.provider == runtime.CPU
-    assert "CUDA did not start" in network.fallback

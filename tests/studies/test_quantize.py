@@ -251,3 +251,5 @@ def test_the_verdict(speedups, agreement, expected):
     row |= {"latency_ms": 1, "bytes": 1, "agreement": agreement, "samples": {"fp32_bytes": 4}}
     assert expected in precision_verdict([row], 0.97)[0]
     assert "ship" not in precision_verdict([row | {"score_drift": 0.13}], 0.97)[0]
+    exact = row | {"precision": "fp32", "provider": "CUDAExecutionProvider"}
+    assert "on this CPU (with FP32 on CUDA)" in precision_verdict([exact, row], 0.97)[0]

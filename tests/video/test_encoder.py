@@ -7,8 +7,9 @@ import pytest
 
 from framegauge.core import FramegaugeError, VideoReader
 from framegauge.core.base.errors import UnsupportedError
+from framegauge.core.sources.lerobot.recording import recording_options
 from framegauge.core.video.decoders import DECODERS, reading_with, why_unavailable
-from framegauge.core.video.encoder import passes_trial, working_codecs
+from framegauge.core.video.encoder import encoder_options, passes_trial, working_codecs
 from framegauge.core.video.encoding import Encoding, grid
 from framegauge.core.video.patterns import pattern_named, requests
 from framegauge.core.video.stored import open_encoding, stored_name, write_encoding
@@ -96,6 +97,18 @@ def test_only_encoders_that_pass_a_trial_are_offered():
     assert passes_trial("h264")
     # One is Apple's and the other NVIDIA's, so no machine has both.
     assert not {"h264_videotoolbox", "h264_nvenc"} <= set(working_codecs())
+
+
+@pytest.mark.parametrize(
+    ("gop", "b_frames"), [(1, "0"), (2, "0"), (5, "0"), (20, None), (None, None)]
+)
+def test_nvenc_is_asked_for_no_b_frames_where_they_would_not_fit(gop, b_frames):
+    encoding = Encoding.of("h264_nvenc", gop=gop, crf=25)
+    assert encoder_options(encoding).get("bf") == b_frames
+    assert "bf" not in encoder_options(Encoding.of("h264", gop=gop))
+    options, sentence = recording_options(encoding, None)
+    assert any('"bf": "0"' in option for option in options) == bool(b_frames)
+    assert "constant QP" in sentence
 
 
 def test_a_grid_has_no_repeats():

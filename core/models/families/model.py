@@ -5,6 +5,7 @@ import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -13,12 +14,14 @@ import numpy as np
 import onnx
 
 from ...base.errors import FramegaugeError
+from ...base.events import Record
 from ...base.frames import Pixels
 from ...base.images import load_image
 from ...base.paths import user_path
 from ..graphs.baked import Baked, baked_thresholds
 from ..network import Network, Outputs
 from ..people import People, Proposals, Thresholds
+from ..runtime import Runtime
 from .pixels import Colours
 
 MAIN = "main"  # the role of a model's only network, or of the one that places the joints
@@ -55,6 +58,8 @@ class Model(ABC):
         self.size_wh = self.input.size_wh(self.usual_size_wh)
         self.name, self.precision = self.main.name, "fp32"
         self.warnings: list[str] = []
+        self.fallbacks: list[str] = []  # a sentence on each accelerator that `auto` passed over
+        self.provider_why: str | None = None  # where `auto` came to the CPU
 
     @classmethod
     @abstractmethod
@@ -64,6 +69,15 @@ class Model(ABC):
     @abstractmethod
     def infer(self, image: Pixels, laps: Laps | None = None, boxes: People | None = None) -> Any:
         """The model's answer with the usual settings. Only top-down families use `boxes`."""
+
+    @property
+    def runtime(self) -> Runtime:
+        """Where it really runs."""
+        return Runtime(self.main.provider, self.main.threads)
+
+    def placement(self) -> Record:
+        """The same, as results state it."""
+        return asdict(self.runtime) | {"provider_why": self.provider_why}
 
     def watched(self, role: str, heads: list[str]) -> list[str]:
         """The tensors by which a layer's sensitivity is judged: the outputs, or the `heads`."""

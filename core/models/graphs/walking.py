@@ -29,15 +29,18 @@ def reads(node: onnx.NodeProto) -> list[str]:
     return [name for name in (*node.input, *inner, *passed_on) if name]
 
 
-def after_selection(graph: onnx.GraphProto) -> set[str]:
-    """The tensors that depend on a choice among candidates, and so change shape with the input."""
+def after(graph: onnx.GraphProto, *operators: str) -> set[str]:
+    """The tensors that depend on a node of one of these kinds."""
     late: set[str] = set()
     for node in graph.node:
-        if node.op_type in ("NonMaxSuppression", "TopK", "NonZero") or late.intersection(
-            reads(node)
-        ):
+        if node.op_type in operators or late.intersection(reads(node)):
             late.update(node.output)
     return late
+
+
+def after_selection(graph: onnx.GraphProto) -> set[str]:
+    """The tensors that depend on a choice among candidates, and so change shape with the input."""
+    return after(graph, "NonMaxSuppression", "TopK", "NonZero")
 
 
 def constants(graph: onnx.GraphProto) -> dict[str, onnx.TensorProto]:

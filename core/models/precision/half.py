@@ -25,6 +25,8 @@ def to_fp16(model: onnx.ModelProto) -> onnx.ModelProto:
     model = walking.copied(model)
     graph, add = model.graph, GraphBuilder(f"fp16_{len(model.graph.node)}/")
     known, body = walking.constants(graph), body_tensors(graph)
+    # Layers after NMS decode, as RTMO's do, unless they are an R-CNN's second look at the image.
+    decoding = walking.after_selection(graph) - walking.after(graph, "RoiAlign")
     halves: dict[str, str] = {}  # each tensor's FP16 twin
     computed_in_half: set[str] = set()
 
@@ -44,6 +46,7 @@ def to_fp16(model: onnx.ModelProto) -> onnx.ModelProto:
         live = set(data) - known.keys()
         is_layer = node.op_type in WEIGHTED and node.input[1] in known
         follows = node.op_type in _FOLLOWERS and live and live <= computed_in_half
+        is_layer = is_layer and node.output[0] not in decoding
         is_wanted = is_layer or (follows and body.intersection(node.output))
         has_indices = node.op_type == "MaxPool" and len(node.output) > 1
         if not is_wanted or has_indices or not all(map(fits, set(data) - live)):

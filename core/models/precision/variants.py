@@ -17,6 +17,8 @@ from ..library import variant_folder
 from .half import to_fp16
 
 _RECIPE = "recipe.json"
+# Those without it, from the first release, have the layers after an NMS halved too.
+_FP16_RECIPE = {"decoding": "fp32"}
 
 
 def variant_files(card: Card, precision: str) -> dict[str, Path]:
@@ -24,10 +26,9 @@ def variant_files(card: Card, precision: str) -> dict[str, Path]:
         return card.files
     folder = variant_folder(card, precision)
     with _lock():
-        if precision == "fp16" and not folder.exists():
-            write_graphs(
-                {role: to_fp16(load_graph(path)) for role, path in card.files.items()}, folder
-            )
+        if precision == "fp16" and not _FP16_RECIPE.items() <= read_recipe(folder).items():
+            halved = {role: to_fp16(load_graph(path)) for role, path in card.files.items()}
+            write_graphs(halved, folder, _FP16_RECIPE)
         if not folder.exists():
             raise FramegaugeError(
                 f"{card.name} has no {precision} variant yet, since that is calibrated on your "

@@ -4,6 +4,7 @@ import json
 
 from ...base.events import Record
 from ...video.depth import CODES, DepthScale
+from ...video.encoder import encoder_options
 from ...video.encoding import Encoding
 
 DEFAULT = Encoding.of("av1", gop=2, crf=30)
@@ -20,12 +21,15 @@ def recorded_settings(encoding: Encoding, is_depth: bool) -> Record:
     speed = encoding.speed
     # LeRobot cannot load the frames just before a keyframe of x265's default open GOP.
     x265 = ["lossless=1"] * (is_depth and encoding.crf == 0) + ["open-gop=0"]
+    extra = {"x265-params": ":".join(x265)} if encoding.codec == "hevc" else {}
+    if encoding.traits.is_nvenc and "bf" in encoder_options(encoding):
+        extra["bf"] = "0"
     return {
         "pix_fmt": encoding.pix_fmt,
         "g": encoding.gop,
         "crf": encoding.crf,
         "preset": int(speed) if speed and speed.isdecimal() else speed,
-        "extra_options": {"x265-params": ":".join(x265)} if encoding.codec == "hevc" else {},
+        "extra_options": extra,
     }
 
 
@@ -46,4 +50,9 @@ def recording_options(encoding: Encoding, depth: DepthScale | None) -> tuple[lis
         for name, value in settings.items()
         if value is not None or name in ("g", "crf")
     ]
+    if encoding.traits.is_nvenc:
+        return options, (
+            "LeRobot gives NVENC this CRF as a constant QP, which is not what was measured, so "
+            "size and quality will differ. The nearest options of lerobot-record 0.7:"
+        )
     return options, "To record so, give lerobot-record 0.7 (older ones cannot set GOP and CRF):"

@@ -7,8 +7,7 @@ import torch
 
 from ...base.events import Record
 from ...models.agreement import cosine
-from ...models.catalogue import FEATURE_MODEL
-from ...models.loading import load_model
+from ...models.families.model import Model
 from ...pipeline import Normalized
 from ...pipeline.normalize import STD
 from .variants import Variant
@@ -18,11 +17,11 @@ _SAME_LEVELS = 1e-3  # rounding in float32
 
 
 class Scorer:
-    def __init__(self, reference: Variant, has_model: bool) -> None:
+    def __init__(self, reference: Variant, model: Model | None) -> None:
         count = min(len(reference), MOST_SCORED)
         self._indices = [turn * len(reference) // count for turn in range(count)]
         self.unscored = sorted(set(range(len(reference))) - set(self._indices))
-        self._model = load_model(FEATURE_MODEL) if has_model else None
+        self._model = model
         self._reference, self._features = reference, dict[tuple[int, int], np.ndarray]()
 
     def columns(self, variant: Variant) -> Record:

@@ -33,6 +33,8 @@ class LoadersSpec(Frozen):
     size: int
     rounds: int
     has_model: bool
+    provider: str = "auto"  # of that model, like the threads
+    threads: int | None = None
     warnings: tuple[str, ...] = ()
 
     @property
@@ -56,6 +58,8 @@ def loaders_spec(
     task: str = TASKS[0],
     size: int = 224,
     rounds: int = 7,
+    provider: str = "auto",
+    threads: int | None = None,
     frames: int | str | None = DEFAULT_WINDOW,
     on_progress: OnProgress = silent,
     **narrowing: Any,
@@ -81,12 +85,13 @@ def loaders_spec(
     location = os.fspath(source)
     data = _data(location, narrowing)
     images = SourceSpec.model_validate({"location": location, "frames": frames}).frames
-    warnings = _model_problem(on_progress)
+    warnings = _model_problem(provider, threads, on_progress)
     if max(lists["workers"]) * max(lists["instances"]) > usable_cores() and not place:
         warnings.append(f"There are more workers than this machine's {usable_cores()} cores.")
     return LoadersSpec.model_validate(
         {**data, **lists, "images": images, "variants": sorted(variants, key=list(VARIANTS).index)}
         | {"task": task, "size": size, "rounds": rounds, "warnings": warnings}
+        | {"provider": provider, "threads": threads}
         | {"has_model": not any(FEATURE_MODEL in text for text in warnings)}
     )
 
@@ -103,11 +108,12 @@ def _data(location: str, narrowing: dict[str, Any]) -> dict[str, Any]:
     return {"name": name, "source": None, "generated_wh": size_wh}
 
 
-def _model_problem(on_progress: OnProgress) -> list[str]:
+def _model_problem(provider: str, threads: int | None, on_progress: OnProgress) -> list[str]:
     from ...models.obtaining import obtain  # ONNX Runtime is slow to import
+    from ...models.runtime import Runtime
 
     try:
-        obtain(FEATURE_MODEL, on_progress)
+        obtain(FEATURE_MODEL, on_progress, runtime=Runtime(provider, threads))
     except UnreachableError as error:
         return [f"There is no agreement, since {FEATURE_MODEL} cannot be had. {error}"]
     return []

@@ -10,6 +10,9 @@ from statistics import median
 from ...base.errors import UnsupportedError, reason
 from ...base.events import Event, Finding, ItemDone, Progress, Record, Steps
 from ...metrics.timing import median_interval, ratio
+from ...models.catalogue import FEATURE_MODEL
+from ...models.families.model import Model
+from ...models.loading import load_model
 from ..stages import Bench, reported
 from .columns import COLUMNS, REFERENCE, SETTING
 from .fidelity import Scorer
@@ -32,7 +35,11 @@ def run_loaders(spec: LoadersSpec, bench: Bench) -> Iterator[Event]:
     assert isinstance(material, Material)
     yield Finding({"material": _facts(material, bench)})
     variants, shared = dict[str, Variant](), dict[str, Record]()
-    yield from during(1, _scored(spec, material, variants, shared))
+    model = None
+    if spec.has_model:
+        model = load_model(FEATURE_MODEL, provider=spec.provider, threads=spec.threads)
+        yield Finding({"model": model.placement() | {"notes": model.warnings}})
+    yield from during(1, _scored(spec, material, model, variants, shared))
     stages: dict[int, dict[str, Record]] = {}
     for step, values in enumerate(settings, 2):
         setting = dict(zip(SETTING, values, strict=True))
@@ -78,12 +85,16 @@ def _facts(material: Material, bench: Bench) -> Record:
 
 
 def _scored(
-    spec: LoadersSpec, material: Material, variants: dict[str, Variant], shared: dict[str, Record]
+    spec: LoadersSpec,
+    material: Material,
+    model: Model | None,
+    variants: dict[str, Variant],
+    shared: dict[str, Record],
 ) -> Steps[None]:
     """Fills in the variants that work, and the columns that no setting changes."""
     one_thread()
     arguments = material, spec.task, spec.size, len(material.files)
-    scorer = Scorer(Variant(REFERENCE, *arguments), spec.has_model)
+    scorer = Scorer(Variant(REFERENCE, *arguments), model)
     for number, name in enumerate(spec.variants):
         yield number / len(spec.variants), f"{name}: comparing its tensors with the reference's"
         try:
