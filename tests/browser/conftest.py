@@ -28,7 +28,7 @@ def page(browser):
     context = browser.new_context(viewport={"width": 1280, "height": 1500}, reduced_motion="reduce")
     context.add_init_script(_STILL)
     tab, faults = context.new_page(), []
-    tab.on("pageerror", lambda error: faults.append(error.message))
+    tab.on("pageerror", lambda error: faults.append(error.stack or error.message))
     tab.on("dialog", lambda dialog: (faults.append("a dialog"), dialog.dismiss()))
     local = ("http://127.0.0.1", "data:", "blob:", "file:")
     tab.on("request", lambda request: request.url.startswith(local) or faults.append(request.url))

@@ -4,19 +4,22 @@ const FLICKER_MS = 450;
 const WORST_FRAMES = 5;
 const viewers = new WeakMap();
 
+// Called for each new state of the page. The clean-up runs when the viewer leaves the page, but also
+// as soon as a call has been overtaken by the next. So it only pauses, and only for the newest call:
+// a second viewer on the same elements would share them with the listeners of the first.
 export default function ({ parentElement, data }) {
-  if (!viewers.has(parentElement)) viewers.set(parentElement, new Viewer(parentElement.querySelector(".viewer"), data.layout));
-  const viewer = viewers.get(parentElement);
+  const root = parentElement.querySelector(".viewer");
+  if (!viewers.has(root)) viewers.set(root, new Viewer(root, data.layout));
+  const viewer = viewers.get(root), call = (viewer.newestCall = {});
+  viewer.start();
   viewer.setData(data);
-  return () => {
-    viewer.stop();
-    viewers.delete(parentElement);
-  };
+  return () => viewer.newestCall === call && viewer.stop();
 }
 
 class Viewer {
   #store = new FrameStore();
-  #stopped = new AbortController();
+  #running = null; // an AbortController, which ends the listeners outside the viewer
+  #keys = {};
   #loaded = null; // { index, images, fields } of the frame on screen
   #loading = false;
   #playing = false;
@@ -37,11 +40,6 @@ class Viewer {
     this.echogram = new Echogram(this.$("echogram"), (index) => this.#goTo(index));
     this.#bindControls();
     this.resizes = new ResizeObserver(() => requestAnimationFrame(() => this.#render()));
-    this.resizes.observe(root);
-    this.flicker = setInterval(() => {
-      this.#showsOriginal = !this.#showsOriginal;
-      if (this.view.mode === "flicker") this.#render();
-    }, FLICKER_MS);
   }
 
   $(id) {
@@ -52,9 +50,23 @@ class Viewer {
     return this.view.frame - this.data.start;
   }
 
+  start() {
+    if (this.#running) return;
+    const { signal } = (this.#running = new AbortController());
+    this.resizes.observe(this.root);
+    this.flicker = setInterval(() => {
+      this.#showsOriginal = !this.#showsOriginal;
+      if (this.view.mode === "flicker") this.#render();
+    }, FLICKER_MS);
+    if (this.layout === "panel") return;
+    addEventListener("resize", () => this.#render(), { signal });
+    document.addEventListener("keydown", (event) => this.#pressKey(event), { signal });
+  }
+
   stop() {
     this.#playing = false;
-    this.#stopped.abort();
+    this.#running?.abort();
+    this.#running = null;
     this.resizes.disconnect();
     clearInterval(this.flicker);
     clearTimeout(this.addressTimer);
@@ -121,16 +133,15 @@ class Viewer {
       play: () => this.#togglePlay(),
     };
     for (const [id, action] of Object.entries(actions)) this.$(id).onclick = action;
-    if (this.layout === "panel") return;
-    const { signal } = this.#stopped;
-    addEventListener("resize", () => this.#render(), { signal });
-    document.addEventListener("keydown", (event) => {
-      const action = { ArrowLeft: actions.previous, ArrowRight: actions.next, " ": actions.play }[event.key];
-      const busy = event.key === " " ? "input, textarea, select, button, a, summary" : "input, textarea, select";
-      if (!action || event.altKey || event.ctrlKey || event.metaKey || event.composedPath()[0].matches(busy)) return;
-      event.preventDefault();
-      action();
-    }, { signal });
+    this.#keys = { ArrowLeft: actions.previous, ArrowRight: actions.next, " ": actions.play };
+  }
+
+  #pressKey(event) {
+    const action = this.#keys[event.key];
+    const busy = event.key === " " ? "input, textarea, select, button, a, summary" : "input, textarea, select";
+    if (!action || event.altKey || event.ctrlKey || event.metaKey || event.composedPath()[0].matches(busy)) return;
+    event.preventDefault();
+    action();
   }
 
   #goTo(wanted) {
@@ -181,7 +192,7 @@ class Viewer {
   }
 
   #render() {
-    if (!this.data || this.#stopped.signal.aborted) return;
+    if (!this.data || !this.#running) return;
     this.$("stage").style.visibility = this.#loaded ? "" : "hidden";
     if (this.#loaded) {
       if (this.#loaded.images[0].depth && this.view.kind === "ssim") this.view.kind = "absolute";
