@@ -8,7 +8,7 @@ PIP_OPTIONS ?=
 
 BIN := .venv/bin
 
-.PHONY: run test stress installs oldest lint bench
+.PHONY: run test stress installs oldest newest lerobot ultralytics wheels lint bench
 
 run: .venv/.run
 	$(BIN)/framegauge ui $(ARGS)
@@ -27,9 +27,44 @@ installs: .venv/.dev
 # The tests again, with every dependency at its lower bound.
 oldest:
 	$(PYTHON) -m venv --clear .venv/oldest
-	sed -n 's/.*"\([a-z][a-z_-]*\)>=\([0-9.]*\)".*/\1==\2/p' pyproject.toml > .venv/oldest/bounds.txt
+	sed -n 's/.*"\([a-z][a-z_-]*\)>=\([0-9.]*\)[",].*/\1==\2/p' pyproject.toml > .venv/oldest/bounds.txt
 	.venv/oldest/bin/pip install -c .venv/oldest/bounds.txt -e ".[dev]"
 	.venv/oldest/bin/pytest -n 2 --dist worksteal -m "not slow" $(ARGS)
+
+# The main jobs, and whatever leans on PyAV, OpenCV or the hub client.
+SHORT := tests/test_docs.py tests/video tests/metrics tests/sources/test_hub.py \
+	tests/sources/test_lerobot.py tests/pipeline/test_frames.py tests/prepare/test_extract.py \
+	tests/prepare/test_transcode.py \
+	tests/browser/test_journeys.py::test_a_sonar_recording_is_seen_measured_and_exported
+
+# Those tests in a new environment of $(PYTHON), with nothing pinned, after $(1) if that is given.
+# uv shares PyTorch's gigabytes between the environments.
+define short_run
+	$(BIN)/uv venv --quiet --clear --python "$(PYTHON)" .venv/$@
+	$(if $(1),$(BIN)/uv pip install --quiet --python .venv/$@ "$(1)")
+	$(BIN)/uv pip install --quiet --python .venv/$@ -e ".[dev]"
+	$(BIN)/uv pip freeze --quiet --python .venv/$@ | grep -E '^(av|lerobot|opencv|torch|ultralytics)'
+	.venv/$@/bin/python -m pip check | { ! grep 'has requirement'; }
+	OPENBLAS_NUM_THREADS=1 .venv/$@/bin/pytest -n 2 --dist worksteal -m "not slow" $(2) $(SHORT) $(ARGS)
+endef
+
+newest: .venv/.dev
+	$(call short_run)
+
+lerobot: .venv/.dev
+	$(call short_run,lerobot[dataset]==0.7.1,tests/beside/lerobot_checks.py)
+
+ultralytics: .venv/.dev
+	$(call short_run,ultralytics,tests/beside/ultralytics_checks.py)
+
+# Every dependency has a wheel, for each Python and platform that the README names.
+wheels: .venv/.dev
+	for python in 3.11 3.12 3.13 3.14; do \
+		for platform in x86_64-manylinux_2_28 aarch64-manylinux_2_28 aarch64-apple-darwin windows; do \
+			echo "--python-version=$$python --python-platform=$$platform"; \
+		done; \
+	done | MACOSX_DEPLOYMENT_TARGET=14.0 xargs -t -L 1 -P 4 \
+		$(BIN)/uv pip compile --quiet --only-binary=:all: --all-extras pyproject.toml >/dev/null
 
 # mypy finds a package by its folder's name, and the checkout may have any.
 lint: .venv/.dev

@@ -54,6 +54,9 @@ class _Handler(BaseHTTPRequestHandler):
             return 429, {"Retry-After": 0}, b""
         if server.fault in ("private", "gated"):
             return 401, {"X-Error-Code": "GatedRepo"} if server.fault == "gated" else {}, b""
+        if refs := server.refs.get(path.removeprefix("/api/").removesuffix("/refs")):
+            tags = [{"name": ref, "ref": ref, "targetCommit": at} for ref, at in refs.items()]
+            return 200, {}, json.dumps({"branches": [], "converts": [], "tags": tags}).encode()
         if not (match := _FILE.fullmatch(path) or _API.match(path)):
             content = server.files.get(unquote(path))
             return (404, {}, b"") if content is None else (200, {}, content)

@@ -12,7 +12,8 @@ import psutil
 
 _LIBRARIES = (
     *("framegauge", "av", "numpy", "pillow"),
-    *("opencv-contrib-python-headless", "torchcodec", "decord"),
+    *("opencv-python-headless", "opencv-python", "opencv-contrib-python-headless"),
+    *("scikit-image", "torchcodec", "decord"),
     *("onnxruntime", "onnxruntime-gpu", "torch", "torchvision", "simplejpeg"),
 )
 

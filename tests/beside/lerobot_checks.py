@@ -1,0 +1,75 @@
+"""In one environment with the real LeRobot. Only `make lerobot` collects this file."""
+
+import numpy as np
+import pytest
+import torch
+from lerobot.datasets.dataset_metadata import CODEBASE_VERSION
+from lerobot.datasets.lerobot_dataset import LeRobotDataset
+from lerobot.datasets.utils import get_safe_version
+
+from framegauge.core import FrameDataset, open_source
+
+from clips import shared
+from robots import contents
+
+WRIST = "observation.images.wrist"
+
+
+def pixels_of(images):
+    """LeRobot's float [..., 3, H, W] as ours."""
+    return (255 * images).round().to(torch.uint8).movedim(-3, -1)
+
+
+@pytest.mark.parametrize("backend", ["torchcodec", "pyav"])
+def test_both_datasets_feed_dataloaders_side_by_side(backend):
+    root = shared("lerobot/v30_video")
+    fps = float(open_source(root).fps)
+    theirs = LeRobotDataset(
+        "lab/arm", root, delta_timestamps={WRIST: [-2 / fps, 0]}, video_backend=backend
+    )
+    loaders = [
+        torch.utils.data.DataLoader(one, 16, num_workers=1)
+        for one in (FrameDataset(root, [-2, 0], camera=WRIST), theirs)
+    ]
+    count = 0
+    for ours, expected in zip(*loaders, strict=True):
+        assert torch.equal(ours["index"], expected["index"])
+        assert torch.equal(ours["is_pad"], expected[f"{WRIST}_is_pad"])
+        assert torch.equal(ours["frames"], pixels_of(expected[WRIST]))
+        count += len(ours["index"])
+    assert count == 133
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"), [("v30_video", "h264"), ("v30_video", "hevc"), ("v30_image", "av1")]
+)
+def test_lerobot_loads_what_we_transcoded(cli, tmp_path, name, codec):
+    root, out = shared(f"lerobot/{name}"), tmp_path / "out"
+    assert cli("transcode", root, "--out", out, "--codec", codec, "--gop=5", "--crf=12")["done"]
+    before, after = (LeRobotDataset("lab/arm", one) for one in (root, out))
+    assert len(before) == len(after) == 133
+    for key in after.meta.camera_keys:
+        assert after.meta.info["features"][key]["info"]["video.codec"] == codec
+    ours = {key: open_source(out, camera=key) for key in after.meta.camera_keys}
+    for index in range(len(after)):
+        old, new = before[index], after[index]
+        assert torch.equal(old["action"], new["action"])
+        for key, source in ours.items():
+            assert np.array_equal(pixels_of(new[key]), source[index])
+            assert (old[key] - new[key]).abs().mean() < 0.03
+
+
+def test_the_default_revision_is_the_one_that_lerobot_picks(hub, monkeypatch):
+    files = {str(name): data for name, data in contents(shared("lerobot/v30_video")).items()}
+    commits = {ref: hub.push("datasets/lab/arm", files, ref) for ref in ("v2.1", "v3.0", "main")}
+    monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", hub.address)
+    theirs = get_safe_version("lab/arm", CODEBASE_VERSION)
+    assert open_source("hf:lab/arm").describe()["revision"] == commits[theirs]
+
+
+def test_vmaf_is_measured_without_libvmaf(cli):
+    result = cli("sweep", shared("video/robot_exterior.mp4"), "--crf=15,45", "--frames=4", "--vmaf")
+    better, worse = (row["vmaf"] for row in result["rows"])
+    assert 90 < better <= 100
+    assert worse < better - 20
+    assert any("vmaf-torch" in text for text in result["warnings"])
