@@ -1,8 +1,11 @@
 """In one environment with the real LeRobot. Only `make lerobot` collects this file."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
+from huggingface_hub import HfApi
 from lerobot.datasets.dataset_metadata import CODEBASE_VERSION
 from lerobot.datasets.lerobot_dataset import LeRobotDataset
 from lerobot.datasets.utils import get_safe_version
@@ -49,7 +52,7 @@ def test_lerobot_loads_what_we_transcoded(cli, tmp_path, name, codec):
     before, after = (LeRobotDataset("lab/arm", one) for one in (root, out))
     assert len(before) == len(after) == 133
     for key in after.meta.camera_keys:
-        assert after.meta.info["features"][key]["info"]["video.codec"] == codec
+        assert after.meta.features[key]["info"]["video.codec"] == codec
     ours = {key: open_source(out, camera=key) for key in after.meta.camera_keys}
     for index in range(len(after)):
         old, new = before[index], after[index]
@@ -62,7 +65,7 @@ def test_lerobot_loads_what_we_transcoded(cli, tmp_path, name, codec):
 def test_the_default_revision_is_the_one_that_lerobot_picks(hub, monkeypatch):
     files = {str(name): data for name, data in contents(shared("lerobot/v30_video")).items()}
     commits = {ref: hub.push("datasets/lab/arm", files, ref) for ref in ("v2.1", "v3.0", "main")}
-    monkeypatch.setattr("huggingface_hub.constants.ENDPOINT", hub.address)
+    monkeypatch.setattr("lerobot.datasets.utils.HfApi", partial(HfApi, hub.address))
     theirs = get_safe_version("lab/arm", CODEBASE_VERSION)
     assert open_source("hf:lab/arm").describe()["revision"] == commits[theirs]
 
