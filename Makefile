@@ -90,11 +90,11 @@ define cpu_build
 endef
 
 .venv/.run: pyproject.toml | $(BIN)/pip
-	$(call cpu_build,torch torchvision)
+	$(call cpu_build,torch "torchvision<0.30")
 	$(BIN)/pip install $(PIP_OPTIONS) -e .
 	touch $@
 
 .venv/.dev: pyproject.toml | $(BIN)/pip
-	$(call cpu_build,torch torchvision torchcodec)
+	$(call cpu_build,torch "torchvision<0.30" torchcodec)
 	$(BIN)/pip install $(PIP_OPTIONS) -e ".[dev]"
 	touch $@ .venv/.run

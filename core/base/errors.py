@@ -9,6 +9,10 @@ class UnsupportedError(FramegaugeError):
     """A valid request that an encoder or decoder cannot serve."""
 
 
+class ProviderError(FramegaugeError):
+    """A model that works on the CPU does not on the provider that was named."""
+
+
 class UnreachableError(FramegaugeError):
     """A download failed: no fault of the input."""
 

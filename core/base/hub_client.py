@@ -156,7 +156,7 @@ def _by_path(entries: Iterable[Any]) -> dict[str, HubFile]:
 
 
 def link_to(cached: Path, target: Path) -> None:
-    """Shows a file of the hub's cache under our name, without a second copy where that can be."""
+    """Shows a cached file under another name, without a second copy where that can be."""
     with publishing(target) as draft:
         for link in (draft.symlink_to, draft.hardlink_to):  # Windows may refuse the first
             with suppress(OSError):

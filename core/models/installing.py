@@ -2,12 +2,13 @@
 
 import hashlib
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 import onnx
 
 from ..base.atomic import publishing
-from ..base.errors import FramegaugeError
+from ..base.errors import FramegaugeError, ProviderError
 from ..base.isolation import isolated
 from .card import CARD, Card, Check, read_card
 from .catalogue import Entry
@@ -17,7 +18,8 @@ from .families.pixels import SCALINGS, Colours
 from .graphs.reading import read_onnx
 from .graphs.tflite_import import import_tflite
 from .network import Network
-from .runtime import Runtime
+from .placement import short_name
+from .runtime import CPU, Runtime
 from .selfcheck import self_check
 
 COLOURS_KEY = "framegauge.colours"
@@ -68,7 +70,7 @@ def install(
     runtime: Runtime,
 ) -> Card:
     contents = {role: graph.SerializeToString() for role, graph in sorted(graphs.items())}
-    family, colours, check = isolated(origin, examined, contents, family, origin, runtime)
+    family, colours, check = _checked(contents, family, origin, runtime)
     fingerprint = hashlib.sha256(str(colours).encode())
     for content in contents.values():
         fingerprint.update(content)
@@ -88,6 +90,25 @@ def install(
             file.write_bytes(contents[role])
         (draft / CARD).write_text(card.model_dump_json(indent=1), encoding="utf-8")
     return read_card(folder)
+
+
+def _checked(
+    contents: Mapping[str, bytes], family: str | None, origin: str, runtime: Runtime
+) -> tuple[str, Colours, Check]:
+    """The outcome is kept for every provider, so only the CPU can find a model at fault."""
+    examine = partial(isolated, origin, examined, contents, family, origin)
+    if runtime.wanted_provider() == CPU:
+        return examine(runtime)
+    try:
+        if (outcome := examine(runtime))[2].passed:
+            return outcome
+        problem = outcome[2].message
+    except FramegaugeError as error:
+        problem = str(error)
+    if not (outcome := examine(Runtime(CPU, runtime.threads)))[2].passed:
+        return outcome
+    where = short_name(runtime.wanted_provider())
+    raise ProviderError(f"{origin} passes its self-check on the CPU, but not on {where}. {problem}")
 
 
 def examined(

@@ -13,7 +13,7 @@ from filelock import FileLock
 from ..base import workspace
 from ..base.atomic import publishing, remove
 from ..base.downloads import OnProgress, silent
-from ..base.errors import FramegaugeError, UnreachableError
+from ..base.errors import FramegaugeError, ProviderError, UnreachableError
 from ..base.paths import escapes, user_path
 from . import library
 from .card import CARD, Card, cached_card, read_card
@@ -95,6 +95,9 @@ def _from_catalogue(
         on_progress(1, f"Converting and checking {name}")
         try:
             card = install_entry(entry, files, name, folder, runtime)
+        except ProviderError:
+            files.clear()  # they are sound, and wanted for the next try
+            raise
         except FramegaugeError as error:
             _note_failure(name, str(error).rstrip("."))
             raise
@@ -122,6 +125,8 @@ def _best_pose_model(on_progress: OnProgress, runtime: Runtime) -> Choice:
     for name in sorted(PREFERRED, key=lambda name: states[name] == library.UNREACHABLE):
         try:
             card = _from_catalogue(name, on_progress, False, runtime, _ANSWER_SECONDS)
+        except ProviderError:
+            raise
         except FramegaugeError:
             continue
         if card.check.passed:

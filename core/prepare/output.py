@@ -168,6 +168,11 @@ class Made(NamedTuple):
     values: tuple[Any, ...]
 
 
+def job_in(folder: Path) -> Record:
+    """What says which job wrote to the folder; empty if none did."""
+    return dict((Output(folder, {})._owner() or {}).get("job", {}))
+
+
 def made_in(folder: Path, kind: str, columns: Sequence[str]) -> tuple[Record, dict[str, Made]]:
     """The settings of that kind of job in `folder`, and those columns of its outputs."""
     owner = Output(folder, {})._owner()

@@ -19,7 +19,7 @@ from ..base.workspace import disk_bytes
 from ..sources import hub
 from ..sources.hub_location import commit_in
 from ..sources.lerobot.source import LeRobotSource
-from ..sources.opening import locate
+from ..sources.opening import Place, locate
 from ..sources.parquet import ParquetSource
 from ..sources.source import SourceSpec
 from ..video.depth import for_depth
@@ -28,7 +28,7 @@ from ..video.encoding import Encoding
 from ..video.stored import stored_name, write_encoding
 from .crews import Crew, crew_of
 from .job import WORTH_AN_ESTIMATE_BYTES, Estimate, JobSpec, free_bytes
-from .output import Output
+from .output import Output, job_in
 from .plan import Plan
 from .runner import run_items
 from .tree_plan import plan_tree
@@ -103,7 +103,7 @@ def transcode_spec(
     if not encoding.traits.is_still:
         encoder_options(encoding)
         pixel_layout(encoding)
-    path, name, location, kept = locate(os.fspath(source))
+    path, name, location, kept = _place_of(os.fspath(source), folder)
     reading["beams"] = reading.get("beams") or kept.get("beams")
     checked = SourceSpec.model_validate({"location": str(path), **reading})
     spec = TranscodeSpec(
@@ -126,6 +126,16 @@ def transcode_spec(
     )
 
 
+def _place_of(source: str, out: Path) -> Place:
+    """A job that the first release began on a hub dataset goes on with the files that it had."""
+    unpinned = hub.unpinned_folder(source)
+    job = job_in(out) if unpinned else {}
+    begun_on = job["source"]["location"] if job.get("kind") == "transcode" else None
+    if unpinned and begun_on == str(unpinned.resolve()):
+        return Place(unpinned, source, hub.location_of(unpinned) or source)
+    return locate(source)
+
+
 def _linked_places(root: Path, plan: Plan) -> list[Path]:
     """Where the source's links to files and folders really lead."""
     files = {Path(file) for item in plan.items for file in item.inputs}
@@ -134,6 +144,7 @@ def _linked_places(root: Path, plan: Plan) -> list[Path]:
 
 
 def run_transcode(spec: TranscodeSpec, reported: Mapping[str, ItemDone]) -> Iterator[Event]:
+    hub.fetch_all(Path(spec.source.location))  # a cache may have been cleared since the launch
     plan, output, has_failed = spec.plan(), spec.output, False
     with output.claimed():
         for item in plan.last:  # until this attempt has succeeded too

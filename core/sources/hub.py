@@ -10,16 +10,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import accumulate
 from pathlib import Path
+from urllib.parse import quote
 
 from filelock import FileLock
 
 from ..base import downloads, workspace
-from ..base.atomic import publishing, remove_drafts
+from ..base.atomic import publishing
 from ..base.errors import FramegaugeError, RefusedError, UnreachableError
 from ..base.hub_client import HubFile, Repository, link_to
 from ..base.paths import escapes, is_litter
 from .holders import Folder
-from .hub_location import HubLocation
+from .hub_location import PREFIX, HubLocation
 from .parquet import PARTIAL_NOTE
 
 _MOST_BYTES = 1_000_000_000  # further files of a larger image dataset are left on the hub
@@ -33,15 +34,24 @@ _ANSWER_SECONDS = 5  # after which what is in the cache is used
 def hub_folder(text: str) -> tuple[Path, str]:
     """The dataset's folder, and the location that always gives this same content."""
     asked = HubLocation.parse(text)
-    unpinned = None if asked.revision else _unpinned_folder(asked)
+    unpinned = unpinned_folder(text)
     try:
         with _explained(asked):
             at = asked._replace(revision=asked.commit or _commit_for(asked, bool(unpinned)))
-            return _folder_at(at), str(at)
+            folder = _folder_at(at)
     except FramegaugeError:
         if unpinned is None:
             raise
         return unpinned, location_of(unpinned) or text
+    if not asked.commit and _read_note(_last_seen(asked)) != at.commit:
+        _write_note(_last_seen(asked), at)
+    return folder, str(at)
+
+
+def unpinned_folder(text: str) -> Path | None:
+    """What that location meant to the first release, if it is in the cache."""
+    asked = HubLocation.parse(text) if text.startswith(PREFIX) else None
+    return _unpinned_folder(asked) if asked and not asked.revision else None
 
 
 def location_of(folder: Path) -> str | None:
@@ -76,6 +86,9 @@ def _commit_for(asked: HubLocation, has_unpinned: bool) -> str:
     known = repository.cached_commit(
         next((tag for tag in tags if repository.cached(_LEROBOT_INFO, tag)), last)
     )
+    # Fetching one file moves the client's tag, maybe to a commit of which nothing else is here.
+    if not (known and repository.cached_files(known)):
+        known = _read_note(_last_seen(asked)) or known
     try:
         if known or has_unpinned:
             repository.require_answer(_LEROBOT_INFO, _ANSWER_SECONDS)
@@ -93,17 +106,19 @@ def _commit_for(asked: HubLocation, has_unpinned: bool) -> str:
 
 
 def _folder_at(at: HubLocation) -> Path:
-    parent = workspace.cache_folder("datasets", at.repository.replace("/", "--"))
+    parent = workspace.cache_folder("datasets", _home(at).name)
     images, robots = (parent / str(at.commit) / name for name in (_split_name(at), _LEROBOT))
     with FileLock(parent / ".lock"):
-        if not (images.exists() or robots.exists()):
-            unpinned = _unpinned_folder(at)
-            if unpinned and _is_of(unpinned, at):
+        if not (images.exists() or robots.exists()) and (unpinned := _unpinned_folder(at)):
+            if _is_of(unpinned, at):
                 return unpinned
+            if unpinned.name == _LEROBOT:  # what has not changed stays at hand, offline too
+                for name, file in _files(at).items():
+                    if file.is_content_of(unpinned / name):
+                        link_to(unpinned / name, robots / name)
         if not (at.split or images.exists()) and _is_lerobot(at, robots):
             return robots
         if not (images.exists() and _has_its_files(images)):
-            remove_drafts(parent)
             _download_images(at, images)
     return images
 
@@ -177,6 +192,10 @@ def _flat(name: str) -> str:
     return re.sub(r"[^\w.-]", "--", name).lstrip(".")
 
 
+def _home(where: HubLocation) -> Path:
+    return workspace.cache() / "datasets" / where.repository.replace("/", "--")
+
+
 def _split_name(where: HubLocation) -> str:
     return _SPLIT + (where.split or "")
 
@@ -192,7 +211,7 @@ def _location_of(folder: Path) -> HubLocation | None:
 
 
 def _unpinned_folder(where: HubLocation) -> Path | None:
-    parent = workspace.cache() / "datasets" / where.repository.replace("/", "--")
+    parent = _home(where)
     if (images := parent / _split_name(where)).exists():
         return images
     is_robots = not where.split and (parent / _LEROBOT / _LEROBOT_INFO).exists()
@@ -227,8 +246,7 @@ def _is_of(unpinned: Path, at: HubLocation) -> bool:
         return False
     if not all(files[name].is_content_of(unpinned / name) for name in held):
         return False
-    with publishing(_commit_note(unpinned)) as draft:
-        draft.write_text(str(at.commit), encoding="utf-8")
+    _write_note(_commit_note(unpinned), at)
     return True
 
 
@@ -237,8 +255,21 @@ def _commit_note(unpinned: Path) -> Path:
 
 
 def _noted_commit(unpinned: Path) -> str | None:
-    note = _commit_note(unpinned)
-    return note.read_text(encoding="utf-8") if note.exists() and unpinned.exists() else None
+    return _read_note(_commit_note(unpinned)) if unpinned.exists() else None
+
+
+def _last_seen(asked: HubLocation) -> Path:
+    """The note of the commit that this location last gave."""
+    return _home(asked) / "seen" / quote(str(asked), safe="")
+
+
+def _read_note(note: Path) -> str | None:
+    return note.read_text(encoding="utf-8") if note.exists() else None
+
+
+def _write_note(note: Path, at: HubLocation) -> None:
+    with publishing(note) as draft:
+        draft.write_text(str(at.commit), encoding="utf-8")
 
 
 @contextmanager

@@ -105,8 +105,9 @@ def test_layers_after_a_selection_belong_to_the_decoding():
     anatomy = Anatomy(add.model([port("image", [1, 3, 32, 32])], [port("out", [1, "people", 4])]))
     assert (len(anatomy.layers), [layer.name for layer in anatomy.heads()]) == (2, [head])
     finished(calibrate(anatomy, SAMPLES, "percentile", Runtime()))
-    last = [node for node in to_fp16(anatomy.model).graph.node if node.op_type in ("Add", "MatMul")]
-    assert [node.output[0] for node in last] == [rows, "out"]
+    assert [
+        node.output[0] for node in to_fp16(anatomy.model).graph.node if node.op_type == "Add"
+    ] == [rows]
     with pytest.raises(FramegaugeError, match="FP16 or INT8 already"):
         to_fp16(to_fp16(anatomy.model))
 

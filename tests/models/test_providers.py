@@ -1,12 +1,15 @@
 """Where a model runs. No accelerator is at hand, so the CPU plays one, with its known faults."""
 
+import shutil
+
 import onnxruntime
 import pytest
 from typer.main import get_command
 
 from framegauge.core import FramegaugeError, load_model, loaders, recommend, sweep
+from framegauge.core.base import workspace
 from framegauge.core.cli import app
-from framegauge.core.models import runtime
+from framegauge.core.models import installing, library, obtaining, runtime
 from framegauge.core.models.obtaining import obtain
 from framegauge.core.runs.store import get_run
 from framegauge.core.runs.summary import provenance
@@ -18,7 +21,7 @@ CUDA, COREML, CPU = (f"{name}ExecutionProvider" for name in ("CUDA", "CoreML", "
 
 @pytest.fixture
 def toy(tmp_path):
-    return obtain(path := saved(marker_model("rtmo"), tmp_path / "toy.onnx")) and path
+    return saved(marker_model("rtmo"), tmp_path / "toy.onnx")
 
 
 @pytest.fixture
@@ -92,10 +95,21 @@ def test_a_provider_that_does_not_start_is_never_replaced_in_silence(toy, offere
     assert capsys.readouterr().out == ""
 
 
-def test_the_self_check_runs_on_the_provider_that_is_named(tmp_path, offered):
-    offered(CUDA=None)  # which the self-check's own process has never heard of
-    with pytest.raises(FramegaugeError, match="no provider 'cuda'"):
-        load_model(saved(marker_model("yolo"), tmp_path / "new.onnx"), provider="cuda")
+def test_a_self_check_that_fails_only_on_the_named_provider_is_not_held_against_the_model(
+    downloaded, offered, monkeypatch
+):
+    downloaded("blazepose-full")
+    library.remove_model("blazepose-full")
+    shutil.copytree(downloaded.files, workspace.cache() / "downloads")
+    monkeypatch.setattr(obtaining, "PREFERRED", ("blazepose-full",))
+    monkeypatch.setattr(installing, "isolated", lambda _, call, *given: call(*given))
+    events = offered(CoreML=lambda batch: False, CUDA=lambda batch: True)
+    with pytest.raises(FramegaugeError, match="self-check on the CPU, but not on CoreML"):
+        load_model(provider="coreml")
+    assert library.last_failure("blazepose-full") is None
+    events.clear()
+    assert obtain("blazepose-full", runtime=runtime.Runtime("cuda")).card.check.passed
+    assert set(events) == {"preloaded", CUDA}
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
-from huggingface_hub import constants, snapshot_download
+from huggingface_hub import constants, hf_hub_download, snapshot_download
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -13,6 +13,7 @@ from framegauge.core import FramegaugeError, open_source
 from framegauge.core.base import workspace
 from framegauge.core.base.downloads import listening
 from framegauge.core.base.errors import UnreachableError
+from framegauge.core.prepare.transcode import transcode_spec
 from framegauge.core.runs import control
 from framegauge.core.runs.results import Results
 from framegauge.core.runs.summary import provenance
@@ -21,6 +22,7 @@ from framegauge.core.sources import library
 from framegauge.core.sources.hub_location import HubLocation
 from framegauge.core.sources.opening import add_path
 from framegauge.core.studies.sweep import sweep_spec
+from framegauge.core.video.encoding import Encoding
 
 from clips import moving_frames, shared
 from mock_hub import mock_hub
@@ -156,6 +158,25 @@ def test_a_dataset_is_transcoded_whole_through_429s(hub, cli, tmp_path, go_offli
     assert cli(*command)["skipped"] == 5
 
 
+def test_a_job_fetches_again_what_was_cleared_after_its_launch(hub, tmp_path):
+    files = files_of("v30_video")
+    hub.push(ARM, files, "v3.0")
+    spec = transcode_spec("hf:lab/arm", tmp_path / "out", Encoding.of("h264", speed="ultrafast"))
+    shutil.rmtree(constants.HF_HUB_CACHE)
+    *_, run = control.follow(control.launch(spec))
+    assert (run.status, Results.of(run.id).record()["failed"]) == ("done", 0)
+    assert all((tmp_path / "out" / name).is_file() for name in files)
+
+
+def test_offline_the_commit_that_is_here_wins_over_a_newer_readme(hub, go_offline):
+    hub.push(PHOTOS, SHARDS)
+    open_source("hf:some/photos")
+    hub.push(PHOTOS, SHARDS | {"README.md": b"new"})
+    hf_hub_download("some/photos", "README.md", repo_type="dataset", endpoint=hub.address)
+    go_offline()
+    assert np.array_equal(open_source("hf:some/photos")[:], FRAMES[:25])
+
+
 def test_a_download_that_breaks_off_is_resumed(hub, monkeypatch):
     monkeypatch.setattr(constants, "DOWNLOAD_CHUNK_SIZE", 1024)
     hub.push(PHOTOS, SHARDS)
@@ -277,6 +298,23 @@ def test_the_first_releases_cache_goes_on_at_the_commit_that_it_matches(hub, loc
     assert (facts["path"], facts["revision"], hub.sent) == (str(images), photos, ["info.json"])
     hub.push(ARM, swapped(files_of("v21_video")), "v2.1", "main")
     assert np.array_equal(frames_of("dataset:mine", episode=1), frames_of(local, episode=1))
+
+
+def test_the_first_releases_job_and_files_outlast_a_tag_that_differs_from_main(
+    hub, local, cli, tmp_path, go_offline
+):
+    files = files_of("v21_video")
+    root = cached_by_the_first_release(
+        "lab--arm/lerobot", files | {"README.md": b"edited", ".complete": b""}
+    )
+    options = "--out", tmp_path / "out", "--codec=h264", "--speed=ultrafast"
+    done = cli("transcode", root, *options)["done"]  # its ledger names that folder, as it did then
+    commit = hub.push(ARM, files | {"README.md": b"as tagged"}, "v2.1")
+    assert open_source("hf:lab/arm").describe()["revision"] == commit
+    assert cli("transcode", "hf:lab/arm", *options)["skipped"] == done > 0
+    go_offline()
+    assert np.array_equal(frames_of("hf:lab/arm"), frames_of(local))
+    assert hub.sent == ["info.json"]
 
 
 def test_the_first_releases_cache_is_never_mixed_with_another_commit(hub, local, unpinned):

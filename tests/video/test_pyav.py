@@ -125,14 +125,16 @@ def test_an_mp4_that_ends_early_is_refused(tmp_path, flags):
         VideoReader(path)
 
 
-@given(
-    st.lists(
-        st.sampled_from(
-            [b"moov", b"trak", b"mdat", b"\0\0\0\1", b"\0\0\0\x10", bytes(4), b"\xff" * 4]
-        )
-    )
-)
-def test_any_boxes_are_walked_to_an_end(tmp_path, words):
-    (path := tmp_path / "a.mp4").write_bytes(b"".join(words))
-    assert not mp4.has_several_descriptions(path)
-    assert b"mdat" in words or mp4.end_of_media(path) == 0
+@given(st.integers(1, 3), st.binary(max_size=40), st.booleans(), st.data())
+def test_boxes_are_found_among_any_others_and_in_any_part_of_a_file(
+    tmp_path, count, filling, is_long, data
+):
+    other, header = box(b"free", filling), box(b"stsd", 0, count)
+    for kind in (b"stbl", b"minf", b"mdia", b"trak", b"moov"):
+        header = box(kind, other, header)
+    media = struct.pack(">I4sQ", 1, b"mdat", 116) if is_long else struct.pack(">I4s", 108, b"mdat")
+    whole = other + header + media + bytes(100)
+    kept = data.draw(st.integers(0, len(whole)))
+    (path := tmp_path / "a.mp4").write_bytes(whole[:kept])
+    assert mp4.has_several_descriptions(path) == (count > 1 and kept >= len(other + header))
+    assert mp4.end_of_media(path) == len(whole) or kept < len(whole) - 100

@@ -26,7 +26,7 @@ def to_fp16(model: onnx.ModelProto) -> onnx.ModelProto:
     graph, add = model.graph, GraphBuilder(f"fp16_{len(model.graph.node)}/")
     known, body = walking.constants(graph), body_tensors(graph)
     # Layers after NMS decode, as RTMO's do, unless they are an R-CNN's second look at the image.
-    decoding = walking.after_selection(graph) - walking.after(graph, "RoiAlign")
+    decoding = walking.after(graph, "NonMaxSuppression") - walking.after(graph, "RoiAlign")
     halves: dict[str, str] = {}  # each tensor's FP16 twin
     computed_in_half: set[str] = set()
 
