@@ -34,7 +34,7 @@ oldest:
 # The main jobs, and whatever leans on PyAV, OpenCV or the hub client.
 SHORT := tests/test_docs.py tests/video tests/metrics tests/sources/test_hub.py \
 	tests/sources/test_lerobot.py tests/pipeline/test_frames.py tests/prepare/test_extract.py \
-	tests/prepare/test_transcode.py \
+	tests/prepare/test_transcode.py tests/pipeline/test_loader.py \
 	tests/browser/test_journeys.py::test_a_sonar_recording_is_seen_measured_and_exported
 
 # Those tests in a new environment of $(PYTHON), with nothing pinned, after $(1) if that is given.

@@ -1,5 +1,6 @@
 """Test footage and rows, and the independent oracles."""
 
+import random
 import shutil
 import subprocess
 from fractions import Fraction
@@ -26,8 +27,8 @@ def shared(relative):
 
 def moving_frames(count, width=96, height=64, seed=0):
     """Smooth texture that slides, so that encoders really predict; no two frames are alike."""
-    random = np.random.default_rng(seed)
-    coarse = random.integers(256, size=(height // 8 + 2, (width + count) // 8 + 2, 3), dtype="u1")
+    draw = np.random.default_rng(seed)
+    coarse = draw.integers(256, size=(height // 8 + 2, (width + count) // 8 + 2, 3), dtype="u1")
     scene = np.asarray(Image.fromarray(coarse).resize((width + count, height), Image.BICUBIC))
     frames = np.stack([scene[:, shift : shift + width] for shift in range(count)])
     frames[:, :4, :4] = (7 * np.arange(count) % 256)[:, None, None, None]
@@ -81,6 +82,18 @@ def decoded_in_order(path):
             except av.InvalidDataError:
                 assert not frames, "only a start inside a GOP may fail"
     return np.stack(frames)
+
+
+class Draws:
+    """A dataset of random numbers. It is here since a spawned worker cannot import a test."""
+
+    def __len__(self):
+        return 12
+
+    def __getitem__(self, index):
+        import torch  # slow to import
+
+        return torch.tensor([random.random(), np.random.rand(), torch.rand(()).item()])  # noqa: NPY002
 
 
 def need_ffmpeg():

@@ -10,7 +10,6 @@ from PIL import Image
 
 from ..base.errors import FramegaugeError
 from ..base.events import Record
-from ..base.frames import Pixels
 from ..charts import agreement, details, drawing, tradeoffs
 from ..charts.regions import region_heatmap
 from ..studies.columns import encoding_of, ok_rows
@@ -92,7 +91,7 @@ def _worst_frame(row: Record, facts: Record) -> str:
     return side_by_side(figures) + charts([drawing.draw_timeline(timeline, 220)])
 
 
-def _figure(pixels: Pixels, caption: str) -> str:
+def _figure(pixels: np.ndarray, caption: str) -> str:
     png = io.BytesIO()
     Image.fromarray(pixels).save(png, "PNG")
     return picture(png.getvalue(), "png", caption)

@@ -20,7 +20,7 @@ def compare_depth(
     sizes, lost, invented = np.zeros(1 << 16, np.int64), 0, 0
     for index, (original, depth) in enumerate(zip(originals, decoded, strict=True)):
         is_read = original > blank
-        gaps = cv2.absdiff(original, depth)[is_read]
+        gaps = np.asarray(cv2.absdiff(original, depth), np.uint16)[is_read]
         sizes += np.bincount(gaps, minlength=len(sizes))
         lost += int(np.count_nonzero(depth[~is_read] > blank))
         invented += int(np.count_nonzero(depth[is_read] <= blank))
@@ -34,7 +34,7 @@ def compare_depth(
         "psnr": float(errors["psnr"].mean()),
         "psnr_min": float(errors["psnr"].min()),
         "depth_rmse": math.sqrt(
-            sizes @ np.arange(len(sizes), dtype=float) ** 2 / max(1, sizes.sum())
+            sizes @ np.arange(len(sizes), dtype=float) ** 2 / max(1, int(sizes.sum()))
         ),
         "depth_p99": int(np.searchsorted(sizes.cumsum(), 0.99 * sizes.sum())),
         "depth_max_error": int(errors["max_error"].max()),

@@ -127,7 +127,7 @@ def _fit_notes(source: Source, protocol: Protocol) -> list[str]:
     if protocol.vmaf and not HAS_LIBVMAF:
         notes.append(
             "This PyAV has no libvmaf, so VMAF comes from vmaf-torch, which takes ten times as "
-            "long. At usual sizes the two agree within a few tenths of a point."
+            "long. From 140 pixels of width up, the two agree within half a point."
         )
     if len(source) < source.total_frames:
         notes.append(

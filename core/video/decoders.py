@@ -61,7 +61,9 @@ def _pyav(path: Path) -> Iterator[Read]:
 
 
 def _pyav_still(file: Path) -> np.ndarray:
-    with av.open(str(file), container_options={"pattern_type": "none"}) as container:
+    with av.open(
+        str(file), format="image2", container_options={"pattern_type": "none"}
+    ) as container:
         container.streams.video[0].codec_context.thread_count = 1
         return next(container.decode(video=0)).to_ndarray(format="rgb24", **ONE_THREAD)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import chain
 from pathlib import Path
+from typing import SupportsFloat
 
 import av
 from av.video.stream import VideoStream
@@ -70,5 +71,5 @@ def _rate(stream: VideoStream) -> Fraction | None:
     return Fraction(rate.numerator, rate.denominator) if rate else None
 
 
-def _close(nominal: Fraction | None, average: Fraction) -> bool:
+def _close(nominal: SupportsFloat | None, average: SupportsFloat) -> bool:
     return nominal is not None and abs(float(nominal) / float(average) - 1) < 0.02

@@ -50,7 +50,8 @@ def precision_explorer(run: Run) -> None:
 
 def _table(rows: list[Record]) -> None:
     present = [name for name in MEASURES if any(row[name] is not None for row in rows)]
-    table = pd.DataFrame(rows, columns=["model", "precision", *present, "provider", "threads"])
+    where = ["provider", "threads", "provider_why"]
+    table = pd.DataFrame(rows, columns=["model", "precision", *present, *where])
     columns = measure_columns({name: MEASURES[name] for name in present})
     for name in {"speedup", "ap"}.intersection(present):
         with_interval(table, columns, rows, name, MEASURES[name])
@@ -58,6 +59,7 @@ def _table(rows: list[Record]) -> None:
         key: st.column_config.TextColumn(key.capitalize(), pinned=True)
         for key in ("model", "precision")
     }
+    columns["provider_why"] = st.column_config.TextColumn("Why on the CPU")
     st.dataframe(table, column_config=columns, hide_index=True, placeholder="–", height="content")
 
 

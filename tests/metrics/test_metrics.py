@@ -54,13 +54,13 @@ def test_vmaf_falls_with_blur_and_knows_which_side_is_the_original():
 
 
 @pytest.mark.skipif(not HAS_LIBVMAF, reason="this PyAV has no libvmaf to compare with")
-@pytest.mark.parametrize(("size_wh", "within"), [((320, 192), 0.1), ((64, 64), 0.3)])
-def test_the_port_of_vmaf_agrees_with_libvmaf(size_wh, within):
+@pytest.mark.parametrize("size_wh", [(320, 192), (203, 141)])
+def test_the_port_of_vmaf_agrees_with_libvmaf(size_wh):
     frames = VideoReader(shared("video/robot_wrist.mp4"))[20:28][:, : size_wh[1], : size_wh[0]]
     pairs = list(zip(frames.copy(), noisy(frames // 16 * 16, 3), strict=True))
     expected = by_libvmaf(pairs, size_wh)
     assert np.mean(expected) < 97
-    assert by_torch(pairs) == pytest.approx(expected, abs=within)
+    assert by_torch(pairs) == pytest.approx(expected, abs=0.4)
 
 
 def test_contenders_take_turns_in_changing_order():

@@ -11,15 +11,7 @@ from torchvision.datasets import ImageFolder
 from framegauge.core import FramegaugeError
 from framegauge.core.pipeline import EvalTransform, ImageDataset, Loader, ShardSampler
 
-from clips import write_images
-
-
-class Draws:
-    def __len__(self):
-        return 12
-
-    def __getitem__(self, index):
-        return torch.tensor([random.random(), np.random.rand(), torch.rand(()).item()])  # noqa: NPY002
+from clips import Draws, write_images
 
 
 def shards(samples, instances, batch, **options):

@@ -38,7 +38,7 @@ def tree(tmp_path, frames):
 
 
 def test_a_tree_becomes_frames_and_broken_videos_are_named(cli, tree, tmp_path, frames):
-    whole = write_video(tmp_path / "whole.mp4", moving_frames(40), movflags="faststart")
+    whole = write_video(tmp_path / "whole.mp4", moving_frames(40))
     ffmpeg("-i", whole, "-c", "copy", "-movflags", "faststart", tree / "cut.mp4")
     os.truncate(tree / "cut.mp4", (tree / "cut.mp4").stat().st_size - 600)
     (tree / "empty.mp4").touch()

@@ -87,6 +87,8 @@ def loader_code(row: Record, spec: Record, are_own_files: bool) -> str:
     options += ", shuffle=True, drop_remainder=True" * is_train
     options += ", skip_unreadable=True" * (not name.startswith("torchvision"))
     remarks += [f"# Start {row['instances']} instances with torchrun."] * (row["instances"] > 1)
+    if row["workers"]:  # as on Windows and macOS, and from Python 3.14 on Linux too
+        remarks.append('# Workers import this script: train under `if __name__ == "__main__":`.')
     return "\n".join(
         [
             *head,
