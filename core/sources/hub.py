@@ -97,7 +97,7 @@ def _commit_for(asked: HubLocation, has_unpinned: bool) -> str:
                 return found.parents[1].name
         _download(asked._replace(revision=last), _LEROBOT_INFO)  # even a 404 names the commit
     except UnreachableError as error:
-        if known is None or (isinstance(error, RefusedError) and error.status in (401, 403, 404)):
+        if known is None or (isinstance(error, RefusedError) and error.code == "RevisionNotFound"):
             raise
         return known
     if (commit := repository.cached_commit(last)) is None:

@@ -81,6 +81,8 @@ def test_only_what_an_episode_needs_is_fetched(hub, monkeypatch, go_offline, nam
         assert np.array_equal(frames_of("hf:lab/arm"), expected)
     assert (len(hub.sent), sum(name.endswith(".mp4") for name in hub.sent)) == (3, 1)
     assert any(share == 1 and ".mp4: " in message for share, message in reports)
+    hub.fault = "private"  # as when a token has run out
+    assert np.array_equal(frames_of("hf:lab/arm"), expected)
     monkeypatch.setenv("HF_ENDPOINT", hub.closed_address)
     assert np.array_equal(frames_of("hf:lab/arm"), expected)
     go_offline()
