@@ -59,8 +59,8 @@ def write_images(folder, frames, name="frame{}.png"):
 
 
 def rgb_of(frame):
-    """By the frame's matrix and range. Before 18, only PyAV's filters heed those."""
-    if int(av.__version__.partition(".")[0]) >= 18:
+    """By the frame's matrix and range. Before 17, only PyAV's filters heed those."""
+    if int(av.__version__.partition(".")[0]) >= 17:
         return frame.to_ndarray(format="rgb24").copy()
     graph = av.filter.Graph()
     source = graph.add_buffer(

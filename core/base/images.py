@@ -133,9 +133,10 @@ def _opened(file: Path | IO[bytes], name: str) -> Iterator[ImageFile.ImageFile]:
             yield image
     except FramegaugeError:
         raise
-    except UnidentifiedImageError as error:
-        raise FramegaugeError(f"{name} is not an image, or its header is damaged.") from error
     except Exception as error:  # Pillow's readers raise nearly anything on damaged files
+        # Ultralytics wraps `Image.open`, and may fail in its own way over an unknown file.
+        if any(isinstance(one, UnidentifiedImageError) for one in (error, error.__context__)):
+            raise FramegaugeError(f"{name} is not an image, or its header is damaged.") from error
         raise FramegaugeError(f"{name} cannot be read: {reason(error)}.") from error
 
 
