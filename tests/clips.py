@@ -43,12 +43,21 @@ def write_video(path, frames, codec="libx264", pix_fmt="yuv420p", times=None, **
         context.pix_fmt, context.thread_count = pix_fmt, 1
         with priority_kept():
             context.open()
-        for number, pixels in enumerate(frames):
-            frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
+        pictures = [av.VideoFrame.from_ndarray(pixels, "rgb24") for pixels in frames]
+        for number, frame in enumerate(pictures):
             frame.pts, frame.time_base = times[number] if times else number, Fraction(1, 25)
-            container.mux(stream.encode(frame))
-        container.mux(stream.encode(None))
+        encode_all(container, stream, pictures)
     return path
+
+
+def encode_all(container, stream, frames):
+    # Under three frames, x265 takes the decoding times from uninitialised memory.
+    unsound_times = stream.codec_context.name == "libx265" and len(frames) < 3
+    for frame in [*frames, None]:
+        for packet in stream.encode(frame):
+            if unsound_times:
+                packet.dts = packet.pts
+            container.mux(packet)
 
 
 def write_images(folder, frames, name="frame{}.png"):

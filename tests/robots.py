@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from PIL import Image
 
-from clips import shared, write_video
+from clips import encode_all, shared, write_video
 
 CAMERA, DEPTH = "observation.images.top", "observation.images.depth"
 LIMITS = {"video.depth_min": 0.2, "video.depth_max": 4.0, "video.shift": 1.0, "video.use_log": True}
@@ -66,11 +66,9 @@ def _write_depth(path, maps):
         stream = container.add_stream("libx265", 25, {"x265-params": "lossless=1:log-level=none"})
         context = stream.codec_context
         context.height, context.width, context.pix_fmt = *maps.shape[1:], "gray12le"
-        for depth in maps:
-            container.mux(
-                stream.encode(av.VideoFrame.from_ndarray(codes_of(depth, 0.2, 4, 1), "gray12le"))
-            )
-        container.mux(stream.encode(None))
+        codes = [codes_of(depth, 0.2, 4, 1) for depth in maps]
+        frames = [av.VideoFrame.from_ndarray(plane, "gray12le") for plane in codes]
+        encode_all(container, stream, frames)
 
 
 def write_v2(root, episodes, *, as_images=False, depths=None, version="v2.1"):

@@ -15,7 +15,7 @@ from framegauge.core.video.patterns import pattern_named, requests
 from framegauge.core.video.stored import open_encoding, stored_name, write_encoding
 from framegauge.core.video.swscale import direct_converter
 
-from clips import decoded_in_order, ffmpeg, moving_frames, rgb_of
+from clips import decoded_in_order, ffmpeg, moving_frames, rgb_of, write_video
 
 COLOURS = np.array([(220, 30, 30), (40, 200, 60), (30, 60, 230), (12, 12, 12)], np.uint8)
 
@@ -173,9 +173,19 @@ def test_pattern_names():
         pattern_named("3_frames")
 
 
-def test_two_frames_of_hevc_always_have_sound_times(tmp_path, frames):
-    for turn in range(20):
+@pytest.mark.parametrize("writer", ["ours", "the tests'"])
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_very_short_hevc_clips_have_sound_times(tmp_path, frames, count, writer):
+    for turn in range(5):
+        # x265 reads freed memory here, so leave values in it that MP4 cannot take as times.
+        stale = [np.full(size, 2**40) for size in range(128, 8192, 16)]
+        del stale
         path = tmp_path / f"{turn}.mp4"
-        write_encoding(frames[:2], (96, 64), Fraction(30), Encoding.of("hevc"), path)
+        if writer == "ours":
+            encoding = Encoding.of("hevc", gop=10)
+            write_encoding(frames[:count], (96, 64), Fraction(25), encoding, path)
+        else:
+            write_video(path, frames[:count], "libx265", **{"x265-params": "log-level=none"})
         with av.open(str(path)) as container:
-            assert [frame.time for frame in container.decode(video=0)] == [0, 1 / 30]
+            times = [frame.time for frame in container.decode(video=0)]
+        assert times == [number / 25 for number in range(count)]
