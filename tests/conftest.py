@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from huggingface_hub import constants  # reads HF_ENDPOINT once, before any mock sets it
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 from framegauge.core.base.errors import UnreachableError
 from framegauge.core.models import library
@@ -25,6 +26,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+# Hypothesis also draws constants from whichever of our modules are imported, so the cases would
+# depend on the tests that ran before. It has no setting for that.
+providers.is_local_module_file = lambda path: False
 
 
 @pytest.fixture(autouse=True)
