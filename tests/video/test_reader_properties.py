@@ -5,7 +5,7 @@ from itertools import accumulate
 import av
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from framegauge.core import FramegaugeError, VideoReader
@@ -95,6 +95,8 @@ def test_any_codec_container_and_gop_structure(tmp_path, writer):
         seed=st.integers(0, 999),
     )
     def check(container, options, gop, count, uneven, threads, seed):
+        # Given a hierarchy of nothing but keyframes, SVT-AV1 hangs about once in a thousand.
+        assume(gop > 1 or "hierarchical" not in options.get("svtav1-params", ""))
         steps = np.random.default_rng(seed).integers(1, 4, count).tolist()
         times = list(accumulate(steps)) if uneven and container != "avi" else None
         frames, path = moving_frames(count, seed=seed), tmp_path / f"clip.{container}"
