@@ -248,6 +248,14 @@ def test_a_damaged_onnx_file_is_read_or_refused_by_name(external, data):
     assert outcome == "ModelProto" or str(external.parent) in outcome
 
 
+@pytest.mark.parametrize("text", [b"net.data", b"location", b"offset", b"length", b"1728"])
+def test_a_damaged_reference_to_weights_is_refused_by_name(external, text):
+    field = bytes([len(text)]) + text
+    external.write_bytes(external.read_bytes().replace(field, field[:-1] + b"\x80"))
+    with pytest.raises(FramegaugeError, match=r"net é\.onnx is damaged: it does not say where"):
+        read_onnx(external)
+
+
 def test_a_crash_in_native_code_ends_only_its_own_process():
     with pytest.raises(FramegaugeError, match=r"net\.onnx crashed .*Abort"):
         isolated("net.onnx", os.abort)

@@ -46,7 +46,7 @@ def _read(holder: Holder, name: str, label: Path) -> onnx.ModelProto:
     files: dict[str, bytes] = {}
     for tensor in _tensors(model):
         if tensor.data_location == onnx.TensorProto.EXTERNAL:
-            entries = {entry.key: entry.value for entry in tensor.external_data}
+            entries = _external_data(tensor, label)
             location = entries.get("location", "")
             if location not in files:
                 files[location] = _weights_file(holder, name, location, label)
@@ -54,6 +54,15 @@ def _read(holder: Holder, name: str, label: Path) -> onnx.ModelProto:
     if len(content) + sum(map(len, files.values())) > MOST_BYTES:
         raise FramegaugeError(f"{label} is larger than 2 GB, the limit for a model.")
     return model
+
+
+def _external_data(tensor: onnx.TensorProto, label: Path) -> dict[str, str]:
+    entries = {entry.key: entry.value for entry in tensor.external_data}
+    # Protobuf hands over a string that is not UTF-8 as bytes.
+    is_text = all(isinstance(word, str) for word in (*entries, *entries.values()))
+    if not (is_text and all(entries.get(key, "0").isdecimal() for key in ("offset", "length"))):
+        raise FramegaugeError(f"{label} is damaged: it does not say where {tensor.name} lies.")
+    return entries
 
 
 def _weights_file(holder: Holder, name: str, location: str, label: Path) -> bytes:
@@ -78,10 +87,7 @@ def _homes(file: Path) -> list[Path]:
 
 
 def _inline(tensor: onnx.TensorProto, data: bytes, entries: dict[str, str], label: Path) -> None:
-    numbers = entries.get("offset", "0"), entries.get("length", "0")
-    if not all(number.isdecimal() for number in numbers):
-        raise FramegaugeError(f"{label} is damaged: it does not say where {tensor.name} lies.")
-    start, length = map(int, numbers)
+    start, length = int(entries.get("offset", 0)), int(entries.get("length", 0))
     if start + length > len(data):
         raise FramegaugeError(f"{label.parent / entries['location']} is cut off.")
     tensor.raw_data = data[start : start + length if "length" in entries else None]
