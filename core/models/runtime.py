@@ -14,7 +14,6 @@ from ..base.machine import usable_cores
 from .placement import short_name
 
 AUTO, CPU = "auto", "CPUExecutionProvider"
-_SUFFIX = "ExecutionProvider"
 # TensorRT takes minutes to build an engine.
 _NEVER_BY_DEFAULT = ("Tensorrt", "NvTensorRTRTX")
 _GET_CUDA = "CUDA comes with the onnxruntime-gpu package, in place of onnxruntime."
