@@ -3,7 +3,8 @@
 import streamlit as st
 
 from framegauge.core.base.confinement import confine_unless_loopback
-from framegauge.pages.parts import frame_server, messages
+from framegauge.pages.parts.common import messages
+from framegauge.pages.parts.viewer import server
 
 
 def main() -> None:
@@ -22,4 +23,4 @@ def main() -> None:
     st.navigation(pages, position="top").run()
 
 
-app = st.App(main, routes=[frame_server.ROUTE], on_script_error=messages.show_script_error)
+app = st.App(main, routes=[server.ROUTE], on_script_error=messages.show_script_error)

@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING
 from .base.errors import FramegaugeError
 
 if TYPE_CHECKING:
+    from .api import export_sonar, extract, lists, loaders, quantize, recommend, sweep, transcode
     from .models.graphs.torch_export import export_onnx
-    from .models.loading import load_model
+    from .models.load import load_model
     from .pipeline.frames import FrameDataset
     from .pipeline.sonar import sonar_loader
-    from .runs.functions import loaders, quantize, recommend, sweep
-    from .runs.job_functions import export_sonar, extract, lists, transcode
     from .sources.opening import open_source
-    from .video.reader import VideoReader
+    from .video.read.reader import VideoReader
 
 __all__ = [
     "FrameDataset",
@@ -33,29 +32,21 @@ __all__ = [
     "transcode",
 ]
 
-# Loaded on first use, so that `--help` and a queued worker start at once.
+# Loaded on first use, so that `--help` and a queued worker start at once. The rest are in api.
 _HOMES = {
     "FrameDataset": ".pipeline.frames",
-    "transcode": ".runs.job_functions",
-    "extract": ".runs.job_functions",
-    "lists": ".runs.job_functions",
-    "VideoReader": ".video.reader",
+    "VideoReader": ".video.read.reader",
     "export_onnx": ".models.graphs.torch_export",
-    "export_sonar": ".runs.job_functions",
-    "sonar_loader": ".pipeline.sonar",
-    "loaders": ".runs.functions",
-    "load_model": ".models.loading",
+    "load_model": ".models.load",
     "open_source": ".sources.opening",
-    "quantize": ".runs.functions",
-    "recommend": ".runs.functions",
-    "sweep": ".runs.functions",
+    "sonar_loader": ".pipeline.sonar",
 }
 
 
 def __getattr__(name: str) -> object:
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name], __name__), name)
+    return getattr(import_module(_HOMES.get(name, ".api"), __name__), name)
 
 
 def __dir__() -> list[str]:

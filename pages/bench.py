@@ -2,15 +2,16 @@
 
 import streamlit as st
 
-from framegauge.pages.parts.run_state import chosen_run
-from framegauge.pages.parts.setup_form import setup_form
+from framegauge.pages.parts.bench.form import bench_form
+from framegauge.pages.parts.common.runs import chosen_run
 
 with st.sidebar:
-    if launched := setup_form():
-        st.query_params["run"] = launched
+    bench_form()
 
-if run := chosen_run():
-    from framegauge.pages.parts.explorer import explorer  # the first page need not wait for pandas
+if run := chosen_run("bench"):
+    from framegauge.pages.parts.bench.explorer import (
+        explorer,  # the first page need not wait for pandas
+    )
 
     explorer(run)
 else:

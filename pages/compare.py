@@ -5,15 +5,16 @@ from collections.abc import Sequence
 import streamlit as st
 
 from framegauge.core import open_source
-from framegauge.core.base.events import Record
+from framegauge.core.base.steps import Record
 from framegauge.core.base.text import human_bytes
-from framegauge.core.charts.records import codec_colour
-from framegauge.core.studies.columns import encoding_of, ok_rows
-from framegauge.core.studies.pair import compare_sources
-from framegauge.core.studies.quality import FrameErrors
-from framegauge.core.studies.specs import DEFAULT_WINDOW
-from framegauge.pages.parts import frame_server, messages
-from framegauge.pages.parts.datasets import (
+from framegauge.core.reports.charts import codec_colour
+from framegauge.core.runs.rows import ok_rows
+from framegauge.core.sources.options import DEFAULT_WINDOW
+from framegauge.core.studies.compression.measure.quality import FrameErrors, compare_sources
+from framegauge.core.studies.compression.results import CompressionResults
+from framegauge.core.studies.compression.rows import EncodingRow
+from framegauge.pages.parts.common import messages
+from framegauge.pages.parts.common.datasets import (
     add_dataset_button,
     dataset_choices,
     dataset_label,
@@ -21,14 +22,15 @@ from framegauge.pages.parts.datasets import (
     is_sonar,
     view_for,
 )
-from framegauge.pages.parts.frame_viewer import Pane, frame_viewer, run_panes, run_sonar
-from framegauge.pages.parts.run_state import chosen_run, run_label, runs_of_kind, sweep_results
+from framegauge.pages.parts.common.runs import cached_results, chosen_run, run_label, runs_on_page
+from framegauge.pages.parts.viewer import server
+from framegauge.pages.parts.viewer.mount import Pane, frame_viewer, run_viewer
 
 MOST_ENCODINGS = 3
 OF_RUN, OF_SOURCES = "A run", "Two sources"
 
 
-def place_of(parameter: str, options: Sequence[str], usual: int | None = 0) -> int | None:
+def place_of(parameter: str, options: Sequence[str | None], usual: int | None = 0) -> int | None:
     """Where the address's value stands among the options."""
     value = st.query_params.get(parameter)
     return options.index(value) if value in options else usual
@@ -45,19 +47,19 @@ def keep_in_address(**values: str | list[str] | None) -> None:
             del st.query_params[name]
 
 
-def encoding_label(row: Record) -> str:
-    return f"{encoding_of(row).label} · {human_bytes(row['bytes'])}"
+def encoding_label(row: EncodingRow) -> str:
+    return f"{row.label} · {human_bytes(row.bytes)}"
 
 
 def compare_run(bar: st.delta_generator.DeltaGenerator) -> None:
     keep_in_address(a=None, b=None, start=None, frames=None)
-    if (run := chosen_run()) is None:
+    if (run := chosen_run("bench")) is None:
         st.info(
             "There is no run to look at yet. Start one on the Bench page, or compare two sources."
         )
         st.page_link("pages/bench.py", label="Go to Bench", icon=":material/speed:")
         return
-    runs = {one.id: one for one in runs_of_kind()}
+    runs = {one.id: one for one in runs_on_page("bench")}
     bar.selectbox(
         "Run",
         list(runs),
@@ -69,28 +71,28 @@ def compare_run(bar: st.delta_generator.DeltaGenerator) -> None:
         ),
         width=280,
     )
-    results = sweep_results(run)
+    results = cached_results(run, CompressionResults)
     if not (rows := ok_rows(results.rows)):
         st.info("This run has no finished encoding yet.")
         return
-    sources = list(dict.fromkeys(row["source"] for row in rows))
+    sources = list(dict.fromkeys(row.source for row in rows))
     source = sources[0]
     if len(sources) > 1:
         place = place_of("source", sources)
         source = bar.selectbox("Dataset", sources, place, key=f"of-{run.id}", width=200) or source
-    rows = [row for row in rows if row["source"] == source]
-    precisions = list(dict.fromkeys(row["precision"] for row in rows))
+    rows = [row for row in rows if row.source == source]
+    precisions = list(dict.fromkeys(row.precision for row in rows))
     precision = precisions[0]
     if len(precisions) > 1:
         place = place_of("precision", precisions)
         precision = bar.selectbox("Precision", precisions, place, key=f"at-{run.id}", width=120)
-    rows = [row for row in rows if row["precision"] == precision]
-    by_slug = {encoding_of(row).slug: row for row in rows}
+    rows = [row for row in rows if row.precision == precision]
+    by_slug = {row.encoding.slug: row for row in rows}
     named = [slug for slug in dict.fromkeys(st.query_params.get_all("encoding")) if slug in by_slug]
     slugs = bar.multiselect(
         f"Encodings, up to {MOST_ENCODINGS}",
         list(by_slug),
-        named[:MOST_ENCODINGS] or [encoding_of(results.featured(rows)).slug],
+        named[:MOST_ENCODINGS] or [results.featured(rows).encoding.slug],
         format_func=lambda slug: encoding_label(by_slug[slug]),
         max_selections=MOST_ENCODINGS,
         key=f"encodings-{run.id}-{sources.index(source)}",
@@ -99,16 +101,7 @@ def compare_run(bar: st.delta_generator.DeltaGenerator) -> None:
     if not slugs:
         st.info("Choose an encoding to set against the original.")
         return
-    facts = results.source_facts(rows[0])
-    panes = run_panes([by_slug[slug] for slug in slugs], facts)
-    frame_viewer(
-        panes,
-        layout="compare",
-        start=facts["start"],
-        count=facts["frames"],
-        fps=facts["fps"],
-        sonar=run_sonar(rows[0], facts),
-    )
+    run_viewer(results, [by_slug[slug] for slug in slugs], "compare")
 
 
 @st.cache_data(max_entries=8, show_spinner="Comparing the frames…")
@@ -165,7 +158,7 @@ def compare_two(bar: st.delta_generator.DeltaGenerator) -> None:
         facts_of(location, frames=1, **reading)
         for location, reading in zip((first, second), readings, strict=True)
     ]
-    addresses = [frame_server.offer_source(one) for one in facts]
+    addresses = [server.offer_source(one) for one in facts]
     errors, notes = compared([first, second], readings, frames, addresses)
     panes = [
         Pane(facts[0]["name"], addresses[0]),

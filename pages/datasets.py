@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from framegauge.pages.parts.actions import prepare_actions
-from framegauge.pages.parts.dataset_preview import dataset_preview
-from framegauge.pages.parts.messages import errors_shown
+from framegauge.pages.parts.common.messages import errors_shown
+from framegauge.pages.parts.datasets.actions import prepare_actions
+from framegauge.pages.parts.datasets.preview import dataset_preview
 
 TASKS = {"Preview a dataset": dataset_preview, "Prepare action videos": prepare_actions}
 

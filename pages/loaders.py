@@ -2,15 +2,14 @@
 
 import streamlit as st
 
-from framegauge.pages.parts.loaders_form import loaders_form
-from framegauge.pages.parts.run_state import LOADERS, chosen_run
+from framegauge.pages.parts.common.runs import chosen_run
+from framegauge.pages.parts.loaders.form import loaders_form
 
 with st.sidebar:
-    if launched := loaders_form():
-        st.query_params["run"] = launched
+    loaders_form()
 
-if run := chosen_run(LOADERS):
-    from framegauge.pages.parts.loaders_explorer import loaders_explorer  # slow to import
+if run := chosen_run("loaders"):
+    from framegauge.pages.parts.loaders.explorer import loaders_explorer  # slow to import
 
     loaders_explorer(run)
 else:

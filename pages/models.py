@@ -2,15 +2,14 @@
 
 import streamlit as st
 
-from framegauge.pages.parts.precision_form import precision_form
-from framegauge.pages.parts.run_state import MODELS, chosen_run
+from framegauge.pages.parts.common.runs import chosen_run
+from framegauge.pages.parts.precision.form import precision_form
 
 with st.sidebar:
-    if launched := precision_form():
-        st.query_params["run"] = launched
+    precision_form()
 
-if run := chosen_run(MODELS):
-    from framegauge.pages.parts.precision_explorer import precision_explorer  # slow to import
+if run := chosen_run("models"):
+    from framegauge.pages.parts.precision.explorer import precision_explorer  # slow to import
 
     precision_explorer(run)
 else:

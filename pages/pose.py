@@ -4,42 +4,55 @@ from typing import Any
 
 import streamlit as st
 
-from framegauge.core.base.events import Record
-from framegauge.core.models.overlay import JOINT_THRESHOLD
-from framegauge.core.models.people import Thresholds
-from framegauge.core.models.precision.names import PRECISIONS
+from framegauge.core.base.options import declared
+from framegauge.core.jobs.pose import PoseRequest
+from framegauge.core.models.options import PRECISIONS, Thresholds
 from framegauge.core.models.runtime import Runtime
-from framegauge.pages.parts import messages, photos
-from framegauge.pages.parts.models import (
+from framegauge.core.models.store.inventory import ModelInfo
+from framegauge.core.models.tasks.table import family_named
+from framegauge.pages.parts.common import messages
+from framegauge.pages.parts.common.models import (
     manage_models_button,
-    model_choices,
     model_state,
+    pose_models,
     runtime_inputs,
 )
-from framegauge.pages.parts.pose_results import Side, Wish, get_side, pose_results
-from framegauge.pages.parts.widgets import KEPT
+from framegauge.pages.parts.common.widgets import KEPT, option_input
+from framegauge.pages.parts.pose import photos
+from framegauge.pages.parts.pose.results import ModelChoice, Side, get_side, pose_results
 
 BEST = "best available"
 
 
-def model_wish(
-    models: dict[str, Record], which: str, usual_precision: int, one_person: bool, runtime: Runtime
-) -> Wish:
+def chosen_model(
+    models: dict[str, ModelInfo],
+    which: str,
+    usual_precision: int,
+    one_person: bool,
+    runtime: Runtime,
+) -> ModelChoice:
     left, right = st.columns([5, 3], gap="xsmall")
     name = left.selectbox(which, [BEST, *models], key=f"pose {which}", **KEPT)
     precision = right.selectbox("Precision", PRECISIONS, usual_precision, key=f"at {which}", **KEPT)
     if name == BEST:
-        return Wish(None, precision, one_person, runtime, None)
+        return ModelChoice(None, precision, one_person, runtime, None)
     st.caption(model_state(models[name]))
     boxes = BEST
-    if models[name]["family"] in ("simcc", "heatmap"):
-        others = [one for one in models if models[one]["family"] not in ("simcc", "heatmap")]
+    families = {one: model["family"] for one, model in models.items()}
+    others = [
+        one for one, family in families.items() if not (family and family_named(family).needs_boxes)
+    ]
+    if name not in others:
         boxes = st.selectbox("Boxes from", [BEST, *others], key=f"boxes {which}", **KEPT)
-    return Wish(name, precision, one_person, runtime, None if boxes == BEST else boxes)
+    return ModelChoice(name, precision, one_person, runtime, None if boxes == BEST else boxes)
 
 
 def threshold_controls(sides: list[Side]) -> tuple[Thresholds, float]:
-    usual = Thresholds()
+    def share(name: str, label: str, key: str) -> float:
+        about = declared(PoseRequest)[name][1].help
+        return float(
+            st.slider(label, 0.0, 1.0, getattr(PoseRequest, name), key=key, help=about, **KEPT)
+        )
 
     def baked(name: str) -> None:
         for side in sides:
@@ -49,34 +62,12 @@ def threshold_controls(sides: list[Side]) -> tuple[Thresholds, float]:
                 )
 
     values: dict[str, Any] = {}
-    for name, label, about in (
-        ("confidence", "Confidence", "The least score of a person."),
-        (
-            "nms",
-            "NMS overlap",
-            "Of two people whose boxes overlap more than this, the weaker goes.",
-        ),
-    ):
-        values[name] = st.slider(
-            label, 0.0, 1.0, getattr(usual, name), key=name, help=about, **KEPT
-        )
+    for name, label in (("confidence", "Confidence"), ("nms", "NMS overlap")):
+        values[name] = share(name, label, name)
         baked(name)
-    joint = st.slider(
-        "Joint threshold",
-        0.0,
-        1.0,
-        JOINT_THRESHOLD,
-        key="joint",
-        help="Less sure joints are not drawn.",
-        **KEPT,
-    )
-    for name, label, about in (
-        ("people", "People per image", "The best are kept."),
-        ("candidates", "Candidates", "How many of the network's best proposals enter NMS."),
-    ):
-        values[name] = st.number_input(
-            label, 1, 100_000, getattr(usual, name), key=name, help=about, **KEPT
-        )
+    joint = share("joint_threshold", "Joint threshold", "joint")
+    for name, label in (("people", "People per image"), ("candidates", "Candidates")):
+        values[name] = option_input(Thresholds, name, label, name)
         baked(name)
     return Thresholds(**values), joint
 
@@ -87,7 +78,7 @@ st.html(
     "[data-testid=stMetricValue] { font-size: 1.4rem; }</style>"
 )
 with st.sidebar:
-    choices = model_choices(pose_only=True)
+    choices = pose_models()
     if (added := st.session_state.pop("use_model", None)) in choices:
         st.session_state["pose Model"] = added
         st.session_state["at Model"] = st.session_state.pop("use_precision", "fp32")
@@ -102,17 +93,18 @@ with st.sidebar:
     runtime = Runtime(**runtime_inputs())
     with pickers:
         labels = ["Model", "Second model"][: 1 + is_comparing]
-        wishes = [
-            model_wish(choices, label, place, alone, runtime) for place, label in enumerate(labels)
+        picked = [
+            chosen_model(choices, label, place, alone, runtime)
+            for place, label in enumerate(labels)
         ]
     manage_models_button()
 
 chosen, opened = {}, []
 with messages.errors_shown():
     chosen = photos.chosen_photos()
-for wish in wishes if chosen else []:
+for choice in picked if chosen else []:
     with messages.errors_shown():
-        opened.append(get_side(wish))
+        opened.append(get_side(choice))
 with st.sidebar:
     thresholds, joint_threshold = threshold_controls(opened)
 if opened:

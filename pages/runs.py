@@ -8,18 +8,19 @@ import streamlit as st
 
 from framegauge.core.base import workspace
 from framegauge.core.base.text import counted, human_bytes, markdown_text
+from framegauge.core.kinds import RUNS_PAGE, page_of
 from framegauge.core.runs import control
 from framegauge.core.runs.store import Run, list_runs
-from framegauge.pages.parts import frame_server
-from framegauge.pages.parts.job_card import job_outcome
-from framegauge.pages.parts.run_state import (
-    RUNS,
+from framegauge.pages.parts.common.jobs import run_outcome
+from framegauge.pages.parts.common.messages import errors_shown
+from framegauge.pages.parts.common.runs import (
     export_menu,
+    go_to,
     live_progress,
-    page_of,
     resume_button,
     status_badge,
 )
+from framegauge.pages.parts.viewer import server
 
 FIRST_SHOWN = 20
 
@@ -30,7 +31,7 @@ def disk_use(folder: str, revision: int, status: str) -> int:
 
 
 def delete(run_id: str) -> None:
-    frame_server.close_all()
+    server.close_all()
     control.delete(run_id)
 
 
@@ -44,10 +45,10 @@ def run_card(run: Run, size: int) -> None:
                 width="stretch",
             )
             resume_button(run)
-            if page_of(run) != RUNS and st.button(
+            if page_of(run) != RUNS_PAGE and st.button(
                 "Open", key=f"open-{run.id}", icon=":material/speed:"
             ):
-                st.switch_page(page_of(run), query_params={"run": run.id})
+                go_to(page_of(run), run=run.id)
             export_menu(run)
             with st.popover("Delete", icon=":material/delete:", key=f"delete-menu-{run.id}"):
                 st.markdown("Its rows and trial encodings go. No dataset is touched.")
@@ -62,8 +63,9 @@ def run_card(run: Run, size: int) -> None:
             live_progress(run, redraw_on_rows=False)
         elif run.error:
             st.caption(markdown_text(run.error))
-        if page_of(run) == RUNS:
-            job_outcome(run)
+        if page_of(run) == RUNS_PAGE:
+            with errors_shown():
+                run_outcome(run)
 
 
 runs = list_runs()

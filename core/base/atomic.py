@@ -23,6 +23,12 @@ def publishing(target: Path) -> Iterator[Path]:
         remove(draft)
 
 
+def publish(target: Path, content: str | bytes) -> Path:
+    with publishing(target) as draft:
+        draft.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+    return target
+
+
 def remove(path: Path) -> None:
     if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)

@@ -180,3 +180,15 @@ def _lossy_format(image: Image.Image, file: Path | IO[bytes]) -> str | None:
         size = int.from_bytes(data[chunk + 4 : chunk + 8], "little")
         chunk += 8 + size + size % 2
     return None if kind == b"VP8L" else "WebP"
+
+
+def png_of(pixels: Pixels) -> bytes:
+    content = io.BytesIO()
+    Image.fromarray(pixels).save(content, "PNG", compress_level=1)
+    return content.getvalue()
+
+
+def scaled_to(pixels: Pixels, longest_side: int) -> Pixels:
+    scale = longest_side / max(pixels.shape[:2])
+    size_wh = [max(1, round(side * scale)) for side in pixels.shape[1::-1]]
+    return resized(pixels, size_wh, cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)

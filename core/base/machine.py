@@ -5,7 +5,7 @@ import platform
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import av
 import psutil
@@ -18,7 +18,15 @@ _LIBRARIES = (
 )
 
 
-def describe_machine() -> dict[str, Any]:
+class Machine(TypedDict):
+    processor: str
+    cores: int | None
+    memory_bytes: int
+    system: str
+    versions: dict[str, str]
+
+
+def describe_machine() -> Machine:
     versions = {"python": platform.python_version(), "ffmpeg": av.ffmpeg_version_info}
     for name in _LIBRARIES:
         with suppress(metadata.PackageNotFoundError):

@@ -1,6 +1,5 @@
 """Text files, tables and JSON as editors, spreadsheets and Windows save them."""
 
-import codecs
 import csv
 import io
 import json
@@ -17,7 +16,9 @@ _DELIMITERS = "\t;,"  # the first wins a tie, since beside it commas are decimal
 
 
 def read_text(path: Path) -> str:
-    """UTF-8 or UTF-16, else Windows-1252, with every line ending in a line feed alone."""
+    """UTF-16 with its mark, UTF-8 or Windows-1252, with every line ending in a line feed alone."""
+    from bs4.dammit import UnicodeDammit  # slow to import
+
     try:
         refuse_lfs_pointer(path)
         if path.exists() and not path.is_file():
@@ -27,16 +28,11 @@ def read_text(path: Path) -> str:
         data = path.read_bytes()
     except OSError as error:
         raise FramegaugeError(f"{path} cannot be read: {reason(error)}.") from error
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in ("utf-16",) if is_wide else ("utf-8-sig", "cp1252"):
-        try:
-            text = data.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        if "\0" not in text:
-            return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
-    hint = " Save the workbook as CSV." if data.startswith(b"PK") else ""
-    raise FramegaugeError(f"{path} is not a text file.{hint}")
+    text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup
+    if text is None or "\0" in text:
+        hint = " Save the workbook as CSV." if data.startswith(b"PK") else ""
+        raise FramegaugeError(f"{path} is not a text file.{hint}")
+    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
 
 
 def read_json(path: Path) -> Any:

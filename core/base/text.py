@@ -1,6 +1,7 @@
 """Numbers for people to read, and users' text made inert where it would be interpreted."""
 
 import re
+from collections.abc import Iterable, Sequence
 
 
 def human_bytes(count: float) -> str:
@@ -56,3 +57,10 @@ def markdown_text(text: str) -> str:
 def spreadsheet_text(text: str) -> str:
     """With the apostrophe that keeps a spreadsheet from running it as a formula."""
     return f"'{text}" if re.match(r"\s*[=+\-@]|[\t\r]", text) else text
+
+
+def markdown_table(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
+    rows = [header, ["---"] * len(header), *lines]
+    return "\n".join(
+        "| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in rows
+    )

@@ -8,20 +8,8 @@ from typing import Annotated
 import typer
 
 from ..base.errors import FramegaugeError, UnreachableError, reason
-from . import (
-    actions,
-    dashboard,
-    loaders,
-    models,
-    pose,
-    quantize,
-    runs,
-    sonar,
-    sources,
-    studies,
-    transcode,
-)
-from .options import Json
+from . import dashboard, jobs, models, runs, sources, studies
+from .command import Json
 from .output import emit, fail
 
 app = typer.Typer(
@@ -31,9 +19,9 @@ app = typer.Typer(
 )
 for command in (
     *(dashboard.ui, sources.inspect, sources.frames),
-    *(studies.sweep, studies.recommend, pose.pose, quantize.quantize, transcode.transcode),
-    *(sonar.sonar, actions.extract, actions.lists, actions.annotations),
-    *(actions.subset, actions.flow, loaders.loaders),
+    *(studies.sweep, studies.recommend, models.pose, studies.quantize, jobs.transcode),
+    *(jobs.sonar, jobs.extract, jobs.lists, jobs.annotations),
+    *(jobs.subset, jobs.flow, studies.loaders),
 ):
     app.command()(command)
 app.add_typer(models.app, name="models")

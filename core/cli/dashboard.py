@@ -13,7 +13,7 @@ import typer
 from ..base.confinement import FOLDERS_VARIABLE, is_loopback
 from ..base.errors import FramegaugeError, reason
 from ..base.paths import user_path
-from .options import Json
+from .command import Json
 from .output import emit, note
 
 _APP = Path(__file__).parents[2] / "app.py"

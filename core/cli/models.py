@@ -1,4 +1,4 @@
-"""`framegauge models …`."""
+"""`framegauge models …` and `framegauge pose`."""
 
 from typing import Annotated
 
@@ -6,8 +6,9 @@ import typer
 
 from ..base.paths import user_path
 from ..base.text import human_bytes
-from . import options
-from .options import Json
+from ..jobs.pose import PoseRequest
+from ..models.options import Licence, RuntimeOptions, Thresholds, precision_named, runs_on
+from .command import Json, with_flags
 from .output import emit, note, reporting, say, show_table
 
 app = typer.Typer(help="List, download, add, export and remove models.")
@@ -18,7 +19,7 @@ Name = Annotated[str, typer.Argument(metavar="M", help="As in `models list`.")]
 @app.command("list")
 def list_(as_json: Json = False) -> None:
     """List the catalogue and your own models."""
-    from ..models.library import list_models
+    from ..models.store.inventory import list_models
 
     models = list_models()
     if as_json:
@@ -26,7 +27,10 @@ def list_(as_json: Json = False) -> None:
         return
     lines = (
         [
-            *(model[key] or "–" for key in ("name", "family", "state", "licence")),
+            *(
+                word or "–"
+                for word in (model["name"], model["family"], model["state"], model["licence"])
+            ),
             "–" if not model["check"] else "passed" if model["check"]["passed"] else "failed",
             human_bytes(model["bytes"] or 0),
         ]
@@ -39,39 +43,35 @@ def list_(as_json: Json = False) -> None:
 
 
 @app.command()
-def download(
-    name: Name,
-    provider: options.Provider = "auto",
-    threads: options.Threads = None,
-    accept_licence: options.AcceptLicence = False,
-    as_json: Json = False,
-) -> None:
+@with_flags
+def download(*, name: Name, where: RuntimeOptions, licence: Licence, as_json: Json = False) -> None:
     """Download and check a model of the catalogue, even if it could not be reached before."""
-    from ..models.obtaining import obtain
     from ..models.runtime import Runtime
+    from ..models.store.resolve import resolve_model
 
-    runtime = Runtime(provider, threads)
-    with reporting() as report:
-        card = obtain(name, report, accept=accept_licence, runtime=runtime).card
+    runtime = Runtime.of(where)
+    with reporting():
+        card = resolve_model(name, accept=licence.accept_licence, runtime=runtime).card
     emit(card.record()) if as_json else say(f"{card.name} is ready. {card.check.message}")
 
 
 @app.command()
+@with_flags
 def add(
+    *,
     file: Annotated[str, typer.Argument(help="An ONNX file, or a zip that holds one.")],
     name: Annotated[str, typer.Option(help="What to call it.")],
     family: Annotated[
         str | None, typer.Option(metavar="F", help="Only needed for `features`.")
     ] = None,
-    provider: options.Provider = "auto",
-    threads: options.Threads = None,
+    where: RuntimeOptions,
     as_json: Json = False,
 ) -> None:
     """Add a model of your own. It is copied, recognised and self-checked."""
-    from ..models.obtaining import add_model
     from ..models.runtime import Runtime
+    from ..models.store.resolve import add_model
 
-    card = add_model(file, name, family, Runtime(provider, threads))
+    card = add_model(file, name, family, Runtime.of(where))
     if as_json:
         emit(card.record())
     else:
@@ -79,10 +79,14 @@ def add(
 
 
 @app.command()
+@with_flags
 def export(
+    *,
     name: Name,
     out: Annotated[str, typer.Option(metavar="FILE", help="The ONNX file to write.")],
-    precision: options.Precision = "fp32",
+    precision: Annotated[
+        str, typer.Option(metavar="P", help="fp32, fp16, int8 or int8-plain.")
+    ] = "fp32",
     size: Annotated[
         str | None, typer.Option(metavar="WxH", help="For a network that takes any size.")
     ] = None,
@@ -95,28 +99,21 @@ def export(
             "raw is the bare network.",
         ),
     ] = None,
-    confidence: options.Confidence = 0.15,
-    nms: options.Nms = 0.2,
-    candidates: options.Candidates = 1000,
-    people: options.MostPeople = 10,
-    provider: options.Provider = "auto",
-    threads: options.Threads = None,
-    accept_licence: options.AcceptLicence = False,
+    thresholds: Thresholds,
+    where: RuntimeOptions,
+    licence: Licence,
     as_json: Json = False,
 ) -> None:
     """Write a model as ONNX to ship, with a usage text beside it."""
-    from ..models.obtaining import obtain
-    from ..models.people import Thresholds
-    from ..models.precision.names import precision_named
+    from ..models.export import shipped_files, size_named, write_shipped
     from ..models.runtime import Runtime
-    from ..models.shipping import shipped_files, size_named, write_shipped
+    from ..models.store.resolve import resolve_model
 
     path, precision = user_path(out), precision_named(precision)
     size_wh = None if size is None else size_named(size)
-    thresholds = Thresholds(confidence, nms, candidates, people)
-    runtime = Runtime(provider, threads)
-    with reporting() as report:
-        card = obtain(name, report, accept=accept_licence, runtime=runtime).card
+    runtime = Runtime.of(where)
+    with reporting():
+        card = resolve_model(name, accept=licence.accept_licence, runtime=runtime).card
     contents, warnings = shipped_files(
         card, path.name, precision, form, size_wh, thresholds, runtime=runtime
     )
@@ -132,7 +129,7 @@ def folder(
     as_json: Json = False,
 ) -> None:
     """Show or set a folder of your own, which is searched before anything is downloaded."""
-    from ..models.own_folder import own_folder, set_own_folder
+    from ..models.store.own_folder import own_folder, set_own_folder
 
     if path is not None:
         set_own_folder(path)
@@ -143,7 +140,37 @@ def folder(
 @app.command()
 def remove(name: Name, as_json: Json = False) -> None:
     """Delete framegauge's copy of a model. Your own files are not touched."""
-    from ..models.library import remove_model
+    from ..models.store.inventory import remove_model
 
     remove_model(name)
     emit({"name": name, "removed": True}) if as_json else say(f"Removed {name}.")
+
+
+@with_flags
+def pose(request: PoseRequest, as_json: Json = False) -> None:
+    """Find people and their skeletons."""
+    from ..jobs.pose.job import RESULTS, pose_images
+
+    with reporting():
+        report = pose_images(request)
+    if as_json:
+        emit(report)
+    else:
+        say(f"{report['verdict']} Model: {report['model']} at {report['precision']}.")
+        say(runs_on(report))
+        if baked := ", ".join(f"{name} {value:g}" for name, value in report["baked"].items()):
+            say(f"Baked into the model: {baked}")
+        stages = (f"{stage} ms" for stage in report["images"][0]["latency_ms"])
+        lines = (
+            [one["image"], str(one["people"]), *(f"{ms:.1f}" for ms in one["latency_ms"].values())]
+            for one in report["images"]
+        )
+        show_table(["image", "people", *stages], lines, text_columns=1)
+        wrote = f"Wrote overlays, {' and '.join(RESULTS)} to {request.out}"
+        say(wrote if request.out else "Add --out DIR to keep them.")
+    for text in filter(None, [report["why"], *report["warnings"]]):
+        note(f"note: {text}")
+    for failure in report["errors"]:
+        note(f"error: {failure['error']}")
+    if report["errors"]:
+        raise typer.Exit(1)

@@ -3,7 +3,7 @@
 import json
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from rich.console import Console
@@ -11,13 +11,12 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 from rich.table import Table
 
 from ..base.downloads import listening
-from ..base.events import Record
 from ..base.text import printable
 
 QUIET_SECONDS = 5  # between progress lines where there is no terminal to draw a bar on
 
 
-def emit(record: Record) -> None:
+def emit(record: Mapping[str, object]) -> None:
     print(json.dumps(record, allow_nan=False), flush=True)
 
 

@@ -4,12 +4,14 @@ from typing import Annotated
 
 import typer
 
-from ..base.events import Record
 from ..base.paths import user_path
+from ..base.steps import Record
 from ..base.text import human_bytes
 from ..base.workspace import disk_bytes
-from .options import Json, RunId
+from .command import Json
 from .output import emit, say, show_table
+
+RunId = Annotated[str, typer.Argument(metavar="ID", help="As in `runs list`.")]
 
 app = typer.Typer(help="List, show, resume, cancel, export and delete runs.")
 
@@ -17,11 +19,10 @@ app = typer.Typer(help="List, show, resume, cancel, export and delete runs.")
 @app.command("list")
 def list_(as_json: Json = False) -> None:
     """List the workspace's runs, newest first."""
-    from ..runs.results import run_record
     from ..runs.store import list_runs
 
     runs: list[Record] = [
-        run_record(run) | {"disk_bytes": disk_bytes(run.folder)} for run in list_runs()
+        run.record() | {"disk_bytes": disk_bytes(run.folder)} for run in list_runs()
     ]
     if as_json:
         emit({"runs": runs})
@@ -36,10 +37,10 @@ def list_(as_json: Json = False) -> None:
 @app.command()
 def show(run_id: RunId, as_json: Json = False) -> None:
     """Show a run's rows so far."""
-    from ..runs.results import Results
+    from ..kinds import results_of
     from .watching import show_results
 
-    results = Results.of(run_id)
+    results = results_of(run_id)
     show_results(results, as_json)
     if results.problem and not as_json:
         say(results.problem)
@@ -58,11 +59,11 @@ def resume(run_id: RunId, as_json: Json = False) -> None:
 @app.command()
 def cancel(run_id: RunId, as_json: Json = False) -> None:
     """Stop a run. Its finished rows stay."""
+    from ..kinds import results_of
     from ..runs import control
-    from ..runs.results import Results
 
     control.cancel(run_id)
-    results = Results.of(run_id)
+    results = results_of(run_id)
     emit(results.record()) if as_json else say(f"Run {run_id} is {results.run.status}.")
 
 
@@ -82,10 +83,10 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Write a run as a table, or as one self-contained report."""
-    from ..runs.exports import export_to
-    from ..runs.results import Results
+    from ..kinds import results_of
+    from ..reports.exports import export_to
 
-    results, path = Results.of(run_id), user_path(out)
+    results, path = results_of(run_id), user_path(out)
     export_to(results, path)
     record = {"run": run_id, "status": results.run.status, "files": [str(path)]}
     emit(record | {"rows": results.plain_rows}) if as_json else say(f"Wrote {path}")

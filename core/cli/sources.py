@@ -4,68 +4,32 @@ from typing import Annotated
 
 import typer
 
+from ..base.options import LIST
 from ..base.paths import out_folder
 from ..base.text import counted
-from .options import (
-    Background,
-    Beams,
-    Camera,
-    Episode,
-    FishLabels,
-    Fps,
-    Frames,
-    Json,
-    Source,
-    Start,
-    View,
-    listed,
-)
+from ..sources.options import SourceRequest
+from .command import Json, with_flags
 from .output import emit, note, reporting, say
 
 
-def inspect(
-    source: Source,
-    camera: Camera = None,
-    episode: Episode = None,
-    start: Start = 0,
-    frames: Frames = "all",
-    fps: Fps = None,
-    view: View = None,
-    labels: FishLabels = None,
-    beams: Beams = None,
-    background: Background = None,
-    as_json: Json = False,
-) -> None:
+@with_flags
+def inspect(request: SourceRequest, as_json: Json = False) -> None:
     """Show a source's kind, size, length and rate."""
     from ..sources.opening import open_source
     from ..sources.sonar import header_line
     from ..sources.source import summary_line
 
-    with (
-        reporting(),
-        open_source(
-            source,
-            camera=camera,
-            episode=episode,
-            start=start,
-            frames=frames,
-            fps=fps,
-            view=view,
-            labels=labels,
-            beams=beams,
-            background=background,
-        ) as opened,
-    ):
-        facts = opened.describe()
+    with reporting(), open_source(**request.values(SourceRequest)) as source:
+        facts = source.describe()
     if as_json:
         emit(facts)
         return
     say(f"{facts['name']}: {summary_line(facts)}")
     if facts["revision"]:
         say(f"Hub commit {facts['revision']}")
-    if facts["camera"]:
+    if "cameras" in facts:
         say(
-            f"LeRobot {facts['version']}, {counted(facts['episodes'], 'episode')}, "
+            f"{facts['format']} {facts['version']}, {counted(facts['episodes'], 'episode')}, "
             f"showing {facts['camera']}"
         )
         for key, setting in facts["settings"].items():
@@ -76,19 +40,13 @@ def inspect(
         say(f"note: {warning}")
 
 
+@with_flags
 def frames(
-    source: Source,
+    request: SourceRequest,
     out: Annotated[str, typer.Option(metavar="DIR", help="The folder to write to.")],
-    index: Annotated[str | None, listed("Frame numbers; all by default.")] = None,
-    camera: Camera = None,
-    episode: Episode = None,
-    start: Start = 0,
-    frames: Frames = "all",
-    fps: Fps = None,
-    view: View = None,
-    labels: FishLabels = None,
-    beams: Beams = None,
-    background: Background = None,
+    index: Annotated[
+        str | None, typer.Option(metavar=LIST, help="Frame numbers; all by default.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Write frames as PNG files: 000012.png for frame 12."""
@@ -96,24 +54,10 @@ def frames(
     from ..sources.opening import open_source
 
     numbers, folder = None if index is None else frame_numbers(index), out_folder(out)
-    with (
-        reporting() as report,
-        open_source(
-            source,
-            camera=camera,
-            episode=episode,
-            start=start,
-            frames=frames,
-            fps=fps,
-            view=view,
-            labels=labels,
-            beams=beams,
-            background=background,
-        ) as opened,
-    ):
-        warnings = opened.notes()
+    with reporting() as report, open_source(**request.values(SourceRequest)) as source:
+        warnings = source.notes()
         files = export_frames(
-            opened,
+            source,
             folder,
             numbers,
             lambda done, total: report(done / total, f"Frame {done + 1:,} of {total:,}"),

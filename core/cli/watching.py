@@ -1,13 +1,15 @@
 """Follows a run in the terminal and prints its results."""
 
-import shlex
 import time
+from typing import Any
 
 import typer
 
 from ..base.text import printable
+from ..kinds import results_of
+from ..reports.results import Results
 from ..runs.control import cancel, follow
-from ..runs.results import Results
+from ..runs.rows import OK, ok_rows
 from ..runs.store import items_of
 from .output import QUIET_SECONDS, emit, note, progress_bar, say, show_table
 
@@ -18,34 +20,37 @@ def watch(run_id: str, as_json: bool) -> None:
         _show_progress(run_id)
     except KeyboardInterrupt:
         cancel(run_id)
-    results = Results.of(run_id)
+    results = results_of(run_id)
     show_results(results, as_json)
     if results.problem:
         note(f"error: {results.problem}")
         if not results.run.bad_input:
             note(f"Go on with: framegauge runs resume {run_id}")
-    if results.problem or any(row["status"] == "failed" for row in results.rows):
+    if results.problem or any(row.status == "failed" for row in results.rows):
         raise typer.Exit(2 if results.run.bad_input else 1)
 
 
 def _show_progress(run_id: str) -> None:
-    seen, reported = len(items_of(run_id)), time.monotonic()
-    kind = Results.of(run_id)
+    row_type = results_of(run_id).row_type
+    seen, reported = len(items_of(run_id, row_type)), time.monotonic()
     note(f"Run {run_id}")
     with progress_bar() as bar:
         task = bar.add_task("", total=1)
         for run in follow(run_id):
             bar.update(task, completed=run.share_done, description=printable(run.activity))
-            for item in items_of(run_id, skip=seen).values():
-                for label, row in {kind.label(row): row for row in item.rows}.items():
-                    bar.console.print(printable(f"  {label}: {kind.gist(row)}"), soft_wrap=True)
+            for rows in items_of(run_id, row_type, skip=seen).values():
+                gists = {row.label: row.status for row in rows} | {
+                    row.label: row.gist for row in ok_rows(rows)
+                }
+                for label, gist in gists.items():
+                    bar.console.print(printable(f"  {label}: {gist}"), soft_wrap=True)
                 seen += 1
             if bar.disable and run.is_active and time.monotonic() > reported + QUIET_SECONDS:
                 note(f"{run.share_done:.0%} · {run.activity}")
                 reported = time.monotonic()
 
 
-def show_results(results: Results, as_json: bool) -> None:
+def show_results(results: Results[Any, Any], as_json: bool) -> None:
     if as_json:
         emit(results.record())
         return
@@ -56,15 +61,14 @@ def show_results(results: Results, as_json: bool) -> None:
         print()
         for line in results.command.split("\n"):
             say(line)
-    if results.recording:
-        options, sentence = results.recording
+    if results.tip:
         print()
-        say(f"{sentence} {shlex.join(options)}".strip())
+        say(results.tip)
     if (table := results.summary_table(brief=True)).lines:
         print()
         show_table(*table)
-    troubles = [row for row in results.rows if row["status"] != "ok"]
-    remarks = [f"{row['status']}: {results.label(row)}: {row['error']}" for row in troubles]
+    troubles = [row for row in results.rows if row.status != OK]
+    remarks = [f"{row.status}: {row.label}: {row.error}" for row in troubles]
     print()
     for remark in [*dict.fromkeys(remarks), *(f"note: {text}" for text in results.warnings)]:
         say(remark)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from faster_coco_eval import COCO, COCOeval_faster
 
-from ..base.events import Record
+from ..base.steps import Record
 
 _RESAMPLES = 200
 

@@ -1,57 +1,81 @@
 """Interleaved timing, and what can honestly be said of the samples."""
 
 import gc
-import math
+import itertools
 import random
 import time
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+from .intervals import Ratio
 
 Key = TypeVar("Key", bound=Hashable)
 
 _RESAMPLES = 2000
 
 
-class Ratio(NamedTuple):
-    """A ratio and its 95% interval."""
+class Laps:
+    """Milliseconds by stage. Each mark ends a stretch of that stage."""
 
-    value: float
-    low: float
-    high: float
+    def __init__(self, *stages: str) -> None:
+        self.ms = dict.fromkeys(stages, 0.0)
+        self._last = time.perf_counter()
+
+    def mark(self, stage: str) -> None:
+        now = time.perf_counter()
+        self.ms[stage] = self.ms.get(stage, 0.0) + 1000 * (now - self._last)
+        self._last = now
+
+
+def timed_rounds(
+    calls: Mapping[Key, Callable[[int], object]],
+    seed: int = 0,
+    *,
+    runs: Callable[[Key], int] = lambda key: 1,
+    before: Callable[[Key, int], object] | None = None,
+) -> Iterator[dict[Key, list[float]]]:
+    """The milliseconds of each round, in which the calls take turns in a new random order.
+
+    Drift in the machine's speed then hits all alike, and none always inherits a warm cache. A turn
+    is an untimed `before`, then `runs` timed calls with the round's number. It ends when a round
+    would be empty.
+    """
+    order, shuffler = list(calls), random.Random(seed)
+    for number in itertools.count():
+        shuffler.shuffle(order)
+        if not (turns := {key: count for key in order if (count := runs(key))}):
+            return
+        samples: dict[Key, list[float]] = {key: [] for key in turns}
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            for key, count in turns.items():
+                call = calls[key]
+                if before:
+                    before(key, number)
+                for _ in range(count):
+                    start = time.perf_counter()
+                    call(number)
+                    samples[key].append(1000 * (time.perf_counter() - start))
+        finally:
+            if was_collecting:
+                gc.enable()
+        yield samples
 
 
 def interleaved_ms(
-    contenders: Mapping[Key, Callable[[int], object]], rounds: int, seed: int = 0
+    calls: Mapping[Key, Callable[[int], object]], rounds: int, seed: int = 0
 ) -> dict[Key, list[float]]:
-    """Call each contender with each round's number, in an order shuffled anew every round.
-
-    Drift in the machine's speed then hits all alike, and none always inherits a warm cache.
-    """
-    order, shuffler = list(contenders), random.Random(seed)
-    samples: dict[Key, list[float]] = {key: [] for key in order}
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
-        for number in range(rounds):
-            shuffler.shuffle(order)
-            for key in order:
-                call = contenders[key]
-                start = time.perf_counter()
-                call(number)
-                samples[key].append(1000 * (time.perf_counter() - start))
-    finally:
-        if collecting:
-            gc.enable()
-    return samples
+    """So many rounds, of one run each."""
+    timed = list(itertools.islice(timed_rounds(calls, seed), rounds))
+    return {key: [one[key][0] for one in timed] for key in calls}
 
 
 def ratio(
-    numerator: ArrayLike,
-    denominator: ArrayLike,
-    statistic: Callable[..., np.ndarray] = np.median,
+    numerator: ArrayLike, denominator: ArrayLike, statistic: Callable[..., np.ndarray] = np.median
 ) -> Ratio:
     """The ratio of a statistic of two interleaved series, bootstrapped over their rounds."""
     top, bottom = np.asarray(numerator, float), np.asarray(denominator, float)
@@ -60,10 +84,3 @@ def ratio(
     low, high = np.percentile(resampled, [2.5, 97.5])
     value = float(statistic(top) / statistic(bottom))
     return Ratio(value, min(float(low), value), max(float(high), value))
-
-
-def median_interval(samples: Sequence[float]) -> tuple[float, float]:
-    """A 95% interval of the median, from the ranks alone."""
-    ordered = sorted(samples)
-    rank = max(0, math.floor(len(ordered) / 2 - 0.98 * math.sqrt(len(ordered))) - 1)
-    return ordered[rank], ordered[-1 - rank]

@@ -8,7 +8,7 @@ import numpy as np
 import onnxruntime as ort
 
 from ..base.errors import FramegaugeError, reason
-from .placement import short_name
+from .options import short_name
 from .runtime import CPU, Runtime, load_cuda_libraries
 
 Outputs = dict[str, np.ndarray]

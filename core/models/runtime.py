@@ -5,15 +5,16 @@ import shutil
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import cache
+from typing import Self
 
 import onnxruntime as ort
 import psutil
 
 from ..base.errors import FramegaugeError
 from ..base.machine import usable_cores
-from .placement import short_name
+from .options import AUTO, RuntimeOptions, short_name
 
-AUTO, CPU = "auto", "CPUExecutionProvider"
+CPU = "CPUExecutionProvider"
 # TensorRT takes minutes to build an engine.
 _NEVER_BY_DEFAULT = ("Tensorrt", "NvTensorRTRTX")
 _GET_CUDA = "CUDA comes with the onnxruntime-gpu package, in place of onnxruntime."
@@ -25,9 +26,12 @@ class Runtime:
     threads: int | None = None  # None for one on each core
 
     def __post_init__(self) -> None:
-        if self.threads is not None and not 1 <= self.threads <= 1024:
-            raise FramegaugeError(f"threads is {self.threads}; it must be from 1 to 1024.")
+        RuntimeOptions(threads=self.threads)  # checks the range
         self.wanted_provider()
+
+    @classmethod
+    def of(cls, options: RuntimeOptions) -> Self:
+        return cls(options.provider, options.threads)
 
     def wanted_provider(self) -> str:
         """ONNX Runtime's name for it. Only `open_model` tries accelerators for `auto`."""

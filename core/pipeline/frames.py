@@ -13,7 +13,7 @@ import torch
 from ..base.errors import FramegaugeError, FrameIndexError
 from ..sources.opening import open_source
 from ..sources.source import Source
-from ..video.pool import MOST_OPEN, ReaderPool
+from ..video.read.pool import MOST_OPEN, ReaderPool
 
 Origin = Source | str | os.PathLike[str]
 

@@ -16,7 +16,7 @@ def instance_of(rank: int | None, world_size: int | None) -> tuple[int, int]:
     else:
         usual = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
     world_size = usual[1] if world_size is None else world_size
-    rank = usual[0] * (world_size > 1) if rank is None else rank
+    rank = (usual[0] if world_size > 1 else 0) if rank is None else rank
     if not 0 <= rank < world_size:
         raise FramegaugeError(
             f"rank is {rank}; it must be from 0 to world_size − 1, {world_size - 1}."

@@ -93,7 +93,8 @@ def _of_folder(spec: SourceSpec, labels: Path | None) -> tuple[list[LabelledFram
         clip = range(frames.indices[0], frames.indices[-1] + 1)
         grey, basis = _Grey(source), clip[: None if count == "all" else count]
         background = background_of(grey, np.asarray, basis)
-        notes += [f"{source.name} is motionless."] * (not background.largest)
+        if not background.largest:
+            notes.append(f"{source.name} is motionless.")
         frames.frame = ThreeChannels(grey, np.asarray, background)  # type: ignore[assignment]
         frames.indices = [index for index in frames.indices if index < clip[-1]]
     return [frames], notes

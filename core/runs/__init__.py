@@ -1,1 +1,1 @@
-"""Stored runs and the worker processes that execute them."""
+"""The store of runs, and its control. Nothing here knows a kind of run."""

@@ -16,11 +16,21 @@ import psutil
 from ..base import workspace
 from ..base.atomic import remove, remove_drafts
 from ..base.confinement import require_allowed
-from ..studies.reference import RAW_CACHE
-from ..studies.registry import Spec
 from .database import transaction
-from .store import LOG, Run, get_run, is_resumable, live_worker, read_run, run_folder, set_columns
+from .spec import Spec
+from .store import (
+    LOG,
+    SCRATCH_SUFFIX,
+    Run,
+    get_run,
+    is_resumable,
+    live_worker,
+    read_run,
+    run_folder,
+    set_columns,
+)
 
+_WORKER = "framegauge.core.worker"
 _POLL_SECONDS = 0.2
 # A hidden console of its own, which its children share and our Ctrl-C does not reach.
 _WINDOWS_FLAGS = sum(
@@ -35,7 +45,7 @@ def launch(spec: Spec) -> str:
         database.execute(
             "INSERT INTO runs (id, kind, title, spec, status, ticket, created) "
             "VALUES (?, ?, ?, ?, 'queued', 0, ?)",
-            (run_id, spec.kind, spec.title, spec.model_dump_json(), time.time()),
+            (run_id, spec.kind, spec.title, spec.model_dump_json(by_alias=True), time.time()),
         )
         _enqueue(database, run_id)
     return run_id
@@ -74,7 +84,7 @@ def follow(run_id: str) -> Iterator[Run]:
 
 def clear_scratch(run_id: str) -> None:
     remove_drafts(run_folder(run_id))
-    for raw in run_folder(run_id).glob(f"*/{RAW_CACHE}"):
+    for raw in run_folder(run_id).glob(f"*/*{SCRATCH_SUFFIX}"):
         remove(raw)
 
 
@@ -82,7 +92,7 @@ def _enqueue(database: sqlite3.Connection, run_id: str) -> None:
     """The worker starts inside the transaction: nobody sees a queued run without one."""
     with (workspace.folder("runs", run_id) / LOG).open("ab") as log:
         worker = subprocess.Popen(
-            [sys.executable, "-P", "-m", f"{__package__}.worker", run_id],
+            [sys.executable, "-P", "-m", _WORKER, run_id],
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,

@@ -3,7 +3,10 @@
 import json
 import sqlite3
 import time
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +14,14 @@ import psutil
 
 from ..base import workspace
 from ..base.errors import FramegaugeError
-from ..base.events import ItemDone, Record
+from ..base.steps import Record
 from ..base.text import human_duration
 from .database import transaction
+from .events import ItemDone
+from .rows import AnyRow, Row
 
 LOG = "worker.log"
+SCRATCH_SUFFIX = ".raw"  # of files one folder down that are deleted when the run stops
 ACTIVE = ("queued", "running")
 RESUMABLE = ("interrupted", "cancelled", "failed")
 
@@ -25,7 +31,7 @@ class Run:
     id: str
     kind: str
     title: str
-    spec: Record
+    spec: Record  # as stored; `Results` has it typed, and the summary too
     status: str  # queued, running, done, failed, cancelled or interrupted
     error: str | None
     bad_input: bool  # whether `error` is the input's fault
@@ -51,11 +57,22 @@ class Run:
     @property
     def is_job(self) -> bool:
         """Whether it writes a dataset, as opposed to measuring."""
-        return "crew" in self.spec
+        return "out" in self.spec
 
     @property
     def is_local(self) -> bool:
-        return not (self.is_job and self.spec["crew"]["scheduler"])
+        return not (self.is_job and self.spec.get("crew", {}).get("scheduler"))
+
+    def record(self) -> Record:
+        return {
+            "run": self.id,
+            "status": self.status,
+            "kind": self.kind,
+            "title": self.title,
+            "created": datetime.fromtimestamp(self.created).astimezone().isoformat("T", "seconds"),
+            "progress": self.share_done,
+            "worker_pid": self.worker_pid if self.is_active else None,
+        }
 
     @property
     def activity(self) -> str:
@@ -98,7 +115,7 @@ def runs_ahead(run: Run) -> int:
     return sum(run.is_local and (run.is_job or not other.is_job) for other in others)
 
 
-def items_of(run_id: str, skip: int = 0) -> dict[str, ItemDone]:
+def items_of(run_id: str, row_type: type[AnyRow], skip: int = 0) -> dict[str, list[AnyRow]]:
     with transaction() as database:
         found = database.execute(
             "SELECT item, rows, samples FROM items WHERE run = ? "
@@ -106,30 +123,29 @@ def items_of(run_id: str, skip: int = 0) -> dict[str, ItemDone]:
             (run_id, skip),
         ).fetchall()
     return {
-        item: ItemDone(item, json.loads(rows), json.loads(samples)) for item, rows, samples in found
+        item: list(map(row_type.from_records, json.loads(rows), json.loads(samples)))
+        for item, rows, samples in found
     }
 
 
-def rows_of(run_id: str) -> list[Record]:
+def rows_of(run_id: str, row_type: type[AnyRow]) -> list[AnyRow]:
     """In the order measured, with absolute paths."""
-    rows: list[Record] = []
-    folder = run_folder(run_id)
-    for item in items_of(run_id).values():
-        for row, samples in zip(item.rows, item.samples, strict=True):
-            row["path"] = row["path"] and str(folder / row["path"])
-            rows.append(row | {"run": run_id, "key": f"{run_id}-{len(rows)}", "samples": samples})
-    return rows
+    folder, rows = run_folder(run_id), chain.from_iterable(items_of(run_id, row_type).values())
+    return [
+        replace(row, run=run_id, key=f"{run_id}-{number}", path=row.path and str(folder / row.path))
+        for number, row in enumerate(rows)
+    ]
 
 
-def failures_of(run_id: str, most: int) -> list[Record]:
-    """Of a job, without reading all its rows."""
+def failures_of(run_id: str, most: int) -> dict[str, str]:
+    """By item, why it failed; without reading all of a job's rows."""
     with transaction() as database:
         found = database.execute(
-            "SELECT rows FROM items WHERE run = ? AND json_extract(rows, '$[0].status') != 'ok' "
-            "ORDER BY position LIMIT ?",
+            "SELECT item, json_extract(rows, '$[0].error') FROM items WHERE run = ? "
+            "AND json_extract(rows, '$[0].status') != 'ok' ORDER BY position LIMIT ?",
             (run_id, most),
         )
-        return [json.loads(rows)[0] for (rows,) in found]
+        return dict(map(tuple, found))
 
 
 def is_resumable(run: Run) -> bool:
@@ -144,19 +160,20 @@ def save_items(run_id: str, items: list[ItemDone]) -> None:
         database.executemany(
             "INSERT INTO items (run, item, rows, samples) VALUES (?, ?, ?, ?) "
             "ON CONFLICT DO UPDATE SET rows = excluded.rows, samples = excluded.samples",
-            ((run_id, item.item, _json(item.rows), _json(item.samples)) for item in items),
+            ((run_id, item.item, *_stored(item.rows)) for item in items),
         )
         database.execute("UPDATE runs SET revision = revision + 1 WHERE id = ?", (run_id,))
 
 
-def add_to_summary(run_id: str, values: Record) -> None:
+def add_to_summary(run_id: str, values: Mapping[str, object]) -> None:
     """Tables are merged one level deep; anything else is replaced."""
     with transaction(write=True) as database:
         run = read_run(database, run_id)
         for key, value in values.items():
             known = run.summary.get(key)
-            both_tables = isinstance(known, dict) and isinstance(value, dict)
-            run.summary[key] = {**(known or {}), **value} if both_tables else value
+            run.summary[key] = (
+                known | value if isinstance(known, dict) and isinstance(value, dict) else value
+            )
         set_columns(database, run_id, summary=_json(run.summary), revision=run.revision + 1)
 
 
@@ -192,6 +209,10 @@ def _run(row: sqlite3.Row) -> Run:
         values["status"] = "interrupted"
     values["bad_input"] = bool(row["bad_input"])
     return Run(**values)
+
+
+def _stored(rows: Sequence[Row]) -> tuple[str, str]:
+    return _json([row.record() for row in rows]), _json([row.sample_record() for row in rows])
 
 
 def _json(value: object) -> str:

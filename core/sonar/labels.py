@@ -163,10 +163,11 @@ def _fisheye_clip(file: Path, entry: dict[str, Any]) -> LabelledClip:
         raise FramegaugeError(f"{file} is not Fisheye's JSON: an entry lacks {error}.") from error
     except (TypeError, ValueError) as error:
         raise FramegaugeError(f"{file} is not Fisheye's JSON: {reason(error)}.") from error
-    notes = [f"{file.name} has {empty:,} fish without a box, left out."] * bool(empty)
-    notes += [
-        f"{file.name} lists {counted(outside, 'frame')} outside its own range, left out."
-    ] * bool(outside)
+    notes = [f"{file.name} has {empty:,} fish without a box, left out."] if empty else []
+    if outside:
+        notes.append(
+            f"{file.name} lists {counted(outside, 'frame')} outside its own range, left out."
+        )
     name = PureWindowsPath(str(entry.get("aris_filename") or "")).name
     return LabelledClip(
         file,

@@ -114,7 +114,7 @@ class Recording:
             model = headers.ARIS_MODELS.get(int(header["system"]), "of an unknown model")
             celsius = float(header["water_celsius"])
             facts |= {
-                "model": f"ARIS {model}" + ", telephoto lens" * bool(header["telephoto"]),
+                "model": f"ARIS {model}" + (", telephoto lens" if header["telephoto"] else ""),
                 "sound_speed_m_s": float(header["sound_speed"]),
                 "water_celsius": round(celsius, 1) if -10 < celsius < 60 else None,
             }

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ..base.errors import FramegaugeError, reason
 from ..base.frames import Pixels
+from ..base.tree import refuse_overlap
 from ..video.stills import PNG, still_name, write_stills
 from .source import Source
 
@@ -23,10 +24,7 @@ def export_frames(
             f"the frames chosen are {source.window[0]} to {source.window[-1]}."
         )
     files = [out / still_name(number) for number in wanted]
-    real = out.resolve()
-    touched = {real, *real.parents, *(real / file.name for file in files)}
-    if touched.intersection(source.real_paths()):
-        raise FramegaugeError(f"{out} overlaps the source, {source.path}. Choose another folder.")
+    refuse_overlap(out, source.real_paths(), [file.name for file in files])
 
     def frames() -> Iterator[tuple[int, Pixels]]:
         for done, number in enumerate(sorted(wanted)):

@@ -1,7 +1,6 @@
 """Where image files lie: in a folder or in a zip, which is read in place."""
 
 import io
-import os
 import stat
 import threading
 import zipfile
@@ -11,7 +10,8 @@ from typing import IO, Any, Protocol
 from ..base import forks
 from ..base.errors import FramegaugeError, reason
 from ..base.images import MAX_FILE_BYTES
-from ..base.paths import escapes, is_litter
+from ..base.paths import escapes
+from ..base.tree import names_in
 
 
 class Holder(Protocol):
@@ -30,17 +30,7 @@ class Folder:
         self._path = path
 
     def names(self) -> list[str]:
-        def refuse(error: OSError) -> None:
-            raise FramegaugeError(f"{error.filename} cannot be read: {reason(error)}.")
-
-        found = []
-        for parent, folders, files in os.walk(self._path, onerror=refuse):
-            folders[:] = [name for name in folders if not is_litter(name)]
-            prefix = Path(parent).relative_to(self._path)
-            # Linked folders are not entered, since they can loop; listing them gets them a note.
-            links = [name for name in folders if Path(parent, name).is_symlink()]
-            found += [(prefix / name).as_posix() for name in files + links]
-        return found
+        return names_in(self._path)
 
     def file(self, name: str) -> Path:
         return self._path / name

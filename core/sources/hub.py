@@ -15,11 +15,11 @@ from urllib.parse import quote
 from filelock import FileLock
 
 from ..base import downloads, workspace
-from ..base.atomic import publishing
+from ..base.atomic import publish, publishing
 from ..base.errors import FramegaugeError, RefusedError, UnreachableError
-from ..base.hub_client import HubFile, Repository, link_to
 from ..base.paths import escapes, is_litter
 from .holders import Folder
+from .hub_client import HubFile, Repository, link_to
 from .hub_location import PREFIX, HubLocation
 from .parquet import PARTIAL_NOTE
 
@@ -268,8 +268,7 @@ def _read_note(note: Path) -> str | None:
 
 
 def _write_note(note: Path, at: HubLocation) -> None:
-    with publishing(note) as draft:
-        draft.write_text(str(at.commit), encoding="utf-8")
+    publish(note, str(at.commit))
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from typing import IO
 from filelock import FileLock
 
 from ..base import workspace
-from ..base.atomic import publishing, remove
+from ..base.atomic import publish, remove
 from ..base.errors import FramegaugeError, reason
 from ..base.paths import escapes, is_litter
 
@@ -72,8 +72,7 @@ def save(dataset: Dataset) -> None:
         "uploaded": dataset.uploaded,
         "kept": {key: str(value) for key, value in dataset.kept.items()},
     }
-    with publishing(_record_path(dataset)) as draft:
-        draft.write_text(json.dumps(record), encoding="utf-8")
+    publish(_record_path(dataset), json.dumps(record))
 
 
 def remove_dataset(dataset: Dataset) -> None:

@@ -3,29 +3,25 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from fractions import Fraction
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from ..base.confinement import require_allowed
 from ..base.errors import FramegaugeError
+from ..base.options import with_options
 from ..base.paths import user_path
 from . import hub, hub_location, library, samples
+from .episodes import Contents, EpisodeSource
 from .images import ImageSource
 from .lerobot.source import LeRobotSource
+from .options import SourceRequest
 from .parquet import ParquetSource
 from .sonar import SonarSource
 from .source import POLAR, SONAR_OPTIONS, Source, SourceSpec
 from .video import VideoSource
 
 # The first to accept a path opens it.
-_KINDS: tuple[type[Source], ...] = (
-    LeRobotSource,
-    ParquetSource,
-    SonarSource,
-    ImageSource,
-    VideoSource,
-)
+SOURCES: list[type[Source]] = [LeRobotSource, ParquetSource, SonarSource, ImageSource, VideoSource]
 
 
 class Place(NamedTuple):
@@ -35,25 +31,22 @@ class Place(NamedTuple):
     kept: dict[str, Path] = {}  # noqa: RUF012 - the labels and beam table that belong to it
 
 
-def open_source(
-    location: str | os.PathLike[str],
-    *,
-    camera: str | None = None,
-    episode: int | None = None,
-    start: int = 0,
-    frames: int | str | None = None,
-    fps: Fraction | float | str | None = None,
-    view: str | None = None,
-    labels: str | os.PathLike[str] | None = None,
-    beams: str | os.PathLike[str] | None = None,
-    background: int | str | None = None,
-) -> Source:
+@with_options(SourceRequest)
+def open_source(request: SourceRequest) -> Source:
     """Open a video, images, a LeRobot folder, a sonar recording, or one of the named sources."""
-    return open_spec(SourceSpec.model_validate(locals() | {"location": os.fspath(location)}))
+    values = request.values(SourceRequest) | {"location": os.fspath(request.location)}
+    return open_spec(SourceSpec.model_validate(values))
 
 
-def open_spec(spec: SourceSpec) -> Source:
-    return open_place(locate(spec.location), spec)
+def open_spec(spec: SourceSpec, name: str | None = None) -> Source:
+    """Messages and facts call it by the `name`, if there is one."""
+    place = locate(spec.location)
+    return open_place(place._replace(name=name or place.name), spec)
+
+
+def reopened(source: Source, **window: int | None) -> Source:
+    """The same source with another `start` or `frames`."""
+    return open_spec(source.spec.model_copy(update=window), source.name)
 
 
 def open_place(place: Place, spec: SourceSpec) -> Source:
@@ -133,11 +126,21 @@ def _exists(path: Path | str) -> bool:
     return os.path.exists(path)  # noqa: PTH110 - Path's raises on names that are too long
 
 
-def _open_path(path: Path, spec: SourceSpec) -> Source:
+def kind_of(path: Path) -> type[Source]:
     if not (path.is_file() or path.is_dir()):
         raise FramegaugeError(f"{path} is neither a file nor a folder.")
-    kind = next(kind for kind in _KINDS if kind.accepts(path))
-    if kind is not LeRobotSource and (spec.camera, spec.episode) != (None, None):
+    return next(kind for kind in SOURCES if kind.accepts(path))
+
+
+def contents_of(path: Path) -> Contents | None:
+    """The cameras and episodes, of a dataset that has them."""
+    kind = kind_of(path)
+    return kind.contents(path) if issubclass(kind, EpisodeSource) else None
+
+
+def _open_path(path: Path, spec: SourceSpec) -> Source:
+    kind = kind_of(path)
+    if not issubclass(kind, EpisodeSource) and (spec.camera, spec.episode) != (None, None):
         raise FramegaugeError(f"{path} has no cameras or episodes; a LeRobot dataset has.")
     if kind is not SonarSource and (given := [key for key in SONAR_OPTIONS if getattr(spec, key)]):
         raise FramegaugeError(f"{path} is no sonar recording, which {given[0]} is for.")

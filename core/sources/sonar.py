@@ -17,7 +17,7 @@ from ..sonar.fan import Fan, fan_of, geometry_of
 from ..sonar.geometry import Geometry
 from ..sonar.labels import Boxes, LabelledClip, Labels
 from ..sonar.recording import Recording, is_recording
-from .source import FAN, POLAR, THREE_CHANNEL, Source, SourceSpec
+from .source import FAN, POLAR, THREE_CHANNEL, Source, SourceFacts, SourceSpec
 
 # Frames that belong together: they share a range window, and one labelled clip if there are any.
 Part = tuple[range, LabelledClip | None]
@@ -121,7 +121,7 @@ class SonarSource(Source):
             starts = [str(one.start) for one, _ in self._parts if one != part]
             notes.append(
                 f"Only frames {part[0]} to {part[-1]} of {name} are read together. Other parts "
-                f"start at frame {', '.join(starts[:5])}{' and later' * (len(starts) > 5)}."
+                f"start at frame {', '.join(starts[:5])}{' and later' if starts[5:] else ''}."
             )
         first, rest = self.recording.polar(part[0]), self._background_frames[1:]
         if rest and all(np.array_equal(first, self.recording.polar(one)) for one in rest):
@@ -131,14 +131,17 @@ class SonarSource(Source):
             )
         return notes
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> SourceFacts:
         window = self.recording.window(self.part.start)
         scale: dict[str, float] = {"near_m": window.start_m, "far_m": window.end_m}
         if self.view != POLAR:
             names = ("pixel_m", "left_m", "top_m", "half_angle")
             scale |= {name: getattr(self.geometry, name) for name in names}
-        return super().describe() | {
-            **self.spec.model_dump(mode="json", include={"labels", "beams", "background"}),
+        return {
+            **super().describe(),
+            "labels": str(self.spec.labels) if self.spec.labels else None,
+            "beams": str(self.spec.beams) if self.spec.beams else None,
+            "background": self.spec.background,
             "view": self.view,
             "sonar": self.recording.facts(self.part.start),
             "scale": scale,

@@ -4,13 +4,14 @@ import os
 from abc import abstractmethod
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired, TypedDict
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
 
 from ..base.errors import FramegaugeError
 from ..base.frames import FrameSequence, Pixels
+from ..base.options import one_of
 from ..base.paths import user_path
 from ..base.text import counted, human_bytes, printable
 from ..video.depth import DepthScale
@@ -18,6 +19,7 @@ from .hub_location import commit_in, without_commit
 
 FALLBACK_FPS = Fraction(30)  # for encoding frames that have no rate
 VIEWS = POLAR, FAN, THREE_CHANNEL = "polar", "fan", "three-channel"
+STORED = "stored"  # the context in which a spec that was checked before is read back
 SONAR_OPTIONS = ("view", "labels", "beams", "background")
 
 
@@ -40,13 +42,13 @@ class SourceSpec(BaseModel):
     @field_validator("view", mode="before")
     @classmethod
     def _view(cls, value: Any) -> str | None:
-        if value is not None and (value := str(value).strip().lower()) not in VIEWS:
-            raise FramegaugeError(f"There is no view {value!r}. Choose from {', '.join(VIEWS)}.")
-        return value and str(value)
+        return None if value is None else one_of(VIEWS, "view", str(value).strip().lower())
 
     @field_validator("labels", "beams", mode="before")
     @classmethod
-    def _path(cls, value: Any) -> Path | None:
+    def _path(cls, value: Any, info: ValidationInfo) -> Path | None:
+        if info.context == STORED:  # a dashboard may show a run whose files it may not read
+            return value and Path(value)
         if value is not None and not os.fspath(value).strip():
             raise FramegaugeError("The path of the labels or the beam table is empty.")
         return None if value is None else user_path(value)
@@ -96,10 +98,51 @@ class SourceSpec(BaseModel):
         return rate.limit_denominator(1001)
 
 
+class SourceFacts(TypedDict):
+    """What `inspect` prints, and what a run records of its input."""
+
+    name: str
+    kind: str
+    path: str
+    location: str
+    revision: NotRequired[str | None]  # the first release's runs lack it
+    frames: int
+    start: int
+    total_frames: int
+    width: int
+    height: int
+    fps: float | None
+    fps_fraction: str | None
+    bytes: int
+    lossy: str | None
+    depth: bool
+    camera: str | None
+    episode: int | None
+    warnings: list[str]
+    fingerprint: NotRequired[str]  # of the frames that a run has read
+    # Of a dataset with cameras and episodes:
+    format: NotRequired[str]
+    version: NotRequired[str]
+    episodes: NotRequired[int]
+    episode_range: NotRequired[list[int]]
+    dataset_frames: NotRequired[int]
+    cameras: NotRequired[list[str]]
+    settings: NotRequired[dict[str, str]]
+    shapes: NotRequired[dict[str, list[int] | None]]
+    # Of a sonar recording:
+    view: NotRequired[str]
+    labels: NotRequired[str | None]
+    beams: NotRequired[str | None]
+    background: NotRequired[int | str | None]
+    sonar: NotRequired[dict[str, Any]]
+    scale: NotRequired[dict[str, float]]
+    parts: NotRequired[list[list[int]]]
+
+
 class Source(FrameSequence):
     """A window on a dataset: frame 0 here is frame `start` of the whole.
 
-    A new kind implements the abstract methods and is listed in `opening._KINDS`.
+    A new kind implements the abstract methods and is listed in `opening.SOURCES`.
     """
 
     kind: str
@@ -122,6 +165,13 @@ class Source(FrameSequence):
     @classmethod
     @abstractmethod
     def open(cls, path: Path, spec: SourceSpec) -> "Source": ...
+
+    @classmethod
+    def changed_ns(cls, path: Path) -> int:
+        """When the data there last changed."""
+        return max(
+            file.stat().st_mtime_ns for file in (path, *filter(Path.exists, path.rglob("*")))
+        )
 
     @property
     @abstractmethod
@@ -199,7 +249,7 @@ class Source(FrameSequence):
             )
         return list(map(printable, notes))  # a file's name need not be valid text
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self) -> SourceFacts:
         return {
             "name": self.name,
             "kind": self.kind,
@@ -225,13 +275,13 @@ class Source(FrameSequence):
         return np.stack([self._frame(index) for index in indices])
 
 
-def summary_line(facts: dict[str, Any]) -> str:
+def summary_line(facts: SourceFacts) -> str:
     """`Source.describe` in a few words."""
     length = counted(facts["total_frames"], "frame")
     if facts["frames"] != facts["total_frames"]:
         length = f"{facts['frames']:,} of {length}"
     rate = f", {facts['fps']:.4g} fps" if facts["fps"] else ""
     size = f"{facts['width']}×{facts['height']}"
-    kind = facts["kind"] + " depth" * bool(facts.get("depth"))
+    kind = facts["kind"] + (" depth" if facts["depth"] else "")
     kind += f", {facts['view']} view" if facts.get("view") else ""
     return f"{kind}, {size}, {length}{rate}, {human_bytes(facts['bytes'])}"

@@ -8,11 +8,11 @@ import numpy as np
 from ..base.errors import FramegaugeError
 from ..base.frames import Pixels
 from ..base.images import picture_count
-from ..video.checked_cursor import damaged_frame
 from ..video.codecs import CODECS
 from ..video.depth import DepthReader, DepthScale
-from ..video.facts import VideoFacts
-from ..video.reader import VideoReader
+from ..video.read.checked_cursor import damaged_frame
+from ..video.read.facts import VideoFacts
+from ..video.read.reader import VideoReader
 from .source import Source, SourceSpec
 
 # Within a tree, videos are told from other files by name.

@@ -1,1 +1,1 @@
-"""Studies: a spec goes in, progress and rows come out."""
+"""Runs that measure: a request goes in, and progress and rows come out."""

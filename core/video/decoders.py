@@ -20,8 +20,8 @@ import numpy as np
 
 from ..base.errors import UnsupportedError, reason
 from ..base.frames import Pixels
-from .facts import video_facts
 from .pyav import ONE_THREAD
+from .read.facts import video_facts
 from .stills import StillsReader
 from .stored import open_encoding
 
@@ -138,6 +138,7 @@ DECODERS = {
     "torchcodec": Decoder(torchcodec_reader, _torchcodec_still, "torchcodec"),
     "decord": Decoder(_decord, package="decord"),
 }
+DECODE_THREADS = 1  # while load times are taken
 OURS = "framegauge"
 
 

@@ -13,7 +13,7 @@ from ..base.errors import FramegaugeError, UnsupportedError
 from ..base.frames import Pixels
 from .encoding import Encoding
 from .picture import RgbConverter
-from .reader import VideoReader
+from .read.reader import VideoReader
 
 CODES, WHOLE = "gray12le", "gray16le"  # 12-bit codes, and the values as they are
 _FORMATS = {"hevc": CODES, "ffv1": WHOLE, "png": None}

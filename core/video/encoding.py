@@ -1,12 +1,11 @@
 """One way to store frames: a codec and its settings."""
 
 import re
-from collections.abc import Iterable
-from itertools import product
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
+from ..base.options import DEFAULT
 from .codecs import CODECS, Codec, codec_named
 
 SETTINGS = ("pix_fmt", "gop", "crf", "quality", "speed")
@@ -49,6 +48,13 @@ class Encoding(BaseModel):
         return " · ".join(word for word in words if word)
 
     @property
+    def options(self) -> dict[str, Any]:
+        """What asks for exactly this, as options of `transcode`."""
+        values = {key: getattr(self, key) for key in SETTINGS if key in self.traits.settings}
+        settings = {key: DEFAULT if value is None else value for key, value in values.items()}
+        return {"codec": self.codec, **settings}
+
+    @property
     def slug(self) -> str:
         """A file name, and the key of this encoding within a run."""
         words = [self.codec, self.pix_fmt]
@@ -56,13 +62,3 @@ class Encoding(BaseModel):
             value = getattr(self, key)
             words.append(None if value is None else f"{prefix}{value}")
         return re.sub(r"[^\w-]", "_", "-".join(word for word in words if word))
-
-
-def grid(codecs: Iterable[str], **lists: Iterable[Any]) -> list[Encoding]:
-    """The product of the lists, without the repeats that settings a codec lacks would make."""
-    combinations = [dict(zip(lists, values, strict=True)) for values in product(*lists.values())]
-    return list(
-        dict.fromkeys(
-            Encoding.of(codec, **settings) for codec in codecs for settings in combinations
-        )
-    )

@@ -7,9 +7,9 @@ from pathlib import Path
 from ..base.atomic import publishing
 from ..base.frames import Pixels
 from .depth import DepthReader, DepthScale, require_depth_form
-from .encoder import encode_video
+from .encode.encoder import encode_video
 from .encoding import Encoding
-from .reader import VideoReader
+from .read.reader import VideoReader
 from .stills import StillsReader, write_stills
 
 

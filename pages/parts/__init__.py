@@ -1,1 +1,1 @@
-"""What pages share: pickers, panels and the frame viewer."""
+"""What the pages are made of."""

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ...base.events import Steps
+from ...base.steps import Steps
 from ..network import Network
 from ..runtime import Runtime
-from .layers import Anatomy, Layer, exposing
+from .layers import Layer, LayerGraph, exposing
 
 _BINS = 2048
 _PERCENTILE = 99.999
@@ -27,10 +27,13 @@ class Calibration:
 
 
 def calibrate(
-    anatomy: Anatomy, samples: Sequence[np.ndarray], method: str, runtime: Runtime
+    layer_graph: LayerGraph, samples: Sequence[np.ndarray], method: str, runtime: Runtime
 ) -> Steps[Calibration]:
-    network, passes = exposing(anatomy.model, anatomy.tensors, runtime), 1 + (method != "minmax")
-    convolutions = [layer for layer in anatomy.layers.values() if layer.is_convolution]
+    network, passes = (
+        exposing(layer_graph.model, layer_graph.tensors, runtime),
+        1 + (method != "minmax"),
+    )
+    convolutions = [layer for layer in layer_graph.layers.values() if layer.is_convolution]
     maps = {name for layer in convolutions for name in (layer.source, layer.result)}
     extremes: dict[str, np.ndarray] = {}  # [2, channels]: minus the least, and the greatest
     tap_means = {layer.name: np.zeros(1) for layer in convolutions}
@@ -44,7 +47,7 @@ def calibrate(
         for layer in convolutions:
             means = _tap_means(layer, values[layer.source], values[layer.result].shape[2:])
             tap_means[layer.name] = tap_means[layer.name] + means / len(samples)
-    scales = _channel_scales(anatomy, extremes)
+    scales = _channel_scales(layer_graph, extremes)
     limits = {name: (seen / scales.get(name, 1)).max(axis=1) for name, seen in extremes.items()}
     if method != "minmax":
         counts = yield from _histograms(network, samples, scales, limits)
@@ -73,10 +76,12 @@ def _tap_means(layer: Layer, source: np.ndarray, result_hw: tuple[int, ...]) -> 
     return means
 
 
-def _channel_scales(anatomy: Anatomy, extremes: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+def _channel_scales(
+    layer_graph: LayerGraph, extremes: dict[str, np.ndarray]
+) -> dict[str, np.ndarray]:
     """One range must serve all channels, so the quiet ones are turned up."""
     scales: dict[str, np.ndarray] = {}
-    for group in anatomy.scalable_groups():
+    for group in layer_graph.scalable_groups():
         reaches = [extremes[name].max(axis=0) for name in group if name in extremes]
         shares = np.max([reach / max(reach.max(), 1e-12) for reach in reaches], axis=0)
         scales |= dict.fromkeys(group, (shares**_EVENNESS).clip(_LEAST_SCALE, 1).astype("f4"))

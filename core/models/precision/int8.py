@@ -2,29 +2,25 @@
 
 import random
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 import numpy as np
 import onnx
 
 from ...base.errors import FramegaugeError
-from ...base.events import Record, Steps, part, stretch
-from ...base.frames import Pixels
-from ..agreement import Answer, Comparison, compare, drift_columns, has_people, overall
-from ..catalogue import FEATURE_MODEL
-from ..families.model import Model, PoseModel
+from ...base.steps import Steps, part, stretch
 from ..network import Network, Outputs
-from ..people import People
+from ..options import LayerChoice, is_excessive
 from ..runtime import Runtime
+from ..tasks.model import Model
+from ..tasks.table import task_of
+from ..tasks.task import Comparison, Frames, answers_of, overall
 from .calibration import Calibration, calibrate
-from .drift import excessive_drift
-from .layers import Anatomy, exposing
+from .layers import LayerGraph, exposing
 from .qdq import quantized
-
-# Each call reads a frame anew, with its boxes if labels give them: frames need not fit in memory.
-Frames = Sequence[Callable[[], tuple[Pixels, People | None]]]
 
 _MOST_SAMPLES, _MOST_SAMPLE_BYTES = 128, 400 << 20  # for each network
 _PROBES = range(2, 49)  # how many samples a layer's sensitivity may be measured on
@@ -36,14 +32,14 @@ _STRIDES = 10
 class Observed:
     """What the FP32 model did on the calibration frames."""
 
-    answers: list[Answer] = field(default_factory=list)
+    answers: list[Any] = field(default_factory=list)
     samples: dict[str, list[np.ndarray]] = field(default_factory=dict)  # each network's real inputs
 
 
 @dataclass
 class Int8:
     graphs: dict[str, onnx.ModelProto]
-    layers: list[Record]  # most sensitive first
+    layers: list[LayerChoice]  # most sensitive first
     agreement: float  # on the calibration frames
     holds: bool
 
@@ -63,18 +59,13 @@ def observe(model: Model, frames: Frames) -> Steps[Observed]:
     try:
         for role, network in model.networks.items():
             network.tap = partial(keep, role)
-        for number, frame in enumerate(frames):
-            yield number / len(frames), "running FP32 on the calibration frames"
-            pixels, boxes = frame()
-            observed.answers.append(model.infer(pixels, boxes=boxes))
+        observed.answers = yield from part(answers_of(model, frames), 0, 1, "calibration: ")
     finally:
         for network in model.networks.values():
             network.tap = None
-    if not has_people(observed.answers):
-        raise FramegaugeError(
-            f"{model.name} finds nobody in the calibration frames, so it cannot be calibrated on "
-            f"them. Choose frames with people, or the feature model {FEATURE_MODEL}."
-        )
+    if (task := task_of(model.family)).is_blank(observed.answers):
+        consequence = "it cannot be calibrated on them"
+        raise FramegaugeError(task.blank_note(model.name, "the calibration frames", consequence))
     for samples in observed.samples.values():
         chance.shuffle(samples)
     return observed
@@ -107,25 +98,27 @@ class _Search:
         runtime: Runtime,
     ) -> None:
         self.model, self.frames, self.observed, self.runtime = model, frames, observed, runtime
-        self.anatomies = {role: Anatomy(graph) for role, graph in graphs.items()}
+        self.task = task_of(model.family)
+        self.layer_graphs = {role: LayerGraph(graph) for role, graph in graphs.items()}
         self.calibrations: dict[str, Calibration] = {}
         self.sensitivity: dict[tuple[str, str], float] = {}  # by role and layer
 
     def study(self, role: str, method: str) -> Steps[None]:
         """Calibrate a network, and see how far each layer alone moves its last layers."""
-        anatomy, samples = self.anatomies[role], self.observed.samples[role]
-        heads = {head.name: head.result for head in anatomy.heads()}
-        # Pixels and probabilities share a pose head's tensor; no 8-bit range serves both.
-        is_pose = isinstance(self.model, PoseModel)
-        names = [name for name in anatomy.layers if not (is_pose and name in heads)]
+        layer_graph, samples = self.layer_graphs[role], self.observed.samples[role]
+        heads = {head.name: head.result for head in layer_graph.heads()}
+        floats = heads if self.task.keeps_heads_in_float else {}
+        names = [name for name in layer_graph.layers if name not in floats]
         if not names:
             raise FramegaugeError(
                 f"{self.model.name} has no FP32 convolution or linear layer that can be 8-bit."
             )
-        calibration = yield from part(calibrate(anatomy, samples, method, self.runtime), 0, 0.25)
+        calibration = yield from part(
+            calibrate(layer_graph, samples, method, self.runtime), 0, 0.25
+        )
         self.calibrations[role] = calibration
         watched = self.model.watched(role, list(heads.values()))
-        exact = exposing(anatomy.model, watched, self.runtime)
+        exact = exposing(layer_graph.model, watched, self.runtime)
         expected: list[Outputs] = []
         deadline = time.monotonic() + _PROBING_SECONDS / len(names)
         for sample in samples[: _PROBES[-1]]:
@@ -134,7 +127,7 @@ class _Search:
         errors = np.zeros(len(names))
         for number, name in enumerate(names):
             yield 0.25 + 0.75 * number / len(names), f"probing layer {number + 1} of {len(names)}"
-            network = exposing(quantized(anatomy, calibration, [name]), watched, self.runtime)
+            network = exposing(quantized(layer_graph, calibration, [name]), watched, self.runtime)
             for sample, wanted in zip(samples, expected, strict=False):
                 errors[number] += self.model.output_error(role, wanted, network.run(sample))
         shares = errors / max(errors.sum(), 1e-30)
@@ -143,9 +136,9 @@ class _Search:
     def weigh_networks(self) -> Steps[None]:
         """Put the networks' layers on one scale: what each network costs when all 8-bit."""
         losses = {}
-        for number, role in enumerate(self.anatomies):
+        for number, role in enumerate(self.layer_graphs):
             trial = self._agreement([key for key in self.sensitivity if key[0] == role])
-            span = stretch(number, len(self.anatomies))
+            span = stretch(number, len(self.layer_graphs))
             losses[role] = 1.0001 - (yield from part(trial, *span))[0]
         for role, name in self.sensitivity:
             self.sensitivity[role, name] *= losses[role] / sum(losses.values())
@@ -161,16 +154,16 @@ class _Search:
             count = count if reached else 0
             span = stretch(len(reached), _STRIDES + stride.bit_length() + 1)
             reached[count], drift = yield from part(self._agreement(order[count:]), *span)
-            if reached[count] >= target and not excessive_drift(drift, target):
+            if reached[count] >= target and not is_excessive(drift, target):
                 holds = count
             else:
                 misses = count
         count = holds if holds in reached else max(reached, key=reached.__getitem__)
-        layers = [
+        layers: list[LayerChoice] = [
             {
                 "network": role,
                 "layer": name,
-                "kind": self.anatomies[role].layers[name].kind,
+                "kind": self.layer_graphs[role].layers[name].kind,
                 "sensitivity": float(self.sensitivity[role, name]),
                 "int8": place >= count,
             }
@@ -180,12 +173,14 @@ class _Search:
 
     def _graphs(self, chosen: Sequence[tuple[str, str]]) -> dict[str, onnx.ModelProto]:
         return {
-            role: quantized(anatomy, self.calibrations[role], [n for r, n in chosen if r == role])
-            for role, anatomy in self.anatomies.items()
+            role: quantized(
+                layer_graph, self.calibrations[role], [n for r, n in chosen if r == role]
+            )
+            for role, layer_graph in self.layer_graphs.items()
         }
 
-    def _agreement(self, chosen: Sequence[tuple[str, str]]) -> Steps[tuple[float, Record]]:
-        """With the columns of drift."""
+    def _agreement(self, chosen: Sequence[tuple[str, str]]) -> Steps[tuple[float, float]]:
+        """With the drift in scores."""
         variant = self.model.using(
             {
                 role: Network(graph.SerializeToString(), self.runtime, self.model.name)
@@ -197,5 +192,5 @@ class _Search:
         for frame, answer in zip(self.frames, self.observed.answers, strict=True):
             yield len(comparisons) / len(self.frames), message
             pixels, boxes = frame()
-            comparisons.append(compare(answer, variant.infer(pixels, boxes=boxes)))
-        return overall(comparisons) or 0.0, drift_columns(comparisons)
+            comparisons.append(self.task.compare(answer, variant.infer(pixels, boxes=boxes)))
+        return overall(comparisons) or 0.0, self.task.score_drift(comparisons)

@@ -59,7 +59,7 @@ class Layer:
         return f"{name} {height}×{width}, {inputs * self.groups}→{outputs}"
 
 
-class Anatomy:
+class LayerGraph:
     def __init__(self, model: onnx.ModelProto) -> None:
         self.model = walking.copied(model, least_opset=13)  # for a scale in each channel
         graph = self.model.graph

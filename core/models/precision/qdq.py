@@ -9,23 +9,25 @@ import onnx
 from ..graphs import walking
 from ..graphs.builder import GraphBuilder
 from .calibration import Calibration
-from .layers import Anatomy, Layer
+from .layers import Layer, LayerGraph
 
 _HALF_LIMIT = float(np.finfo(np.float16).max)
 
 
 def quantized(
-    anatomy: Anatomy, calibration: Calibration, chosen: Collection[str]
+    layer_graph: LayerGraph, calibration: Calibration, chosen: Collection[str]
 ) -> onnx.ModelProto:
     """The other layers compute in FP32, from weights stored as FP16."""
-    return _Writer(anatomy, calibration, chosen).write()
+    return _Writer(layer_graph, calibration, chosen).write()
 
 
 class _Writer:
-    def __init__(self, anatomy: Anatomy, calibration: Calibration, chosen: Collection[str]) -> None:
-        self.anatomy, self.calibration, self.chosen = anatomy, calibration, set(chosen)
-        self.add = GraphBuilder(f"q{len(anatomy.model.graph.node)}/")
-        layers = [anatomy.layers[name] for name in self.chosen]
+    def __init__(
+        self, layer_graph: LayerGraph, calibration: Calibration, chosen: Collection[str]
+    ) -> None:
+        self.layer_graph, self.calibration, self.chosen = layer_graph, calibration, set(chosen)
+        self.add = GraphBuilder(f"q{len(layer_graph.model.graph.node)}/")
+        layers = [layer_graph.layers[name] for name in self.chosen]
         # ONNX Runtime computes a layer in integers only if its result is 8-bit too.
         self.grids = {
             name: _grid(*calibration.ranges[name])
@@ -38,13 +40,13 @@ class _Writer:
 
     def write(self) -> onnx.ModelProto:
         model = onnx.ModelProto()
-        model.CopyFrom(self.anatomy.model)
+        model.CopyFrom(self.layer_graph.model)
         for image in model.graph.input:
             if image.name in self.grids:
                 self.renamed[image.name] = self._rounded(image.name, image.name, out="")
-        activations = {one.result for one in self.anatomy.layers.values() if one.activation}
+        activations = {one.result for one in self.layer_graph.layers.values() if one.activation}
         for node in model.graph.node:
-            if layer := self.anatomy.layers.get(node.output[0]):
+            if layer := self.layer_graph.layers.get(node.output[0]):
                 self._layer(layer)
             elif node.output[0] not in activations:
                 self._other(node)

@@ -11,14 +11,14 @@ from filelock import FileLock
 from ...base import workspace
 from ...base.atomic import publishing
 from ...base.errors import FramegaugeError
-from ...base.events import Record
-from ..card import Card, network_files
-from ..library import variant_folder
+from ..options import VariantRecipe
+from ..store.card import Card, network_files
+from ..store.inventory import variant_folder
 from .half import to_fp16
 
 _RECIPE = "recipe.json"
 # Those without it, from the first release, have the layers after an NMS halved too.
-_FP16_RECIPE = {"decoding": "fp32"}
+_FP16_RECIPE: VariantRecipe = {"decoding": "fp32"}
 
 
 def variant_files(card: Card, precision: str) -> dict[str, Path]:
@@ -26,7 +26,7 @@ def variant_files(card: Card, precision: str) -> dict[str, Path]:
         return card.files
     folder = variant_folder(card, precision)
     with _lock():
-        if precision == "fp16" and not _FP16_RECIPE.items() <= read_recipe(folder).items():
+        if precision == "fp16" and "decoding" not in read_recipe(folder):
             halved = {role: to_fp16(load_graph(path)) for role, path in card.files.items()}
             write_graphs(halved, folder, _FP16_RECIPE)
         if not folder.exists():
@@ -48,7 +48,7 @@ def load_graph(path: Path) -> onnx.ModelProto:
 
 
 def write_graphs(
-    graphs: Mapping[str, onnx.ModelProto], folder: Path, recipe: Record | None = None
+    graphs: Mapping[str, onnx.ModelProto], folder: Path, recipe: VariantRecipe | None = None
 ) -> None:
     with publishing(folder) as draft:
         draft.mkdir()
@@ -57,10 +57,10 @@ def write_graphs(
             path.write_bytes(graphs[role].SerializeToString())
 
 
-def read_recipe(folder: Path) -> Record:
+def read_recipe(folder: Path) -> VariantRecipe:
     """How a variant was made; empty for FP32."""
     path = folder / _RECIPE
-    return dict(json.loads(path.read_text(encoding="utf-8"))) if path.exists() else {}
+    return json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
 
 
 def _lock() -> FileLock:

@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...base.errors import FramegaugeError, reason
-from ...base.events import Record
 from ...base.paths import escapes, refuse_lfs_pointer
+from ...base.steps import Record
 from ...base.tables import read_text
 from ...video.depth import DepthScale
 from .. import hub
+from ..episodes import CameraFacts, Contents
 
 INFO = "meta/info.json"
 VERSIONS = ("v2.0", "v2.1", "v3.0")
@@ -81,16 +82,14 @@ class Layout:
         refuse_lfs_pointer(path)
         return path
 
-    def camera(self, name: str | None) -> Camera:
-        """By its key or the key's last part; by default the first that is not depth."""
-        if name is None:
-            return min(self.cameras.values(), key=lambda camera: camera.depth is not None)
-        found = [key for key in self.cameras if key.endswith(f".{name}")]
-        if name not in self.cameras and len(found) != 1:
-            raise FramegaugeError(
-                f"{self.root} has no camera {name}, only {', '.join(self.cameras)}."
-            )
-        return self.cameras[name if name in self.cameras else found[0]]
+    @property
+    def contents(self) -> Contents:
+        cameras = {
+            key: CameraFacts(bool(one.depth), self.info["features"][key].get("shape"), one.setting)
+            for key, one in self.cameras.items()
+        }
+        lengths = {episode: row["length"] for episode, row in self.episodes.items()}
+        return Contents(self.root, str(self.version), cameras, lengths)
 
     def data_file(self, episode: int) -> str:
         return self._located("data_path", "data", episode)

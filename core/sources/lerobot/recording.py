@@ -2,10 +2,12 @@
 
 import json
 
-from ...base.events import Record
+from ...base.steps import Record
 from ...video.depth import CODES, DepthScale
-from ...video.encoder import encoder_options
+from ...video.encode.encoder import encoder_options
 from ...video.encoding import Encoding
+from ..source import SourceFacts
+from .source import LeRobotSource
 
 DEFAULT = Encoding.of("av1", gop=2, crf=30)
 DEPTH_DEFAULT = Encoding.of("hevc", pix_fmt=CODES, gop=2, crf=0)
@@ -16,12 +18,16 @@ _VCODECS = {
 }
 
 
+def is_lerobot(facts: SourceFacts) -> bool:
+    return facts["kind"] == LeRobotSource.kind
+
+
 def recorded_settings(encoding: Encoding, is_depth: bool) -> Record:
     """By the names of LeRobot's encoder options."""
     speed = encoding.speed
     # LeRobot cannot load the frames just before a keyframe of x265's default open GOP.
-    x265 = ["lossless=1"] * (is_depth and encoding.crf == 0) + ["open-gop=0"]
-    extra = {"x265-params": ":".join(x265)} if encoding.codec == "hevc" else {}
+    x265 = "lossless=1:open-gop=0" if is_depth and encoding.crf == 0 else "open-gop=0"
+    extra = {"x265-params": x265} if encoding.codec == "hevc" else {}
     if encoding.traits.is_nvenc and "bf" in encoder_options(encoding):
         extra["bf"] = "0"
     return {

@@ -1,10 +1,7 @@
-"""One camera of a LeRobot dataset as a source: one episode, or all of them end to end."""
+"""A LeRobot dataset as a source."""
 
-import bisect
-from collections.abc import Iterator
 from fractions import Fraction
 from functools import cached_property
-from itertools import accumulate, groupby
 from pathlib import Path
 from typing import Any
 
@@ -15,41 +12,30 @@ from ...base.frames import Pixels
 from ...base.images import image_facts, load_depth, load_image
 from ...base.text import counted
 from ...video.depth import DepthReader, DepthScale, coloured
-from ...video.pool import ReaderPool
-from ...video.reader import VideoReader
-from ..hub_location import without_commit
+from ...video.read.pool import ReaderPool
+from ...video.read.reader import VideoReader
+from ..episodes import Contents, EpisodeSource
 from ..parquet import Rows
 from ..source import Source, SourceSpec
 from ..video import lossy_label
 from .layout import INFO, Camera, Layout
 
 
-class LeRobotSource(Source):
-    kind = "lerobot"
+class LeRobotSource(EpisodeSource):
+    kind, format = "lerobot", "LeRobot"
 
     def __init__(self, path: Path, spec: SourceSpec) -> None:
-        self.layout = layout = Layout(path)
-        self.camera = layout.camera(spec.camera)
-        if spec.episode is not None and spec.episode not in layout.episodes:
-            known = f"{min(layout.episodes)} to {max(layout.episodes)}"
-            raise FramegaugeError(
-                f"{path} has no episode {spec.episode}: its episodes are {known}."
-            )
-        self._episodes = list(layout.episodes) if spec.episode is None else [spec.episode]
-        lengths = (layout.episodes[episode]["length"] for episode in self._episodes)
-        self._starts = [0, *accumulate(lengths)]
-        super().__init__(
-            path, spec.model_copy(update={"camera": self.camera.key}), self._starts[-1]
-        )
-        self.fps = layout.fps
+        self.layout = Layout(path)
+        super().__init__(self.layout.contents, spec)
+        self.camera, self.fps = self.layout.cameras[self.camera_key], self.layout.fps
         self.videos: ReaderPool[VideoReader] = ReaderPool()
         self._tables: ReaderPool[ImageTable] = ReaderPool(2)
-        place = self._place_of(self.start)
+        episode = self.episode_of(0)[0]
         if self.camera.is_video:
-            video, _ = self._video(place)
+            video, _ = self._video(episode)
             self.width, self.height = video.width, video.height
         else:
-            self.width, self.height = image_facts(*self._image(place, 0)).size_wh
+            self.width, self.height = image_facts(*self._image(episode, 0)).size_wh
 
     @classmethod
     def accepts(cls, path: Path) -> bool:
@@ -58,6 +44,15 @@ class LeRobotSource(Source):
     @classmethod
     def open(cls, path: Path, spec: SourceSpec) -> Source:
         return cls(path, spec)
+
+    @classmethod
+    def contents(cls, path: Path) -> Contents:
+        return Layout(path).contents
+
+    @classmethod
+    def changed_ns(cls, path: Path) -> int:
+        """There are too many files to look at, and a hub dataset's come as they are read."""
+        return (path / INFO).stat().st_mtime_ns
 
     @property
     def depth_scale(self) -> DepthScale | None:
@@ -72,11 +67,6 @@ class LeRobotSource(Source):
             else 0
         )
 
-    def episode_of(self, index: int) -> tuple[int, range]:
-        place = self._place_of(self.window[index])
-        first, stop = (number - self.start for number in self._starts[place : place + 2])
-        return self._episodes[place], range(max(0, first), min(len(self), stop))
-
     def keep_open(self, most: int) -> None:
         self.videos.most_open = most
 
@@ -84,21 +74,21 @@ class LeRobotSource(Source):
     def stored_bytes(self) -> int:
         """Past a few episodes, it is projected from those: a hub dataset is not all here."""
         total = frames = 0
-        for _, (place, offsets) in zip(range(4), self._pieces(self.window), strict=False):
+        for _, (episode, offsets) in zip(range(4), self.pieces(range(len(self))), strict=False):
             frames += len(offsets)
             if self.camera.is_video:
-                video, first = self._video(place)
+                video, first = self._video(episode)
                 total += sum(video.frame_bytes[first + offsets[0] : first + offsets[-1] + 1])
             else:
-                total += sum(len(self._image(place, offset)[0].read()) for offset in offsets)
+                total += sum(len(self._image(episode, offset)[0].read()) for offset in offsets)
         return total * len(self) // frames
 
     @property
     def lossy_format(self) -> str | None:
-        place = self._place_of(self.start)
+        episode = self.episode_of(0)[0]
         if self.camera.is_video:
-            return None if self.depth_scale else lossy_label(self._video(place)[0].facts)
-        return image_facts(*self._image(place, 0)).lossy_format
+            return None if self.depth_scale else lossy_label(self._video(episode)[0].facts)
+        return image_facts(*self._image(episode, 0)).lossy_format
 
     def notes(self) -> list[str]:
         notes = []
@@ -110,35 +100,12 @@ class LeRobotSource(Source):
             notes.append(f"{self.name} has a rate of its own ({self.fps}), so fps is not used.")
         return notes
 
-    def describe(self) -> dict[str, Any]:
-        layout, ends = self.layout, {self.episode_of(index)[0] for index in (0, -1)}
-        return super().describe() | {
-            "camera": self.camera.key,
-            "episode": ends.pop() if len(ends) == 1 else None,
-            "version": layout.version,
-            "episodes": len(layout.episodes),
-            "episode_range": [min(layout.episodes), max(layout.episodes)],
-            "dataset_frames": sum(row["length"] for row in layout.episodes.values()),
-            "cameras": list(layout.cameras),
-            "settings": {key: camera.setting for key, camera in layout.cameras.items()},
-            "shapes": {key: layout.info["features"][key].get("shape") for key in layout.cameras},
-        }
-
-    def frame_name(self, index: int) -> str:
-        episode = "" if self.spec.episode is None else f"/episode-{self.spec.episode}"
-        dataset = without_commit(self.spec.location)
-        return f"{dataset}/{self.camera.key}{episode}#{self.window[index]}"
-
     def close(self) -> None:
         self.videos.close()
         self._tables.close()
 
     def depth(self, index: int) -> np.ndarray:
         return np.asarray(self._stored([index])[0])
-
-    def _frame(self, index: int) -> Pixels:
-        pixels: Pixels = self._frames([index])[0]
-        return pixels
 
     def _frames(self, indices: list[int]) -> Pixels:
         stored = self._stored(indices)
@@ -148,30 +115,21 @@ class LeRobotSource(Source):
 
     def _stored(self, indices: list[int]) -> np.ndarray:
         parts = []
-        for place, offsets in self._pieces([self.window[index] for index in indices]):
+        for episode, offsets in self.pieces(indices):
             if self.camera.is_video:
-                video, first = self._video(place)
+                video, first = self._video(episode)
                 parts.append(video.read([first + offset for offset in offsets]))
             else:
                 load = load_depth if self.depth_scale else load_image
-                parts += [load(*self._image(place, offset))[None] for offset in offsets]
+                parts += [load(*self._image(episode, offset))[None] for offset in offsets]
             if any(part.shape[1:3] != (self.height, self.width) for part in parts[-len(offsets) :]):
                 raise FramegaugeError(
-                    f"{self.path} changes size: episode {self._episodes[place]} of "
+                    f"{self.path} changes size: episode {episode} of "
                     f"{self.camera.key} is not {self.width}×{self.height}."
                 )
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
-    def _place_of(self, number: int) -> int:
-        return bisect.bisect_right(self._starts, number) - 1
-
-    def _pieces(self, numbers: range | list[int]) -> Iterator[tuple[int, list[int]]]:
-        """Runs of frames in one episode: its place, and their numbers within it."""
-        for place, run in groupby(numbers, self._place_of):
-            yield place, [number - self._starts[place] for number in run]
-
-    def _video(self, place: int) -> tuple[VideoReader, int]:
-        episode = self._episodes[place]
+    def _video(self, episode: int) -> tuple[VideoReader, int]:
         file, first = self.layout.place(self.camera, episode)
         video = self.videos.get(
             file, lambda: open_video(self.layout.file(file), self.camera, self.layout.fps)
@@ -183,8 +141,7 @@ class LeRobotSource(Source):
             )
         return video, first
 
-    def _image(self, place: int, offset: int) -> tuple[Any, str]:
-        episode = self._episodes[place]
+    def _image(self, episode: int, offset: int) -> tuple[Any, str]:
         file = self.layout.data_file(episode)
         table = self._tables.get(file, lambda: ImageTable(self.layout.file(file), self.camera.key))
         name = table.name_of(episode, offset)

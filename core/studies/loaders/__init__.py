@@ -1,1 +1,36 @@
-"""The study of training input pipelines."""
+"""`loaders`: how fast each input pipeline feeds training, and how near it is to torchvision's."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated
+
+from ...base.options import LIST, Argument, Listed, Location, Option, Request
+from ...models.options import RuntimeOptions
+from ...sources.options import SOURCE_HELP, Selection
+
+REFERENCE, VIDEO = "torchvision-pil", "video"
+
+VARIANTS = {
+    REFERENCE: "torchvision on PIL images: the reference",
+    "torchvision-v2": "torchvision v2 on tensors",
+    "exact": "Ours, with the reference's tensors",
+    "fast": "Ours, decoding JPEG at a reduced scale",
+    "fast-uint8": "Ours fast, with 8-bit batches that are normalised beside the model",
+    VIDEO: "Ours fast, straight from video",
+}
+
+GENERATED = "generated"
+TRANSFORMS = ("eval", "train")
+
+
+@dataclass(frozen=True)
+class LoadersRequest(Selection, RuntimeOptions, Request):
+    kind = "loaders"
+    source: Annotated[Location, Argument(f"{SOURCE_HELP} Or generated, or generated:WxH.")]
+    _: KW_ONLY
+    variant: Annotated[Listed, Option(f"{', '.join(VARIANTS)}.", LIST)] = None
+    workers: Annotated[Listed, Option("Default: 0, and one for each core.", LIST)] = None
+    batch_size: Annotated[Listed, Option("Default: 32.", LIST)] = None
+    instances: Annotated[Listed, Option("Processes that share the data; default: 1.", LIST)] = None
+    task: Annotated[str, Option("Which transform.", "|".join(TRANSFORMS))] = TRANSFORMS[0]
+    size: Annotated[int, Option("The side of the crop.", within=(16, 2048))] = 224
+    rounds: Annotated[int, Option("Timed passes of each variant.", within=(3, 1000))] = 7

@@ -2,24 +2,23 @@
 
 import os
 import re
-from typing import Any, Literal
+from functools import partial
+from typing import Any, Literal, TypedDict
 
-from ...base.downloads import OnProgress, silent
 from ...base.errors import FramegaugeError, UnreachableError
 from ...base.machine import usable_cores
-from ...models.catalogue import FEATURE_MODEL
+from ...base.options import Listed, listed, one_of
+from ...models.options import FEATURE_MODEL, Placement, RuntimeOptions
+from ...runs.spec import Spec
 from ...sources.opening import open_source
+from ...sources.options import Selection
 from ...sources.source import SourceSpec
-from ..options import Listed, listed
-from ..specs import DEFAULT_WINDOW, Frozen, Location, counted_from
-from .columns import VARIANTS
+from . import GENERATED, TRANSFORMS, VARIANTS, LoadersRequest
 
-GENERATED = "generated"
-TASKS = ("eval", "train")
 _GENERATED_WH, _MOST_SETTINGS = (640, 480), 200
 
 
-class LoadersSpec(Frozen):
+class LoadersSpec(Spec):
     kind: Literal["loaders"] = "loaders"
     name: str
     source: SourceSpec | None  # without one, photos are generated
@@ -35,7 +34,6 @@ class LoadersSpec(Frozen):
     has_model: bool
     provider: str = "auto"  # of that model, like the threads
     threads: int | None = None
-    warnings: tuple[str, ...] = ()
 
     @property
     def title(self) -> str:
@@ -48,51 +46,37 @@ def torchrun_place() -> tuple[int, int] | None:
     return (int(os.environ["RANK"]), count) if count > 1 else None
 
 
-def loaders_spec(
-    source: Location,
-    *,
-    variant: Listed = None,
-    workers: Listed = None,
-    batch_size: Listed = None,
-    instances: Listed = None,
-    task: str = TASKS[0],
-    size: int = 224,
-    rounds: int = 7,
-    provider: str = "auto",
-    threads: int | None = None,
-    frames: int | str | None = DEFAULT_WINDOW,
-    on_progress: OnProgress = silent,
-    **narrowing: Any,
-) -> LoadersSpec:
-    variants = listed("variant", variant, _variant) or list(VARIANTS)
-    lists = {
-        "workers": _numbers("workers", workers, 0, 256) or sorted({0, min(usable_cores(), 8)}),
-        "batch_sizes": _numbers("batch-size", batch_size, 1, 4096) or [32],
-        "instances": _numbers("instances", instances, 1, 64) or [1],
-    }
+def plan(request: LoadersRequest) -> LoadersSpec:
+    variants = listed("variant", request.variant, partial(one_of, VARIANTS, "variant")) or VARIANTS
+    workers = _numbers("workers", request.workers, 0, 256) or sorted({0, min(usable_cores(), 8)})
+    batch_sizes = _numbers("batch-size", request.batch_size, 1, 4096) or [32]
+    instances = _numbers("instances", request.instances, 1, 64) or [1]
     if place := torchrun_place():
-        if instances is not None:
+        if request.instances is not None:
             raise FramegaugeError("Under torchrun its processes are the instances; leave that out.")
-        lists["instances"] = [place[1]]
-    if (count := len(lists["workers"]) * len(lists["batch_sizes"]) * len(lists["instances"])) > (
-        _MOST_SETTINGS
-    ):
+        instances = [place[1]]
+    if (count := len(workers) * len(batch_sizes) * len(instances)) > _MOST_SETTINGS:
         raise FramegaugeError(f"That is {count:,} settings; the limit is {_MOST_SETTINGS}.")
-    if task not in TASKS:
-        raise FramegaugeError(f"There is no task {task!r}. Choose from {', '.join(TASKS)}.")
-    counted_from(16, "size", size, 2048)
-    counted_from(3, "rounds", rounds, 1000)
-    location = os.fspath(source)
-    data = _data(location, narrowing)
-    images = SourceSpec.model_validate({"location": location, "frames": frames}).frames
-    warnings = _model_problem(provider, threads, on_progress)
-    if max(lists["workers"]) * max(lists["instances"]) > usable_cores() and not place:
+    task, location = one_of(TRANSFORMS, "task", request.task), os.fspath(request.source)
+    data = _data(location, request.values(Selection) | {"frames": None})
+    images = SourceSpec.model_validate({"location": location, "frames": request.frames}).frames
+    no_model = _why_no_model(request)
+    warnings = [no_model] if no_model else []
+    if max(workers) * max(instances) > usable_cores() and not place:
         warnings.append(f"There are more workers than this machine's {usable_cores()} cores.")
-    return LoadersSpec.model_validate(
-        {**data, **lists, "images": images, "variants": sorted(variants, key=list(VARIANTS).index)}
-        | {"task": task, "size": size, "rounds": rounds, "warnings": warnings}
-        | {"provider": provider, "threads": threads}
-        | {"has_model": not any(FEATURE_MODEL in text for text in warnings)}
+    return LoadersSpec(
+        images=images,
+        variants=tuple(name for name in VARIANTS if name in variants),
+        workers=tuple(workers),
+        batch_sizes=tuple(batch_sizes),
+        instances=tuple(instances),
+        task=task,
+        size=request.size,
+        rounds=request.rounds,
+        has_model=not no_model,
+        warnings=tuple(warnings),
+        **data,
+        **request.values(RuntimeOptions),
     )
 
 
@@ -108,21 +92,15 @@ def _data(location: str, narrowing: dict[str, Any]) -> dict[str, Any]:
     return {"name": name, "source": None, "generated_wh": size_wh}
 
 
-def _model_problem(provider: str, threads: int | None, on_progress: OnProgress) -> list[str]:
-    from ...models.obtaining import obtain  # ONNX Runtime is slow to import
-    from ...models.runtime import Runtime
+def _why_no_model(options: RuntimeOptions) -> str | None:
+    from ...models.runtime import Runtime  # ONNX Runtime is slow to import
+    from ...models.store.resolve import resolve_model
 
     try:
-        obtain(FEATURE_MODEL, on_progress, runtime=Runtime(provider, threads))
+        resolve_model(FEATURE_MODEL, runtime=Runtime.of(options))
     except UnreachableError as error:
-        return [f"There is no agreement, since {FEATURE_MODEL} cannot be had. {error}"]
-    return []
-
-
-def _variant(word: str) -> str:
-    if word not in VARIANTS:
-        raise FramegaugeError(f"There is no variant {word!r}. Choose from {', '.join(VARIANTS)}.")
-    return word
+        return f"There is no agreement, since {FEATURE_MODEL} cannot be had. {error}"
+    return None
 
 
 def _numbers(name: str, given: Listed, least: int, most: int) -> list[int]:
@@ -132,3 +110,22 @@ def _numbers(name: str, given: Listed, least: int, most: int) -> list[int]:
         return int(word)
 
     return listed(name, given, parse)
+
+
+class ImageSetFacts(TypedDict):
+    images: int
+    notes: list[str]
+    skipped: list[str]
+    fingerprint: str
+    are_own_files: bool
+    preview: list[str]  # some of the files, relative to the run's folder if they lie in it
+    preview_labels: list[str]
+
+
+class ModelFacts(Placement):
+    notes: list[str]
+
+
+class Summary(TypedDict, total=False):
+    material: ImageSetFacts
+    model: ModelFacts

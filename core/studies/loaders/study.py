@@ -1,132 +1,135 @@
 """The comparison of loaders: every variant with every setting."""
 
-import errno
 from collections import defaultdict
 from collections.abc import Generator, Iterator
 from contextlib import nullcontext
+from dataclasses import replace
 from itertools import product
+from pathlib import Path
 from statistics import median
 
-from ...base.errors import UnsupportedError, reason
-from ...base.events import Event, Finding, ItemDone, Progress, Record, Steps
-from ...metrics.timing import median_interval, ratio
-from ...models.catalogue import FEATURE_MODEL
-from ...models.families.model import Model
-from ...models.loading import load_model
-from ..stages import Bench, reported
-from .columns import COLUMNS, REFERENCE, SETTING
-from .fidelity import Scorer
-from .material import Material, prepare_material
-from .spec import LoadersSpec
-from .timing import Plan, Team, device, local_team, one_thread, stage_columns, timed_passes
-from .variants import Variant
+from ...base.steps import Record, Result, Steps
+from ...metrics.intervals import median_interval
+from ...metrics.sampling import evenly
+from ...metrics.timing import ratio
+from ...models.load import load_model
+from ...models.options import FEATURE_MODEL
+from ...models.tasks.model import Model
+from ...runs.events import Attempt, Event, Finding, ItemDone, Progress, reported
+from ...runs.rows import OK
+from . import REFERENCE
+from .fidelity import Fidelity
+from .images import ImageSet, prepare_images
+from .rows import LoaderRow
+from .spec import ImageSetFacts, LoadersSpec, Summary
+from .timing import (
+    Instances,
+    TimingPlan,
+    device,
+    local_instances,
+    one_thread,
+    stage_columns,
+    timed_passes,
+)
+from .variants import LoaderVariant
 
 _PREVIEWED = 12
 
 
-def run_loaders(spec: LoadersSpec, bench: Bench) -> Iterator[Event]:
+def run(spec: LoadersSpec, attempt: Attempt[LoaderRow]) -> Iterator[Event]:
     settings = list(product(spec.workers, spec.batch_sizes, spec.instances))
-    total, torchrun = 2 + len(settings), Team.of_torchrun()
+    total, torchrun = 2 + len(settings), Instances.of_torchrun()
 
-    def during(step: int, steps: Steps[object]) -> Generator[Event, None, object]:
+    def during(step: int, steps: Steps[Result]) -> Generator[Event, None, Result]:
         return reported(steps, lambda share, message: Progress(step + share, total, message))
 
-    material = yield from during(0, prepare_material(spec, bench.folder / "images"))
-    assert isinstance(material, Material)
-    yield Finding({"material": _facts(material, bench)})
-    variants, shared = dict[str, Variant](), dict[str, Record]()
+    images = yield from during(0, prepare_images(spec, attempt.folder / "images"))
+    yield Finding(Summary(material=_facts(images, attempt.folder)))
     model = None
     if spec.has_model:
         model = load_model(FEATURE_MODEL, provider=spec.provider, threads=spec.threads)
-        yield Finding({"model": model.placement() | {"notes": model.warnings}})
-    yield from during(1, _scored(spec, material, model, variants, shared))
+        yield Finding(Summary(model={**model.placement(), "notes": model.warnings}))
+    scored, variants = yield from during(1, _scored(spec, images, model))
     stages: dict[int, dict[str, Record]] = {}
-    for step, values in enumerate(settings, 2):
-        setting = dict(zip(SETTING, values, strict=True))
-        if (key := "-".join(map(str, values))) in bench.finished:
+    for step, (workers, batch_size, instances) in enumerate(settings, 2):
+        if (key := f"{workers}-{batch_size}-{instances}") in attempt.finished:
             continue
-        how: Record = spec.model_dump(include={"task", "size", "rounds"}) | setting
-        plan = Plan(material=material, variants=list(variants), **how)
-        if plan.batch_size not in stages:
-            stages[plan.batch_size] = stage_columns(variants, plan.batch_size)
-        rates: dict[str, list[float]] = defaultdict(list)
-        yield from during(step, _timed(plan, torchrun, rates))
-        common = dict.fromkeys(COLUMNS) | setting | {"images": len(material.files)}
+        setting: Record = {"workers": workers, "batch_size": batch_size, "instances": instances}
+        how = spec.model_dump(include={"task", "size", "rounds"}) | setting
+        plan = TimingPlan(image_set=images, variants=list(variants), **how)
+        if batch_size not in stages:
+            stages[batch_size] = stage_columns(variants, batch_size)
+        rates = yield from during(step, _timed(plan, torchrun))
         rows = [
-            common
-            | {"variant": name, "device": device().type}
-            | shared[name]
-            | (stages[plan.batch_size][name] | _speed(name, rates) if name in variants else {})
-            for name in spec.variants
+            replace(row, **setting, **stages[batch_size].get(row.variant, {})) for row in scored
         ]
-        yield ItemDone(key, rows, [{"images_per_second": rates[name]} for name in spec.variants])
+        yield ItemDone(key, [_with_speed(row, rates) if row.status == OK else row for row in rows])
     if torchrun:
         torchrun.gathered()
 
 
-def _facts(material: Material, bench: Bench) -> Record:
-    """With some images for the preview, relative to the run's folder if they lie in it."""
-    count = min(_PREVIEWED, len(material.files))
-    chosen = [turn * len(material.files) // count for turn in range(count)]
-    files = [material.files[index] for index in chosen]
-    return material.model_dump(include={"notes", "skipped", "fingerprint", "are_own_files"}) | {
-        "images": len(material.files),
+def _facts(images: ImageSet, folder: Path) -> ImageSetFacts:
+    shown = evenly(list(zip(images.files, images.labels, strict=True)), _PREVIEWED)
+    return {
+        "images": len(images.files),
+        "notes": list(images.notes),
+        "skipped": list(images.skipped),
+        "fingerprint": images.fingerprint,
+        "are_own_files": images.are_own_files,
         "preview": [
-            str(file.relative_to(bench.folder) if file.is_relative_to(bench.folder) else file)
-            for file in files
+            str(file.relative_to(folder) if file.is_relative_to(folder) else file)
+            for file, _ in shown
         ],
         "preview_labels": [
-            material.classes[label]
-            if len(material.classes) > 1 and (label := material.labels[index]) >= 0
-            else file.stem
-            for index, file in zip(chosen, files, strict=True)
+            images.classes[label] if len(images.classes) > 1 and label >= 0 else file.stem
+            for file, label in shown
         ],
     }
 
 
 def _scored(
-    spec: LoadersSpec,
-    material: Material,
-    model: Model | None,
-    variants: dict[str, Variant],
-    shared: dict[str, Record],
-) -> Steps[None]:
-    """Fills in the variants that work, and the columns that no setting changes."""
+    spec: LoadersSpec, images: ImageSet, model: Model | None
+) -> Steps[tuple[list[LoaderRow], dict[str, LoaderVariant]]]:
+    """For each variant the columns that no setting changes; and the variants that work."""
     one_thread()
-    arguments = material, spec.task, spec.size, len(material.files)
-    scorer = Scorer(Variant(REFERENCE, *arguments), model)
+    arguments = images, spec.task, spec.size, len(images.files)
+    fidelity, rows, variants = Fidelity(LoaderVariant(REFERENCE, *arguments), model), [], {}
     for number, name in enumerate(spec.variants):
         yield number / len(spec.variants), f"{name}: comparing its tensors with the reference's"
+        row = LoaderRow(variant=name, status=OK, device=device().type, images=len(images.files))
         try:
-            variant = Variant(name, *arguments)
-            shared[name] = {"status": "ok"} | scorer.columns(variant)
-            for index in scorer.unscored:  # so that no image fails in a timed pass
+            variant = LoaderVariant(name, *arguments)
+            scored = fidelity.scored(row, variant)
+            for index in fidelity.unscored:  # so that no image fails in a timed pass
                 variant[index]
-            variants[name] = variant
+            row, variants[name] = scored, variant
+        except FileNotFoundError:
+            raise  # not this variant's fault
         except Exception as error:
-            if getattr(error, "errno", None) in (errno.ENOSPC, errno.ENOENT):
-                raise  # not this variant's fault
-            status = "unsupported" if isinstance(error, UnsupportedError) else "failed"
-            shared[name] = {"status": status, "error": reason(error)}
+            row = row.failed(error)
+        rows.append(row)
+    return rows, variants
 
 
-def _timed(plan: Plan, torchrun: Team | None, rates: dict[str, list[float]]) -> Steps[None]:
-    label = f"{plan.workers} workers, batches of {plan.batch_size}"
+def _timed(plan: TimingPlan, torchrun: Instances | None) -> Steps[dict[str, list[float]]]:
+    """Each variant's images a second, round by round."""
+    label, rates = f"{plan.workers} workers, batches of {plan.batch_size}", defaultdict(list)
     yield 0, f"{label}: starting"
-    with nullcontext(torchrun) if torchrun else local_team(plan.instances) as team:
-        team.gathered(plan)
-        for number, spent in enumerate(timed_passes(plan, team), 1):
+    with nullcontext(torchrun) if torchrun else local_instances(plan.instances) as instances:
+        instances.gathered(plan)
+        for number, spent in enumerate(timed_passes(plan, instances), 1):
             for name, ms in spent.items():
                 rates[name].append(1000 * plan.images / ms)
             yield number / plan.rounds, f"{label}: round {number} of {plan.rounds}"
+    return rates
 
 
-def _speed(name: str, rates: dict[str, list[float]]) -> Record:
-    figures = {"images_per_second": (median(rates[name]), *median_interval(rates[name]))}
-    if rates.get(REFERENCE):
-        figures["speedup"] = ratio(rates[name], rates[REFERENCE])
-    return {
-        column + end: value
-        for column, values in figures.items()
-        for end, value in zip(("", "_low", "_high"), values, strict=True)
-    }
+def _with_speed(row: LoaderRow, rates: dict[str, list[float]]) -> LoaderRow:
+    own = rates[row.variant]
+    low, high = median_interval(own)
+    row = replace(row, rates=own, images_per_second=median(own))
+    row = replace(row, images_per_second_low=low, images_per_second_high=high)
+    if REFERENCE not in rates:
+        return row
+    gain = ratio(own, rates[REFERENCE])
+    return replace(row, speedup=gain.value, speedup_low=gain.low, speedup_high=gain.high)

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -19,21 +20,21 @@ import torch
 from torch.utils.data import default_collate
 
 from ...base.errors import reason
-from ...base.events import Record
 from ...base.forks import die_with_parent
-from ...metrics.timing import interleaved_ms
+from ...base.steps import Record
+from ...metrics.timing import Laps, interleaved_ms, timed_rounds
 from ...pipeline import Loader, Normalized
-from ..specs import Frozen
-from .material import Material
+from ...runs.spec import Frozen
+from .images import ImageSet
 from .spec import torchrun_place
-from .variants import Variant
+from .variants import LoaderVariant
 
 _LEAST_IMAGES, _BATCHES_A_WORKER = 64, 2  # in one timed pass
 _PATIENCE = timedelta(hours=1)
 
 
-class Plan(Frozen):
-    material: Material
+class TimingPlan(Frozen):
+    image_set: ImageSet
     variants: list[str]
     task: str
     size: int
@@ -49,7 +50,7 @@ class Plan(Frozen):
         return self.instances * step * max(_BATCHES_A_WORKER, -(-_LEAST_IMAGES // step))
 
 
-class Team:
+class Instances:
     """Instances that meet through a torch.distributed store."""
 
     def __init__(self, store: Any = None, rank: int = 0, size: int = 1) -> None:
@@ -57,7 +58,7 @@ class Team:
         self.others: list[Any] = []  # the processes of the other instances, if we started them
 
     @classmethod
-    def of_torchrun(cls) -> "Team | None":
+    def of_torchrun(cls) -> "Instances | None":
         if not torchrun_place():
             return None
         store, rank, size = next(torch.distributed.rendezvous("env://", timeout=_PATIENCE))
@@ -108,9 +109,9 @@ def one_thread() -> None:
 
 
 @contextmanager
-def local_team(size: int) -> Iterator[Team]:
+def local_instances(size: int) -> Iterator[Instances]:
     if size == 1:
-        yield Team()
+        yield Instances()
         return
     with tempfile.TemporaryDirectory() as folder:
         path = str(Path(folder, "store"))
@@ -118,25 +119,25 @@ def local_team(size: int) -> Iterator[Team]:
         try:
             for process in others:
                 process.start()
-            (team := _team_at(path, 0, size)).others = others
-            yield team
-            team.gathered()
+            (instances := _instances_at(path, 0, size)).others = others
+            yield instances
+            instances.gathered()
         finally:
             for process in others:
                 process.kill()
 
 
-def timed_passes(plan: Plan, team: Team) -> Iterator[dict[str, float]]:
+def timed_passes(plan: TimingPlan, instances: Instances) -> Iterator[dict[str, float]]:
     """For each round, each variant's milliseconds for a pass, on the slowest instance."""
     one_thread()
-    normalize, spent = Normalized().to(device()), dict[str, float]()
+    normalize = Normalized().to(device())
     loaders = {
         name: Loader(
-            Variant(name, plan.material, plan.task, plan.size, plan.images),
+            LoaderVariant(name, plan.image_set, plan.task, plan.size, plan.images),
             plan.batch_size,
             workers=plan.workers,
             shuffle=True,
-            rank=team.rank,
+            rank=instances.rank,
             world_size=plan.instances,
             device=device(),
             multiprocessing_context=_context(),
@@ -145,20 +146,18 @@ def timed_passes(plan: Plan, team: Team) -> Iterator[dict[str, float]]:
     }
 
     def one_pass(name: str, _: int) -> None:
-        team.gathered()
-        start = time.perf_counter()
         for images, _ in loaders[name]:
             _ready(normalize(images) if images.dtype == torch.uint8 else images)
-        spent[name] = max(team.gathered(1000 * (time.perf_counter() - start)))
 
-    for number in range(1 + plan.rounds):
-        interleaved_ms({name: partial(one_pass, name) for name in loaders}, 1, seed=number)
-        if number:  # the first starts the workers
-            yield dict(spent)
+    calls = {name: partial(one_pass, name) for name in loaders}
+    rounds = timed_rounds(calls, before=lambda name, number: instances.gathered())
+    for own in islice(rounds, 1, 1 + plan.rounds):  # the first starts the workers
+        everyone = instances.gathered(own)
+        yield {name: max(one[name][0] for one in everyone) for name in own}
 
 
 def stage_columns(
-    variants: dict[str, Variant], batch_size: int, rounds: int = 3
+    variants: dict[str, LoaderVariant], batch_size: int, rounds: int = 3
 ) -> dict[str, Record]:
     """Each stage's milliseconds an image on one core: its median over whole batches."""
     one_thread()
@@ -168,26 +167,24 @@ def stage_columns(
     order = random.Random(0).sample(range(count), count)
 
     def one_batch(name: str, number: int) -> None:
-        variant, spent, images = variants[name], defaultdict[str, float](float), []
-
-        def timed(stage: str, call: Any, value: Any) -> Any:
-            start, result = time.perf_counter(), call(value)
-            spent[stage] += time.perf_counter() - start
-            return result
-
+        images, laps = [], Laps()
         for index in range(number * batch_size, (number + 1) * batch_size):
             value = order[index % len(order)]
-            for stage, call in variant.stages.items():
-                value = timed(stage, call, value)
+            for stage, call in variants[name].stages.items():
+                value = call(value)
+                laps.mark(stage)
             images.append(value)
-        batch = timed("collate_ms", default_collate, images)
+        batch = default_collate(images)
+        laps.mark("collate_ms")
         sizes[name] = batch.nbytes
         if device().type == "cuda":
-            batch = timed("copy_ms", lambda one: _ready(one.pin_memory().to(device())), batch)
+            batch = _ready(batch.pin_memory().to(device()))
+            laps.mark("copy_ms")
         if batch.dtype == torch.uint8:
-            timed("normalize_ms", lambda one: _ready(normalize(one)), batch)
-        for stage, seconds in spent.items():
-            ms[name][stage].append(1000 * seconds / batch_size)
+            _ready(normalize(batch))
+            laps.mark("normalize_ms")
+        for stage, spent in laps.ms.items():
+            ms[name][stage].append(spent / batch_size)
 
     rounds = max(rounds, _LEAST_IMAGES // batch_size)
     interleaved_ms({name: partial(one_batch, name) for name in variants}, rounds)
@@ -213,12 +210,12 @@ def _context() -> Any:
     return context
 
 
-def _team_at(path: str, rank: int, size: int) -> Team:
+def _instances_at(path: str, rank: int, size: int) -> Instances:
     (store := torch.distributed.FileStore(path, -1)).set_timeout(timedelta(minutes=10))
-    return Team(store, rank, size)
+    return Instances(store, rank, size)
 
 
 def _follow(path: str, rank: int, size: int) -> None:
     die_with_parent()
     os.environ["LOCAL_RANK"] = str(rank)
-    _team_at(path, rank, size).follow()
+    _instances_at(path, rank, size).follow()

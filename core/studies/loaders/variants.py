@@ -16,18 +16,18 @@ from ...base.errors import UnsupportedError
 from ...pipeline import EvalTransform, TrainTransform
 from ...pipeline.normalize import MEAN, STD
 from ...sources.opening import open_spec
-from .columns import REFERENCE, VIDEO
-from .material import Material
+from . import REFERENCE, VIDEO
+from .images import ImageSet
 
 Stage = Callable[[Any], Any]
 
 
-class Variant:
-    """`length` samples, spread over the material. Its `stages` lead from an index to a tensor."""
+class LoaderVariant:
+    """`length` samples, spread over the images. Its `stages` lead from an index to a tensor."""
 
-    def __init__(self, name: str, material: Material, task: str, size: int, length: int) -> None:
-        self._labels, self._length = material.labels, length
-        self.stages: dict[str, Stage] = {"read_ms": partial(_read, material.files)}
+    def __init__(self, name: str, images: ImageSet, task: str, size: int, length: int) -> None:
+        self._labels, self._length = images.labels, length
+        self.stages: dict[str, Stage] = {"read_ms": partial(_read, images.files)}
         if name.startswith("torchvision"):
             self.stages |= _torchvision(name == REFERENCE, task, size)
             return
@@ -39,10 +39,10 @@ class Variant:
         self.stages |= {"decode_ms": ours.decode, "resize_ms": ours.resize}
         self.stages["normalize_ms"] = ours.finish
         if name == VIDEO:
-            if material.video is None:
-                raise UnsupportedError(material.why_no_video)
-            (source := open_spec(material.video)).close()
-            self.stages["read_ms"] = material.frames.__getitem__
+            if images.video is None:
+                raise UnsupportedError(images.why_no_video)
+            (source := open_spec(images.video)).close()
+            self.stages["read_ms"] = images.frames.__getitem__
             self.stages["decode_ms"] = transforms.Compose([source.__getitem__, ours.decode])
 
     def __len__(self) -> int:

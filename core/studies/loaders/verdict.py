@@ -1,93 +1,97 @@
 """Which loader wins, in words and as code."""
 
-from ...base.events import Record
-from ...base.text import counted, times
-from ..columns import ok_rows
-from .columns import REFERENCE, SETTING, STAGES, VIDEO
+from ...base.text import times
+from ...metrics.intervals import Ratio
+from ...runs.rows import ok_rows
+from . import REFERENCE, VIDEO
+from .rows import SETTING, STAGES, LoaderRow
+from .spec import LoadersSpec
 
 LEAST_AGREEMENT = 0.98
+_WRAP_MODEL = "model = Normalized(model)  # yours, which now takes uint8 batches"
 _NARROWING = ("camera", "episode", "view")
 
 
-def setting_label(row: Record) -> str:
-    instances = f", {row['instances']} instances" * (row["instances"] > 1)
-    return f"{counted(row['workers'], 'worker')}, batches of {row['batch_size']}{instances}"
-
-
-def winner(rows: list[Record]) -> Record | None:
+def winner(rows: list[LoaderRow]) -> LoaderRow | None:
     """The fastest whose tensors the model can hardly tell from the reference's."""
-    faithful = [row for row in ok_rows(rows) if (row["agreement"] or 1) >= LEAST_AGREEMENT]
-    return max(faithful or ok_rows(rows), key=lambda row: row["images_per_second"], default=None)
+    faithful = [row for row in ok_rows(rows) if (row.agreement or 1) >= LEAST_AGREEMENT]
+    return max(faithful or ok_rows(rows), key=lambda row: row.images_per_second, default=None)
 
 
-def loaders_verdict(rows: list[Record]) -> list[str]:
+def loaders_verdict(rows: list[LoaderRow]) -> list[str]:
     if (best := winner(rows)) is None:
         return []
-    text = (
-        f"Use {best['variant']} with {setting_label(best)}: "
-        f"{best['images_per_second']:,.0f} images a second"
-    )
-    if best["speedup"] and best["variant"] != REFERENCE:
-        is_tie = best["speedup_low"] <= 1
-        text += f", {'no clear gain over' if is_tie else times(best['speedup']) + ' as many as'}"
+    text = f"Use {best.variant} with {best.setting}: {best.images_per_second:,.0f} images a second"
+    if best.speedup and best.variant != REFERENCE:
+        is_tie = best.interval("speedup").side() <= 0
+        text += f", {'no clear gain over' if is_tie else times(best.speedup) + ' as many as'}"
         text += f" {REFERENCE}"
-    if not best["max_error"]:
+    if not best.max_error:
         text += ", with the same tensors"
-    elif best["agreement"] is None:
-        text += f", with pixels {best['mean_error']:.1f} levels off on average"
+    elif best.agreement is None:
+        text += f", with pixels {best.mean_error:.1f} levels off on average"
     else:
-        text += f", with an agreement of {best['agreement']:.3f}"
+        text += f", with an agreement of {best.agreement:.3f}"
     stage = max(STAGES, key=lambda name: best[name] or 0)
     share = best[stage] / sum(best[name] or 0 for name in STAGES)
     details = [f"Its slowest stage is {STAGES[stage].lower()}, with {share:.0%} of the time."]
     others = [row for row in ok_rows(rows) if row is not best]
     ties = [
-        row["variant"]
+        row.variant
         for row in others
         if all(row[key] == best[key] for key in SETTING)
-        and row["images_per_second"] <= best["images_per_second"]
-        and row["images_per_second_high"] >= best["images_per_second_low"]
+        and row.images_per_second <= best.images_per_second
+        and _lead(best, row).side() == 0
     ]
-    details += [f"Within the noise it ties with {' and '.join(ties)}."] * bool(ties)
-    if faster := [row for row in others if row["images_per_second"] > best["images_per_second"]]:
+    if ties:
+        details.append(f"Within the noise it ties with {' and '.join(ties)}.")
+    if faster := [row for row in others if row.images_per_second > best.images_per_second]:
         details.append(
-            f"{faster[0]['variant']} is faster, but its agreement of {faster[0]['agreement']:.3f} "
+            f"{faster[0].variant} is faster, but its agreement of {faster[0].agreement:.3f} "
             f"is below {LEAST_AGREEMENT}."
         )
     return [f"{text}.", " ".join(details)]
 
 
-def loader_code(row: Record, spec: Record, are_own_files: bool) -> str:
+def _lead(best: LoaderRow, row: LoaderRow) -> Ratio:
+    ours, theirs = best.interval("images_per_second"), row.interval("images_per_second")
+    return Ratio(ours.value / theirs.value, ours.low / theirs.high, ours.high / theirs.low)
+
+
+def loader_code(row: LoaderRow, spec: LoadersSpec, are_own_files: bool) -> str:
     """Python that builds that row's loader on the whole source."""
-    name, is_train, size = row["variant"], spec["task"] == "train", spec["size"]
-    source = spec["source"] or {"location": "PATH/TO/IMAGES"}
+    name, is_train, size = row.variant, spec.task == "train", spec.size
+    source = spec.source.model_dump() if spec.source else {"location": "PATH/TO/IMAGES"}
     where = [repr(source["location"]), "transform"]
     where += [f"{key}={source[key]!r}" for key in _NARROWING if source.get(key) is not None]
     remarks = []
-    if name == VIDEO and (are_own_files or not spec["source"]):
+    if name == VIDEO and (are_own_files or not spec.source):
         where, remarks = (
             ["'PATH/TO/VIDEO'", "transform"],
             ["# framegauge transcode makes the video."],
         )
-    elif name != VIDEO and spec["source"] and not are_own_files:
+    elif name != VIDEO and spec.source and not are_own_files:
         where, remarks = ["'PATH/TO/JPEGS'", "transform"], ["# framegauge extract makes the JPEGs."]
     is_narrow, ours = (
         name in ("fast-uint8", VIDEO),
         "TrainTransform" if is_train else "EvalTransform",
     )
-    imports = ["ImageDataset", "Loader", *["Normalized"] * is_narrow]
+    imports = ["ImageDataset", "Loader", *(["Normalized"] if is_narrow else [])]
     if name.startswith("torchvision"):
         head, decode, transform = _torchvision_code(name == REFERENCE, is_train, size)
         remarks = ["def decode(data):", f"    return {decode}", "", *remarks]
     else:
         mode = "exact" if name == "exact" else "fast"
-        head, imports = ["import torch"] * is_narrow, sorted([*imports, ours])
-        transform = f"{ours}({size}, mode={mode!r}{', dtype=torch.uint8' * is_narrow})"
-    options = f"batch_size={row['batch_size']}, workers={row['workers']}"
-    options += ", shuffle=True, drop_remainder=True" * is_train
-    options += ", skip_unreadable=True" * (not name.startswith("torchvision"))
-    remarks += [f"# Start {row['instances']} instances with torchrun."] * (row["instances"] > 1)
-    if row["workers"]:  # as on Windows and macOS, and from Python 3.14 on Linux too
+        head, imports = ["import torch"] if is_narrow else [], sorted([*imports, ours])
+        transform = f"{ours}({size}, mode={mode!r}{', dtype=torch.uint8' if is_narrow else ''})"
+    options = f"batch_size={row.batch_size}, workers={row.workers}"
+    if is_train:
+        options += ", shuffle=True, drop_remainder=True"
+    if not name.startswith("torchvision"):
+        options += ", skip_unreadable=True"
+    if row.instances > 1:
+        remarks.append(f"# Start {row.instances} instances with torchrun.")
+    if row.workers:  # as on Windows and macOS, and from Python 3.14 on Linux too
         remarks.append('# Workers import this script: train under `if __name__ == "__main__":`.')
     return "\n".join(
         [
@@ -98,7 +102,7 @@ def loader_code(row: Record, spec: Record, are_own_files: bool) -> str:
             f"transform = {transform}",
             f"dataset = ImageDataset({', '.join(where)})",
             f"loader = Loader(dataset, {options})",
-            *["model = Normalized(model)  # yours, which now takes uint8 batches"] * is_narrow,
+            *([_WRAP_MODEL] if is_narrow else []),
         ]
     )
 

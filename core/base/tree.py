@@ -1,0 +1,70 @@
+"""Trees of files: what they hold, and that nothing is written into a user's."""
+
+import os
+import posixpath
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from .errors import FramegaugeError, reason
+from .paths import is_litter_name
+
+Entries = list[os.DirEntry[str]]
+
+
+def walk(
+    root: Path,
+    places: list[Path] | None = None,
+    enters: Callable[[str, os.DirEntry[str]], bool] | None = None,
+) -> Iterator[tuple[str, Entries]]:
+    """Each folder's relative name and its files, without hidden ones and litter.
+
+    With `places`, linked folders are entered, and where they really lie is added to it. A link
+    that is not entered, since it leads in a circle or there are no `places`, counts as a file.
+    """
+    if not root.is_dir():
+        raise FramegaugeError(f"{root} {'is not a folder' if root.exists() else 'does not exist'}.")
+    waiting = [("", str(root))]
+    while waiting:
+        relative, path = waiting.pop()
+        try:
+            with os.scandir(path) as listing:
+                entries = [entry for entry in listing if not is_litter_name(entry.name)]
+        except OSError as error:
+            raise FramegaugeError(f"{path} cannot be read: {reason(error)}.") from error
+        files = []
+        for entry in entries:
+            if not _is_folder(entry) or (entry.is_symlink() and not _follows(entry, places)):
+                files.append(entry)
+            elif enters is None or enters(posixpath.join(relative, entry.name), entry):
+                waiting.append((posixpath.join(relative, entry.name), entry.path))
+        yield relative, files
+
+
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_dir()
+    except OSError:  # a link to itself
+        return False
+
+
+def _follows(link: os.DirEntry[str], places: list[Path] | None) -> bool:
+    real = Path(link.path).resolve()
+    if places is None or real in places or Path(link.path).parent.resolve().is_relative_to(real):
+        return False
+    places.append(real)
+    return True
+
+
+def names_in(root: Path, places: list[Path] | None = None) -> list[str]:
+    """The relative path of every file that `walk` finds, with forward slashes."""
+    found = walk(root, places)
+    return [posixpath.join(folder, file.name) for folder, files in found for file in files]
+
+
+def refuse_overlap(out: Path, sources: Iterable[Path], names: Iterable[str] | None = None) -> None:
+    """Raises if writing `out` would change a source. `names` limits that to those files in it."""
+    real = out.resolve()
+    touched = {real, *real.parents, *(real / name for name in names or ())}
+    for source in map(Path.resolve, sources):
+        if source in touched or (names is None and source.is_relative_to(real)):
+            raise FramegaugeError(f"{out} overlaps the source {source}. Choose another place.")

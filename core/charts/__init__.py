@@ -1,1 +1,0 @@
-"""Charts shared by the pages and the HTML report."""

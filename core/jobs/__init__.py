@@ -1,0 +1,1 @@
+"""Work that writes files: datasets, their lists, and overlays."""

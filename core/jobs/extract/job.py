@@ -1,0 +1,149 @@
+"""Checks an extraction, and runs it."""
+
+import dataclasses
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Literal, overload
+
+from ...base.errors import FramegaugeError
+from ...base.paths import out_folder, user_path
+from ...base.text import human_bytes, human_duration
+from ...runs.events import Attempt, Event, Finding
+from ...sources.source import SourceSpec
+from ..runner.items import Item, run_items
+from ..runner.output import Output
+from ..runner.pools import pool_of
+from ..runner.results import JobResults
+from ..runner.rows import ClipRow
+from ..runner.spec import WORTH_AN_ESTIMATE_BYTES, Estimate, JobSpec
+from . import FLOW_METHODS, ExtractRequest, PictureOptions, Recipe
+from .costs import AS_VIDEO, estimates
+from .pictures import extract_clip
+from .videos import Videos, stem_of, videos_in
+
+
+class ExtractSpec(JobSpec):
+    kind: Literal["extract"] = "extract"
+    source: SourceSpec  # with its path as the location
+    recipe: Recipe
+    as_video: Estimate | None = None
+
+    @property
+    def title(self) -> str:
+        flow = f" and {FLOW_METHODS[self.recipe.flow]} flow" if self.recipe.flow else ""
+        return f"{self.name} to frames{flow}"
+
+    @property
+    def source_paths(self) -> list[Path]:
+        return [Path(self.source.location)]
+
+    @property
+    def output(self) -> Output:
+        job = {"kind": self.kind, "source": str(Path(self.source.location).resolve())}
+        return Output(self.out, job, dataclasses.asdict(self.recipe))
+
+    @property
+    def costs(self) -> list[str]:
+        if (video := self.as_video) is None:
+            return super().costs
+        return [
+            *super().costs,
+            f"As video ({AS_VIDEO.label}) they would take roughly {human_duration(video.seconds)} "
+            f"and {human_bytes(video.bytes)}.",
+        ]
+
+
+class ExtractResults(JobResults[ExtractSpec]):
+    spec_type = ExtractSpec
+
+
+def _size_wh(size: str | Sequence[int] | None) -> tuple[int, int] | None:
+    sides = re.split(r"\s*[x×X*,]\s*", size.strip()) if isinstance(size, str) else size
+    if sides is None:
+        return None
+    if len(sides) != 2 or not all(str(side).isdecimal() for side in sides):
+        raise FramegaugeError(f"size is {size!r}; give width and height, such as 340x256.")
+    return int(sides[0]), int(sides[1])
+
+
+def plan(request: ExtractRequest, with_costs: bool = False) -> ExtractSpec:
+    recipe = Recipe(size=_size_wh(request.size), **request.values(PictureOptions))
+    if not os.fspath(request.source).strip():
+        raise FramegaugeError("Name a folder of videos.")
+    root, folder, pool = user_path(request.source), out_folder(request.out), pool_of(request)
+    videos = videos_in(root)
+    _refuse_clashes(videos)
+    spec = ExtractSpec(
+        name=root.name, source=SourceSpec(location=str(root)), out=folder, recipe=recipe
+    )
+    spec.output.check(videos.places)
+    _refuse_dropping_flow(spec)
+    pool = pool.at_most(len(videos.names))
+    frames = video = None
+    if with_costs or sum(videos.sizes) > WORTH_AN_ESTIMATE_BYTES:
+        frames, video = estimates(videos, recipe, folder, pool.workers, with_costs)
+    warnings = (*videos.notes, *spec.output.change_notes())
+    return spec.model_copy(
+        update={"pool": pool, "estimate": frames, "as_video": video, "warnings": warnings}
+    )
+
+
+def run(spec: ExtractSpec, attempt: Attempt[ClipRow]) -> Iterator[Event]:
+    videos, output = videos_in(Path(spec.source.location)), spec.output
+    _refuse_clashes(videos)
+    _refuse_dropping_flow(spec)  # another job may have written there since the launch
+    yield Finding({"notes": [note for note in output.change_notes() if note not in spec.warnings]})
+    with output.claimed():
+        yield from run_items(_Items(videos, spec.recipe), output, spec.pool, attempt.finished)
+
+
+class _Items(Sequence[Item]):
+    """Made when they are asked for, which keeps a plan of 300,000 small."""
+
+    def __init__(self, videos: Videos, recipe: Recipe) -> None:
+        self._root, self._names, self._recipe = str(videos.root), videos.names, recipe
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    @overload
+    def __getitem__(self, index: int) -> Item: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Item]: ...
+
+    def __getitem__(self, index: int | slice) -> Item | Sequence[Item]:
+        if isinstance(index, slice):
+            return [self[one] for one in range(len(self))[index]]
+        name = self._names[index]
+        video = f"{self._root}/{name}"
+        return Item(stem_of(name), partial(extract_clip, video, self._recipe), (video,))
+
+
+def _refuse_dropping_flow(spec: ExtractSpec) -> None:
+    if (change := spec.output.changed_settings().get("flow")) and not spec.recipe.flow:
+        raise FramegaugeError(
+            f"{spec.out} holds {change[0]} flow, which these settings would drop. Add "
+            f"--flow {change[0]}, or choose a new folder."
+        )
+
+
+def _refuse_clashes(videos: Videos) -> None:
+    """A clip's folder is published whole, over whatever has its name."""
+    taken: dict[str, str] = {}
+    for name in videos.names:
+        if (first := taken.setdefault(stem_of(name).casefold(), name)) != name:
+            raise FramegaugeError(
+                f"{videos.root / first} and {name} would both become {stem_of(name)}. Rename one."
+            )
+    for folder in {name.rpartition("/")[0].casefold() for name in videos.names}:
+        while folder:
+            if folder in taken:
+                raise FramegaugeError(
+                    f"{videos.root / taken[folder]} would become a folder where other clips "
+                    "belong. Rename it."
+                )
+            folder = folder.rpartition("/")[0]

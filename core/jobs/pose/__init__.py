@@ -1,0 +1,33 @@
+"""`pose`: the people in photos. It is a direct call, and never waits behind a run."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated
+
+from ...base.options import Argument, Location, Option
+from ...models.options import (
+    FP32,
+    JOINT_THRESHOLD,
+    CocoLabels,
+    Licence,
+    ModelOptions,
+    Precision,
+    Thresholds,
+)
+from ...sources.options import AllFrames, Selection
+
+
+@dataclass(frozen=True)
+class PoseRequest(Selection, Licence, ModelOptions, Thresholds):
+    images: Annotated[
+        Location | Sequence[Location], Argument("Photos, or any other source.", "IMAGE…")
+    ]
+    _: KW_ONLY
+    model: Annotated[Location | None, Option("Default: the best that can be had.", "M")] = None
+    precision: Precision = FP32
+    out: Annotated[Location | None, Option("For overlays, COCO JSON and CSV.", "DIR")] = None
+    joint_threshold: Annotated[float, Option("Less sure joints are not drawn.", within=(0, 1))] = (
+        JOINT_THRESHOLD
+    )
+    labels: CocoLabels = None
+    frames: AllFrames = None

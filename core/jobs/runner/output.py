@@ -1,0 +1,204 @@
+"""The folder that a job writes to, and its ledger of what is finished."""
+
+import json
+import os
+import shutil
+import uuid
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from filelock import FileLock, Timeout
+
+from ...base.atomic import publishing, remove
+from ...base.errors import FramegaugeError, reason
+from ...base.paths import is_litter
+from ...base.steps import Record
+from ...base.tree import refuse_overlap
+from ...base.workspace import disk_bytes
+from .rows import ClipRow
+
+LEDGER = ".framegauge"
+FORMAT_VERSION = 1
+_DONE = "done.jsonl"
+
+
+class Output:
+    """Belongs to one job: the same job may go on in it, and no other may touch it."""
+
+    def __init__(self, folder: Path, job: Record, settings: Record | None = None) -> None:
+        """Unlike the `job`, its `settings` may change, and then everything is made again."""
+        self.folder, self._ledger = folder, folder / LEDGER
+        self.drafts = self._ledger / "drafts" / uuid.uuid4().hex[:8]
+        self._job, self._settings = json.loads(
+            json.dumps([{"version": FORMAT_VERSION, **job}, settings or {}])
+        )
+        self._entries: dict[str, bytes] = {}  # unparsed, which takes a third of the memory
+
+    def changed_settings(self) -> dict[str, tuple[object, object]]:
+        """By name, what the last job here had and what this one has."""
+        before = (self._owner() or {}).get("settings", self._settings)
+        pairs = {name: (before.get(name), value) for name, value in self._settings.items()}
+        return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
+
+    def change_notes(self) -> list[str]:
+        changes = ", ".join(
+            f"{name.replace('_', '-')} was {'not set' if old is None else old}"
+            for name, (old, _) in self.changed_settings().items()
+        )
+        note = f"{self.folder} was written with other settings ({changes}), so it is made again."
+        return [note] if changes else []
+
+    def check(self, sources: Sequence[Path]) -> None:
+        refuse_overlap(self.folder, sources)
+        real = self.folder.resolve()
+        nearest = next(one for one in (real, *real.parents) if os.path.exists(one))  # noqa: PTH110
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            raise FramegaugeError(
+                f"{self.folder} cannot be made: {nearest} is no folder that you can write to."
+            )
+        try:
+            held = [one.name for one in self.folder.iterdir()] if self.folder.exists() else []
+        except OSError as error:
+            raise FramegaugeError(f"{self.folder} cannot be used: {reason(error)}.") from error
+        if (owner := self._owner()) and owner["job"] != self._job:
+            raise FramegaugeError(
+                f"{self.folder} holds the output of another job or settings. Choose a new folder."
+            )
+        if owner is None and (
+            others := [name for name in held if name == ".git" or not is_litter(name)]
+        ):
+            raise FramegaugeError(
+                f"{self.folder} already holds {others[0]}. Choose a new or empty folder."
+            )
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        self._ledger.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self._ledger / "lock").acquire(timeout=5)
+        except Timeout as error:
+            raise FramegaugeError(f"Another job is writing to {self.folder}.") from error
+        with lock:
+            self.check([])
+            self._clear_drafts()
+            with publishing(self._ledger / "job.json") as draft:
+                record = {"job": self._job, "settings": self._settings}
+                draft.write_text(json.dumps(record), encoding="utf-8")
+            self._read_entries()
+            self.drafts.mkdir(parents=True)
+            try:
+                yield
+            finally:
+                self._clear_drafts()
+
+    def finished(self, name: str, stamp: str) -> ClipRow | None:
+        """Its row, if it was made from the same input and is still whole."""
+        with suppress(OSError, KeyError):
+            entry, path = json.loads(self._entries[name]), self.folder / name
+            is_whole = path.exists() and disk_bytes(path) == entry["row"]["bytes"]
+            if is_whole and entry["stamp"] == [stamp, self._settings_stamp]:
+                return ClipRow.from_records(entry["row"], entry["row"])
+        return None
+
+    def publish(self, draft: Path, name: str, stamp: str, row: ClipRow) -> list[str]:
+        """Returns what the user should know."""
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        notes = self.withdraw(name)
+        draft.replace(path)
+        draft.parent.rmdir()
+        seal = {"stamp": [stamp, self._settings_stamp], "changed_ns": path.stat().st_mtime_ns}
+        values = (row.record() | row.sample_record()).items()
+        known = {key: value for key, value in values if value is not None}
+        self._append({"name": name, **seal, "newest_ns": _newest_ns(path), "row": known})
+        return notes
+
+    def has_made(self, name: str) -> bool:
+        return name in self._entries and "row" in json.loads(self._entries[name])
+
+    def withdraw(self, name: str) -> list[str]:
+        """An output goes at once, never file by file. One that somebody added to is only moved."""
+        path, entry = self.folder / name, json.loads(self._entries.get(name, b"{}"))
+        if not os.path.lexists(path):
+            return []
+        if entry:  # a kill from here on must not leave it standing
+            self._append({"name": name, "newest_ns": entry.get("newest_ns", 0)})
+        if _newest_ns(path) <= entry.get("newest_ns", 0):
+            remove(path.replace(self.drafts / uuid.uuid4().hex))
+            return []
+        kept = self._ledger / "replaced" / self.drafts.name / name
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        path.replace(kept)
+        return [f"{path} had changes that this job did not make. They are kept in {kept}."]
+
+    @property
+    def _settings_stamp(self) -> int:
+        return zlib.crc32(json.dumps(self._settings, sort_keys=True).encode())
+
+    def _owner(self) -> Record | None:
+        path = self._ledger / "job.json"
+        try:
+            record = json.loads(path.read_bytes())
+            return {"job": dict(record["job"]), "settings": dict(record["settings"])}
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise FramegaugeError(f"{path} is damaged: {reason(error)}.") from error
+
+    def _append(self, entry: Record) -> None:
+        line = json.dumps(entry, separators=(",", ":")).encode()
+        with (self._ledger / _DONE).open("ab") as file:
+            file.write(b"\n" + line)  # the break comes first, in case the last line was cut off
+        self._entries[entry["name"]] = line
+
+    def _read_entries(self) -> None:
+        self._entries = {entry["name"]: line for entry, line in _entries_in(self.folder)}
+
+    def _clear_drafts(self) -> None:
+        # A cluster's worker may still be writing there; it stops when its folder is gone.
+        shutil.rmtree(self.drafts.parent, ignore_errors=True)
+
+
+class Made(NamedTuple):
+    changed_ns: int  # a folder that still has this time has neither gained nor lost a file
+    is_current: bool  # else it was made with earlier settings
+    values: tuple[Any, ...]
+
+
+def job_in(folder: Path) -> Record:
+    """What says which job wrote to the folder; empty if none did."""
+    return dict((Output(folder, {})._owner() or {}).get("job", {}))
+
+
+def made_in(folder: Path, kind: str, columns: Sequence[str]) -> tuple[Record, dict[str, Made]]:
+    """The settings of that kind of job in `folder`, and those columns of its outputs."""
+    owner = Output(folder, {})._owner()
+    if not owner or owner["job"].get("kind") != kind:
+        return {}, {}
+    current, made = Output(folder, {}, owner["settings"])._settings_stamp, {}
+    for entry, _ in _entries_in(folder):
+        if row := entry.get("row"):
+            values = tuple(map(row.get, columns))
+            made[entry["name"]] = Made(entry["changed_ns"], entry["stamp"][1] == current, values)
+        else:
+            made.pop(entry["name"], None)
+    return owner["settings"], made
+
+
+def _newest_ns(path: Path) -> int:
+    if not path.is_dir():
+        return path.lstat().st_mtime_ns
+    with os.scandir(path) as files:
+        return max((file.stat(follow_symlinks=False).st_mtime_ns for file in files), default=0)
+
+
+def _entries_in(folder: Path) -> Iterator[tuple[Record, bytes]]:
+    """Oldest first. A line that a kill cut off counts for nothing."""
+    with suppress(FileNotFoundError), (folder / LEDGER / _DONE).open("rb") as file:
+        for line in file:
+            with suppress(ValueError):
+                if isinstance(entry := json.loads(line), dict) and "name" in entry:
+                    yield entry, line

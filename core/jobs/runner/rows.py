@@ -1,0 +1,39 @@
+"""A job's rows: one for each clip, and for any other file that failed."""
+
+from dataclasses import dataclass
+
+from ...base.text import human_bytes
+from ...runs.rows import Measure, Row, column, samples
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClipRow(Row):
+    # fmt: off
+    item: str = column()  # the output's name within the job's folder
+    status: str = column()
+    error: str | None = column()
+    skipped: bool = column()  # since it was there already
+    path: str = column()
+    frames: int | None = column(Measure("Frames", "", ",d", "Written.", brief="frames"))
+    source_bytes: int = column()
+    bytes: int = column(Measure("Size", "bytes", ",.0f",
+        "What the frames take on disk.", rank=-1, brief="size"))
+    flow_frames: int | None = column(Measure("Flow pairs", "", ",d",
+        "Of x and y pictures.", brief="flow pairs"))
+    boxes: int | None = column(Measure("Boxes", "", ",d", "In the labels.", brief="boxes"))
+    psnr: float | None = column(Measure("PSNR", "dB", ".1f",
+        "Of four frames, against the source.", better="higher", brief="PSNR dB"))
+    depth_rmse: float | None = column(Measure("Depth RMSE", "depth units", ".2f",
+        "Where the source has a reading.", brief="depth RMSE"))
+    notes: list[str] | None = column()
+    seconds: float = column()
+    # fmt: on
+    source: str | None = samples("source", lambda: None)  # where names alone could clash
+
+    @property
+    def label(self) -> str:
+        return self.item
+
+    @property
+    def gist(self) -> str:
+        return "skipped" if self.skipped else human_bytes(self.bytes)

@@ -1,0 +1,114 @@
+"""The files of a YOLO dataset: each clip's images and labels, and data.yaml."""
+
+import json
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+
+from ...base.atomic import publish
+from ...base.errors import FramegaugeError
+from ...base.paths import is_litter
+from ...base.text import counted
+from ...sonar.recording import Recording
+from ...sources.sonar import Part, SonarSource
+from ...sources.source import SourceSpec
+from ...video.stills import still_name
+from ..runner.items import Item
+from ..runner.rows import ClipRow
+
+DATA_YAML = "data.yaml"
+_VAL_SHARE = 0.2
+
+
+class Clip(NamedTuple):
+    name: str
+    spec: SourceSpec
+    part: Part
+    quality: int | None
+    pixels: int  # of a frame
+
+    def opened(self, **changes: Any) -> SonarSource:
+        spec = self.spec.model_copy(update=changes)
+        return SonarSource(Recording(Path(spec.location)), spec, [self.part])
+
+    def encoded(self, source: SonarSource, index: int) -> tuple[str, np.ndarray]:
+        # Full colour resolution: the three channels are not a photo's, and none may be halved.
+        jpeg = [cv2.IMWRITE_JPEG_QUALITY, self.quality or 0]
+        jpeg += [cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
+        suffix, options = (".jpg", jpeg) if self.quality else (".png", [])
+        pixels = cv2.cvtColor(source[index], cv2.COLOR_RGB2BGR)
+        return still_name(source.window[index], suffix), cv2.imencode(suffix, pixels, options)[1]
+
+    def write_images(self, folder: Path) -> ClipRow:
+        cv2.setNumThreads(1)
+        folder.mkdir()
+        with self.opened() as source:
+            boxes = {index: source.boxes(index) for index in range(len(source))}
+            wanted = [index for index in boxes if boxes[index] is not None or not source.clip]
+            for index in wanted:
+                name, content = self.encoded(source, index)
+                (folder / name).write_bytes(content.data)
+            notes, gaps = source.notes(), len(source) - len(wanted)
+        if gaps:
+            notes.append(f"{self.name} leaves out {counted(gaps, 'unlabelled frame')}.")
+        count = sum(len(found) for found in boxes.values() if found is not None)
+        row = ClipRow(frames=len(wanted), notes=notes, source=str(source.path.resolve()))
+        return replace(row, boxes=count) if source.clip else row
+
+    def write_labels(self, folder: Path) -> None:
+        folder.mkdir()
+        with self.opened() as source, suppress(FramegaugeError):  # the images' row has the cause
+            for index, number in enumerate(source.window):
+                if (boxes := source.boxes(index)) is not None:
+                    shares = boxes / np.tile((source.width, source.height), 2)
+                    lines = [
+                        f"0 {(x0 + x1) / 2:.6f} {(y0 + y1) / 2:.6f} {x1 - x0:.6f} {y1 - y0:.6f}\n"
+                        for x0, y0, x1, y1 in shares
+                    ]
+                    (folder / still_name(number, ".txt")).write_bytes("".join(lines).encode())
+
+    def items(self) -> list[Item]:
+        frames, labelled = self.part
+        inputs = [Path(self.spec.location), *filter(None, [self.spec.beams])]
+        inputs += [labelled.file] if labelled else []
+        recipe = repr((frames, labelled and labelled.size_wh))
+        images = Item(f"images/{self.name}", self.write_images, inputs, recipe=recipe)
+        labels = Item(f"labels/{self.name}", self.write_labels, inputs, True, recipe)
+        return [labels, images] if labelled else [images]
+
+
+def write_data_yaml(clips: list[Clip], out: Path) -> list[str]:
+    """Whole recordings are held out for val, since neighbouring frames are nearly the same."""
+    labelled = [clip for clip in clips if clip.part[1]]
+    recordings = list(dict.fromkeys(clip.spec.location for clip in labelled))
+    held_out = recordings[-max(1, round(_VAL_SHARE * len(recordings))) :]
+    val = [clip for clip in labelled if clip.spec.location in held_out]
+    splits = {
+        "train": [clip for clip in labelled if clip.spec.location not in held_out] or val,
+        "val": val,
+        "test": [clip for clip in clips if not clip.part[1]],
+    }
+    quoted = partial(json.dumps, ensure_ascii=False)  # JSON is YAML, and keeps names text
+    lines = [f"path: {quoted(str(out))}"]
+    lines += [
+        f"{split}: {quoted([f'images/{clip.name}' for clip in members])}"
+        for split, members in splits.items()
+        if members or split != "test"
+    ]
+    publish(out / DATA_YAML, "\n".join([*lines, "nc: 1", "names:", "  0: fish", ""]))
+    others = {path.name for path in (out / "images").iterdir()} - {clip.name for clip in clips}
+    notes = {
+        "One recording is labelled, so train and val are the same frames.": len(recordings) == 1,
+        "Frames without labels are listed under test: they are not known to be empty water.": bool(
+            splits["test"]
+        ),
+        f"{DATA_YAML} does not list {min(others, default='')}, from an earlier export.": any(
+            not is_litter(name) for name in others
+        ),
+    }
+    return [note for note, holds in notes.items() if holds]

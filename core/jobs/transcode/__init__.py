@@ -1,0 +1,26 @@
+"""`transcode`: a new dataset in another encoding. The source is only read."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated
+
+from ...base.options import LIST, Argument, Listed, Location, Option
+from ...sources.options import Fps, Sonar
+from ..runner import JobRequest, Out
+
+
+@dataclass(frozen=True)
+class TranscodeRequest(JobRequest, Sonar):
+    kind = "transcode"
+    source: Annotated[
+        Location, Argument("A LeRobot dataset, a tree of videos or image folders, or one clip.")
+    ]
+    out: Out
+    codec: Annotated[str, Option("As in `sweep`.", "C")]
+    _: KW_ONLY
+    pix_fmt: Annotated[str | None, Option("Default: yuv420p.", "P")] = None
+    gop: Annotated[int | str | None, Option("Default: 2.", "N")] = None
+    crf: Annotated[int | str | None, Option("Default: the encoder's.", "N")] = None
+    quality: Annotated[int | str | None, Option("For JPEG and WebP.", "N")] = None
+    speed: Annotated[int | str | None, Option("The encoder's preset.", "S")] = None
+    camera: Annotated[Listed, Option("Only these; the others are copied.", LIST)] = None
+    fps: Fps = None

@@ -1,0 +1,127 @@
+"""What a transcode has to write. In a tree, videos and folders of images become clips."""
+
+import posixpath
+import shutil
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from ...base.errors import FramegaugeError
+from ...base.images import IMAGE_SUFFIXES
+from ...base.paths import in_natural_order
+from ...base.tree import names_in
+from ...sonar.recording import SONAR_SUFFIXES, is_recording
+from ...sources.holders import Folder
+from ...sources.images import ImageSource
+from ...sources.lerobot.layout import INFO
+from ...sources.opening import open_spec
+from ...sources.source import FALLBACK_FPS, Source, SourceSpec
+from ...sources.video import VIDEO_SUFFIXES, VideoSource
+from ...video.depth import CODES, WHOLE, for_depth
+from ...video.encoding import Encoding
+from ..runner.items import Item
+from ..runner.rows import ClipRow
+from .convert import Clip, convert
+
+Opener = Callable[[], Clip]  # picklable: it runs in the process that does the work
+
+
+@dataclass
+class Plan:
+    encoding: Encoding
+    threads: int = 0  # for each encoder; 0 leaves it to the encoder
+    items: list[Item] = field(default_factory=list)
+    # Written once all else is, so that a half-made dataset cannot be mistaken for a whole one.
+    last: list[Item] = field(default_factory=list)
+    clips: list[Opener] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    def encode(self, name: str, opener: Opener, inputs: list[Path]) -> None:
+        self.clips.append(opener)
+        self.items.append(
+            Item(name, partial(_encoded, opener, self.encoding, self.threads), inputs)
+        )
+
+    def copy(self, name: str, path: Path) -> None:
+        self.items.append(Item(name, partial(_copied, path), [path], is_inline=True))
+
+
+def _encoded(opener: Opener, encoding: Encoding, threads: int, path: Path) -> ClipRow:
+    return convert(opener(), encoding, path, threads)
+
+
+def _copied(source: Path, path: Path) -> None:
+    shutil.copyfile(source, path)
+
+
+def plan_tree(plan: Plan, spec: SourceSpec) -> None:
+    root = Path(spec.location)
+    suffix = "" if plan.encoding.traits.is_still else plan.encoding.traits.suffix
+    if root.is_file():
+        plan.encode(root.stem + suffix, partial(_clip, root, None, spec, plan.encoding), [root])
+        return
+    folders: dict[str, list[str]] = defaultdict(list)
+    for name in in_natural_order(names_in(root)):
+        if name.endswith(f"/{INFO}"):
+            dataset = root / name.removesuffix(INFO)
+            raise FramegaugeError(f"{dataset} is a LeRobot dataset. Transcode it by itself.")
+        folders[posixpath.dirname(name)].append(name)
+    for folder, names in folders.items():
+        videos, images = (
+            [name for name in names if Path(name).suffix.lower() in suffixes]
+            for suffixes in (VIDEO_SUFFIXES | SONAR_SUFFIXES, IMAGE_SUFFIXES)
+        )
+        # Beside videos they are thumbnails, and one alone is no clip.
+        images = [] if videos or (len(images) == 1 and len(folders) > 1) else images
+        for name in videos:
+            opener = partial(_clip, root / name, None, spec, plan.encoding)
+            plan.encode(posixpath.splitext(name)[0] + suffix, opener, [root / name])
+        if images:
+            files = in_natural_order([posixpath.basename(name) for name in images])
+            opener = partial(_clip, root / folder, files, spec, plan.encoding)
+            plan.encode(
+                (folder or root.name) + (suffix or "-frames"),
+                opener,
+                [root / name for name in images],
+            )
+        for name in sorted(set(names) - {*videos, *images}):
+            if (root / name).is_file():
+                plan.copy(name, root / name)
+            else:
+                plan.notes.append(f"{root / name} is left out: links to folders are not followed.")
+    if not plan.clips:
+        raise FramegaugeError(f"{root} holds no videos and no images.")
+
+
+def _clip(path: Path, images: list[str] | None, tree: SourceSpec, encoding: Encoding) -> Clip:
+    is_fitting = is_recording(path) or str(path) == tree.location  # a tree may hold other clips
+    spec = (tree if is_fitting else SourceSpec(location="", fps=tree.fps)).model_copy(
+        update={"location": str(path)}
+    )
+    source: Source = (
+        ImageSource(path, spec, path, Folder(path), images, []) if images else open_spec(spec)
+    )
+    source.require_uniform()
+    depth = source.depth_scale
+    if depth and for_depth(encoding) != encoding:
+        raise FramegaugeError(
+            f"{path} holds 16-bit depth maps, of which {encoding.label} would keep 8 bits. Use "
+            "png, ffv1 in gray16le, or hevc in gray12le."
+        )
+    if isinstance(source, ImageSource) and source.mixes_depth:
+        raise FramegaugeError(f"{path} mixes depth maps and colour images. Give each a folder.")
+    is_grey = isinstance(source, VideoSource) and source.reader.facts.pix_fmt.startswith("gray")
+    if encoding.pix_fmt in (CODES, WHOLE) and not (depth or is_grey):
+        raise FramegaugeError(f"{path} is not depth, and {encoding.pix_fmt} would drop its colour.")
+    return Clip(
+        str(path),
+        len(source),
+        source.depth if depth else source.__getitem__,
+        (source.width, source.height),
+        source.fps or FALLBACK_FPS,
+        depth,
+        source.reader if isinstance(source, VideoSource) else None,
+        [] if depth else source.reading_notes(),
+    )

@@ -1,0 +1,127 @@
+"""From a card to a model that runs."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from ..base.errors import FramegaugeError, reason
+from ..base.options import Location
+from .network import Network
+from .options import AUTO, FROM_LABELS, precision_named, short_name
+from .precision.variants import variant_files
+from .runtime import CPU, USUAL, Runtime, accelerators, why_no_accelerator
+from .store.card import Card
+from .store.resolve import resolve_model
+from .tasks.known_photo import KNOWN_BOXES, known_photo
+from .tasks.model import Model
+from .tasks.pixels import Colours
+from .tasks.table import family_named, task_of
+
+
+def load_model(
+    name: Location | None = None,
+    precision: str = "fp32",
+    *,
+    one_person: bool = False,
+    boxes: Location | None = None,
+    provider: str = AUTO,
+    threads: int | None = None,
+    accept_licence: bool = False,
+) -> Model:
+    """A model by its name or its ONNX file; by default the best pose model that can be had.
+
+    Call the result with an image file or an RGB array. A pose model returns `People`, and a
+    feature model a vector. A top-down model takes its boxes from the model that `boxes` names.
+    """
+    runtime, precision = Runtime(provider, threads), precision_named(precision)
+    card = resolve_model(name, accept=accept_licence, runtime=runtime).card
+    finder = finder_for(card, boxes, accept=accept_licence, runtime=runtime)
+    return open_model(card, precision, runtime, one_person=one_person, finder=finder)
+
+
+def needs_boxes(card: Card) -> bool:
+    return family_named(card.family).needs_boxes
+
+
+def finder_for(
+    card: Card,
+    boxes: Location | None,
+    has_labels: bool = False,
+    accept: bool = False,
+    runtime: Runtime = USUAL,
+) -> Card | None:
+    """The model that gives a top-down one its boxes; None if it needs none or labels do."""
+    if boxes == FROM_LABELS and not has_labels:
+        raise FramegaugeError("Boxes are to come from labels, but no label file was given.")
+    if boxes == FROM_LABELS or (boxes is None and not needs_boxes(card)):
+        return None
+    finder = resolve_model(boxes, accept=accept, runtime=runtime).card
+    if needs_boxes(finder) or not task_of(finder.family).finds_boxes:
+        raise FramegaugeError(f"{finder.name} ({finder.family}) cannot find boxes by itself.")
+    return finder if needs_boxes(card) else None
+
+
+def open_model(
+    card: Card,
+    precision: str = "fp32",
+    runtime: Runtime = USUAL,
+    *,
+    one_person: bool = False,
+    finder: Card | None = None,
+    files: Mapping[str, Path] | None = None,
+) -> Model:
+    """`files` replace the variant that the workspace has for that precision."""
+    model = _on_best_provider(card, precision, files or variant_files(card, precision), runtime)
+    if not card.check.passed:
+        model.warnings.append(card.warning)
+    model.warnings += model.fallbacks
+    model.one_person = one_person
+    if model.needs_boxes and finder:
+        model.finder = open_model(finder, runtime=runtime, one_person=one_person)
+        model.warnings += model.finder.warnings
+    return model
+
+
+def _on_best_provider(
+    card: Card, precision: str, files: Mapping[str, Path], runtime: Runtime
+) -> Model:
+    def on(provider: str) -> Model:
+        chosen = Runtime(provider, runtime.threads)
+        networks = {
+            role: Network(path, chosen, f"{card.name} ({path})") for role, path in files.items()
+        }
+        model = family_named(card.family)(networks, Colours(*card.colours))
+        model.name, model.precision = card.name, precision
+        return model
+
+    if runtime.provider != AUTO:
+        return on(runtime.provider)
+    failures = {}
+    for provider in accelerators():
+        try:
+            _try_out(model := on(provider))
+            break
+        except FramegaugeError as error:
+            failures[short_name(provider)] = str(error).rstrip(".")
+    else:
+        model = on(CPU)
+    model.fallbacks = [
+        f"{card.name} at {precision} runs on {short_name(model.main.provider)}, not on {name}. "
+        f"{failure}."
+        for name, failure in failures.items()
+    ]
+    if model.main.provider == CPU:
+        model.provider_why = " ".join(model.fallbacks) or why_no_accelerator()
+    return model
+
+
+def _try_out(model: Model) -> None:
+    """With nobody in the frame, an NMS leaves empty tensors, which CoreML refuses."""
+    photo = known_photo()
+    for what, pixels in {"a photo": photo, "an empty frame": np.zeros_like(photo)}.items():
+        try:
+            model.infer(pixels, boxes=KNOWN_BOXES)
+        except FramegaugeError as error:
+            cause = reason(error.__cause__ or error)
+            raise FramegaugeError(f"There it failed on {what}: {cause}") from error

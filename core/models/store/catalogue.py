@@ -1,0 +1,47 @@
+"""The models that framegauge knows how to get, as `data/models.toml` lists them."""
+
+import tomllib
+from functools import cache
+from pathlib import Path
+
+from pydantic import BaseModel
+
+# With no model named, the first of these that can be had and passes the self-check.
+PREFERRED = ("rtmo-s", "blazepose-full")
+
+
+class Origin(BaseModel, frozen=True):
+    """A `url`, a `path` in a `hub` repository, or a `path` in a `wheel` of so many `bytes`."""
+
+    url: str = ""
+    hub: str = ""
+    wheel: str = ""
+    path: str = ""
+    bytes: int = 0
+
+
+class File(BaseModel, frozen=True):
+    bytes: int
+    sha256: tuple[str, ...] = ()
+    origins: tuple[Origin, ...]
+
+
+class Entry(BaseModel, frozen=True):
+    family: str
+    about: str
+    licence: str
+    asks_first: bool = False  # the licence must be accepted before a download
+    ap: float | None = None
+    architecture: str | None = None  # where the file holds only PyTorch weights
+    networks: dict[str, str]
+
+
+class Catalogue(BaseModel, frozen=True):
+    models: dict[str, Entry]
+    files: dict[str, File]
+
+
+@cache
+def catalogue() -> Catalogue:
+    text = (Path(__file__).parents[3] / "data" / "models.toml").read_text(encoding="utf-8")
+    return Catalogue.model_validate(tomllib.loads(text))

@@ -1,0 +1,145 @@
+"""Which models there are, and in what state. Nothing here loads or downloads one."""
+
+import hashlib
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypedDict, cast
+
+from ...base import workspace
+from ...base.atomic import remove
+from ...base.errors import FramegaugeError
+from ...base.steps import Record
+from ..options import PRECISIONS
+from .card import CARD, Card, cached_card, read_card
+from .catalogue import catalogue
+from .download import at_hand
+from .own_folder import own_files
+
+READY, DOWNLOADABLE, UNREACHABLE = "ready", "downloadable", "unreachable"
+_WEIGHT_SUFFIXES = ("", ".onnx", ".data", ".onnx_data", ".bin", ".weights", ".pb")
+
+
+class ModelInfo(TypedDict):
+    name: str
+    kind: str  # catalogue, added or folder
+    family: str | None
+    state: str
+    reason: str | None
+    licence: str | None
+    asks_first: bool
+    bytes: int | None
+    ap: float | None
+    precisions: list[str]
+    check: Record | None
+    about: str
+
+
+def catalogue_folder(name: str) -> Path:
+    return workspace.cache() / "models" / name
+
+
+def added_folder(name: str) -> Path:
+    """In the workspace, since the cache may be wiped."""
+    return workspace.home() / "models" / name
+
+
+def variant_folder(card: Card, precision: str) -> Path:
+    return workspace.home() / "variants" / card.fingerprint[:16] / precision
+
+
+def failure_note(name: str) -> Path:
+    """Holds the reason why the last download of a catalogue model failed."""
+    return workspace.cache() / "unreachable" / f"{name}.txt"
+
+
+def last_failure(name: str) -> str | None:
+    with suppress(FileNotFoundError):
+        return failure_note(name).read_text(encoding="utf-8")
+    return None
+
+
+def added_names() -> list[str]:
+    folders = (card.parent for card in (workspace.home() / "models").glob(f"[!.]*/{CARD}"))
+    return sorted((folder.name for folder in folders), key=str.casefold)
+
+
+def folder_models() -> dict[str, Path]:
+    """The ONNX files in the user's folder that are not the catalogue's, by name."""
+    taken = {*catalogue().models, *added_names()}
+    found = {
+        (name if name[:-5] in taken else name[:-5]): path
+        for name, path in own_files().items()
+        if name.lower().endswith(".onnx") and path.name not in catalogue().files
+    }
+    return {name: path for name, path in found.items() if not name.endswith("-detector")}
+
+
+def imported_folder(path: Path) -> Path:
+    """Where a file that is used by its path is kept, until it or weights beside it change."""
+    beside = (one for one in path.parent.iterdir() if one.suffix in _WEIGHT_SUFFIXES)
+    stats = ((one.name, one.stat()) for one in {path, *beside} if one.is_file())
+    stamps = sorted((name, stat.st_mtime_ns, stat.st_size) for name, stat in stats)
+    digests = (hashlib.sha256(ascii(key).encode()).hexdigest()[:16] for key in (path, stamps))
+    return workspace.cache().joinpath("imported", *digests)
+
+
+def precisions_of(card: Card) -> list[str]:
+    """FP16 is made when it is asked for; INT8 needs calibrating first."""
+    return [one for one in PRECISIONS if one.startswith("fp") or variant_folder(card, one).exists()]
+
+
+def list_models() -> list[ModelInfo]:
+    records = [_catalogue_record(name) for name in catalogue().models]
+    for name in added_names():
+        try:
+            card = read_card(added_folder(name))
+            records.append(_record(name, "added", card, about=f"Added from {card.origin}"))
+        except FramegaugeError as error:
+            records.append(_record(name, "added", None, state=UNREACHABLE, reason=str(error)))
+    for name, path in folder_models().items():
+        known = cached_card(imported_folder(path))
+        records.append(_record(name, "folder", known, about=str(path), bytes=path.stat().st_size))
+    return records
+
+
+def _catalogue_record(name: str) -> ModelInfo:
+    entry, card = catalogue().models[name], cached_card(catalogue_folder(name))
+    is_ready = card or all(map(at_hand, entry.networks.values()))
+    failure = None if is_ready else last_failure(name)
+    return _record(
+        name,
+        "catalogue",
+        card,
+        **entry.model_dump(include={"family", "about", "licence", "asks_first", "ap"}),
+        bytes=sum(catalogue().files[file].bytes for file in entry.networks.values()),
+        state=READY if is_ready else UNREACHABLE if failure else DOWNLOADABLE,
+        reason=failure,
+    )
+
+
+def _record(name: str, kind: str, card: Card | None, **known: Any) -> ModelInfo:
+    return {
+        "name": name,
+        "kind": kind,
+        "family": card.family if card else None,
+        "state": READY,
+        "reason": None,
+        "licence": None,
+        "asks_first": False,
+        "bytes": sum(map(workspace.disk_bytes, card.files.values())) if card else None,
+        "ap": None,
+        "precisions": precisions_of(card) if card else ["fp32", "fp16"],
+        "check": card.check.model_dump() if card else None,
+        "about": "",
+        **cast(ModelInfo, known),
+    }
+
+
+def remove_model(name: str) -> None:
+    """Deletes framegauge's copy. Its INT8 variants stay, and return if it is added again."""
+    if name in added_names():
+        remove(added_folder(name))
+    elif name in catalogue().models and catalogue_folder(name).exists():
+        remove(catalogue_folder(name))
+    else:
+        raise FramegaugeError(f"There is no added or downloaded model called {name}.")

@@ -1,0 +1,134 @@
+"""What every family's adapter offers."""
+
+import copy
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from ...base.errors import FramegaugeError
+from ...base.frames import Pixels
+from ...base.images import load_image
+from ...base.paths import user_path
+from ...metrics.timing import Laps
+from ..network import Network, Outputs
+from ..options import Placement
+from ..runtime import Runtime
+from .pixels import Colours
+from .task import Boxes
+
+MAIN = "main"  # the role of a model's only network, or of the one that places the joints
+
+Image = Pixels | str | os.PathLike[str]
+
+
+class Model(ABC):
+    """A family of models subclasses this, and is listed by its task."""
+
+    family: ClassVar[str]
+    usual_colours: ClassVar[Colours]
+    usual_size_wh: ClassVar[tuple[int, int]]  # for a network that takes any
+    outputs_mean: ClassVar[str]  # for the usage text
+    needs_boxes: ClassVar[bool] = False  # it looks at crops, which labels or a `finder` give
+
+    def __init__(self, networks: Mapping[str, Network], colours: Colours | None = None) -> None:
+        self.networks, self.main = dict(networks), networks[MAIN]
+        self.input = self.main.image_input
+        self.colours = (colours or self.usual_colours).for_input(self.input)
+        self.size_wh = self.input.size_wh(self.usual_size_wh)
+        self.name, self.precision = self.main.name, "fp32"
+        self.warnings: list[str] = []
+        self.fallbacks: list[str] = []  # a sentence on each accelerator that `auto` passed over
+        self.provider_why: str | None = None  # where `auto` came to the CPU
+        self.finder: Model | None = None
+        self.one_person = False  # only the most prominent, which some families find faster
+
+    @classmethod
+    @abstractmethod
+    def recognises(cls, network: Network, outputs: Outputs) -> bool:
+        """Whether a network that gave these outputs is of this family."""
+
+    @abstractmethod
+    def infer(self, image: Pixels, laps: Laps | None = None, boxes: Boxes | None = None) -> Any:
+        """The model's answer with the usual settings. Only one that `needs_boxes` uses them."""
+
+    def __call__(self, image: Image) -> Any:
+        """The answer for a file or an RGB array."""
+        return self.infer(as_pixels(image))
+
+    @property
+    def runtime(self) -> Runtime:
+        """Where it really runs."""
+        return Runtime(self.main.provider, self.main.threads)
+
+    def placement(self) -> Placement:
+        """The same, as results state it."""
+        return Placement(
+            provider=self.main.provider, threads=self.main.threads, provider_why=self.provider_why
+        )
+
+    def watched(self, role: str, heads: list[str]) -> list[str]:
+        """The tensors by which a layer's sensitivity is judged: the outputs, or the `heads`."""
+        return [port.name for port in self.networks[role].outputs]
+
+    def output_error(self, role: str, wanted: Outputs, found: Outputs) -> float:
+        """How much a change in the watched tensors matters, in any unit."""
+        return sum(_relative_error(wanted[name], found[name]) for name in wanted)
+
+    def input_text(self, role: str) -> str:
+        """How the network in that role wants its images, for the usage text."""
+        return f"The input is {self.colours}."
+
+    def outputs_text(self, role: str) -> str:
+        return self.outputs_mean
+
+    def using(self, networks: Mapping[str, Network]) -> Self:
+        """The same model with some networks replaced by equivalent ones."""
+        other = copy.copy(self)
+        other.networks = self.networks | dict(networks)
+        other.main = other.networks[MAIN]
+        return other
+
+    def _run(self, image: Pixels, laps: Laps) -> Outputs:
+        batch = self.colours.batch_of(image, self.input)
+        laps.mark("preparation")
+        outputs = self.main.run(batch)
+        laps.mark("network")
+        return outputs
+
+    def __repr__(self) -> str:
+        return f"<{self.name}: {self.family}, {self.precision}>"
+
+
+def _relative_error(wanted: np.ndarray, found: np.ndarray) -> float:
+    if wanted.shape != found.shape:
+        return 1.0
+    spread = wanted.var(dtype=float) if wanted.size > 1 else 1.0
+    error = np.square(wanted - found, dtype=float).sum() / max(1, wanted.size) / max(spread, 1e-12)
+    return float(np.fmin(error, 1.0))
+
+
+def as_pixels(image: Image) -> Pixels:
+    if isinstance(image, str | os.PathLike):
+        path = user_path(image)
+        return load_image(path, str(path))
+    pixels = np.asarray(image)
+    if pixels.dtype != np.uint8 or pixels.shape[2:] != (3,) or not pixels.size:
+        raise FramegaugeError(
+            f"The image is {pixels.dtype} {list(pixels.shape)}; it must be uint8 [H, W, 3], RGB."
+        )
+    return np.ascontiguousarray(pixels)
+
+
+def shaped(outputs: Outputs, *shape: int | None, whole: bool = False) -> list[str]:
+    """The outputs of that shape, where None is any size; of whole numbers, or else of floats."""
+    return [
+        name
+        for name, value in outputs.items()
+        if isinstance(value, np.ndarray)
+        and (value.dtype.kind in "iu") == whole
+        and value.ndim == len(shape)
+        and all(side in (None, real) for side, real in zip(shape, value.shape, strict=True))
+    ]

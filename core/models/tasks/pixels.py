@@ -1,0 +1,73 @@
+"""From an RGB image to a network's input: colour conventions, and fitting to its size."""
+
+from typing import Literal, NamedTuple
+
+import cv2
+import numpy as np
+
+from ...base.frames import Pixels
+from ..network import ImageInput
+
+# What is subtracted from the 0–255 values of red, green and blue, and what they are divided by.
+SCALINGS = {
+    "0…255": ((0, 0, 0), (1, 1, 1)),
+    "0…1": ((0, 0, 0), (255, 255, 255)),
+    "imagenet": ((123.675, 116.28, 103.53), (58.395, 57.12, 57.375)),
+    "-1…1": ((127.5, 127.5, 127.5), (127.5, 127.5, 127.5)),
+}
+
+
+class Colours(NamedTuple):
+    order: Literal["RGB", "BGR"]
+    scaling: str
+
+    def __str__(self) -> str:
+        scaling = "by ImageNet's mean and deviation" if self.scaling == "imagenet" else self.scaling
+        return f"{self.order} {scaling}"
+
+    def for_input(self, wanted: ImageInput) -> "Colours":
+        """Whole numbers cannot be scaled."""
+        return self if wanted.dtype.kind == "f" else self._replace(scaling="0…255")
+
+    def channels(self) -> tuple[list[int], np.ndarray, np.ndarray]:
+        """For each of the network's channels: which of ours it is, its offset and its divisor."""
+        picked = [0, 1, 2] if self.order == "RGB" else [2, 1, 0]
+        offsets, divisors = np.array(SCALINGS[self.scaling], np.float32)[:, picked]
+        return picked, offsets, divisors
+
+    def batch_of(self, image: Pixels, wanted: ImageInput) -> np.ndarray:
+        """One image as the network's whole input, repeated if its batch size is fixed."""
+        picked, offsets, divisors = self.for_input(wanted).channels()
+        planes = image.transpose(2, 0, 1)[picked].astype(np.float32, order="C")
+        planes -= offsets[:, None, None]
+        planes /= divisors[:, None, None]
+        values = planes.transpose(1, 2, 0) if wanted.channels_last else planes
+        if wanted.has_batch:
+            values = np.broadcast_to(values, (wanted.batch or 1, *values.shape))
+        return np.ascontiguousarray(values, wanted.dtype)
+
+
+class Fit(NamedTuple):
+    """How a family's makers scale a whole image into the input, keeping its shape."""
+
+    pad: int
+    centred: bool = False  # else the padding is at the bottom and the right
+    rounds_down: bool = False
+    clips: bool = False  # whether results are clipped to the image
+
+    def __str__(self) -> str:
+        where = "equally on both sides" if self.centred else "at the bottom and the right"
+        return f"scaled to fit with its shape kept, and padded {where} with {self.pad}"
+
+    def apply(self, image: Pixels, size_wh: tuple[int, int]) -> tuple[Pixels, float, int, int]:
+        """The input, with the image's scale there and its left and top edge."""
+        height, width = image.shape[:2]
+        scale = min(size_wh[0] / width, size_wh[1] / height)
+        whole = int if self.rounds_down else round
+        inner = [max(1, whole(side * scale)) for side in (width, height)]
+        left, top = (
+            (room - used) // 2 * self.centred for room, used in zip(size_wh, inner, strict=True)
+        )
+        canvas = np.full((size_wh[1], size_wh[0], 3), self.pad, np.uint8)
+        canvas[top : top + inner[1], left : left + inner[0]] = cv2.resize(image, inner)
+        return canvas, scale, left, top

@@ -1,0 +1,1 @@
+"""People with COCO's 17 joints."""

@@ -1,0 +1,40 @@
+"""What every pose family's adapter offers."""
+
+from abc import abstractmethod
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import onnx
+
+from ....base.frames import Pixels
+from ....metrics.timing import Laps
+from ...options import Thresholds
+from ..model import Image, Model, as_pixels
+from ..task import Boxes
+from .baked import Baked, baked_thresholds
+from .people import People, Proposals
+
+
+class PoseModel(Model):
+    @abstractmethod
+    def propose(self, image: Pixels, laps: Laps, boxes: Boxes | None = None) -> Proposals: ...
+
+    def choose(self, proposals: Proposals, thresholds: Thresholds) -> People:
+        return proposals.chosen(thresholds).people[: 1 if self.one_person else None]
+
+    def infer(self, image: Pixels, laps: Laps | None = None, boxes: Boxes | None = None) -> People:
+        laps = laps or Laps()
+        people = self.choose(self.propose(image, laps, boxes), Thresholds())
+        laps.mark("decoding")
+        return people
+
+    def __call__(self, image: Image, **thresholds: Any) -> People:
+        """The people in a file or an RGB array. Takes confidence, nms, candidates and people."""
+        return self.choose(self.propose(as_pixels(image), Laps()), Thresholds(**thresholds))
+
+    @cached_property
+    def baked(self) -> Baked:
+        graph = self.main.graph
+        content = graph.read_bytes() if isinstance(graph, Path) else graph
+        return baked_thresholds(onnx.ModelProto.FromString(content))

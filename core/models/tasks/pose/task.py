@@ -1,0 +1,133 @@
+"""The pose task, and its self-check on a photo whose answer is known."""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from ....base.frames import Pixels
+from ....base.steps import Record
+from ....metrics.keypoints import AREA_OF_BOX, box_areas, similarity
+from ...network import Network
+from ...options import FEATURE_MODEL
+from ..known_photo import KNOWN_BOXES, known_photo
+from ..model import Model
+from ..pixels import SCALINGS, Colours
+from ..task import Check, Comparison, Points, Task
+from .blazepose import BlazePose
+from .comparison import compare_people, drift_columns
+from .labels import KeypointLabels
+from .one_stage import KeypointRcnn, MoveNet, Rtmo, Yolo, YoloNas
+from .overlay import LIMBS, MIDDLE, draw_people, limb_colour
+from .people import JOINTS, People
+from .top_down import Heatmap, SimCC
+
+PASS_MARK = 0.6
+_NEAR_TIE = 0.12
+_ORDERS: tuple[Literal["RGB", "BGR"], ...] = ("RGB", "BGR")
+
+
+# Model-labelled: blazepose-heavy's joints, for those that the photo shows.
+_JOINTS_XY = {
+    "nose": (221, 121),
+    "left_eye": (245, 105),
+    "right_eye": (202, 99),
+    "left_ear": (270, 118),
+    "right_ear": (182, 106),
+    "left_shoulder": (301, 247),
+    "right_shoulder": (109, 235),
+}
+
+
+def _css(limb: tuple[int, int]) -> str:
+    """White is the reference's, so the limbs across the body take another colour."""
+    return "#f472b6" if (rgb := limb_colour(*limb)) == MIDDLE else f"rgb{rgb}"
+
+
+class PoseTask(Task[People]):
+    name = "pose"
+    families = (BlazePose, YoloNas, Yolo, Rtmo, MoveNet, KeypointRcnn, SimCC, Heatmap)
+    finds_boxes = True
+    keeps_heads_in_float = True  # pixels and probabilities share a tensor; no 8-bit range fits both
+    lines = tuple((*limb, _css(limb)) for limb in LIMBS)
+
+    def compare(self, reference: People, found: People) -> Comparison:
+        return compare_people(reference, found)
+
+    def is_blank(self, answers: Sequence[People]) -> bool:
+        return not any(map(len, answers))
+
+    def blank_note(self, model: str, frames: str, consequence: str) -> str:
+        return (
+            f"{model} finds nobody in {frames}, so {consequence}. For footage without people, use "
+            f"the feature model {FEATURE_MODEL}."
+        )
+
+    def drift(self, comparisons: Sequence[Comparison]) -> Record:
+        return drift_columns(comparisons)
+
+    def score_drift(self, comparisons: Sequence[Comparison]) -> float:
+        columns = drift_columns(comparisons)
+        return float(max(columns.get("score_drift", 0), columns.get("confidence_drift", 0)))
+
+    def read_labels(self, path: Path) -> KeypointLabels:
+        return KeypointLabels(path)
+
+    def points(self, answer: People) -> Points:
+        return list(answer.keypoints.astype(float).round(2).tolist())
+
+    def draw(self, pixels: Pixels, answer: People, longest_side: int) -> Pixels:
+        return draw_people(pixels, answer, longest_side=longest_side)
+
+    def self_check(
+        self, family: type[Model], networks: Mapping[str, Network], stated: Colours | None
+    ) -> tuple[Colours, Check]:
+        return _checked_colours(family, networks, stated)
+
+
+def _checked_colours(
+    family: type[Model], networks: Mapping[str, Network], stated: Colours | None
+) -> tuple[Colours, Check]:
+    """The usual colours stay, unless only others pass."""
+    usual = family(networks, stated)
+    first = _similarity(usual)
+    if first >= PASS_MARK:
+        message = (
+            f"Passed: keypoint similarity {first:.2f} on the built-in photo, as {usual.colours}."
+        )
+        return usual.colours, Check(passed=True, similarity=first, message=message)
+    everything = (Colours(*pair).for_input(usual.input) for pair in product(_ORDERS, SCALINGS))
+    others = [colours for colours in dict.fromkeys(everything) if colours != usual.colours]
+    scores = {colours: _similarity(family(networks, colours)) for colours in others}
+    # One photo cannot tell near ties apart: the usual order, then the commoner scaling, wins them.
+    least = max(PASS_MARK, max(scores.values()) - _NEAR_TIE)
+    if passing := [one for one in others if scores[one] >= least]:
+        best = min(passing, key=lambda one: one.order != usual.colours.order)
+        message = (
+            f"Passed as {best}, which is used from now on: keypoint similarity "
+            f"{scores[best]:.2f} on the built-in photo, against {first:.2f} as {usual.colours}."
+        )
+        return best, Check(passed=True, similarity=scores[best], message=message)
+    message = (
+        f"Failed: keypoint similarity {first:.2f} on the built-in photo as {usual.colours}, and at "
+        f"most {max(scores.values()):.2f} in any other channel order or scaling; {PASS_MARK} "
+        "passes. It may be untrained, made for other pictures, or fed wrongly."
+    )
+    return usual.colours, Check(passed=False, similarity=first, message=message)
+
+
+def known_person() -> People:
+    joints = [(*_JOINTS_XY.get(name, (0, 0)), name in _JOINTS_XY) for name in JOINTS]
+    return People.from_rows([[*KNOWN_BOXES.boxes_xyxy[0], 1, *np.ravel(joints)]])
+
+
+def _similarity(model: Model) -> float:
+    known = known_person()
+    found = model.infer(known_photo(), boxes=KNOWN_BOXES)
+    areas = AREA_OF_BOX * box_areas(known.boxes_xyxy)
+    scores = similarity(
+        known.keypoints[..., :2], known.keypoints[..., 2], areas, found.keypoints[..., :2]
+    )
+    return float(scores.max(initial=0))

@@ -1,0 +1,120 @@
+"""Families that see one person's crop at a time, and so need boxes from elsewhere."""
+
+from abc import abstractmethod
+from dataclasses import asdict
+
+import cv2
+import numpy as np
+
+from ....base.errors import FramegaugeError
+from ....base.frames import Pixels
+from ....metrics.timing import Laps
+from ...network import Network, Outputs
+from ...options import Thresholds
+from ..model import shaped
+from ..pixels import Colours
+from ..task import Boxes
+from .baked import Baked, tightest
+from .model import PoseModel
+from .people import JOINTS, People, Proposals
+
+_MARGIN = 1.25
+# Looser than the usual thresholds, so that those can move without another run.
+_BOX_THRESHOLDS = Thresholds(confidence=0.1, nms=0.6, people=30)
+_BLUR = 11
+
+
+class TopDown(PoseModel):
+    usual_colours = Colours("RGB", "imagenet")
+    usual_size_wh = (192, 256)
+    needs_boxes = True
+
+    @abstractmethod
+    def _joints(self, outputs: Outputs) -> np.ndarray:
+        """[17, 3]: x and y from 0 to 1 across the crop, and the peak."""
+
+    def propose(self, image: Pixels, laps: Laps, boxes: Boxes | None = None) -> Proposals:
+        found, nms_boxes = (boxes, None) if boxes is not None else self._found(image, laps)
+        keypoints = np.zeros((len(found.scores), len(JOINTS), 3), np.float32)
+        for joints, box in zip(keypoints, found.boxes_xyxy.astype(float), strict=True):
+            zoom = 1 / max(*(_MARGIN * (box[2:] - box[:2]) / self.size_wh), 1e-3)
+            span = np.divide(self.size_wh, zoom)
+            corner = (box[:2] + box[2:] - span) / 2
+            warp = np.column_stack([zoom * np.eye(2), -zoom * corner])
+            crop = np.asarray(cv2.warpAffine(image, warp, self.size_wh), np.uint8)
+            joints[:] = self._joints(self._run(crop, laps))
+            joints[:, :2] = corner + joints[:, :2] * span
+            joints[:, 2] = joints[:, 2].clip(0, 1)
+            laps.mark("decoding")
+        scores = found.scores * keypoints[..., 2].mean(axis=1)
+        return Proposals(People(found.boxes_xyxy, scores, keypoints), nms_boxes)
+
+    def _found(self, image: Pixels, laps: Laps) -> Proposals:
+        if not isinstance(self.finder, PoseModel):
+            raise FramegaugeError(
+                f"{self.name} is top-down: it needs boxes from a model or labels."
+            )
+        wanted = Thresholds(people=1) if self.one_person else _BOX_THRESHOLDS
+        return self.finder.propose(image, laps).chosen(wanted)
+
+    @property
+    def baked(self) -> Baked:
+        if not isinstance(self.finder, PoseModel):
+            return {}
+        return tightest(self.finder.baked, asdict(_BOX_THRESHOLDS))
+
+    def input_text(self, role: str) -> str:
+        return (
+            f"The input is {self.colours}: one person's box, enlarged {_MARGIN} times and widened "
+            "to the input's shape."
+        )
+
+
+class SimCC(TopDown):
+    family = "simcc"
+    outputs_mean = (
+        "For each of 17 joints, scores along x and along y. The joint lies at their argmax, "
+        "scaled to the input; its confidence is the mean of the two peaks."
+    )
+
+    @classmethod
+    def recognises(cls, network: Network, outputs: Outputs) -> bool:
+        names = shaped(outputs, None, len(JOINTS), None)
+        return len(names) == 2 and all(outputs[name].shape[2] > 8 for name in names)
+
+    def _joints(self, outputs: Outputs) -> np.ndarray:
+        names = sorted(shaped(outputs, None, len(JOINTS), None), key=lambda n: n.endswith("y"))
+        along_x, along_y = (outputs[name][0] for name in names)
+        width, height = self.size_wh
+        if (along_x.shape[1] - along_y.shape[1]) * (width - height) < 0:
+            along_x, along_y = along_y, along_x
+        places = [scores.argmax(axis=1) / scores.shape[1] for scores in (along_x, along_y)]
+        return np.column_stack([*places, (along_x.max(axis=1) + along_y.max(axis=1)) / 2])
+
+
+class Heatmap(TopDown):
+    family = "heatmap"
+    outputs_mean = "A heatmap for each of 17 joints: its peak is the joint and its confidence."
+
+    @classmethod
+    def recognises(cls, network: Network, outputs: Outputs) -> bool:
+        names = shaped(outputs, None, len(JOINTS), None, None)
+        return len(names) == 1 and min(outputs[names[0]].shape[2:]) > 3
+
+    def _joints(self, outputs: Outputs) -> np.ndarray:
+        maps = outputs[shaped(outputs, None, len(JOINTS), None, None)[0]][0].astype(np.float32)
+        last_xy = np.array(maps.shape[:0:-1]) - 1
+        return np.array([[*(_peak(heat) / last_xy), heat.max()] for heat in maps])
+
+
+def _peak(heat: np.ndarray) -> np.ndarray:
+    """One Newton step from the argmax on the blurred map's logarithm (Zhang et al., DARK)."""
+    y, x = np.unravel_index(heat.argmax(), heat.shape)
+    logs = np.log(cv2.GaussianBlur(heat, (_BLUR, _BLUR), 0).clip(0.001, 50))
+    near = np.pad(logs, 1, mode="edge")[y : y + 3, x : x + 3].astype(float)
+    slope = np.array([near[1, 2] - near[1, 0], near[2, 1] - near[0, 1]]) / 2
+    xx, yy, diagonal = (line @ [1, -2, 1] for line in (near[1], near[:, 1], near.diagonal()))
+    xy = (diagonal - xx - yy) / 2
+    is_summit = xx < 0 and xx * yy - xy**2 > 1e-9
+    step = np.linalg.solve([[xx, xy], [xy, yy]], slope) if is_summit else np.zeros(2)
+    return np.asarray((x, y) - step.clip(-2, 2))

@@ -1,0 +1,138 @@
+"""What sweeps, INT8 and the viewer need to know of a model's answers, whatever those are."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
+
+import numpy as np
+from pydantic import BaseModel
+
+from ...base.frames import Pixels
+from ...base.steps import Record, Steps
+
+if TYPE_CHECKING:  # ONNX Runtime is slow to import
+    from ..network import Network
+    from .model import Model
+    from .pixels import Colours
+
+Answer = TypeVar("Answer")
+# For each thing found, its points as x, y and confidence.
+Points = list[list[list[float]]]
+
+
+class Check(BaseModel, frozen=True):
+    """The outcome of the self-check."""
+
+    passed: bool
+    similarity: float  # in the task's own measure
+    message: str
+
+
+class Boxes(NamedTuple):
+    boxes_xyxy: np.ndarray  # [N, 4]
+    scores: np.ndarray  # [N]
+
+
+# Each call reads a frame anew, with its boxes if labels give them: frames need not fit in memory.
+Frames = Sequence[Callable[[], tuple[Pixels, Boxes | None]]]
+
+
+class Comparison(NamedTuple):
+    """One image. Over many, agreement is the sum of `earned` over the sum of `at_stake`."""
+
+    earned: float
+    at_stake: float
+    lost: int = 0
+    invented: int = 0
+    details: Any = None  # for the task's own columns
+
+    @property
+    def agreement(self) -> float | None:
+        """None where neither side found anything."""
+        return self.earned / self.at_stake if self.at_stake else None
+
+
+def overall(comparisons: Sequence[Comparison]) -> float | None:
+    at_stake = sum(one.at_stake for one in comparisons)
+    return min(1.0, sum(one.earned for one in comparisons) / at_stake) if at_stake else None
+
+
+class Labels(ABC, Generic[Answer]):
+    """The right answers, by the name of the frame."""
+
+    path: Path
+
+    @abstractmethod
+    def covers(self, name: str) -> bool: ...
+
+    @abstractmethod
+    def check(self, name: str, pixels: Pixels) -> None:
+        """Raises unless the labels are of this very picture."""
+
+    @abstractmethod
+    def accuracy(self, answers: Sequence[Answer], names: Sequence[str]) -> Record:
+        """Columns of a quantize row."""
+
+    def boxes(self, name: str, pixels: Pixels) -> Boxes | None:
+        """For a model that needs them."""
+        return None
+
+
+class Task(ABC, Generic[Answer]):
+    """A new task subclasses this, and is listed in `table.TASKS`."""
+
+    name: ClassVar[str]
+    families: ClassVar[tuple[type["Model"], ...]]
+    is_recognisable: ClassVar[bool] = True  # else its family must be named when a model is added
+    finds_boxes: ClassVar[bool] = False  # then its answers have the fields of `Boxes`
+    keeps_heads_in_float: ClassVar[bool] = False
+    # What the viewer draws between an answer's `points`: two of them, and a CSS colour.
+    lines: ClassVar[Sequence[tuple[int, int, str]]] = ()
+
+    @abstractmethod
+    def compare(self, reference: Answer, found: Answer) -> Comparison: ...
+
+    @abstractmethod
+    def self_check(
+        self, family: type["Model"], networks: Mapping[str, "Network"], stated: "Colours | None"
+    ) -> tuple["Colours", Check]:
+        """Whether we feed a new model rightly, and the colours to use from now on."""
+
+    def is_blank(self, answers: Sequence[Answer]) -> bool:
+        """Whether nothing was found, so that there is nothing to agree on."""
+        return False
+
+    def blank_note(self, model: str, frames: str, consequence: str) -> str:
+        return f"{model} finds nothing in {frames}, so {consequence}."
+
+    def drift(self, comparisons: Sequence[Comparison]) -> Record:
+        """Further columns of a quantize row, on what changed."""
+        return {}
+
+    def score_drift(self, comparisons: Sequence[Comparison]) -> float:
+        """The mean change in scores, where agreement does not see it."""
+        return 0.0
+
+    def scale(self, answers: Sequence[Answer], following: Iterable[Answer]) -> Record:
+        """Columns that say what an agreement means here. `following` are the next frames'."""
+        return {}
+
+    def read_labels(self, path: Path) -> Labels[Answer] | None:
+        return None
+
+    def points(self, answer: Answer) -> Points:
+        return []
+
+    def draw(self, pixels: Pixels, answer: Answer, longest_side: int) -> Pixels | None:
+        """The frame at that size with the answer on it; None if answers cannot be drawn."""
+        return None
+
+
+def answers_of(model: "Model", frames: Frames) -> Steps[list[Any]]:
+    answers: list[Any] = []
+    for frame in frames:
+        yield len(answers) / len(frames), f"scoring frame {len(answers) + 1} of {len(frames)}"
+        pixels, boxes = frame()
+        answers.append(model.infer(pixels, boxes=boxes))
+    return answers

@@ -1,0 +1,78 @@
+"""A run as CSV, JSON, Markdown or HTML. Users' names stay text in each."""
+
+import csv
+import io
+import json
+import textwrap
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..base.atomic import publish
+from ..base.errors import FramegaugeError, reason
+from ..base.text import markdown_table, markdown_text, spreadsheet_text
+from ..base.tree import refuse_overlap
+from .html import html_report
+from .results import Results
+
+
+def as_csv(results: Results[Any, Any]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(results.row_type.columns())
+    for row in results.plain_rows:
+        writer.writerow(map(_cell, row.values()))
+    return text.getvalue()
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, dict | list):
+        return json.dumps(value)
+    return spreadsheet_text(value) if isinstance(value, str) else value
+
+
+def as_json(results: Results[Any, Any]) -> str:
+    return json.dumps(results.record(), indent=1, allow_nan=False)
+
+
+def as_markdown(results: Results[Any, Any]) -> str:
+    header, lines, _ = results.summary_table()
+    parts = [
+        f"# {markdown_text(results.run.title)}",
+        *map(markdown_text, [*results.verdict, results.problem or ""]),
+        results.command and textwrap.indent(results.command, "    ", lambda line: True),
+        "\n".join(f"- {markdown_text(warning)}" for warning in results.warnings),
+        markdown_table(header, ([markdown_text(cell) for cell in line] for line in lines)),
+        results.tables,
+        "\n".join(f"- {markdown_text(fact)}" for fact in results.provenance),
+    ]
+    return "\n\n".join(part for part in parts if part) + "\n"
+
+
+class Format(NamedTuple):
+    label: str
+    mime: str
+    render: Callable[[Results[Any, Any]], str]
+
+
+FORMATS = {
+    ".html": Format("HTML report", "text/html", html_report),
+    ".csv": Format("CSV", "text/csv", as_csv),
+    ".json": Format("JSON", "application/json", as_json),
+    ".md": Format("Markdown", "text/markdown", as_markdown),
+}
+
+
+def exported(results: Results[Any, Any], suffix: str) -> bytes:
+    return FORMATS[suffix].render(results).encode()
+
+
+def export_to(results: Results[Any, Any], path: Path) -> None:
+    if (suffix := path.suffix.lower()) not in FORMATS:
+        raise FramegaugeError(f"{path} must end in one of {', '.join(FORMATS)}.")
+    refuse_overlap(path, results.source_paths)
+    content = exported(results, suffix)
+    try:
+        publish(path, content)
+    except OSError as error:
+        raise FramegaugeError(f"{path} cannot be written: {reason(error)}.") from error

@@ -1,0 +1,200 @@
+"""Sweep rows as charts: any measure against another, by one factor, or on a GOP × CRF grid."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import replace
+
+from ...base.text import human_bytes
+from ...metrics.intervals import median_interval
+from ...metrics.pixels import PSNR_CAP
+from ...metrics.tradeoffs import bd_rate
+from ...reports.charts import Axis, Heatmap, Plot, Point, Series, codec_colour
+from ...runs.rows import grouped
+from ...video.codecs import CODECS
+from ...video.encoding import SETTINGS
+from .rows import CONDITIONS, MEASURES, EncodingRow
+from .verdict import front_of
+
+FACTORS = {"gop": "GOP", "crf": "CRF", "pix_fmt": "Pixel format"}
+_IDENTITY = ("run", *CONDITIONS, "precision", "codec", *SETTINGS)
+_LADDER = [key for key in _IDENTITY if key not in ("crf", "quality")]
+_MOST_LABELS = 6  # more would hide the points
+_PREFIXES = {"run": "run ", "gop": "GOP ", "crf": "CRF ", "quality": "quality ", "speed": "speed "}
+
+
+def tradeoff(
+    rows: list[EncodingRow], x: str, y: str, log_x: bool | None = None, log_y: bool | None = None
+) -> Plot:
+    """Encodings that differ only in CRF or quality are joined; the Pareto front is filled."""
+    rows = [row for row in rows if row[x] is not None and row[y] is not None]
+    by_run = grouped(rows, ("run",))
+    front = {row.key for group in by_run.values() for row in front_of(group)}
+    has_room = len(grouped(rows, _LADDER)) <= _MOST_LABELS
+    series = []
+    for (codec, run), group in grouped(rows, ("codec", "run")).items():
+        ladders = [sorted(one, key=_size) for one in grouped(group, _LADDER).values()]
+        curves = [[_point(row, row[x], y, x, row.key in front) for row in one] for one in ladders]
+        if len(ladders) > 1 and has_room:
+            for curve, label in zip(curves, _distinctions(ladders, _LADDER), strict=True):
+                curve[0] = replace(curve[0], label=" · ".join(label))
+        name = CODECS[codec].label + (f" · run {run}" if len(by_run) > 1 else "")
+        series.append(Series(name, codec_colour(codec), curves, list(by_run).index((run,))))
+    return Plot(
+        Axis.of(MEASURES[x], [row[x] for row in rows], log_x),
+        Axis.of(MEASURES[y], [row[y] for row in rows], log_y),
+        series,
+        guide_x=1.0 if x == "load_time_factor" else None,
+        guide_y=1.0 if y == "load_time_factor" else None,
+        filled_means="Pareto front",
+    )
+
+
+def one_factor(rows: list[EncodingRow], factor: str, measure: str) -> Plot:
+    """One line for each set of rows that differ in `factor` alone."""
+    rows = [row for row in rows if row[measure] is not None and _has(row, factor)]
+    lines = [line for line in grouped(rows, _all_but(factor)).values() if len(line) > 1]
+    shown = [row for line in lines for row in line]
+    categories = _categories(shown, factor)
+
+    def points(line: list[EncodingRow]) -> list[Point]:
+        ordered = sorted(line, key=lambda row: categories.index(_shown(row[factor])))
+        return [_point(row, _shown(row[factor]), measure) for row in ordered]
+
+    return Plot(
+        Axis(FACTORS[factor], categories=categories),
+        Axis.of(MEASURES[measure], [row[measure] for row in shown]),
+        _named_series(lines, points, _all_but(factor)),
+        guide_y=1.0 if measure == "load_time_factor" else None,
+    )
+
+
+def rate_distortion(rows: list[EncodingRow], quality: str) -> Plot:
+    """Bit rate against quality, one curve for each setting that was tried at several qualities."""
+    rows = [row for row in rows if row[quality] is not None and row.psnr < PSNR_CAP]
+    once = [
+        group[0] for group in grouped(rows, _all_but("pattern", "decoder", "precision")).values()
+    ]
+    keys = _all_but("crf", "quality", "pattern", "decoder", "precision")
+    curves = [sorted(curve, key=_size) for curve in grouped(once, keys).values() if len(curve) > 1]
+    return Plot(
+        Axis(MEASURES["bits_per_pixel"].title, log=True),
+        Axis(MEASURES[quality].title),
+        _named_series(
+            curves, lambda curve: [_point(row, row.bits_per_pixel, quality) for row in curve], keys
+        ),
+    )
+
+
+def bd_rates(curves: Plot, anchor: str) -> dict[str, float | None]:
+    """Each curve of the anchor's source against the anchor: -0.2 is 20% smaller."""
+    source = next(series.source for series in curves.series if series.name == anchor)
+    points = {
+        series.name: [(float(point.x), point.y) for point in series.curves[0]]
+        for series in curves.series
+        if series.source == source
+    }
+    return {name: bd_rate(points[anchor], own) for name, own in points.items() if name != anchor}
+
+
+def gop_crf_grids(rows: list[EncodingRow]) -> dict[str, list[EncodingRow]]:
+    """By name, each set of rows that spans several GOPs and several CRFs."""
+    keys = _all_but("gop", "crf")
+    grids = [
+        grid
+        for grid in grouped(rows, keys).values()
+        if all(len({row[key] for row in grid}) > 1 for key in ("gop", "crf"))
+    ]
+    return dict(zip(_names(grids, keys), grids, strict=True))
+
+
+def heatmap(grid: list[EncodingRow], measure: str) -> Heatmap:
+    gops, crfs = _categories(grid, "gop"), _categories(grid, "crf")
+    cells = {(_shown(row.gop), _shown(row.crf)): row[measure] for row in grid}
+    about = MEASURES[measure]
+    return Heatmap(
+        Axis("CRF", categories=crfs),
+        Axis("GOP", categories=gops),
+        about.title,
+        [[cells.get((gop, crf)) for crf in crfs] for gop in gops],
+        about.format,
+        about.better == "higher",
+    )
+
+
+def _all_but(*free: str) -> list[str]:
+    return [key for key in _IDENTITY if key not in free]
+
+
+def _named_series(
+    groups: list[list[EncodingRow]],
+    points: Callable[[list[EncodingRow]], list[Point]],
+    keys: list[str],
+) -> list[Series]:
+    seen: dict[str, int] = defaultdict(int)
+    series = []
+    for name, group in zip(_names(groups, keys), groups, strict=True):
+        colour = codec_colour(group[0].codec)
+        series.append(Series(name, colour, [points(group)], seen[colour], group[0].source))
+        seen[colour] += 1
+    return series
+
+
+def _names(groups: list[list[EncodingRow]], keys: list[str]) -> list[str]:
+    return [
+        " · ".join([CODECS[group[0].codec].label, *words])
+        for group, words in zip(groups, _distinctions(groups, keys), strict=True)
+    ]
+
+
+def _distinctions(groups: list[list[EncodingRow]], keys: list[str]) -> list[list[str]]:
+    """What tells each group from the others, its codec aside."""
+    firsts = [group[0] for group in groups]
+    by_codec = grouped(firsts, ("codec",))
+
+    def telling(key: str, codec: str) -> bool:
+        peers = by_codec[codec,] if key in SETTINGS else firsts
+        return key != "codec" and any(row[key] != peers[0][key] for row in peers)
+
+    tells = {codec: [key for key in keys if telling(key, codec)] for (codec,) in by_codec}
+    return [
+        [_PREFIXES.get(key, "") + _shown(row[key]) for key in tells[row.codec]] for row in firsts
+    ]
+
+
+def _point(
+    row: EncodingRow, x: float | str, y: str, x_measure: str = "", filled: bool = True
+) -> Point:
+    hover = (
+        row.label,
+        f"{row.source} · {row.pattern} · {row.decoder}",
+        f"{human_bytes(row.bytes)}, {row.compression_factor:.1f}× smaller than PNG",
+        f"PSNR {row.psnr:.2f} dB",
+        f"{row.load_ms:.2f} ms a frame, {row.load_speed} × PNG",
+    )
+    return Point(x, row[y], row.key, hover, filled, _interval(row, x_measure), _interval(row, y))
+
+
+def _interval(row: EncodingRow, measure: str) -> tuple[float, float] | None:
+    """A 95% interval for the timings."""
+    if measure == "load_time_factor":
+        return row.load_time_factor_low, row.load_time_factor_high
+    if measure == "load_ms":
+        return median_interval(row.load_times_ms)
+    return None
+
+
+def _has(row: EncodingRow, setting: str) -> bool:
+    return setting in CODECS[row.codec].settings
+
+
+def _size(row: EncodingRow) -> int:
+    return row.bytes
+
+
+def _shown(value: object) -> str:
+    return "default" if value is None else str(value)
+
+
+def _categories(rows: list[EncodingRow], key: str) -> tuple[str, ...]:
+    values = {row[key] for row in rows}
+    return tuple(map(_shown, [*sorted(values - {None}), *(values & {None})]))

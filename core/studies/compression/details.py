@@ -1,0 +1,192 @@
+"""Charts of single encodings, of a model's agreement, of episodes and of sonar regions."""
+
+from dataclasses import replace
+from statistics import median
+
+from ...reports.charts import (
+    NEUTRAL,
+    Axis,
+    Box,
+    Distributions,
+    Heatmap,
+    Plot,
+    Point,
+    Series,
+    Timeline,
+    codec_colour,
+)
+from ...runs.rows import OK, grouped
+from ...sonar.channels import CHANNELS
+from ...video.encoding import Encoding
+from .charts import tradeoff
+from .measure.answers import FrameAnswer
+from .measure.quality import FrameErrors
+from .rows import MEASURES, REGIONS, EncodingRow
+from .spec import ReferenceFacts
+from .verdict import Spread
+
+FRAME_MEASURES = ("psnr", "rmse", "max_error")
+ORIGINAL = "Original"
+_MOST_ROWS = 24
+
+
+def error_timeline(
+    errors: FrameErrors, codec: str, start: int, measure: str = "psnr", current: int | None = None
+) -> Timeline:
+    """Frames are numbered as in the whole source."""
+    is_depth = "ssim" not in errors
+    return Timeline(
+        Axis(MEASURES[f"depth_{measure}" if is_depth and measure != "psnr" else measure].title),
+        codec_colour(codec),
+        frames=list(range(start, start + len(errors[measure]))),
+        values=errors[measure].tolist(),
+        keyframes=(errors["keyframe"].nonzero()[0] + start).tolist(),
+        current=current,
+    )
+
+
+def worst_frames(errors: FrameErrors, count: int) -> list[int]:
+    """Indices into the window, worst first."""
+    return [int(index) for index in errors["psnr"].argsort(kind="stable")[:count]]
+
+
+def siblings(row: EncodingRow, rows: list[EncodingRow]) -> list[EncodingRow]:
+    """The same encoded file, in every pattern and with every decoder."""
+    same = ("path", "precision", "status")
+    return [other for other in rows if all(other[key] == row[key] for key in same)]
+
+
+def latencies(rows: list[EncodingRow]) -> Distributions:
+    """One box a row, named by what tells it from the others, and one for the PNG baseline."""
+    facets = [(row.label, row.source, f"run {row.run}", row.pattern, row.decoder) for row in rows]
+    varies = [len(set(values)) > 1 for values in zip(*facets, strict=True)]
+    shown = varies if any(varies[:3]) else [False, False, False, True, True]
+    boxes = [
+        Box(
+            " · ".join(word for word, tells in zip(words, shown, strict=True) if tells),
+            codec_colour(row.codec),
+            row.load_times_ms,
+        )
+        for words, row in zip(facets, rows, strict=True)
+    ]
+    # Rows timed in one loop share their baseline samples.
+    baselines = {tuple(row.png_load_times_ms) for row in rows}
+    png = [sample for samples in baselines for sample in samples]
+    everything = png + [sample for box in boxes for sample in box.samples]
+    return Distributions(
+        Axis.of(MEASURES["load_ms"], everything),
+        median(png),
+        [*boxes, Box("PNG baseline", NEUTRAL, png)],
+    )
+
+
+def scored_rows(rows: list[EncodingRow], like: EncodingRow) -> list[EncodingRow]:
+    """One for each encoding and precision, in the run and condition of the row `like`."""
+    same = ("run", "source", "pattern", "decoder")
+    return [
+        row
+        for row in rows
+        if row.status == OK
+        and row.agreement is not None
+        and all(row[key] == like[key] for key in same)
+    ]
+
+
+def agreement_heatmap(rows: list[EncodingRow], on_originals: dict[str, float]) -> Heatmap:
+    """From the smallest encoding up to the original frames."""
+    cells = {(row.label, row.precision): row.agreement for row in rows}
+    cells |= {(ORIGINAL, precision): value for precision, value in on_originals.items()}
+    by_size = sorted(rows, key=lambda row: row.bytes)
+    labels = (*dict.fromkeys(row.label for row in by_size), ORIGINAL)
+    precisions = tuple(dict.fromkeys(str(row.precision) for row in rows))
+    return Heatmap(
+        Axis("Precision", categories=precisions),
+        Axis("", categories=labels),
+        MEASURES["agreement"].title,
+        [[cells.get((label, precision)) for precision in precisions] for label in labels],
+        MEASURES["agreement"].format,
+        higher_is_better=True,
+    )
+
+
+def agreement_against_size(rows: list[EncodingRow]) -> Plot:
+    """A colour for each codec, and a marker for each precision."""
+    series = [
+        replace(
+            one,
+            name=f"{one.name} {precision}",
+            variant=number,
+            curves=[
+                [replace(point, filled=True, label="") for point in curve] for curve in one.curves
+            ],
+        )
+        for number, ((precision,), group) in enumerate(grouped(rows, ("precision",)).items())
+        for one in tradeoff(group, "bytes", "agreement").series
+    ]
+    sizes = Axis.of(MEASURES["bytes"], [row.bytes for row in rows])
+    return Plot(sizes, Axis(MEASURES["agreement"].title), series)
+
+
+def agreement_timeline(answers: list[FrameAnswer], codec: str, start: int) -> Timeline:
+    scored = [(start + one.frame, one.agreement) for one in answers if one.agreement is not None]
+    frames, values = [frame for frame, _ in scored], [value for _, value in scored]
+    return Timeline(
+        Axis(MEASURES["agreement"].title), codec_colour(codec), frames, values, [], None
+    )
+
+
+def with_landmarks(
+    plot: Plot, x: str, y: str, facts: ReferenceFacts, default: EncodingRow | None
+) -> Plot:
+    """A line at the dataset's present size, and a star at LeRobot's default setting."""
+    size = facts["bytes"]
+    present = {
+        "bytes": size,
+        "compression_factor": facts["png_bytes"] / size,
+        "bits_per_pixel": 8 * size / (facts["frames"] * facts["width"] * facts["height"]),
+        "size_vs_source": 1.0,
+    }
+    lines = [
+        (axis, present[name], "present size")
+        for axis, name in (("x", x), ("y", y))
+        if name in present
+    ]
+    series = plot.series
+    if default and default[x] is not None and default[y] is not None:
+        hover = ("LeRobot's default", f"{default.psnr:.2f} dB PSNR")
+        star = Point(default[x], default[y], hover=hover)
+        series = [Series("LeRobot's default", NEUTRAL, [[star]], variant=5, size=18), *series]
+    return replace(plot, series=series, lines=lines)
+
+
+def spread_chart(spreads: dict[Encoding, Spread], measure: str) -> Distributions:
+    boxes = [
+        Box(encoding.label, codec_colour(encoding.codec), [row[measure] for row in one.rows])
+        for encoding, one in spreads.items()
+    ]
+    values = [value for box in boxes for value in box.samples if value is not None]
+    return Distributions(Axis.of(MEASURES[measure], values), None, boxes)
+
+
+def region_heatmap(rows: list[EncodingRow]) -> Heatmap | None:
+    """A line for each encoding, the smallest on top."""
+    by_label = {row.label: row for row in rows}
+    shown = sorted(by_label.items(), key=lambda pair: -pair[1].bytes)[-_MOST_ROWS:]
+    names = {
+        f"rmse_{channel}{region}": label.replace(" ", "\n") + where.replace(", ", "\n")
+        for channel, label in CHANNELS.items()
+        for region, where in REGIONS.items()
+    }
+    if not any(row.rmse_echo is not None for row in rows):
+        names = {"rmse_boxes": "In boxes", "rmse_rest": "The rest"}
+    names = {key: name for key, name in names.items() if any(r[key] is not None for r in rows)}
+    if not names:
+        return None
+    return Heatmap(
+        Axis("", categories=tuple(names.values())),
+        Axis("", categories=tuple(label for label, _ in shown)),
+        MEASURES["rmse"].title,
+        [[row[key] for key in names] for _, row in shown],
+        ".1f",
+        higher_is_better=False,
+    )

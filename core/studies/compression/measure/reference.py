@@ -1,0 +1,134 @@
+"""The original frames of a run, kept as the PNGs that are also its baseline.
+
+With them a run needs its source only once: it resumes and compares after the source is gone.
+"""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Generator, Iterator
+from fractions import Fraction
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+
+from ....base.atomic import publish, publishing
+from ....base.errors import FramegaugeError
+from ....base.frames import Pixels
+from ....base.workspace import disk_bytes
+from ....runs.store import SCRATCH_SUFFIX
+from ....sources.opening import open_spec
+from ....sources.source import FALLBACK_FPS, THREE_CHANNEL, Source
+from ....video.depth import DepthScale
+from ....video.stills import PNG, StillsReader, write_stills
+from ..spec import ReferenceFacts, Subject
+from .regions import FrameBoxes, RegionErrors
+
+ORIGINAL = "original"
+_RAW_CACHE = ORIGINAL + SCRATCH_SUFFIX
+_FACTS, _BOXES = "source.json", "boxes.json"
+_RAW_LIMIT_BYTES = 4 << 30
+_FRAMES_PER_STEP = 24
+
+
+class Reference:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.facts: ReferenceFacts = json.loads((folder / _FACTS).read_text(encoding="utf-8"))
+        self.pngs = StillsReader(folder / ORIGINAL)
+        self.size_wh = self.pngs.width, self.pngs.height
+        self.fps = Fraction(self.facts["fps_fraction"] or FALLBACK_FPS)
+        # With it, the frames are depth maps.
+        self.depth = DepthScale(*self.facts["depth_scale"]) if "depth_scale" in self.facts else None
+
+    def __len__(self) -> int:
+        return len(self.pngs)
+
+    def regions(self) -> RegionErrors | None:
+        """For a source with sonar channels or labels, a fresh count of their errors."""
+        boxes, by_channel = saved_boxes(self.folder), self.facts.get("view") == THREE_CHANNEL
+        return RegionErrors(boxes, by_channel) if boxes or by_channel else None
+
+    def keep_raw_copy(self) -> None:
+        """Where there is room. Every encoding reads all frames twice, and PNGs are slow to read."""
+        size = 3 * self.size_wh[0] * self.size_wh[1] * len(self)
+        room = min(_RAW_LIMIT_BYTES, shutil.disk_usage(self.folder).free // 4)
+        if size < room and not self.depth and not (self.folder / _RAW_CACHE).exists():
+            with publishing(self.folder / _RAW_CACHE) as draft, draft.open("wb") as raw:
+                raw.writelines(pixels.data for pixels in self.pngs)
+
+    def __iter__(self) -> Iterator[Pixels]:
+        if not (self.folder / _RAW_CACHE).exists():
+            yield from self.pngs
+            return
+        with (self.folder / _RAW_CACHE).open("rb", buffering=0) as raw:
+            for _ in range(len(self)):
+                pixels = np.empty((self.pngs.height, self.pngs.width, 3), np.uint8)
+                if raw.readinto(pixels.data) != pixels.size:
+                    raise FramegaugeError(f"{self.folder / _RAW_CACHE} is cut off.")
+                yield pixels
+
+
+def originals_of(encoded: Path) -> Path:
+    """The folder of PNGs that an encoding was made from."""
+    return encoded.with_name(ORIGINAL)
+
+
+def saved_boxes(folder: Path) -> FrameBoxes | None:
+    return json.loads(path.read_bytes()) if (path := folder / _BOXES).exists() else None
+
+
+def boxes_of(source: Source) -> FrameBoxes | None:
+    boxes = [source.boxes(index) for index in range(len(source))] if source.spec.labels else []
+    return [None if one is None else one.round(3).tolist() for one in boxes] or None
+
+
+def prepare_reference(subject: Subject, folder: Path) -> Generator[float, None, None]:
+    """Copy the window's frames unless that is done, yielding the share finished."""
+    if (folder / _FACTS).exists():
+        return
+    folder.mkdir(parents=True, exist_ok=True)
+    with open_spec(subject.source, subject.name) as source:
+        readings = [(1 << 16) - 1, 1]
+        source.require_uniform()
+        fingerprint = hashlib.sha256(f"{source.width}x{source.height}".encode())
+
+        def copied(indices: range) -> Iterator[tuple[int, Pixels]]:
+            for index in indices:
+                pixels = _frame_of_one_size(source, index, subject.as_depth)
+                fingerprint.update(pixels.data)
+                if subject.as_depth:
+                    readings[:] = (
+                        int(pixels.min(where=pixels > 0, initial=readings[0])),
+                        int(pixels.max(initial=readings[1])),
+                    )
+                yield index, pixels
+
+        for first in range(0, len(source), _FRAMES_PER_STEP):
+            yield first / len(source)
+            step = range(first, min(first + _FRAMES_PER_STEP, len(source)))
+            write_stills(copied(step), PNG, folder / ORIGINAL)
+        if boxes := boxes_of(source):
+            publish(folder / _BOXES, json.dumps(boxes))
+        facts = cast(ReferenceFacts, source.describe())
+        facts["fingerprint"] = fingerprint.hexdigest()
+        facts["png_bytes"] = disk_bytes(folder / ORIGINAL)
+        if subject.as_depth and source.depth_scale:
+            facts["depth_scale"], facts["depth_blank"] = (
+                list(source.depth_scale),
+                source.depth_blank,
+            )
+            facts["depth_range"], facts["warnings"] = readings, []
+    publish(folder / _FACTS, json.dumps(facts))
+
+
+def _frame_of_one_size(source: Source, index: int, as_depth: bool) -> Pixels:
+    pixels: Pixels = np.ascontiguousarray(source.depth(index) if as_depth else source[index])
+    if pixels.shape[:2] != (source.height, source.width):
+        raise FramegaugeError(
+            f"Frame {source.window[index]} of {source.path} is "
+            f"{pixels.shape[1]}×{pixels.shape[0]}, not {source.width}×{source.height}. "
+            "Encoding needs frames of one size."
+        )
+    return pixels

@@ -1,0 +1,56 @@
+"""An encoding's worst frame, for the HTML report."""
+
+import io
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from ...reports import drawing
+from ...reports.html import charts, picture, side_by_side
+from ...video.depth import coloured
+from ...video.stored import open_encoding
+from . import details
+from .measure.quality import load_errors
+from .measure.reference import originals_of
+from .rows import EncodingRow
+from .spec import ReferenceFacts
+
+_GAIN = 8
+_CROP = 640  # larger frames are cut to this side around their worst error, never scaled
+
+
+def worst_frame(row: EncodingRow, facts: ReferenceFacts) -> str:
+    path, start = Path(row.path), facts["start"]
+    errors = load_errors(path)
+    index = details.worst_frames(errors, 1)[0]
+    with open_encoding(originals_of(path)) as originals, open_encoding(path) as encoded:
+        original, decoded = originals[index], encoded[index]
+    gap, unit = np.atleast_3d(cv2.absdiff(original, decoded)).max(axis=2), "levels"
+    if span := facts.get("depth_range"):
+        original, decoded, unit = coloured(original, *span), coloured(decoded, *span), "depth units"
+    heat = cv2.applyColorMap(cv2.convertScaleAbs(gap, alpha=_GAIN), cv2.COLORMAP_INFERNO)[..., ::-1]
+    centre = np.unravel_index(cv2.blur(gap, (32, 32)).argmax(), gap.shape)
+    top, left = (
+        max(0, min(int(at) - _CROP // 2, side - _CROP))
+        for at, side in zip(centre, gap.shape, strict=True)
+    )
+    where = f", cut from x {left}, y {top}" if max(gap.shape) > _CROP else ""
+    pictures = {
+        f"Original, frame {start + index}{where}": original,
+        f"Decoded, {errors['psnr'][index]:.1f} dB": decoded,
+        f"Difference: black is 0, yellow {256 // _GAIN} {unit} or more": heat,
+    }
+    figures = (
+        _figure(pixels[top : top + _CROP, left : left + _CROP], caption)
+        for caption, pixels in pictures.items()
+    )
+    timeline = details.error_timeline(errors, row.codec, start, current=start + index)
+    return side_by_side(figures) + charts([drawing.draw_timeline(timeline, 220)])
+
+
+def _figure(pixels: np.ndarray, caption: str) -> str:
+    png = io.BytesIO()
+    Image.fromarray(pixels).save(png, "PNG")
+    return picture(png.getvalue(), "png", caption)

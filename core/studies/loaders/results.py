@@ -1,0 +1,115 @@
+"""What a comparison of loaders comes to, and its charts."""
+
+from collections.abc import Iterator
+from operator import itemgetter
+from pathlib import Path
+from typing import cast
+
+from ...base.steps import Record
+from ...models.options import runs_on
+from ...reports.charts import NEUTRAL, Axis, Bar, Bars
+from ...reports.drawing import draw_bars
+from ...reports.html import charts
+from ...reports.results import Results, Table, table_of
+from ...runs.rows import ok_rows
+from ...sources.hub_location import commit_in
+from . import VARIANTS
+from .rows import STAGES, LoaderRow
+from .spec import LoadersSpec, Summary
+from .verdict import loader_code, loaders_verdict, winner
+
+_PALETTE = (NEUTRAL, "#e8890c", "#c36ad6", "#2f7ed8", "#12a577", "#e5484d")
+_STAGE_PALETTE = ("#6b5b95", "#31688e", "#2aa198", "#9bc53d", "#e6b422", "#c9704a")
+
+
+class LoaderResults(Results[LoadersSpec, LoaderRow]):
+    spec_type, row_type = LoadersSpec, LoaderRow
+
+    @property
+    def summary(self) -> Summary:
+        return cast(Summary, self.run.summary)
+
+    @property
+    def verdict(self) -> list[str]:
+        return loaders_verdict(self.rows)
+
+    @property
+    def warnings(self) -> list[str]:
+        parts = self.summary.get("material"), self.summary.get("model")
+        return [*self.spec.warnings, *(note for one in parts if one for note in one["notes"])]
+
+    @property
+    def command(self) -> str | None:
+        best = winner(self.rows)
+        return self.code_of(best) if best else None
+
+    def code_of(self, row: LoaderRow) -> str:
+        return loader_code(row, self.spec, self.summary["material"]["are_own_files"])
+
+    def summary_table(self, brief: bool = False) -> Table:
+        keys = {
+            "variant": "variant",
+            "workers": "workers",
+            "batch": "batch_size",
+            "instances": "instances",
+        }
+        return table_of(
+            ok_rows(self.rows) if brief else self.rows,
+            {heading: itemgetter(key) for heading, key in keys.items()},
+            ("bytes_per_batch", "images_per_second", "max_error", "mean_error", "agreement"),
+            ("× PIL (95%)", lambda row: row.interval("speedup") if row.speedup else "–"),
+        )
+
+    def findings(self) -> Record:
+        best = winner(self.rows)
+        return {"best": best and best.record(), "code": self.command}
+
+    def conditions(self) -> list[str]:
+        spec, lines = self.spec, []
+        if commit := spec.source and commit_in(spec.source.location):
+            lines.append(f"{spec.name}: hub commit {commit}")
+        if model := self.summary.get("model"):
+            lines.append(runs_on(model))
+        if images := self.summary.get("material"):
+            lines.append(f"{images['images']:,} images; fingerprint {images['fingerprint']:.16}")
+        task = f"{spec.task} at {spec.size} pixels, {spec.rounds} rounds"
+        return [*lines, f"Run {self.run.id}, {task}, one thread in each process"]
+
+    @property
+    def source_paths(self) -> list[Path]:
+        return [Path(self.spec.source.location)] if self.spec.source else []
+
+    def sections(self) -> Iterator[str]:
+        if best := winner(rows := ok_rows(self.rows)):
+            yield charts(map(draw_bars, (speed_chart(rows), stage_chart(rows, best))))
+
+
+def speed_chart(rows: list[LoaderRow]) -> Bars:
+    """A group of bars for each setting."""
+    bars = [
+        Bar(
+            row.setting.replace(", ", "\n"),
+            row.images_per_second,
+            row.variant,
+            interval=(row.images_per_second_low, row.images_per_second_high),
+        )
+        for row in rows
+    ]
+    colours = dict(zip(VARIANTS, _PALETTE, strict=True))
+    return Bars(
+        Axis(LoaderRow.measures()["images_per_second"].title), bars, colours, arrangement="group"
+    )
+
+
+def stage_chart(rows: list[LoaderRow], like: LoaderRow) -> Bars:
+    """Each variant's time, stage on stage, at that row's batch size."""
+    by_variant = {row.variant: row for row in rows if row.batch_size == like.batch_size}
+    bars = [
+        Bar(name, row[stage], label)
+        for name, row in by_variant.items()
+        for stage, label in STAGES.items()
+        if row[stage] is not None
+    ]
+    colours = dict(zip(STAGES.values(), _STAGE_PALETTE, strict=True))
+    axis = Axis("Time on one core (ms per image)")
+    return Bars(axis, bars, colours, horizontal=True, arrangement="stack")

@@ -1,0 +1,185 @@
+"""Writes frames as a video file, exactly as asked or not at all."""
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from fractions import Fraction
+from functools import cache
+from itertools import chain, islice
+from pathlib import Path
+
+import av
+import numpy as np
+from av.codec.context import ThreadType
+from av.video.reformatter import ColorRange, VideoReformatter
+from av.video.stream import VideoStream
+
+from ...base.errors import UnsupportedError, reason
+from ...base.frames import Pixels
+from ..codecs import CODECS
+from ..depth import CODES, DepthScale
+from ..encoding import Encoding
+from ..picture import size_comment
+from ..pyav import from_rgb, is_full_range
+from .priority import priority_kept
+
+os.environ.setdefault("SVT_LOG", "0")  # SVT-AV1 prints a banner past FFmpeg's logging
+
+_RGB_MATRIX, _BT601_MATRIX = 0, 6  # FFmpeg's AVColorSpace
+_NVENC_B_FRAMES = 7  # the most that it may put between two references
+_SRGB = (1, 13)  # its AVColorPrimaries and AVColorTransferCharacteristic
+
+
+def encode_video(
+    frames: Iterable[Pixels],
+    size_wh: tuple[int, int],
+    fps: Fraction,
+    encoding: Encoding,
+    path: Path,
+    depth: DepthScale | None = None,
+    threads: int = 0,
+) -> None:
+    """BT.601 and limited range, and tagged so: decoders that ignore the tags assume the same.
+
+    With `depth`, the frames are depth maps.
+    """
+    layout, reformatter = pixel_layout(encoding), VideoReformatter()
+    width, height = padded_size(size_wh, layout)
+    padding = ((0, height - size_wh[1]), (0, width - size_wh[0]), (0, 0))
+    colour_range = ColorRange.JPEG if is_full_range(layout) else ColorRange.MPEG
+    codes = depth.codes() if depth and layout.name == CODES else None
+
+    def converted(pixels: Pixels) -> av.VideoFrame:
+        if depth:
+            return av.VideoFrame.from_ndarray(
+                pixels if codes is None else codes[pixels], layout.name
+            )
+        padded = pixels if (width, height) == size_wh else np.pad(pixels, padding, "edge")
+        rgb = av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(padded), "rgb24")
+        return from_rgb(reformatter, rgb, layout)
+
+    def tagged() -> Iterator[av.VideoFrame]:
+        for number, frame in enumerate(map(converted, frames)):
+            frame.pts, frame.time_base = number, 1 / fps
+            frame.colorspace, frame.color_range = (
+                _RGB_MATRIX if layout.is_rgb else _BT601_MATRIX,
+                colour_range,
+            )
+            yield frame
+
+    comment = (
+        depth.comment if depth else "" if (width, height) == size_wh else size_comment(*size_wh)
+    )
+    encode_frames(tagged(), _SRGB, fps, encoding, path, comment, threads)
+
+
+def encode_frames(
+    frames: Iterator[av.VideoFrame],
+    primaries_and_transfer: tuple[int, int],
+    fps: Fraction,
+    encoding: Encoding,
+    path: Path,
+    comment: str = "",
+    threads: int = 0,
+) -> None:
+    """Frames already in the encoding's pixel format, with their own times, matrix and range."""
+    options, head = encoder_options(encoding), list(islice(frames, 3))
+    with av.open(str(path), "w", container_options={"fflags": "+bitexact"}) as container:
+        if comment:
+            container.metadata["comment"] = comment
+        stream = container.add_stream(encoding.traits.encoder, rate=fps, options=options)
+        assert isinstance(stream, VideoStream)
+        context = stream.codec_context
+        context.thread_count = threads
+        context.color_primaries, context.color_trc = primaries_and_transfer
+        _open_encoder(stream, head[0], encoding)
+        for frame in chain(head, frames, [None]):
+            for packet in stream.encode(frame):
+                if len(head) < 3:  # x265 takes so short a clip's decoding times from stale memory
+                    packet.dts = packet.pts
+                container.mux(packet)
+
+
+def encoder_options(encoding: Encoding) -> dict[str, str]:
+    """FFmpeg's options for an encoding. Encoders clamp what is out of range, so it is refused."""
+    codec = encoding.traits
+    options = dict(codec.options)
+    if encoding.gop is not None:
+        options["g"] = str(encoding.gop)
+        if codec.is_nvenc and encoding.gop <= _NVENC_B_FRAMES + 1:
+            options["bf"] = "0"  # it refuses a GOP that its preset's B-frames do not fit in
+    if encoding.crf is not None:
+        if encoding.crf not in codec.crf_range:
+            limits = codec.crf_range
+            allowed = f"CRF {limits[0]} to {limits[-1]}" if limits else "no CRF"
+            raise UnsupportedError(f"{codec.encoder} takes {allowed}, not {encoding.crf}.")
+        options |= dict.fromkeys(codec.crf_options, str(encoding.crf))
+    if (encoding.codec, encoding.pix_fmt, encoding.crf) == ("hevc", CODES, 0):
+        options["x265-params"] += ":lossless=1"  # as LeRobot stores depth
+    if encoding.speed is not None:
+        if encoding.speed not in codec.speeds:
+            raise UnsupportedError(
+                f"{codec.encoder} has no speed {encoding.speed}; "
+                f"it has {', '.join(codec.speeds) or 'none'}."
+            )
+        options[codec.speed_option] = encoding.speed
+    return options
+
+
+def pixel_layout(encoding: Encoding) -> av.VideoFormat:
+    name = encoding.traits.encoder
+    try:
+        formats = [layout.name for layout in av.Codec(name, "w").video_formats or ()]
+    except ValueError as error:
+        raise UnsupportedError(f"This build of FFmpeg has no {name} encoder.") from error
+    layout = av.VideoFormat(encoding.pix_fmt or formats[0])
+    if layout.name == "yuv420p" and layout.name not in formats and "nv12" in formats:
+        return av.VideoFormat("nv12")  # the same samples, interleaved for the hardware
+    if layout.name not in formats:
+        shown = ", ".join(formats[:12]) + (", …" if len(formats) > 12 else "")
+        raise UnsupportedError(f"{name} cannot write {layout.name}; it takes {shown}.")
+    return layout
+
+
+def padded_size(size_wh: tuple[int, int], layout: av.VideoFormat) -> tuple[int, int]:
+    """Subsampled chroma needs whole blocks."""
+    block_w, block_h = 4 // layout.chroma_width(4), 4 // layout.chroma_height(4)
+    return size_wh[0] + -size_wh[0] % block_w, size_wh[1] + -size_wh[1] % block_h
+
+
+def _open_encoder(stream: VideoStream, like: av.VideoFrame, encoding: Encoding) -> None:
+    context, layout = stream.codec_context, like.format
+    context.width, context.height = size_wh = like.width, like.height
+    context.pix_fmt = layout.name
+    for tag in ("time_base", "colorspace", "color_range"):
+        setattr(context, tag, getattr(like, tag))
+    # As the ffmpeg command does. PyAV's slice threads would cut frames up and cost bytes.
+    context.thread_type = ThreadType.AUTO
+    try:
+        with priority_kept():
+            context.open()
+    except av.FFmpegError as error:
+        cause = "the frames may be too small for it" if min(size_wh) < 64 else reason(error)
+        if encoding.traits.hardware:
+            cause = "no hardware here can encode that"
+        raise UnsupportedError(
+            f"{encoding.traits.encoder} refused {size_wh[0]}×{size_wh[1]} {layout.name}: {cause}."
+        ) from error
+
+
+@cache
+def working_codecs() -> tuple[str, ...]:
+    """Every software codec, and each hardware encoder that passes a trial encode."""
+    return tuple(name for name, codec in CODECS.items() if not codec.hardware or passes_trial(name))
+
+
+def passes_trial(codec: str) -> bool:
+    frames = np.full((3, 256, 256, 3), 128, np.uint8)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, f"trial{CODECS[codec].suffix}")
+        try:
+            encode_video(frames, (256, 256), Fraction(30), Encoding.of(codec), path)
+            with av.open(str(path)) as container:
+                return sum(1 for _ in container.decode(video=0)) == len(frames)
+        except (UnsupportedError, av.FFmpegError, OSError):
+            return False

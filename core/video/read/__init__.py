@@ -1,0 +1,1 @@
+"""Any frame of a video file, by number."""

@@ -1,0 +1,155 @@
+"""`VideoReader`: any frame of a video file, by number, fast and never the wrong one."""
+
+import ctypes
+import os
+import threading
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from ...base import forks
+from ...base.errors import FramegaugeError
+from ...base.frames import FrameSequence, Pixels
+from ...base.paths import user_path
+from ..picture import RgbConverter
+from .checked_cursor import CheckedCursor, damaged_frame
+from .facts import video_facts
+from .index import DecodedIndex, HeaderIndex, build_index, index_by_decoding, refuse_other_size
+from .planned_cursor import PlannedCursor, SurpriseError
+
+
+class VideoReader(FrameSequence):
+    """Frame `i` is the `i`-th that a decode from the start shows: uint8 [H, W, 3], RGB, upright.
+
+    A reader may be shared by threads, inherited through a fork, or pickled. `threads` is the
+    number that the decoder may use; one suits a DataLoader worker.
+    """
+
+    _cursor: PlannedCursor | CheckedCursor | None
+    _convert: RgbConverter
+    _lock: threading.Lock
+
+    def __init__(self, path: str | os.PathLike[str], *, threads: int = 1) -> None:
+        if threads < 1:
+            raise FramegaugeError(f"threads is {threads}; it must be 1 or more.")
+        self.path = user_path(path)
+        self.name = str(self.path)
+        self._threads = threads
+        self._index = build_index(self.path)
+        self._rescan: DecodedIndex | None = None
+        self.facts = video_facts(self.path)
+        self.width, self.height = self.facts.geometry.size_wh
+        self._is_plain = self.facts.geometry.is_plain
+        self._start_afresh()
+
+    def __len__(self) -> int:
+        return len(self._index.frame_packets)
+
+    @property
+    def fps(self) -> Fraction | None:
+        return self.facts.fps
+
+    @property
+    def keyframes(self) -> list[int]:
+        return list(self._index.keyframes)
+
+    @property
+    def frame_bytes(self) -> list[int]:
+        """What each frame's packet takes in the file."""
+        return [self._index.packets.sizes[packet] for packet in self._index.frame_packets]
+
+    @property
+    def frame_seconds(self) -> list[float] | None:
+        """When each frame is shown; None where the file's timestamps are not to be trusted."""
+        return list(self._index.frame_seconds) if isinstance(self._index, HeaderIndex) else None
+
+    @property
+    def index_kind(self) -> str:
+        """`headers`, or `decoded` for a file that had to be decoded once to be trusted."""
+        return "headers" if isinstance(self._index, HeaderIndex) else "decoded"
+
+    @property
+    def damaged_frames(self) -> list[int]:
+        """Those known to be damaged. Reading one raises an error."""
+        return sorted(self._index.damaged) if isinstance(self._index, DecodedIndex) else []
+
+    def close(self) -> None:
+        with self._lock:
+            self._drop_cursor()
+            self._convert = self._new_converter()  # a used one holds ten times what the index does
+
+    def _frame(self, index: int) -> Pixels:
+        pixels: Pixels = self._frames([index])[0]
+        return pixels
+
+    def _frames(self, indices: list[int]) -> Pixels:
+        batch = self._new_batch(len(indices))
+        places = {index: place for place, index in enumerate(indices)}
+        with self._lock:
+            try:
+                self._decode_into(batch, places)
+            except SurpriseError:
+                self._distrust_headers(min(indices))
+                self._decode_into(batch, places)
+        if len(places) < len(indices):
+            for place, index in enumerate(indices):
+                batch[place] = batch[places[index]]
+        return batch
+
+    def _new_batch(self, count: int) -> Pixels:
+        return np.empty((count, self.height, self.width, 3), np.uint8)
+
+    def _new_converter(self) -> RgbConverter:
+        return RgbConverter()
+
+    def _decode_into(self, batch: Pixels, places: dict[int, int]) -> None:
+        geometry = self.facts.geometry
+        if self._cursor is None:
+            self._cursor = (
+                PlannedCursor(self.path, self._index, self._threads)
+                if isinstance(self._index, HeaderIndex)
+                else CheckedCursor(self.path, self._index)
+            )
+        try:
+            for index, frame in self._cursor.frames(sorted(places)):
+                refuse_other_size(self.path, frame, index, geometry.coded_wh)
+                if self._is_plain:
+                    self._convert(frame, batch[places[index]])
+                else:
+                    batch[places[index]] = geometry.upright(self._convert(frame))
+        except BaseException:
+            self._drop_cursor()  # it stopped somewhere unknown
+            raise
+
+    def _distrust_headers(self, index: int) -> None:
+        self._rescan = self._rescan or index_by_decoding(self.path)
+        # Frames already handed out must keep their numbers.
+        if self._rescan.frame_packets != self._index.frame_packets:
+            raise damaged_frame(self.path, index) from None
+        self._index = self._rescan
+
+    def _drop_cursor(self) -> None:
+        if self._cursor is not None:
+            self._cursor.close()
+        self._cursor = None
+
+    def _start_afresh(self) -> None:
+        self._cursor = None
+        self._convert = self._new_converter()
+        self._lock = threading.Lock()
+        forks.watch(self)
+
+    def _after_fork(self) -> None:
+        if self._cursor is not None:
+            # Freeing it would wait for ever for decoder threads that the child does not have.
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._cursor))
+        self._start_afresh()
+
+    def __getstate__(self) -> dict[str, Any]:
+        live = ("_cursor", "_convert", "_lock")
+        return {key: value for key, value in vars(self).items() if key not in live}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._start_afresh()

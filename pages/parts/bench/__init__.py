@@ -1,0 +1,1 @@
+"""The Bench page's form and panels."""

@@ -1,0 +1,176 @@
+"""One run on the Bench page: its answer, its filters, and the charts of what they let through."""
+
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from framegauge.core.base.options import declared
+from framegauge.core.base.steps import Record
+from framegauge.core.base.text import counted, markdown_text
+from framegauge.core.jobs.transcode import TranscodeRequest
+from framegauge.core.reports.results import differences
+from framegauge.core.runs.rows import OK, ok_rows
+from framegauge.core.runs.store import Run
+from framegauge.core.sources.options import Sonar
+from framegauge.core.studies.compression.results import CompressionResults
+from framegauge.core.studies.compression.rows import CONDITIONS, EncodingRow
+from framegauge.core.studies.compression.spec import ReferenceFacts
+from framegauge.core.video.codecs import CODECS
+from framegauge.core.video.encoding import Encoding
+
+from ..common import messages
+from ..common.jobs import beside, job_form
+from ..common.runs import (
+    cached_results,
+    export_menu,
+    go_to,
+    measured_on,
+    resume_button,
+    run_label,
+    run_progress,
+    runs_on_page,
+    status_badge,
+)
+from .analyses import analyses, results_table
+from .panels import PICKED, model_effects, panels, region_panel
+
+_FILTERS = {
+    "source": "Dataset",
+    "pattern": "Access pattern",
+    "decoder": "Decoder",
+    "precision": "Precision",
+    "codec": "Codec",
+    "pix_fmt": "Pixel format",
+    "gop": "GOP",
+}
+
+
+def explorer(run: Run) -> None:
+    results = cached_results(run, CompressionResults)
+    run = results.run  # it may have moved on, and the heading must agree with the progress bar
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown(f"{status_badge(run)} {markdown_text(run.title)}", width="stretch")
+        resume_button(run)
+        filters, overlay = (
+            st.popover("Filter", icon=":material/filter_list:"),
+            st.popover("Overlay", icon=":material/layers:"),
+        )
+        export_menu(run)
+        applying = st.container(width="content")
+    with st.container():  # one slot however much it holds, so the charts below keep their state
+        run_progress(results)
+        with overlay:
+            other = _other_run(run)
+        everything = results.rows + (other.rows if other else [])
+        with filters:
+            rows = _filtered(everything)
+        _answer(results, [row for row in rows if row.run == run.id])
+        for difference in differences(results, other) if other else []:
+            messages.warning(difference)
+    if measured := ok_rows(rows):
+        picked = next((row for row in measured if row.key == st.session_state.get(PICKED)), None)
+        picked = picked or results.featured(measured)
+        owner = other if other and picked.run == other.run.id else results
+        with applying:
+            apply_menu(owner.source_facts(picked), picked.encoding)
+        panels(measured, picked, everything, owner)
+        region_panel(measured, picked)
+        model_effects(owner, picked)
+        analyses(rows, everything, results.tables)
+    elif rows:
+        results_table(rows)
+    elif everything:
+        st.info("No row passes these filters.")
+    measured_on(results)
+
+
+def _answer(results: CompressionResults[Any], shown: list[EncodingRow]) -> None:
+    sentences, details = results.answer_for(shown)
+    for sentence in sentences:
+        st.markdown(f"**{markdown_text(sentence)}**")
+    for sentence in details:
+        st.markdown(markdown_text(sentence))
+    if results.command:
+        st.code(results.command, language="bash", wrap_lines=True)
+    messages.notes(results.warnings)
+    if troubles := [row for row in results.rows if row.status != OK]:
+        causes = list(dict.fromkeys(row.error or "" for row in troubles))
+        more = " The table has the rest." if len(causes) > 2 else ""
+        messages.warning(
+            f"{counted(len(troubles), 'row')} could not be measured. {' '.join(causes[:2])}{more}"
+        )
+
+
+def _other_run(run: Run) -> CompressionResults[Any] | None:
+    others = {other.id: other for other in runs_on_page("bench") if other.id != run.id}
+    chosen = st.selectbox(
+        "Lay another run over this one",
+        list(others),
+        index=None,
+        format_func=lambda run_id: run_label(others[run_id]),
+        placeholder="Choose a run" if others else "There is no other run yet",
+        key=f"overlay-{run.id}",
+        width=420,
+    )
+    return cached_results(others[chosen], CompressionResults) if chosen else None
+
+
+def _value(row: EncodingRow, key: str) -> str:
+    """Empty where the codec has no such setting."""
+    if row[key] is None:
+        return "default" if key in CODECS[row.codec].settings else ""
+    return str(row[key])
+
+
+def _filtered(rows: list[EncodingRow]) -> list[EncodingRow]:
+    """Load times compare only within one condition, so at first one of each run's is shown."""
+    firsts: dict[str, EncodingRow] = {}
+    for row in [*ok_rows(rows), *rows]:
+        firsts.setdefault(row.run, row)
+    shown = rows
+    for key, label in _FILTERS.items():
+        values = [value for value in dict.fromkeys(_value(row, key) for row in rows) if value]
+        if len(values) < 2:
+            continue
+        usual = (
+            list(dict.fromkeys(row[key] for row in firsts.values() if row[key]))
+            if key in (*CONDITIONS, "precision")
+            else []
+        )
+        chosen = st.multiselect(
+            label,
+            sorted(values, key=lambda gop: (len(gop), gop)) if key == "gop" else values,
+            usual,
+            format_func=(lambda name: CODECS[name].label) if key == "codec" else str,
+            placeholder="All",
+            key=f"filter-{key}-{'-'.join(sorted(firsts))}",
+            width=360,
+        )
+        shown = [
+            row
+            for row in shown
+            if not chosen or _value(row, key) in chosen or (key == "precision" and not row[key])
+        ]
+    st.caption(f"{len(shown):,} of {counted(len(rows), 'row')} shown.")
+    return shown
+
+
+def apply_menu(facts: ReferenceFacts, encoding: Encoding) -> None:
+    """`facts` are those of the source that was measured."""
+    location, reading = facts["location"], {key: facts.get(key) for key in declared(Sonar)}
+    options: Record = encoding.options | reading | {"fps": facts["fps_fraction"]}
+    with st.popover(
+        "Apply",
+        icon=":material/drive_file_move:",
+        key="apply",
+        help="Writes the dataset in the selected encoding.",
+    ):
+        st.markdown(markdown_text(f"Writes a new copy of all of {location} as {encoding.label}."))
+        if job_form(
+            "apply",
+            "Write the dataset",
+            beside(facts, encoding.slug),
+            partial(TranscodeRequest, location, **options),
+        ):
+            go_to("runs")

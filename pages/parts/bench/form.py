@@ -1,0 +1,237 @@
+"""The Bench page's sidebar: what to measure, and the Run button."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from framegauge.core import FramegaugeError
+from framegauge.core.base.options import Request
+from framegauge.core.models.options import FEATURE_MODEL, PRECISIONS, ModelOptions
+from framegauge.core.studies.compression import RecommendRequest, SweepRequest
+from framegauge.core.studies.compression.plan import SEARCHED_CODECS, SEARCHED_GOPS
+from framegauge.core.studies.compression.presets import presets
+from framegauge.core.video.codecs import CODECS
+from framegauge.core.video.decoders import DECODERS, why_unavailable
+from framegauge.core.video.encode.encoder import working_codecs
+from framegauge.core.video.patterns import PATTERNS
+
+from ..common.datasets import add_dataset_button, view_for
+from ..common.messages import warning
+from ..common.models import model_choices, model_state, pose_models, runtime_inputs
+from ..common.runs import launch_button
+from ..common.widgets import KEPT, option_input
+from .data_form import SONAR_VIEW, chosen_episodes, chosen_sources, chosen_window, describe_sources
+
+_CUSTOM = "custom"
+# Each setting's label, suggestions, first choice and explanation. Any other value can be typed.
+_SETTINGS = {
+    "pix_fmt": (
+        *(
+            "Pixel format",
+            "yuv420p yuv422p yuv444p yuv420p10le gray gray12le gray16le bgr0",
+            "yuv420p",
+        ),
+        "yuv420p keeps colour at half resolution, yuv444p in full. bgr0 makes FFV1 lossless.",
+    ),
+    "gop": (
+        *("GOP", "1 2 5 10 20 40 100 default", "2 20"),
+        "Frames from one keyframe to the next. Longer is smaller, and slower to read at random.",
+    ),
+    "crf": (
+        *("CRF", "0 10 15 18 20 23 25 30 35 40 50 default", "20 30"),
+        "Video quality: higher is smaller and worse. Each codec has a scale of its own.",
+    ),
+    "quality": (
+        *("Quality", "50 75 85 90 95 100", "95"),
+        "JPEG and WebP quality, up to 100: higher is larger and better.",
+    ),
+    "speed": (
+        *("Encoder speed", "ultrafast veryfast fast medium slow 4 8 12 default", ""),
+        "The encoder's preset: names for H.264 and HEVC, numbers for AV1 and VP9.",
+    ),
+}
+_PATTERN_HELP = (
+    "Which frames one training sample asks for: t; t−1 and t; t−4 and t; the six up to t; or all "
+    "in order. You can type offsets of your own, such as -8:-4:0."
+)
+_DECODER_HELP = (
+    "The library that reads the frames. pyav reopens the file each time, as LeRobot does."
+)
+
+
+def bench_form() -> None:
+    sources = chosen_sources()
+    about_sources = st.container()
+    add_dataset_button(lambda location: st.session_state.update(use_source=location))
+    goal = st.segmented_control(
+        "Goal",
+        ["Sweep", "Recommend"],
+        default="Sweep",
+        required=True,
+        key="goal",
+        help="A sweep measures the settings that you choose. Recommend searches for the smallest "
+        "encoding that meets your limits.",
+        **KEPT,
+    )
+    request = _sweep(sources) if goal == "Sweep" else _recommend(sources)
+    model = _chosen_model(goal)
+    window = chosen_window()
+    with about_sources:
+        window |= view_for(sources, SONAR_VIEW)
+        describe_sources(sources, window)
+        window |= chosen_episodes(sources, several=goal == "Sweep")
+    launch_button(partial(request, **window, **model), "Checking the data…")
+
+
+def _sweep(sources: list[str]) -> Callable[..., Request]:
+    preset = st.selectbox("Codec settings", [*presets(), _CUSTOM], key="preset", **KEPT)
+    options: dict[str, Any] = {"preset": preset}
+    with st.container():  # one slot however many settings apply, so that what follows stays open
+        if preset == _CUSTOM:
+            options = _settings("sweep", ["h264"], list(_SETTINGS), {})
+        else:
+            st.caption(f"{presets()[preset].description} Choose {_CUSTOM} to pick your own.")
+    usual = presets().get(preset)
+    with st.expander("Loading and VMAF"):
+        options["pattern"] = st.multiselect(
+            "Access patterns",
+            PATTERNS,
+            (usual and usual.patterns) or PATTERNS[:1],
+            key=f"patterns-{preset}",
+            accept_new_options=True,
+            help=_PATTERN_HELP,
+            **KEPT,
+        )
+        options["decoder"] = st.multiselect(
+            "Decoders",
+            list(DECODERS),
+            usual.decoders if usual else None,
+            key=f"decoders-{preset}",
+            placeholder="ours, and LeRobot's for its data",
+            help=_DECODER_HELP,
+            **KEPT,
+        )
+        _check_decoders(options["decoder"])
+        options["decoder"] = options["decoder"] or None
+        options["vmaf"] = option_input(SweepRequest, "vmaf", "Measure VMAF", "vmaf")
+    return partial(SweepRequest, sources, **options)
+
+
+def _recommend(sources: list[str]) -> Callable[..., Request]:
+    options: dict[str, Any] = {}
+    cells = [*st.columns(2), *st.columns(2)]
+    limits = (
+        ("psnr", "Least PSNR, dB", 32.0, 1.0, "%.1f"),
+        ("ssim", "Least SSIM", None, 0.005, "%.3f"),
+        ("vmaf", "Least VMAF", None, 1.0, "%.1f"),
+        ("load_time_factor", "Least × PNG speed", 1.0, 0.25, "%.2f"),
+    )
+    for cell, (name, label, first, step, style) in zip(cells, limits, strict=True):
+        key = f"min_{name}"
+        st.session_state.setdefault(key, first)  # as a default it could not be cleared
+        options[key] = cell.number_input(
+            label, value=None, step=step, format=style, key=key, placeholder="any", **KEPT
+        )
+    with st.expander("Loading and search"):
+        options["pattern"] = st.selectbox(
+            "Access pattern",
+            PATTERNS,
+            key="pattern",
+            accept_new_options=True,
+            help=_PATTERN_HELP,
+            **KEPT,
+        )
+        options["decoder"] = st.selectbox(
+            "Decoder",
+            list(DECODERS),
+            None,
+            placeholder="ours, or LeRobot's for its data",
+            key="decoder",
+            help=_DECODER_HELP,
+            **KEPT,
+        )
+        _check_decoders([options["decoder"]] if options["decoder"] else [])
+        gops = {"gop": " ".join(map(str, SEARCHED_GOPS))}
+        options |= _settings("recommend", SEARCHED_CODECS, ["pix_fmt", "gop", "speed"], gops)
+
+    def request(**more: Any) -> Request:
+        if len(sources) != 1:
+            raise FramegaugeError("A recommendation is for one dataset; choose exactly one.")
+        return RecommendRequest(sources[0], **options, **more)
+
+    return request
+
+
+def _settings(
+    goal: str, first_codecs: Sequence[str], names: list[str], firsts: dict[str, str]
+) -> dict[str, Any]:
+    codecs = st.multiselect(
+        "Codecs",
+        working_codecs(),
+        first_codecs,
+        format_func=lambda name: CODECS[name].label,
+        key=f"{goal}-codec",
+        **KEPT,
+    )
+    options: dict[str, Any] = {"codec": codecs}
+    for name in names:
+        label, suggestions, first, about = _SETTINGS[name]
+        if any(name in CODECS[codec].settings for codec in codecs):
+            chosen = st.multiselect(
+                label,
+                suggestions.split(),
+                firsts.get(name, first).split(),
+                key=f"{goal}-{name}",
+                accept_new_options=True,
+                placeholder="usual",
+                help=about,
+                **KEPT,
+            )
+            options[name] = chosen or None
+    return options
+
+
+def _check_decoders(names: list[str]) -> None:
+    for name in names:
+        with st.spinner("Checking the decoder…"):
+            if problem := why_unavailable(name):
+                warning(problem)
+
+
+def _chosen_model(goal: str) -> dict[str, Any]:
+    with st.expander("Model", key="judging"):
+        models = model_choices()
+        name = st.selectbox(
+            "Score with",
+            list(models),
+            None,
+            placeholder="no model",
+            key="judge",
+            help="Each encoding is shown to it, and its answers are set against FP32's on the "
+            f"originals. {FEATURE_MODEL} serves footage without people.",
+            **KEPT,
+        )
+        if name is None:
+            return {}
+        st.caption(model_state(models[name]))
+        options: dict[str, Any] = {"model": name}
+        if goal == "Sweep":
+            options["precision"] = st.multiselect(
+                "Precisions", PRECISIONS, PRECISIONS[:1], key="judge_precisions", **KEPT
+            )
+        else:
+            options["precision"] = st.selectbox(
+                "Precision", PRECISIONS, key="judge_precision", **KEPT
+            )
+            options["min_agreement"] = st.number_input(
+                "Least agreement", 0.0, 1.0, 0.95, 0.01, format="%.3f", key="min_agreement", **KEPT
+            )
+        options["model_frames"] = option_input(
+            SweepRequest, "model_frames", "Frames that it sees", "model_frames"
+        )
+        options["one_person"] = name in pose_models() and option_input(
+            ModelOptions, "one_person", "One person only", "judge_alone"
+        )
+        return options | runtime_inputs()

@@ -1,0 +1,1 @@
+"""The Datasets page's previews and jobs."""

@@ -1,0 +1,1 @@
+"""The Loaders page's form and results."""

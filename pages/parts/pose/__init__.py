@@ -1,0 +1,1 @@
+"""The Pose page's photos and results."""

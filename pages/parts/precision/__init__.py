@@ -1,0 +1,1 @@
+"""The Models page's form and results."""

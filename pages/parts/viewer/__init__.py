@@ -1,0 +1,1 @@
+"""The frame viewer: its script, and the server of its frames."""

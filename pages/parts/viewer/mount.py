@@ -1,0 +1,131 @@
+"""Mounts the frame viewer, whose scripts lie beside this file."""
+
+from collections.abc import Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import streamlit as st
+
+from framegauge.core.base.steps import Record
+from framegauge.core.models.options import FP32, JOINT_THRESHOLD
+from framegauge.core.reports.charts import NEUTRAL, codec_colour
+from framegauge.core.sonar.channels import CHANNELS
+from framegauge.core.sources.source import THREE_CHANNEL
+from framegauge.core.studies.compression.measure.answers import (
+    FrameAnswer,
+    disagreements,
+    load_answers,
+)
+from framegauge.core.studies.compression.measure.quality import FrameErrors, load_errors
+from framegauge.core.studies.compression.measure.reference import originals_of, saved_boxes
+from framegauge.core.studies.compression.results import CompressionResults
+from framegauge.core.studies.compression.rows import EncodingRow
+
+from . import server
+
+# They share one scope, in this order: components take a single script.
+_SCRIPTS = (
+    "frames.js",
+    "difference.js",
+    "depth.js",
+    "skeletons.js",
+    "sonar.js",
+    "stage.js",
+    "timeline.js",
+    "address.js",
+    "viewer.js",
+)
+
+
+class Pane(NamedTuple):
+    label: str
+    address: str
+    colour: str = NEUTRAL
+    errors: FrameErrors | None = None  # against the first pane
+    answers: Sequence[FrameAnswer] = ()  # of a model, on some of the frames
+    channel: int | None = None  # shown alone, as grey
+
+
+def run_viewer(
+    results: CompressionResults[Any],
+    rows: Sequence[EncodingRow],
+    layout: Literal["compare", "panel"],
+    frame: int | None = None,
+) -> None:
+    """The original beside each row's encoding."""
+    facts, first = results.source_facts(rows[0]), Path(rows[0].path)
+    offer = partial(server.offer, depth_range=facts.get("depth_range", ()))
+    panes = [Pane("Original", offer(originals_of(first)))]
+    for row in rows:
+        path, is_scored = Path(row.path), row.agreement is not None
+        answers = load_answers(path, row.precision or FP32) if is_scored else ()
+        panes.append(
+            Pane(row.label, offer(path), codec_colour(row.codec), load_errors(path), answers)
+        )
+    sonar = None
+    if "scale" in facts:
+        channels = list(CHANNELS.values()) if facts["view"] == THREE_CHANNEL else None
+        sonar = {"scale": facts["scale"], "boxes": saved_boxes(first.parent), "channels": channels}
+    is_drawn = layout == "compare" and any(
+        one.reference or one.found for pane in panes for one in pane.answers
+    )
+    frame_viewer(
+        panes,
+        layout=layout,
+        start=facts["start"],
+        count=facts["frames"],
+        fps=facts["fps"],
+        frame=frame,
+        sonar=sonar,
+        lines=results.spec.scoring.model.load_task().lines if is_drawn else (),
+    )
+
+
+def frame_viewer(
+    panes: Sequence[Pane],
+    *,
+    layout: Literal["compare", "panel", "preview"],
+    start: int,
+    count: int,
+    fps: float | None,
+    frame: int | None = None,
+    sonar: Record | None = None,
+    lines: Sequence[tuple[int, int, str]] = (),
+) -> None:
+    """A `panel` shows the `frame` that it is told to; the others step by themselves.
+
+    `sonar` has the `scale`, and may have `boxes` by frame, `channels` by name and an `echogram`.
+    `lines` join the points of a model's answers.
+    """
+    data = {
+        "layout": layout,
+        "start": start,
+        "count": count,
+        "fps": fps or 10,
+        "frame": frame,
+        "sonar": sonar,
+        "panes": [_pane_data(pane) for pane in panes],
+        "skeleton": {"limbs": lines, "threshold": JOINT_THRESHOLD},
+    }
+    st.components.v2.component("frame_viewer", **_code())(data=data, key=f"viewer-{layout}")
+
+
+def _pane_data(pane: Pane) -> Record:
+    data: Record = {key: getattr(pane, key) for key in ("label", "address", "colour", "channel")}
+    if pane.errors is not None:
+        data["psnr"] = pane.errors["psnr"].round(3).tolist()
+        data["keyframes"] = pane.errors["keyframe"].nonzero()[0].tolist()
+    if pane.answers:
+        data["judged"] = {one.frame: one._asdict() for one in pane.answers}
+        data["changed"] = [one.frame for one in disagreements(pane.answers)]
+    return data
+
+
+@cache
+def _code() -> Record:
+    def read(name: str) -> str:
+        return (Path(__file__).parent / name).read_text(encoding="utf-8")
+
+    scripts = "\n".join(map(read, _SCRIPTS))
+    return {"html": read("viewer.html"), "css": read("viewer.css"), "js": scripts}
