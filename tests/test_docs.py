@@ -1,14 +1,20 @@
-"""The manual's examples run as they are written."""
+"""The manual's examples run as they are written, and print what it shows."""
 
 import io
 import re
 import shlex
+import subprocess
 import zipfile
+from itertools import pairwise
 from pathlib import Path
 
+import pytest
+
 from clips import write_video
+from robots import write_v2
 
 DOCS = Path(__file__).parents[1] / "docs"
+COMMANDS_AND_OUTPUT = r"```sh\n(.*?)```(?:\s*```text\n(.*?)```)?"
 
 
 def examples(page, language):
@@ -16,20 +22,57 @@ def examples(page, language):
     return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
 
 
-def results_of_commands(cli, page, **options):
-    lines = [line for block in examples(page, "sh") for line in block.splitlines()]
-    return [cli(*shlex.split(line)[1:], **options) for line in lines]
+def stable_parts(output):
+    """The first line without its numbers, and the heading of each table."""
+    lines = output.splitlines()
+    title = re.sub(r"^Run \w+|\d[\d.]*", "#", lines[0])
+    rows = [line.split() if len(re.findall("  +", line)) > 1 else None for line in lines]
+    return title, [row for above, row in pairwise(rows) if row and not above]
 
 
-def test_the_sweep_commands(cli):
-    assert [result["status"] for result in results_of_commands(cli, "sweeps")] == ["done", "done"]
+@pytest.fixture
+def commands_of(cli, program, tmp_path):
+    """Runs a page's commands, and returns their JSON.
+
+    A text block after a block of commands is the output of its last command.
+    """
+
+    def printed(arguments, result):
+        again = ["runs", "show", result["run"]] if "run" in result else arguments
+        return subprocess.check_output([program, *again], cwd=tmp_path, text=True, timeout=300)
+
+    def run(page, cli=cli):
+        text, results = (DOCS / f"{page}.md").read_text(encoding="utf-8"), []
+        for commands, shown in re.findall(COMMANDS_AND_OUTPUT, text, re.DOTALL):
+            for line in commands.splitlines():
+                arguments = shlex.split(line)[1:]
+                results.append(cli(*arguments, cwd=tmp_path))
+            if shown:
+                assert stable_parts(shown) == stable_parts(printed(arguments, results[-1])), line
+        return results
+
+    return run
 
 
-def test_the_model_commands(cli, blazepose, resnet, tmp_path):
-    posed, exported, added = results_of_commands(cli, "models", cwd=tmp_path)
+def test_the_sources_page(commands_of):
+    (inspected,) = commands_of("sources")
+    assert inspected["frames"] == 20
+
+
+def test_the_sweep_commands(commands_of):
+    assert [result["status"] for result in commands_of("sweeps")] == ["done", "done"]
+
+
+def test_the_model_commands(commands_of, blazepose, resnet):
+    posed, exported, added = commands_of("models")
     assert (len(posed["people"]), len(exported["files"]), added["family"]) == (1, 4, "blazepose")
-    (quantized,) = results_of_commands(cli, "precision")
+    (quantized,) = commands_of("precision")
     assert quantized["rows"][1]["agreement"] > 0.97
+
+
+def test_the_jobs_page(commands_of, tmp_path):
+    assert [result["done"] for result in commands_of("jobs")] == [1]
+    assert (tmp_path / "smaller" / "tabletop.mp4").exists()
 
 
 def test_the_python(capsys):
@@ -47,22 +90,26 @@ def test_the_python_for_models(blazepose, tmp_path, monkeypatch):
     assert names["path"].exists()
 
 
-def test_the_lerobot_page(cli, tmp_path):
-    assert [result["done"] for result in results_of_commands(cli, "lerobot", cwd=tmp_path)] == [1]
+def test_the_lerobot_page(commands_of, tmp_path, frames, monkeypatch):
+    monkeypatch.setattr("robots.CAMERA", "observation.images.exterior")  # as in the page's output
+    write_v2(tmp_path / "my-dataset", [frames])
+    sample, dataset = commands_of("lerobot")
+    assert sample["rows"][1]["bytes"] < sample["rows"][0]["bytes"] / 3
+    assert dataset["lerobot_options"]
     (example,) = examples("lerobot", "python")
     exec(example, names := {})
     assert names["batch"]["is_pad"][:, 0].tolist() == [True, True, False, False]
 
 
-def test_the_sonar_page(cli, tmp_path):
-    inspected, swept, exported = results_of_commands(cli, "sonar", cwd=tmp_path)
+def test_the_sonar_page(commands_of):
+    inspected, exported, swept = commands_of("sonar")
     assert (inspected["frames"], len(swept["rows"]), exported["done"]) == (89, 7, 1)
     (example,) = examples("sonar", "python")
     exec(example, names := {})
     assert names["images"].shape == (25, 3, 960, 576)
 
 
-def test_the_actions_page(cli, hub, tmp_path, frames):
+def test_the_actions_page(commands_of, cli, hub, tmp_path, frames):
     with zipfile.ZipFile(archive := io.BytesIO(), "w") as zipped:
         zipped.writestr("classInd.txt", "1 A\n2 B")
         zipped.writestr("trainlist01.txt", "A/a.avi 1\nB/b.avi 2")
@@ -75,11 +122,12 @@ def test_the_actions_page(cli, hub, tmp_path, frames):
         mirror = ["--mirror", hub.address] * (command == "annotations")
         return cli(command, *arguments, *mirror, **options)
 
-    assert results_of_commands(offline, "actions", cwd=tmp_path)[-1]["lines"] == [2, 2]
+    assert commands_of("actions", offline)[-1]["lines"] == [2, 2]
+    assert len(list((tmp_path / "frames" / "tabletop").iterdir())) == 90 + 2 * 89
 
 
-def test_the_loaders_page(cli, resnet):
-    (result,) = results_of_commands(cli, "loaders")
+def test_the_loaders_page(commands_of, resnet):
+    (result,) = commands_of("loaders")
     assert [row["status"] for row in result["rows"]] == ["ok", "ok"]
     (example,) = examples("loaders", "python")
     exec(example, names := {})
