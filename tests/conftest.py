@@ -15,7 +15,8 @@ from framegauge.core.models.obtaining import obtain
 from framegauge.core.runs import control, store
 from framegauge.core.studies.contestants import linked_copy
 
-from clips import moving_frames, write_images
+from clips import lacking, moving_frames, write_images
+from in_process import run_command, without_processes
 from mock_hub import mock_hub
 
 settings.register_profile(
@@ -48,6 +49,16 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
+def has_processes(request):
+    """Whether commands, workers and makers get processes of their own, as they do for a user."""
+    if request.node.get_closest_marker("processes"):
+        yield True
+        return
+    with without_processes():
+        yield False
+
+
+@pytest.fixture(autouse=True)
 def own_core(request):
     """ONNX Runtime's threads spin for each other, which wastes both cores beside another test."""
     worker = os.environ.get("PYTEST_XDIST_WORKER")
@@ -63,12 +74,13 @@ def own_core(request):
 
 @pytest.fixture(scope="session")
 def downloaded(tmp_path_factory):
-    """Gets a real model of the catalogue, once for all tests."""
-    cache = tmp_path_factory.mktemp("cache")
+    """Gets a real model of the catalogue, once for all tests and all of pytest's workers."""
+    base = tmp_path_factory.getbasetemp()
+    caches = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "caches"
 
     def get(name):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setenv("FRAMEGAUGE_CACHE", str(cache))
+            patch.setenv("FRAMEGAUGE_CACHE", str(caches / name))
             try:
                 card = obtain(name).card
             except UnreachableError as error:
@@ -78,7 +90,7 @@ def downloaded(tmp_path_factory):
         linked_copy(card.folder, library.catalogue_folder(name))
         return obtain(name).card
 
-    get.files = cache / "downloads"
+    get.files = caches / "blazepose-full" / "downloads"
     return get
 
 
@@ -118,15 +130,18 @@ def program():
 
 
 @pytest.fixture
-def cli(program):
-    """Runs the real command with --json; checks its status, and that the output is strict JSON."""
+def cli(program, has_processes):
+    """Runs a command with --json; checks its status, and that the output is strict JSON."""
 
     def refuse(constant):
         raise AssertionError(f"{constant} is not JSON")
 
     def run(*arguments, status=0, **options):
         command = [program, *map(str, arguments), "--json"]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+        if has_processes or set(options) - {"cwd"}:  # such as `env`, which only a process can have
+            done = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+        else:
+            done = run_command(command, **options)
         assert done.returncode == status, done.stderr
         assert "Traceback" not in done.stderr
         return json.loads(done.stdout, parse_constant=refuse)

@@ -42,6 +42,7 @@ def visible(folder, pattern):
     return [one for one in folder.glob(pattern) if "/." not in str(one).removeprefix(str(folder))]
 
 
+@pytest.mark.processes
 def test_kills_at_random_moments_lose_nothing(page, home, tmp_path):
     shuffler, frames = random.Random(0), moving_frames(12, 192, 128)
     clip, videos, out = (

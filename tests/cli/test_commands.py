@@ -13,6 +13,7 @@ from framegauge import core
 from clips import shared
 
 
+@pytest.mark.processes
 def test_inspect(cli):
     facts = cli("inspect", shared("video/robot_exterior.mp4"))
     shown = [facts[key] for key in ("kind", "frames", "width", "height", "fps")]
@@ -20,6 +21,7 @@ def test_inspect(cli):
     assert "already lossy" in facts["warnings"][0]
 
 
+@pytest.mark.processes
 def test_frames_are_named_by_their_number_in_the_whole_source(cli, folder, frames, tmp_path):
     files = cli("frames", folder, "--out", "out", "--index", "10,2", cwd=tmp_path)["files"]
     assert files == [str(tmp_path / "out" / name) for name in ("000010.png", "000002.png")]
@@ -29,6 +31,7 @@ def test_frames_are_named_by_their_number_in_the_whole_source(cli, folder, frame
     assert np.array_equal(Image.open(files[0]), frames[11])
 
 
+@pytest.mark.processes
 def test_a_sweep_of_a_real_clip_from_another_folder(cli):
     clip = shared("video/robot_exterior.mp4")
     options = ["--frames=20", "--codec=av1,jpeg", "--gop=2,default", "--pattern", "-2:0"]

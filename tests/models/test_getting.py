@@ -256,6 +256,7 @@ def test_a_damaged_reference_to_weights_is_refused_by_name(external, text):
         read_onnx(external)
 
 
+@pytest.mark.processes
 def test_a_crash_in_native_code_ends_only_its_own_process():
     with pytest.raises(FramegaugeError, match=r"net\.onnx crashed .*Abort"):
         isolated("net.onnx", os.abort)

@@ -22,6 +22,7 @@ def toy(tmp_path):
     return saved(marker_model("yolo"), tmp_path / "toy.onnx")
 
 
+@pytest.mark.processes
 def test_phone_photos_give_what_the_clean_one_gives(blazepose, cli, tmp_path):
     photo, photos = Image.fromarray(known_photo()[:, :400]), tmp_path / "photos"
     photos.mkdir()

@@ -9,7 +9,7 @@ from typer.main import get_command
 from framegauge.core import FramegaugeError, load_model, loaders, recommend, sweep
 from framegauge.core.base import workspace
 from framegauge.core.cli import app
-from framegauge.core.models import installing, library, obtaining, runtime
+from framegauge.core.models import library, obtaining, runtime
 from framegauge.core.models.obtaining import obtain
 from framegauge.core.runs.store import get_run
 from framegauge.core.runs.summary import provenance
@@ -65,6 +65,7 @@ def only_with_people(batch):
     return ((batch != 0) & (batch != 114)).any()  # 114 is the padding
 
 
+@pytest.mark.processes
 def test_auto_takes_the_first_accelerator_that_runs_the_model(toy, offered):
     events = offered(Tensorrt=bool, CoreML=only_with_people, CUDA=lambda batch: True)
     model = load_model(toy)
@@ -73,6 +74,7 @@ def test_auto_takes_the_first_accelerator_that_runs_the_model(toy, offered):
     assert "runs on CUDA, not on CoreML" in model.warnings[-1]
 
 
+@pytest.mark.processes
 def test_auto_passes_over_one_that_fails_on_an_empty_frame_and_says_so(toy, offered):
     offered(CoreML=only_with_people)
     model = load_model(toy, threads=1)
@@ -83,6 +85,7 @@ def test_auto_passes_over_one_that_fails_on_an_empty_frame_and_says_so(toy, offe
     assert (named.main.provider, len(named(marked((200, 200), (90, 90))))) == (COREML, 1)
 
 
+@pytest.mark.processes
 def test_a_provider_that_does_not_start_is_never_replaced_in_silence(toy, offered, capsys):
     offered()
     assert "offers no accelerator" in load_model(toy).provider_why
@@ -102,7 +105,6 @@ def test_a_self_check_that_fails_only_on_the_named_provider_is_not_held_against_
     library.remove_model("blazepose-full")
     shutil.copytree(downloaded.files, workspace.cache() / "downloads")
     monkeypatch.setattr(obtaining, "PREFERRED", ("blazepose-full",))
-    monkeypatch.setattr(installing, "isolated", lambda _, call, *given: call(*given))
     events = offered(CoreML=lambda batch: False, CUDA=lambda batch: True)
     with pytest.raises(FramegaugeError, match="self-check on the CPU, but not on CoreML"):
         load_model(provider="coreml")

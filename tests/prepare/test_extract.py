@@ -37,6 +37,7 @@ def tree(tmp_path, frames):
     return tmp_path / "videos"
 
 
+@pytest.mark.processes
 def test_a_tree_becomes_frames_and_broken_videos_are_named(cli, tree, tmp_path, frames):
     whole = write_video(tmp_path / "whole.mp4", moving_frames(40))
     ffmpeg("-i", whole, "-c", "copy", "-movflags", "faststart", tree / "cut.mp4")

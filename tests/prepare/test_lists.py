@@ -38,6 +38,7 @@ def written(table):
     return {Path(file).name: Path(file).read_text().splitlines() for file in table["file"]}
 
 
+@pytest.mark.processes
 def test_ucf101_with_every_kind_of_fault(cli, tmp_path):
     root, known = tmp_path / "frames", shared("ucf101")
     eyes = "ApplyEyeMakeup/v_ApplyEyeMakeup_g01_c0"
@@ -155,6 +156,7 @@ def test_what_is_refused(tmp_path):
         read_annotations("kinetics400", known)
 
 
+@pytest.mark.processes
 def test_a_subset_is_extracted_and_listed(cli, tmp_path):
     video, known, tiny = (
         write_video(tmp_path / "a.avi", moving_frames(3), "mpeg4"),
@@ -179,6 +181,7 @@ def test_a_subset_is_extracted_and_listed(cli, tmp_path):
     assert len(lists("ucf101", tiny / "annotations", frames, tmp_path / "l").attrs["uneven"]) == 1
 
 
+@pytest.mark.processes
 def test_fetching(cli, hub, tmp_path):
     with zipfile.ZipFile(archive := io.BytesIO(), "w") as zipped:
         zipped.writestr("ucfTrainTestlist/classInd.txt", "1 Run\r\n")

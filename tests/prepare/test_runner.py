@@ -20,6 +20,8 @@ import faults
 from clips import moving_frames, write_video
 from robots import contents
 
+pytestmark = pytest.mark.processes
+
 
 @pytest.fixture(autouse=True)
 def importable_faults(monkeypatch):

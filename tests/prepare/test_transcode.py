@@ -117,6 +117,7 @@ def tree(tmp_path, frames):
     return root
 
 
+@pytest.mark.processes
 def test_a_tree_keeps_its_shape_and_a_broken_clip_costs_only_itself(cli, tree, tmp_path):
     (tree / "broken.mp4").write_text("not a video")
     out, options = tmp_path / "out", ["--codec=h264", "--crf=10", "--workers=2"]
@@ -217,6 +218,7 @@ def test_outputs_that_are_refused(tree, tmp_path):
         transcode(shared("lerobot/v30_video"), tmp_path / "new", "jpeg")
 
 
+@pytest.mark.processes
 def test_a_killed_job_leaves_no_process_and_goes_on(cli, tmp_path):
     out = tmp_path / "out"
     run_id = control.launch(
@@ -238,6 +240,7 @@ def test_a_killed_job_leaves_no_process_and_goes_on(cli, tmp_path):
     assert (len(open_source(out)), list(out.glob(".framegauge/drafts"))) == (133, [])
 
 
+@pytest.mark.processes
 def test_a_full_disk_stops_the_job_which_then_goes_on(cli, tmp_path):
     source, out = (
         write_video(

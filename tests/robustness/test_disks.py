@@ -13,6 +13,8 @@ from framegauge.core.runs.results import Results
 
 from clips import moving_frames, write_video
 
+pytestmark = pytest.mark.processes
+
 
 @pytest.fixture
 def small_disk(tmp_path):

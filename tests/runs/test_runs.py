@@ -19,6 +19,7 @@ from framegauge.core.runs.results import Results
 from framegauge.core.studies.recommend import recommend_spec
 from framegauge.core.studies.sweep import sweep_spec
 
+pytestmark = pytest.mark.processes
 CRFS = list(range(20, 36))
 
 

@@ -99,6 +99,7 @@ def test_any_json_gives_labels_or_a_clear_error(tmp_path_factory, value, depth):
     assert outcome
 
 
+@pytest.mark.processes
 def test_the_export_holds_only_labelled_frames_and_resumes(cli, river, tmp_path):
     data, out, labels = river.parent, tmp_path / "out: #1", tmp_path / "labels"
     write_aris(data / "second.aris", echoes(4, seed=1))

@@ -67,6 +67,7 @@ def test_every_variant_on_awkward_photos_and_the_code_that_builds_it(cli, resnet
 
 
 @pytest.mark.slow
+@pytest.mark.processes
 def test_a_video_on_workers_and_instances(resnet, tmp_path, frames):
     video = write_video(tmp_path / "clip.mp4", frames)
     options = {"task": "train", "size": 32, "rounds": 3, "batch_size": 4}

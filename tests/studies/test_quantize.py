@@ -39,6 +39,7 @@ def encoder(tmp_path):
     return add_model(saved(encoder_model(), tmp_path / "small.onnx"), "small", "features").name
 
 
+@pytest.mark.processes
 def test_every_precision_of_a_feature_model(cli, encoder, folder, frames):
     result = cli(
         "quantize", "--model", encoder, "--data", folder, "--batch-size=4", "--threads=1", *BRIEFLY
@@ -165,6 +166,7 @@ def test_a_model_that_cannot_be_timed_costs_only_its_own_rows(cli, encoder, fold
     assert good["latency_ms"] > 0
 
 
+@pytest.mark.processes
 def test_a_crash_costs_one_variant_and_the_run_goes_on_without_the_model(cli, encoder, folder):
     run_id = control.launch(quantize_spec(encoder, folder, precision="fp16,int8", **BRIEF))
     while store.get_run(run_id).current_item != "model-0/int8":
