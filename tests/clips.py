@@ -1,5 +1,6 @@
 """Test footage and rows, and the independent oracles."""
 
+import os
 import random
 import shutil
 import subprocess
@@ -18,10 +19,15 @@ from framegauge.core.video.priority import priority_kept
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 
+def lacking(reason):
+    """Skips, except in CI, where a skip would pass unseen."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
 def shared(relative):
     path = SHARED / relative
     if not path.exists():
-        pytest.skip(f"the test data ../shared/data/{relative} is not beside the checkout")
+        lacking(f"the test data ../shared/data/{relative} is not beside the checkout")
     return path
 
 
@@ -107,7 +113,7 @@ class Draws:
 
 def need_ffmpeg():
     if not shutil.which("ffmpeg"):
-        pytest.skip("the ffmpeg command is not installed")
+        lacking("the ffmpeg command is not installed")
 
 
 def ffmpeg(*arguments):

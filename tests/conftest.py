@@ -84,9 +84,7 @@ def downloaded(tmp_path_factory):
             try:
                 card = obtain(name).card
             except UnreachableError as error:
-                if os.environ.get("CI"):
-                    raise
-                pytest.skip(str(error))
+                lacking(str(error))
         linked_copy(card.folder, library.catalogue_folder(name))
         return obtain(name).card
 

@@ -1,9 +1,8 @@
-import os
-
 import pytest
 from playwright.sync_api import expect
 
-from browsing import chromium, dashboard, find_chromium
+from browsing import THRIFTY, chromium, find_chromium, reused_dashboard
+from clips import lacking
 
 expect.set_options(timeout=30_000)
 # Without a GPU, spinners and progress bars cost as much as the work that they wait for.
@@ -16,9 +15,8 @@ _STILL = """addEventListener("DOMContentLoaded", () => {
 @pytest.fixture(scope="package")
 def browser():
     if not find_chromium():
-        assert not os.environ.get("CI"), "CI must run the browser tests"
-        pytest.skip("Chromium is not on PATH, and CHROMIUM does not name it")
-    with chromium() as opened:
+        lacking("Chromium is not on PATH, and CHROMIUM does not name it")
+    with chromium(THRIFTY) as opened:
         yield opened
 
 
