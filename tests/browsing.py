@@ -1,5 +1,6 @@
 """A real dashboard process and a real Chromium, for the browser tests and benchmarks."""
 
+import json
 import os
 import shutil
 import socket
@@ -13,6 +14,11 @@ from playwright.sync_api import expect, sync_playwright
 
 _BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+# A test's page is gone before optimised code or an emulated GPU has repaid what it cost.
+THRIFTY = [
+    "--disable-gpu",
+    "--js-flags=--max-lazy --no-opt --no-maglev --single-threaded-gc --min-semi-space-size=64",
+]
 
 
 def find_chromium():
@@ -21,9 +27,11 @@ def find_chromium():
 
 
 @contextmanager
-def chromium():
+def chromium(flags=()):
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=find_chromium(), args=_QUIET)
+        browser = playwright.chromium.launch(
+            executable_path=find_chromium(), args=[*_QUIET, *flags]
+        )
         yield browser
         browser.close()
 
@@ -32,6 +40,27 @@ def chromium():
 def dashboard(home, command=None):
     """Yields its address. It runs outside the checkout; the port is added to `command`."""
     command = command or [Path(sys.executable).with_name("framegauge"), "ui", "--port"]
+    with _served(home, command, stdout=subprocess.DEVNULL) as (address, _):
+        yield address
+
+
+@contextmanager
+def reused_dashboard(folder):
+    """Yields a function that moves it to the caller's workspace, and returns its address."""
+    command = [sys.executable, "-P", Path(__file__).with_name("reused_dashboard.py")]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with _served(folder, command, **pipes) as (address, server), server.stdin, server.stdout:
+
+        def take_over():
+            print(json.dumps(dict(os.environ)), file=server.stdin, flush=True)
+            assert server.stdout.readline(), "the dashboard ended"
+            return address
+
+        yield take_over
+
+
+@contextmanager
+def _served(home, command, **options):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     home.mkdir(parents=True, exist_ok=True)
@@ -39,7 +68,7 @@ def dashboard(home, command=None):
         [*command, str(port)],
         env=os.environ | {"FRAMEGAUGE_HOME": str(home), "STREAMLIT_SERVER_HEADLESS": "true"},
         cwd=home,
-        stdout=subprocess.DEVNULL,
+        **options,
     )
     try:
         deadline = time.monotonic() + 60
@@ -47,7 +76,7 @@ def dashboard(home, command=None):
             assert server.poll() is None, "the dashboard ended"
             assert time.monotonic() < deadline, "the dashboard did not start"
             time.sleep(0.03)
-        yield f"http://127.0.0.1:{port}"
+        yield f"http://127.0.0.1:{port}", server
     finally:
         server.kill()
         server.wait()

@@ -36,7 +36,13 @@ def page(browser):
     assert faults + broken == []
 
 
+@pytest.fixture(scope="package")
+def take_dashboard(tmp_path_factory, browser):
+    with reused_dashboard(tmp_path_factory.mktemp("dashboard")) as take_over:
+        yield take_over
+
+
 @pytest.fixture
-def address(home, browser):
-    with dashboard(home) as url:
-        yield url
+def address(home, take_dashboard):
+    """Of a dashboard on this test's workspace. `browsing.dashboard` starts a new one."""
+    return take_dashboard()

@@ -1,5 +1,7 @@
 """The viewer, judged by reading its canvases back."""
 
+import base64
+import io
 import os
 import re
 from types import SimpleNamespace
@@ -16,12 +18,8 @@ from framegauge.core.sources.opening import add_path
 from browsing import choose, dashboard
 from clips import decoded_in_order, moving_frames, write_images
 
-READ_CANVAS = """canvas => {
-    const { left, top, zoom } = canvas.dataset, { width, height } = canvas;
-    const { data } = canvas.getContext("2d").getImageData(0, 0, width, height);
-    const text = Array.from(data, value => String.fromCharCode(value)).join("");
-    return [+left, +top, +zoom, width, text];
-}"""
+PLACE = "({ dataset: { left, top, zoom } }) => [+left, +top, +zoom]"
+READ_CANVAS = f"canvas => [...({PLACE})(canvas), canvas.toDataURL()]"
 
 
 @pytest.fixture(scope="module")
@@ -53,8 +51,8 @@ def canvas(page, pane):
 
 def drawn(page, pane):
     """The frame as it is drawn, each of its pixels a block of zoom × zoom."""
-    left, top, zoom, width, text = canvas(page, pane).evaluate(READ_CANVAS)
-    pixels = np.frombuffer(text.encode("latin-1"), np.uint8).reshape(-1, width, 4)
+    left, top, zoom, address = canvas(page, pane).evaluate(READ_CANVAS)
+    pixels = np.asarray(Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2]))))
     return pixels[top : top + 64 * zoom, left : left + 96 * zoom, :3]
 
 
@@ -63,7 +61,7 @@ def enlarged(pixels, zoom):
 
 
 def point_at(page, x, y):
-    left, top, zoom = canvas(page, 0).evaluate(READ_CANVAS)[:3]
+    left, top, zoom = canvas(page, 0).evaluate(PLACE)
     canvas(page, 0).hover(position={"x": left + (x + 0.5) * zoom, "y": top + (y + 0.5) * zoom})
     return page.locator("#readout").inner_text()
 
@@ -117,11 +115,11 @@ def test_wipe_flicker_gain_and_pan_need_no_round_trip(page, shown):
     assert drawn(page, 1).mean() > 1.3 * dim.mean()
     expect(page.locator("#scale-high")).to_have_text("8 levels")
 
-    before = [canvas(page, pane).evaluate(READ_CANVAS)[0] for pane in (0, 1)]
+    before = [canvas(page, pane).evaluate(PLACE)[0] for pane in (0, 1)]
     canvas(page, 0).drag_to(
         canvas(page, 0), source_position={"x": 50, "y": 50}, target_position={"x": 80, "y": 50}
     )
-    assert [canvas(page, pane).evaluate(READ_CANVAS)[0] - 30 for pane in (0, 1)] == before
+    assert [canvas(page, pane).evaluate(PLACE)[0] - 30 for pane in (0, 1)] == before
     assert sent == []
 
 
@@ -192,7 +190,7 @@ def test_the_address_reopens_the_view_and_the_view_saves_as_png(page, shown):
     assert np.array_equal([drawn(page, pane) for pane in range(3)], before)
     with page.expect_download() as download:
         page.get_by_role("button", name="Save view as PNG").click()
-    left, top = canvas(page, 0).evaluate(READ_CANVAS)[:2]
+    left, top = canvas(page, 0).evaluate(PLACE)[:2]
     saved = np.asarray(Image.open(download.value.path()).convert("RGB"))
     assert np.array_equal(saved[top : top + 64, left : left + 96], shown.original[7])
 

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from framegauge.core import open_source
 from framegauge.core.models.known_photo import known_photo
-from framegauge.core.runs import store
+from framegauge.core.runs import control, store
 from framegauge.core.runs.results import Results
 from framegauge.core.sonar.simulation import write_simulation
 
@@ -80,7 +80,12 @@ def test_phone_photos_get_skeletons_and_a_verdict_on_int8(blazepose, page, addre
     page.get_by_text("One person only").click()
     page.get_by_text("Timing", exact=True).click()
     enter(page, "Seconds for each variant", 1)
+    enter(page, "Threads", 1)  # more would spin for each other beside another test
     press(page, "Run")
+    expect(page.get_by_text("running", exact=True)).to_be_visible()
+    page.goto("about:blank")  # drawing a minute of progress costs half as much as the run
+    list(control.follow(store.list_runs()[0].id))
+    page.go_back()
     expect_done(page)
     expect(page.get_by_text("For blazepose-full, ")).to_be_visible()
     look(page, "photos-2")
