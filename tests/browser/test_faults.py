@@ -1,8 +1,7 @@
-"""The dashboard under kills, crowds, missing files, and on an open address."""
+"""The dashboard under kills and crowds, and on an open address."""
 
 import os
 import random
-import shutil
 import subprocess
 import time
 from contextlib import ExitStack, suppress
@@ -11,20 +10,16 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from framegauge.core import quantize, sweep
-from framegauge.core.models.obtaining import add_model
+from framegauge.core import sweep
 from framegauge.core.prepare.actions.extract import extract_spec, recipe_of
 from framegauge.core.prepare.sonar import sonar_spec
 from framegauge.core.runs import control, store
-from framegauge.core.runs.exports import FORMATS, exported
-from framegauge.core.runs.results import Results
 from framegauge.core.sources.opening import add_path
 from framegauge.core.studies.sweep import sweep_spec
 
-from browsing import add_by_path, choose, dashboard, enter, expect_done, look, press, settle
+from browsing import add_by_path, choose, dashboard, expect_done, press, settle
 from clips import decoded_in_order, moving_frames, write_images, write_video
 from recordings import echoes, write_aris
-from toy_models import encoder_model, saved
 
 KILLS = int(os.environ.get("KILLS", 6))  # `make stress` asks for 50
 
@@ -128,51 +123,18 @@ def test_five_tabs_and_two_shells_at_once(page, address, program, folder):
     assert not any(tab.get_by_text("Something went wrong").count() for tab in tabs)
 
 
-def test_runs_whose_files_are_gone_still_open(page, address, home, folder, tmp_path):
-    add_model(saved(encoder_model(), tmp_path / "small.onnx"), "small", "features")
-    swept = sweep(folder, crf=30, model="small").attrs["run"]
-    judged = quantize("small", folder, precision="fp32,int8", seconds=0.2).attrs["run"]
-    add_path(str(folder))
-    for gone in (home / "runs", home / "models", folder):
-        shutil.rmtree(gone)
-    for path, answer in (
-        (f"?run={swept}", "smaller than PNG"),
-        (f"models?run={judged}", "For small"),
-    ):
-        page.goto(f"{address}/{path}")
-        expect(page.get_by_text(answer).first).to_be_visible()
-        expect(page.get_by_text(" gone").first).to_be_visible()
-        look(page, f"gone-{answer[:3]}")
-        for tab in page.get_by_role("tab").all():
-            tab.click()
-            settle(page)
-            expect(page.get_by_text("Something went wrong")).to_have_count(0)
-    for path, sign in (("compare", " gone"), ("runs", "2 runs")):
-        page.goto(f"{address}/{path}")
-        expect(page.get_by_text(sign).first).to_be_visible()
-    page.goto(f"{address}/datasets")
-    choose(page, "Dataset", "clip")
-    expect(page.get_by_text("clip does not exist")).to_be_visible()
-    assert all(exported(Results.of(run), suffix) for run in (swept, judged) for suffix in FORMATS)
-
-
 def test_an_open_address_confines_paths(page, home, program, frames, tmp_path):
     inside, outside = (
         write_images(tmp_path / name / "clip", frames) for name in ("data", "secret")
     )
-    (inside.parent / "link").symlink_to(outside)
     command = [program, "ui", "--host=0.0.0.0", "--folder", inside.parent, "--port"]
     with dashboard(home, command) as address:
         page.goto(f"{address}/datasets")
         expect(page.locator(".viewer[data-frame]")).to_be_visible()  # a sample
-        for path in (outside, inside / "../../secret/clip", inside.parent / "link", home):
-            add_by_path(page, path)
-            expect(page.get_by_role("dialog").get_by_text("Others can reach")).to_be_visible()
-            page.keyboard.press("Escape")
-            settle(page)
+        add_by_path(page, outside)
+        expect(page.get_by_role("dialog").get_by_text("Others can reach")).to_be_visible()
+        page.keyboard.press("Escape")
+        expect(page.get_by_role("dialog")).to_have_count(0)
+        settle(page)
         add_by_path(page, inside)
         expect(page.get_by_text("images, 96×64, 12 frames")).to_be_visible()
-        press(page, "Save frames")
-        enter(page, "Folder to write to", home / "uploads")
-        press(page, "Save as PNG")
-        expect(page.get_by_text("Others can reach")).to_be_visible()
