@@ -8,18 +8,20 @@ PIP_OPTIONS ?=
 
 BIN := .venv/bin
 
-.PHONY: run test stress installs oldest newest lerobot ultralytics wheels lint bench
+.PHONY: run test slow stress installs oldest newest lerobot ultralytics wheels lint bench
 
 run: .venv/.run
 	$(BIN)/framegauge ui $(ARGS)
 
-# The tests start a thousand processes, so each should start quickly.
-test: .venv/.dev
+# The tests start hundreds of processes, so each should start quickly.
+test: MARKED = not slow
+slow: MARKED = slow
+test slow: .venv/.dev
 	$(BIN)/python -m compileall -q core pages
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal -m "not slow" $(ARGS)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal -m "$(MARKED)" $(ARGS)
 
 stress: .venv/.dev
-	KILLS=50 $(BIN)/pytest --timeout 1800 -k "slow or kills_at_random" $(ARGS)
+	KILLS=50 $(BIN)/pytest --timeout 1800 -k kills_at_random $(ARGS)
 
 installs: .venv/.dev
 	FULL_INSTALLS=1 $(BIN)/pytest tests/browser/test_installs.py
