@@ -32,6 +32,12 @@ settings.load_profile("seeded")
 providers.is_local_module_file = lambda path: False
 
 
+@pytest.fixture
+def tmp_path(tmp_path_factory):
+    """Pytest's own is named after the test, whose words any message with a path would match."""
+    return tmp_path_factory.mktemp("t")
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """An empty workspace, with no worker left behind."""

@@ -1,4 +1,5 @@
 import json
+import re
 import urllib.error
 import urllib.request
 import zipfile
@@ -35,7 +36,7 @@ def test_one_click_gives_a_newcomer_a_result(page, address):
     page.goto(address)
     expect(page.get_by_text("What does compression cost")).to_be_visible()
     press(page, "Run")
-    expect(page.get_by_text("left")).to_be_visible(timeout=120_000)
+    expect(page.get_by_text(re.compile("about .+ left"))).to_be_visible(timeout=120_000)
     expect_done(page)
     expect(page.get_by_text("the best balance of 13 encodings")).to_be_visible()
     expect_four_panels(page)

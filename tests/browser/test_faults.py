@@ -89,6 +89,9 @@ def test_kills_at_random_moments_lose_nothing(page, home, tmp_path):
     control.resume(runs[-1])
     assert list(control.follow(runs[-1]))[-1].status == "done"
     check()
+    assert len(visible(home, "runs/*/*/*.mp4")) == 6 * len(runs[::3])
+    assert len(visible(out, "frames*/*")) == 8 * len(runs[1::3])
+    assert len(visible(out, "yolo*/images/*")) == 8 * len(runs[2::3])
     for run in runs:
         assert [row["status"] for row in rows[run]] in (6 * ["ok"], 8 * ["ok"])
     assert [

@@ -57,7 +57,7 @@ def test_a_lerobot_dataset_gets_its_smallest_encoding(resnet, page, address, tmp
     expect(page.get_by_text("Wrote 5 clips")).to_be_visible(timeout=120_000)
     look(page, "robots-4")
     settings = open_source(tmp_path / "smaller").describe()["settings"]
-    assert all(f"CRF {best['crf']}" in setting for setting in settings.values())
+    assert [f"CRF {best['crf']}" in one.split(" · ") for one in settings.values()] == [True, True]
 
 
 def phone_photo(number):

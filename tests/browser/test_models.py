@@ -49,6 +49,7 @@ def test_dropped_photos_get_skeletons(blazepose, page, address):
     assert (drawn == overlay.RIGHT).all(axis=2).sum() > 500
     assert len(json.loads(download(page, "COCO JSON"))) == 2
 
+    expect(page.get_by_test_id("stMetricValue").first).to_contain_text(" ms")
     latency = page.get_by_test_id("stMetricValue").all_inner_texts()
     page.get_by_label("People per image", exact=True).fill("1")
     page.keyboard.press("Enter")

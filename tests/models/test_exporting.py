@@ -39,6 +39,7 @@ def test_a_shipped_graph_gives_the_same_people(name, tmp_path):
     card = add_model(saved(marker_model(name), tmp_path / "toy.onnx"))
     image = marked((500, 300), (200, 140))
     expected = load_model("toy")(image)
+    assert len(expected) == 1
     for form in ("flat", "batch", "raw"):
         content = shipped_files(card, "out.onnx", form=form)[0]["out.onnx"]
         onnx.checker.check_model(content, full_check=True)
@@ -95,6 +96,7 @@ def test_yolo_nas_goes_from_one_format_to_the_other(cli, tmp_path, given, wanted
     assert [(one.name, one.dtype) for one in ours.main.outputs] == [
         (one.name, one.dtype) for one in theirs.main.outputs
     ]
+    assert len(theirs(photo)) == 4
     np.testing.assert_allclose(ours(photo).rows, theirs(photo).rows, atol=0.01)
 
 
@@ -122,6 +124,7 @@ def test_blazepose_ships_as_two_files_and_comes_back(blazepose, cli, tmp_path):
         load_model("again")(known_photo()),
         load_model("blazepose-full", "fp16")(known_photo()),
     )
+    assert len(theirs) == 1
     np.testing.assert_allclose(ours.rows, theirs.rows, atol=0.01)
 
 

@@ -229,7 +229,7 @@ def test_files_that_are_no_model(tmp_path, name, content, cause):
 
 @pytest.mark.parametrize("name", ["../up", "a/b", "a,b", ".hidden", "RTMO-s", "x" * 99])
 def test_names_that_cannot_be(external, name):
-    with pytest.raises(FramegaugeError, match="name"):
+    with pytest.raises(FramegaugeError, match=r"cannot be a model's name|name in the catalogue"):
         add_model(external, name, "features")
 
 

@@ -13,6 +13,8 @@ from framegauge.core import FramegaugeError
 from framegauge.core.models import overlay
 from framegauge.core.models.known_photo import known_person, known_photo
 from framegauge.core.models.labels import Labels
+from framegauge.core.models.pose_files import people_csv
+from framegauge.core.models.posing import Found
 
 from toy_models import marked, marker_model, saved, top_down_model
 
@@ -75,7 +77,10 @@ def test_names_stay_text_and_namesakes_stay_apart(cli, toy, tmp_path):
     with (tmp_path / "out" / "people.csv").open() as table:
         rows = list(csv.DictReader(table))
     assert [float(row["nose_x"]) for row in rows] == pytest.approx([90, 90], abs=3)
-    assert not any(row["image"].startswith("=") for row in rows)
+    assert [row["image"] for row in rows] == [str(tmp_path / one / "=1+1.png") for one in "ab"]
+    # The command's names are whole paths, but an upload has only its own.
+    (row,) = csv.DictReader(people_csv([Found("=1+1.png", known_person())]).splitlines())
+    assert row["image"] == "'=1+1.png"
 
 
 def test_nobody_is_a_plain_sentence(cli, toy):

@@ -163,6 +163,7 @@ def test_fp16_halves_the_file_and_keeps_the_ports():
 
 def test_fp16_leaves_the_decoding_exact():
     path, photo = shared("yolonas/flat.onnx"), shared("yolonas/000000000790.jpg")
+    assert len(load_model(path)(photo)) == 4
     np.testing.assert_allclose(
         load_model(path, "fp16")(photo).rows, load_model(path)(photo).rows, atol=0.5
     )

@@ -20,6 +20,7 @@ from framegauge.core.runs.results import Results
 from framegauge.core.video.encoding import Encoding
 
 from clips import moving_frames, shared, write_images, write_video
+from reports import table_in
 from robots import CAMERA, DEPTH, contents, copy_of, depth_maps, write_v2
 
 QUICKLY = {"codec": "h264", "speed": "ultrafast", "crf": 12}
@@ -68,14 +69,17 @@ def test_only_the_pictures_of_a_lerobot_dataset_change(cli, tmp_path, name, clip
             assert (out / path).read_bytes() == content
     for video in out.rglob("*.mp4"):
         assert np.abs(times_of(video) - np.arange(len(times_of(video))) / 30).max() < 1e-4
-    for camera, setting in open_source(out).describe()["settings"].items():
+    settings = open_source(out).describe()["settings"]
+    assert list(settings) == open_source(root).describe()["cameras"] != []
+    for camera, setting in settings.items():
         assert setting == "h264 · yuv420p" + " · GOP 10 · CRF 10" * name.startswith("v30")
         for episode in range(4):
             assert_same_pictures(
                 *(open_source(one, camera=camera, episode=episode) for one in (out, root))
             )
     assert counts(cli("transcode", root, *options)) == [0, clips, 0]
-    assert all(exported(Results.of(result["run"]), suffix) for suffix in FORMATS)
+    for suffix in FORMATS:
+        assert len(table_in(exported(Results.of(result["run"]), suffix), suffix)) == clips
 
 
 def test_v2_image_cameras_become_one_video_an_episode(tmp_path):
@@ -229,6 +233,7 @@ def test_a_killed_job_leaves_no_process_and_goes_on(cli, tmp_path):
     worker = psutil.Process(store.get_run(run_id).worker_pid)
     children = worker.children()
     worker.kill()
+    assert children
     assert all(child.status() == "zombie" for child in psutil.wait_procs(children, timeout=5)[1])
     finished = {
         Path(row["path"]): Path(row["path"]).stat().st_mtime_ns for row in store.rows_of(run_id)

@@ -1,5 +1,6 @@
 """A disk that is really full, and a source that goes mid-run."""
 
+import re
 import shutil
 import subprocess
 import time
@@ -42,10 +43,8 @@ def test_a_full_workspace_stops_a_sweep_which_then_goes_on(cli, small_disk, fold
     disk, enlarge = small_disk
     monkeypatch.setenv("FRAMEGAUGE_HOME", str(disk))
     stopped = cli("sweep", folder, "--crf=" + ",".join(map(str, range(1, 16))), status=1)
-    assert (
-        "space" in stopped["error"] or "full" in stopped["error"],
-        len(stopped["rows"]) < 15,
-    ) == (True, True)
+    assert re.search("No space left|disk is full", stopped["error"])
+    assert len(stopped["rows"]) < 15
     enlarge()
     rows = cli("runs", "resume", stopped["run"])["rows"]
     assert (rows[: len(stopped["rows"])], {row["status"] for row in rows}) == (

@@ -11,6 +11,8 @@ from framegauge.core.runs.exports import export_to, exported
 from framegauge.core.runs.overlay import differences
 from framegauge.core.runs.results import Results
 
+from reports import table_in
+
 NAME = "=1+1|<img src=x onerror=alert(1)> __a__ ![](b)"
 
 
@@ -43,13 +45,13 @@ def test_a_report_of_a_run_whose_files_are_gone_still_has_its_numbers(results):
     shutil.rmtree(results.run.folder)
     report = exported(results, ".html").decode()
     assert "are gone" in report
-    assert f"{results.rows[0]['psnr']:.2f}" in report
+    assert f"{results.rows[0]['psnr']:.2f}" in table_in(report.encode(), ".html")[0]
 
 
 def test_bad_destinations(results, tmp_path):
     for path, cause in (
         (tmp_path / "a.xlsx", "must end in"),
-        (tmp_path / NAME / "a.csv", "source"),
+        (tmp_path / NAME / "a.csv", "lies in the source"),
     ):
         with pytest.raises(FramegaugeError, match=cause):
             export_to(results, path)

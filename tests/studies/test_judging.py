@@ -13,6 +13,7 @@ from framegauge.core.runs.results import Results
 from framegauge.core.studies.judgements import changed_minds, load_judgements
 
 from clips import decoded_in_order, shared, write_images
+from reports import traces_in
 from toy_models import encoder_model, marker_model, saved
 
 
@@ -43,7 +44,8 @@ def test_each_encoding_is_scored_at_each_precision(cli, folder, frames, tmp_path
     )
     assert [label[-6:] for label in grid.y.categories] == ["CRF 51", "CRF 10", "iginal"]
     assert grid.values[0][0] < grid.values[1][0] < grid.values[2][0] == pytest.approx(1)
-    assert b"Precision" in exported(results, ".html")
+    (drawn,) = (one for one in traces_in(exported(results, ".html")) if one["type"] == "heatmap")
+    assert (drawn["x"], drawn["z"]) == (["fp32", "int8"], grid.values)
 
 
 def test_heavy_compression_changes_a_pose_models_mind(blazepose):

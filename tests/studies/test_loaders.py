@@ -15,6 +15,7 @@ from framegauge.core.studies.loaders.spec import loaders_spec
 from framegauge.core.studies.loaders.verdict import loaders_verdict
 
 from clips import write_video
+from reports import table_in, traces_in
 
 QUICKLY = ["--rounds=3", "--batch-size=4"]
 
@@ -63,7 +64,9 @@ def test_every_variant_on_awkward_photos_and_the_code_that_builds_it(cli, resnet
     for name, batch in batches.items():
         gaps = (batch - batches["torchvision-pil"]).abs() * 255 * 0.226
         assert gaps.mean() == pytest.approx(rows[name]["mean_error"], rel=0.05, abs=1e-3)
-    assert all(b"exact" in exported(results, suffix) for suffix in FORMATS)
+    for suffix in FORMATS:
+        assert sum("exact" in cells for cells in table_in(exported(results, suffix), suffix)) == 1
+    assert set(rows) <= {trace["name"] for trace in traces_in(exported(results, ".html"))}
 
 
 @pytest.mark.slow

@@ -28,6 +28,7 @@ from framegauge.core.studies.quantize_spec import quantize_spec
 from framegauge.core.studies.specs import TimeBudget
 
 from clips import shared, write_images
+from reports import table_in
 from toy_models import encoder_model, finished, marked, marker_model, saved, top_down_model
 
 BRIEF = {"warm_up": 2, "runs": 10, "seconds": 0.5}
@@ -68,7 +69,8 @@ def test_every_precision_of_a_feature_model(cli, encoder, folder, frames):
     assert result["verdict"][0].startswith("For small, ")
     results = Results.of(result["run"])
     assert len(list(csv.DictReader(io.StringIO(exported(results, ".csv").decode())))) == 4
-    assert all(b"int8-plain" in exported(results, suffix) for suffix in (".md", ".html"))
+    for suffix in (".md", ".html"):
+        assert "int8-plain" in table_in(exported(results, suffix), suffix)[3]
     names = zipfile.ZipFile(
         io.BytesIO(zipped_variant(Path(rows["int8"]["path"]).parent, "small"))
     ).namelist()

@@ -168,4 +168,4 @@ def test_reading_forward_decodes_each_packet_about_once(tmp_path, monkeypatch, s
     video = VideoReader(path)
     for index in range(0, 90, step):
         video[index]
-    assert len(fed) <= 100
+    assert 90 // step <= len(fed) <= 100
