@@ -22,14 +22,15 @@ import cv2
 import numpy as np
 
 from framegauge.core import open_source
+from framegauge.core.jobs.action_lists import ListsRequest
+from framegauge.core.jobs.action_lists.lists import write_lists
+from framegauge.core.jobs.extract import FLOW_METHODS, ExtractRequest, Recipe
+from framegauge.core.jobs.extract.flow import flow_method, warping_error
+from framegauge.core.jobs.extract.job import _Items
+from framegauge.core.jobs.extract.pictures import extract_clip, pictures_of
+from framegauge.core.jobs.extract.videos import videos_in
+from framegauge.core.kinds import plan_job
 from framegauge.core.metrics.timing import interleaved_ms, ratio
-from framegauge.core.prepare.actions.extract import _Items, extract_spec
-from framegauge.core.prepare.actions.extracting import extract_clip
-from framegauge.core.prepare.actions.flow import flow_method, warping_error
-from framegauge.core.prepare.actions.lists import write_lists
-from framegauge.core.prepare.actions.pictures import pictures_of
-from framegauge.core.prepare.actions.recipe import FLOW_METHODS, Recipe
-from framegauge.core.prepare.actions.tree import videos_in
 from framegauge.core.video.encoding import Encoding
 from framegauge.core.video.stored import write_encoding
 
@@ -117,7 +118,7 @@ def flow_figures() -> dict:
     cv2.setNumThreads(1)
     pairs, random = [], np.random.default_rng(0)
     for clip in clips():
-        greys = [one.grey for one in islice(pictures_of(clip, Recipe((340, 256))), 40)]
+        greys = [one.grey for one in islice(pictures_of(clip, Recipe(size=(340, 256))), 40)]
         pairs += [greys[at : at + 2] for at in (10, 20, 30)]
     methods, flows = {name: flow_method(name) for name in FLOW_METHODS}, {}
     calls = {
@@ -164,11 +165,13 @@ def many_clips(step: str, scratch: Path) -> dict:
     if step == "walk_alone":
         assert sum(file.stat().st_size > 0 for file in videos.glob("*/*")) == MANY
     elif step == "plan":  # what the command does, and then its worker before the first item
-        spec = extract_spec(videos, scratch / "planned", Recipe(), with_costs=True)
+        spec = plan_job(ExtractRequest(videos, scratch / "planned"), with_costs=True)
         assert len([item.survey() for item in _Items(videos_in(videos), spec.recipe)]) == MANY
     else:
         root = videos if step == "videos" else scratch / "frames"
-        written = write_lists("kinetics400", scratch / "known", root, scratch / "lists", step)
+        written = write_lists(
+            ListsRequest("kinetics400", scratch / "known", root, scratch / "lists", format=step)
+        )
         assert sum(written.files.values()) == MANY
     # getrusage would give the parent's peak, which a new process inherits.
     megabytes = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1e3

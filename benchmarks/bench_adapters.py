@@ -14,11 +14,11 @@ import torch
 from torch import nn
 
 from framegauge.core import export_onnx
-from framegauge.core.models.families.pixels import Colours
-from framegauge.core.models.known_photo import known_photo
-from framegauge.core.models.loading import open_model
-from framegauge.core.models.obtaining import obtain
-from framegauge.core.models.people import People
+from framegauge.core.models.load import open_model
+from framegauge.core.models.store.resolve import resolve_model
+from framegauge.core.models.tasks.known_photo import known_photo
+from framegauge.core.models.tasks.pixels import Colours
+from framegauge.core.models.tasks.pose.people import People
 
 from harness import report, scratch_packages, scratch_workspace
 
@@ -38,7 +38,7 @@ def enlivened(module: nn.Module, example: torch.Tensor) -> nn.Module:
 
 def ours(path: Path):
     """With the family's usual colours, since random weights could pass a self-check by luck."""
-    model = open_model(obtain(path).card)
+    model = open_model(resolve_model(path).card)
     model.colours = Colours(*model.usual_colours)
     return model
 

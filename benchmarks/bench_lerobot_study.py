@@ -17,8 +17,8 @@ import torch
 from PIL import Image
 
 from framegauge.core import open_source
-from framegauge.core.studies.presets import preset_named
-from framegauge.core.studies.specs import DEFAULT_WINDOW
+from framegauge.core.sources.options import DEFAULT_WINDOW
+from framegauge.core.studies.compression.presets import preset_named
 from framegauge.core.video.patterns import requests
 from framegauge.core.video.stills import PNG, still_name, write_stills
 from framegauge.core.video.stored import write_encoding

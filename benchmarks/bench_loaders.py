@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 
 from framegauge.core import loaders
+from framegauge.core.kinds import results_of
 from framegauge.core.metrics.timing import ratio
-from framegauge.core.runs.results import Results
 
 from harness import DATA, report, scratch_workspace
 
@@ -40,8 +40,8 @@ def large_photos(folder: Path) -> Path:
 
 
 def compared(source: Path, **options: object) -> dict:
-    rows = Results.of(loaders(source, variant=VARIANTS, **options).attrs["run"]).rows
-    rates = {(row["workers"], row["variant"]): row["samples"]["images_per_second"] for row in rows}
+    rows = results_of(loaders(source, variant=VARIANTS, **options).attrs["run"]).rows
+    rates = {(row.workers, row.variant): row.rates for row in rows}
     return {
         f"{row['variant']}, {row['workers']} workers": {key: row[key] for key in SHOWN}
         | {

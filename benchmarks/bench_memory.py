@@ -7,7 +7,7 @@ from fractions import Fraction
 from itertools import cycle, islice
 from pathlib import Path
 
-from framegauge.core.sources.tabletop import draw_tabletop
+from framegauge.core.sources.samples.tabletop import draw_tabletop
 from framegauge.core.video.encoding import Encoding
 from framegauge.core.video.stored import write_encoding
 

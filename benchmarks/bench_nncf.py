@@ -9,12 +9,13 @@ import os
 import numpy as np
 
 from framegauge.core import load_model, open_source
-from framegauge.core.models.agreement import compare, overall
 from framegauge.core.models.network import Network
 from framegauge.core.models.precision.int8 import accuracy_aware, observe
-from framegauge.core.models.precision.layers import Anatomy, convolution_work
+from framegauge.core.models.precision.layers import LayerGraph, convolution_work
 from framegauge.core.models.precision.variants import load_graph
 from framegauge.core.models.runtime import Runtime
+from framegauge.core.models.tasks.pose.comparison import compare_people
+from framegauge.core.models.tasks.task import overall
 
 from harness import DATA, report, scratch_packages, scratch_workspace
 from toy_models import finished
@@ -34,7 +35,7 @@ NNCF = (
 def with_nncf(graph, samples: list[np.ndarray], in_float: set[str]):
     import nncf
 
-    anatomy = Anatomy(graph)
+    anatomy = LayerGraph(graph)
     kept = in_float | {head.name for head in anatomy.heads()}
     return nncf.quantize(
         graph,
@@ -72,7 +73,9 @@ def main() -> None:
                 [convolution_work(made[role], observed.samples[role][0]) for role in made], axis=0
             )
             figures[name] = {
-                "agreement": overall(list(map(compare, reference, map(variant.infer, scored)))),
+                "agreement": overall(
+                    list(map(compare_people, reference, map(variant.infer, scored)))
+                ),
                 "int8_share": work[0] / work[1],
                 "bytes": sum(graph.ByteSize() for graph in made.values()),
             }

@@ -17,9 +17,9 @@ from pycocotools.cocoeval import COCOeval
 from framegauge.core import load_model
 from framegauge.core.base.images import load_image
 from framegauge.core.metrics.timing import ratio
-from framegauge.core.models.catalogue import catalogue
-from framegauge.core.models.families.blazepose import COCO_POINTS
-from framegauge.core.models.fetching import fetch
+from framegauge.core.models.store.catalogue import catalogue
+from framegauge.core.models.store.download import fetch
+from framegauge.core.models.tasks.pose.blazepose import COCO_POINTS
 
 from harness import DATA, report, scratch_workspace, watched
 

@@ -13,10 +13,10 @@ import onnxruntime
 
 from framegauge.core.metrics.timing import ratio
 from framegauge.core.models.network import Network
-from framegauge.core.models.obtaining import obtain
 from framegauge.core.models.runtime import Runtime
-from framegauge.core.studies.model_latency import network_pass, time_together
-from framegauge.core.studies.specs import TimeBudget
+from framegauge.core.models.store.resolve import resolve_model
+from framegauge.core.studies.precision import TimeBudget
+from framegauge.core.studies.precision.latency import network_pass, time_together
 
 from harness import DATA, report, scratch_workspace, watched
 from toy_models import finished
@@ -49,7 +49,7 @@ def over_bare_loop(path: str) -> tuple[float, ...]:
 
 
 def measure(model: str | Path, *options: str | Path) -> dict:
-    obtain(model)
+    resolve_model(model)
     result, seconds, megabytes = watched("quantize", "--model", model, "--seconds=8", *options)
     rows = {row["precision"]: row for row in result["rows"]}
     return {

@@ -22,10 +22,10 @@ from framegauge.core.metrics.timing import interleaved_ms, ratio
 from framegauge.core.video.container import open_decoder
 from framegauge.core.video.decoders import torchcodec_reader
 from framegauge.core.video.encoding import Encoding
-from framegauge.core.video.index import index_from_headers
-from framegauge.core.video.packets import PacketReader
 from framegauge.core.video.patterns import FIXED_PATTERNS, requests
-from framegauge.core.video.planned_cursor import excerpt, plan
+from framegauge.core.video.read.index import index_from_headers
+from framegauge.core.video.read.packets import PacketReader
+from framegauge.core.video.read.planned_cursor import excerpt, plan
 from framegauge.core.video.stored import write_encoding
 
 from harness import clips, report, scratch_workspace

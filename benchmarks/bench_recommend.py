@@ -7,10 +7,11 @@ so both sides work on a short window of the two smallest clips.
 from pathlib import Path
 
 from framegauge.core import open_source, recommend
-from framegauge.core.studies.quality import compare_frames, quality_columns
-from framegauge.core.studies.recommend import CODECS, GOPS
-from framegauge.core.studies.search import ladder_of
-from framegauge.core.video.encoding import grid
+from framegauge.core.studies.compression.measure.quality import compare_frames, with_quality
+from framegauge.core.studies.compression.plan import SEARCHED_CODECS, SEARCHED_GOPS
+from framegauge.core.studies.compression.rows import EncodingRow
+from framegauge.core.studies.compression.search import ladder_of
+from framegauge.core.video.grid import encodings_of
 from framegauge.core.video.stored import open_encoding, write_encoding
 
 from harness import clips, report, scratch_workspace
@@ -19,15 +20,15 @@ WINDOW = 48
 LIMITS = (("psnr", 33), ("psnr", 39), ("ssim", 0.97))
 
 
-def exhaustive(clip: Path, path: Path) -> list[dict]:
+def exhaustive(clip: Path, path: Path) -> list[EncodingRow]:
     with open_source(clip, frames=WINDOW) as source:
         frames, size_wh, rows = source[:], (source.width, source.height), []
-    for base in grid(CODECS, gop=GOPS):
+    for base in encodings_of(codec=SEARCHED_CODECS, gop=SEARCHED_GOPS):
         for encoding in ladder_of(base):
             write_encoding(frames, size_wh, source.fps, encoding, path)
             with open_encoding(path) as decoded:
-                columns = quality_columns(compare_frames(frames, decoded), size_wh)
-            rows.append(columns | {"bytes": path.stat().st_size})
+                row = EncodingRow(bytes=path.stat().st_size, width=size_wh[0], height=size_wh[1])
+                rows.append(with_quality(row, compare_frames(frames, decoded)))
     return rows
 
 

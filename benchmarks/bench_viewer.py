@@ -8,15 +8,18 @@ the rows of a real one under other GOPs, all in one chart; its baseline is that 
 import random
 import time
 from contextlib import ExitStack
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 from statistics import median
 
 from framegauge.core import sweep
-from framegauge.core.base.events import ItemDone
+from framegauge.core.kinds import results_of
 from framegauge.core.runs import store
-from framegauge.core.sources.portrait import film_portrait
-from framegauge.core.studies.reference import originals_of
+from framegauge.core.runs.events import ItemDone
+from framegauge.core.sources.samples.portrait import film_portrait
+from framegauge.core.studies.compression.measure.reference import originals_of
+from framegauge.core.studies.compression.rows import EncodingRow
 from framegauge.core.video.encoding import Encoding
 from framegauge.core.video.stored import open_encoding, write_encoding
 
@@ -72,16 +75,11 @@ def exploring(page, address: str, run: str) -> dict:
 
 
 def enlarge(run: str, copies: int) -> None:
-    for item in store.items_of(run).values():
+    for item, (row, *_) in store.items_of(run, EncodingRow).items():
         for gop in range(3, 2 + copies):
-            row = item.rows[0]
-            scaled = {
-                "bytes": row["bytes"] * 2 // gop,
-                "compression_factor": row["compression_factor"] * gop / 2,
-            }
-            store.save_items(
-                run, [ItemDone(f"{item.item}-{gop}", [row | scaled | {"gop": gop}], item.samples)]
-            )
+            factor = row.compression_factor * gop / 2
+            scaled = replace(row, gop=gop, bytes=row.bytes * 2 // gop, compression_factor=factor)
+            store.save_items(run, [ItemDone(f"{item}-{gop}", [scaled])])
 
 
 def main() -> None:
@@ -100,7 +98,7 @@ def main() -> None:
             exploring(page, address, many)  # warms the server's imports
             figures["40 rows"] = exploring(page, address, many)
             enlarge(many, 50)
-            figures[f"{len(store.rows_of(many))} rows"] = exploring(page, address, many)
+            figures[f"{len(results_of(many).rows)} rows"] = exploring(page, address, many)
     report("viewer", figures)
 
 

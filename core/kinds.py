@@ -1,7 +1,7 @@
 """The one table of studies and jobs. A row's parts are imported when they are first needed."""
 
 from collections.abc import Iterator
-from pkgutil import resolve_name
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .base.errors import FramegaugeError
@@ -16,44 +16,37 @@ if TYPE_CHECKING:
     from .jobs.runner.spec import JobSpec
 
 
+RUNS_PAGE = "runs"
+
+
 class Kind(NamedTuple):
     package: str
     # Within the package, each as module:name.
     plan: str  # checks a request, and returns its spec
     run: str  # yields the events of a spec and an attempt
     results: str  # a subclass of `Results`
-    page: str  # that shows its runs
+    page: str = RUNS_PAGE  # that shows its runs
 
     def load(self, part: str) -> Any:
-        return resolve_name(f"{self.package}.{part}")
+        module, name = part.split(":")
+        return getattr(import_module(f"{self.package}.{module}", __package__), name)
 
 
-RUNS_PAGE = "runs"  # for kinds without a page of their own
-_STUDIES, _JOBS = f"{__package__}.studies", f"{__package__}.jobs"
-
+# fmt: off
 KINDS = {
-    "sweep": Kind(
-        f"{_STUDIES}.compression", "plan:plan_sweep", "sweep:run", "results:SweepResults", "bench"
-    ),
-    "recommend": Kind(
-        f"{_STUDIES}.compression",
-        "plan:plan_recommend",
-        "recommend:run",
-        "results:RecommendResults",
-        "bench",
-    ),
-    "quantize": Kind(
-        f"{_STUDIES}.precision", "plan:plan", "study:run", "results:PrecisionResults", "models"
-    ),
-    "loaders": Kind(
-        f"{_STUDIES}.loaders", "spec:plan", "study:run", "results:LoaderResults", "loaders"
-    ),
-    "transcode": Kind(
-        f"{_JOBS}.transcode", "job:plan", "job:run", "job:TranscodeResults", RUNS_PAGE
-    ),
-    "extract": Kind(f"{_JOBS}.extract", "job:plan", "job:run", "job:ExtractResults", RUNS_PAGE),
-    "sonar": Kind(f"{_JOBS}.sonar_yolo", "job:plan", "job:run", "job:SonarResults", RUNS_PAGE),
+    "sweep": Kind(".studies.compression",
+        "plan:plan_sweep", "sweep:run", "results:SweepResults", "bench"),
+    "recommend": Kind(".studies.compression",
+        "plan:plan_recommend", "recommend:run", "results:RecommendResults", "bench"),
+    "quantize": Kind(".studies.precision",
+        "plan:plan", "study:run", "results:PrecisionResults", "models"),
+    "loaders": Kind(".studies.loaders",
+        "spec:plan", "study:run", "results:LoaderResults", "loaders"),
+    "transcode": Kind(".jobs.transcode", "job:plan", "job:run", "job:TranscodeResults"),
+    "extract": Kind(".jobs.extract", "job:plan", "job:run", "job:ExtractResults"),
+    "sonar": Kind(".jobs.sonar_yolo", "job:plan", "job:run", "job:SonarResults"),
 }
+# fmt: on
 
 
 def plan(request: Request) -> Spec:
@@ -70,17 +63,16 @@ def plan_job(request: JobRequest, with_costs: bool) -> "JobSpec":
 
 
 def events_of(run: Run, crashed_on: str | None = None) -> Iterator[Event]:
-    kind, results = _kind_of(run), _results_type(run)
+    kind = _kind_of(run)
+    results: type[Results[Any, Any]] = kind.load(kind.results)
     attempt = Attempt(run.folder, items_of(run.id, results.row_type), crashed_on, run.summary)
-    events: Iterator[Event] = kind.load(kind.run)(
-        results.spec_type.model_validate(run.spec), attempt
-    )
-    return events
+    yield from kind.load(kind.run)(results.spec_type.model_validate(run.spec), attempt)
 
 
 def results_of(run_id: str) -> Results[Any, Any]:
-    run = get_run(run_id)
-    return _results_type(run).of(run)
+    kind = _kind_of(run := get_run(run_id))
+    results: Results[Any, Any] = kind.load(kind.results).of(run)
+    return results
 
 
 def page_of(run: Run) -> str:
@@ -94,9 +86,3 @@ def _kind_of(run: Run) -> Kind:
             "Upgrade framegauge."
         )
     return KINDS[run.kind]
-
-
-def _results_type(run: Run) -> type[Results[Any, Any]]:
-    kind = _kind_of(run)
-    results: type[Results[Any, Any]] = kind.load(kind.results)
-    return results

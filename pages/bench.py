@@ -9,9 +9,7 @@ with st.sidebar:
     bench_form()
 
 if run := chosen_run("bench"):
-    from framegauge.pages.parts.bench.explorer import (
-        explorer,  # the first page need not wait for pandas
-    )
+    from framegauge.pages.parts.bench.explorer import explorer  # slow to import
 
     explorer(run)
 else:

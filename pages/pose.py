@@ -4,7 +4,6 @@ from typing import Any
 
 import streamlit as st
 
-from framegauge.core.base.options import declared
 from framegauge.core.jobs.pose import PoseRequest
 from framegauge.core.models.options import PRECISIONS, Thresholds
 from framegauge.core.models.runtime import Runtime
@@ -17,7 +16,7 @@ from framegauge.pages.parts.common.models import (
     pose_models,
     runtime_inputs,
 )
-from framegauge.pages.parts.common.widgets import KEPT, option_input
+from framegauge.pages.parts.common.widgets import KEPT, described, option_input
 from framegauge.pages.parts.pose import photos
 from framegauge.pages.parts.pose.results import ModelChoice, Side, get_side, pose_results
 
@@ -49,9 +48,10 @@ def chosen_model(
 
 def threshold_controls(sides: list[Side]) -> tuple[Thresholds, float]:
     def share(name: str, label: str, key: str) -> float:
-        about = declared(PoseRequest)[name][1].help
         return float(
-            st.slider(label, 0.0, 1.0, getattr(PoseRequest, name), key=key, help=about, **KEPT)
+            st.slider(
+                label, 0.0, 1.0, getattr(PoseRequest, name), **described(PoseRequest, name, key)
+            )
         )
 
     def baked(name: str) -> None:

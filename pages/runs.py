@@ -11,15 +11,8 @@ from framegauge.core.base.text import counted, human_bytes, markdown_text
 from framegauge.core.kinds import RUNS_PAGE, page_of
 from framegauge.core.runs import control
 from framegauge.core.runs.store import Run, list_runs
-from framegauge.pages.parts.common.jobs import run_outcome
-from framegauge.pages.parts.common.messages import errors_shown
-from framegauge.pages.parts.common.runs import (
-    export_menu,
-    go_to,
-    live_progress,
-    resume_button,
-    status_badge,
-)
+from framegauge.pages.parts.common.jobs import run_state
+from framegauge.pages.parts.common.runs import export_menu, go_to, resume_button, status_badge
 from framegauge.pages.parts.viewer import server
 
 FIRST_SHOWN = 20
@@ -59,13 +52,7 @@ def run_card(run: Run, size: int) -> None:
                     on_click=delete,
                     args=(run.id,),
                 )
-        if run.is_active:
-            live_progress(run, redraw_on_rows=False)
-        elif run.error:
-            st.caption(markdown_text(run.error))
-        if page_of(run) == RUNS_PAGE:
-            with errors_shown():
-                run_outcome(run)
+        run_state(run)
 
 
 runs = list_runs()

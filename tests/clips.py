@@ -13,8 +13,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from framegauge.core.studies.columns import COLUMNS
-from framegauge.core.video.priority import priority_kept
+from framegauge.core.studies.compression.rows import EncodingRow
+from framegauge.core.video.encode.priority import priority_kept
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -125,7 +125,7 @@ def ffmpeg(*arguments):
 def sweep_row(**changes):
     """A row as pages get it, with round numbers."""
     row = {
-        **dict.fromkeys(COLUMNS),
+        "quality": None,
         "run": "r",
         "source": "clip",
         "pattern": "1_frame",
@@ -139,7 +139,8 @@ def sweep_row(**changes):
         "psnr": 40.0,
         "load_ms": 1.0,
         "load_time_factor": 2.0,
-        "samples": {"load_ms": [0.9, 1.0, 1.1], "png_load_ms": [1.9, 2.0, 2.1]},
+        "load_times_ms": [0.9, 1.0, 1.1],
+        "png_load_times_ms": [1.9, 2.0, 2.1],
         **changes,
     }
     factor, name = row["load_time_factor"], "{codec}-{pix_fmt}-{gop}-{crf}-{quality}".format(**row)
@@ -152,4 +153,4 @@ def sweep_row(**changes):
         "load_time_factor_high": 1.1 * factor,
         "decoder_max_error": 0,
     }
-    return row | derived | changes
+    return EncodingRow(**row | derived | changes)

@@ -10,10 +10,10 @@ from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
 from framegauge.core.base.errors import UnreachableError
-from framegauge.core.models import library
-from framegauge.core.models.obtaining import obtain
+from framegauge.core.models.store import inventory as library
+from framegauge.core.models.store.resolve import resolve_model
 from framegauge.core.runs import control, store
-from framegauge.core.studies.contestants import linked_copy
+from framegauge.core.studies.variants import linked_copy
 
 from clips import lacking, moving_frames, write_images
 from in_process import run_command, without_processes
@@ -88,11 +88,11 @@ def downloaded(tmp_path_factory):
         with pytest.MonkeyPatch.context() as patch:
             patch.setenv("FRAMEGAUGE_CACHE", str(caches / name))
             try:
-                card = obtain(name).card
+                card = resolve_model(name).card
             except UnreachableError as error:
                 lacking(str(error))
         linked_copy(card.folder, library.catalogue_folder(name))
-        return obtain(name).card
+        return resolve_model(name).card
 
     get.files = caches / "blazepose-full" / "downloads"
     return get

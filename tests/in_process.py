@@ -18,10 +18,10 @@ from unittest import mock
 
 import cv2
 
-from framegauge.core import cli
+from framegauge.core import cli, worker
 from framegauge.core.base import confinement, isolation
-from framegauge.core.prepare import maker, supervisor
-from framegauge.core.runs import control, store, worker
+from framegauge.core.jobs.runner import maker, supervisor
+from framegauge.core.runs import control, store
 
 _follow, _isolated = control.follow, isolation.isolated
 _queued = set()

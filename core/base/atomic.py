@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from .errors import FramegaugeError, reason
+
 _PARTIAL = ".partial-"
 
 
@@ -27,6 +29,14 @@ def publish(target: Path, content: str | bytes) -> Path:
     with publishing(target) as draft:
         draft.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
     return target
+
+
+def save_for_user(target: Path, content: str | bytes) -> Path:
+    """Where the user named the place, a failure is bad input."""
+    try:
+        return publish(target, content)
+    except OSError as error:
+        raise FramegaugeError(f"{target} cannot be written: {reason(error)}.") from error
 
 
 def remove(path: Path) -> None:

@@ -40,6 +40,10 @@ def silent(share: float, message: str) -> None:
 listener: ContextVar[OnProgress] = ContextVar("listener", default=silent)
 
 
+def announce(share: float, message: str) -> None:
+    listener.get()(share, message)
+
+
 @contextmanager
 def listening(on_progress: OnProgress) -> Iterator[OnProgress]:
     token = listener.set(on_progress)

@@ -41,8 +41,12 @@ class Options:
 
     def __post_init__(self) -> None:
         for name, (_, option) in declared(type(self)).items():
-            if option.within and (value := getattr(self, name)) is not None:
-                check_range(name.replace("_", "-"), value, *option.within)
+            value, (least, most) = getattr(self, name), option.within or (0, 0)
+            if option.within and value is not None and not least <= value <= most:
+                flag = name.replace("_", "-")
+                raise FramegaugeError(
+                    f"{flag} is {value:.10g}; it must be from {least:,} to {most:,}."
+                )
 
     def values(self, group: type["Options"]) -> dict[str, Any]:
         """Those of one of its groups, by name."""
@@ -50,6 +54,13 @@ class Options:
 
     def part(self, group: type[Group]) -> Group:
         return group(**self.values(group))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request(Options):
+    """What a run is asked for. It stands in its package's `__init__`, so that `--help` is quick."""
+
+    kind: ClassVar[str]  # its key in `kinds.KINDS`
 
 
 def declared(group: type[Options]) -> dict[str, tuple[Any, Option]]:
@@ -82,11 +93,6 @@ def with_options(
         return call
 
     return decorate
-
-
-def check_range(name: str, value: float, least: float, most: float) -> None:
-    if not least <= value <= most:
-        raise FramegaugeError(f"{name} is {value:.10g}; it must be from {least:,} to {most:,}.")
 
 
 def one_of(choices: Collection[str], what: str, word: str) -> str:
@@ -125,13 +131,6 @@ def whole_number(name: str, least: int, most: int) -> Callable[[str], int | None
         return int(word)
 
     return parse
-
-
-@dataclass(frozen=True, kw_only=True)
-class Request(Options):
-    """What a run is asked for. It stands in its package's `__init__`, so that `--help` is quick."""
-
-    kind: ClassVar[str]  # its key in `kinds.KINDS`
 
 
 def locations(given: Location | Iterable[Location]) -> list[str]:

@@ -81,8 +81,8 @@ def annotations(
     """Fetch a dataset's annotation files. The videos are yours to bring."""
     from ..jobs.action_lists.download import fetch_annotations
 
-    with reporting() as report:
-        files = fetch_annotations(dataset, out_folder(out), mirror, report)
+    with reporting():
+        files = fetch_annotations(dataset, out_folder(out), mirror)
     done = f"Wrote {counted(len(files), 'file')} to {files[0].parent}"
     emit({"files": list(map(str, files))}) if as_json else say(done)
 

@@ -7,7 +7,14 @@ import typer
 from ..base.paths import user_path
 from ..base.text import human_bytes
 from ..jobs.pose import PoseRequest
-from ..models.options import Licence, RuntimeOptions, Thresholds, precision_named, runs_on
+from ..models.options import (
+    AtPrecision,
+    Licence,
+    RuntimeOptions,
+    Thresholds,
+    precision_named,
+    runs_on,
+)
 from .command import Json, with_flags
 from .output import emit, note, reporting, say, show_table
 
@@ -25,17 +32,11 @@ def list_(as_json: Json = False) -> None:
     if as_json:
         emit({"models": models})
         return
-    lines = (
-        [
-            *(
-                word or "–"
-                for word in (model["name"], model["family"], model["state"], model["licence"])
-            ),
-            "–" if not model["check"] else "passed" if model["check"]["passed"] else "failed",
-            human_bytes(model["bytes"] or 0),
-        ]
-        for model in models
-    )
+    lines = []
+    for model in models:
+        check = model["check"] and ("passed" if model["check"]["passed"] else "failed")
+        words = model["name"], model["family"], model["state"], model["licence"], check
+        lines.append([*(word or "–" for word in words), human_bytes(model["bytes"] or 0)])
     show_table(["name", "family", "state", "licence", "self-check", "size"], lines, text_columns=5)
     for model in models:
         if model["reason"]:
@@ -84,9 +85,7 @@ def export(
     *,
     name: Name,
     out: Annotated[str, typer.Option(metavar="FILE", help="The ONNX file to write.")],
-    precision: Annotated[
-        str, typer.Option(metavar="P", help="fp32, fp16, int8 or int8-plain.")
-    ] = "fp32",
+    at: AtPrecision,
     size: Annotated[
         str | None, typer.Option(metavar="WxH", help="For a network that takes any size.")
     ] = None,
@@ -109,7 +108,7 @@ def export(
     from ..models.runtime import Runtime
     from ..models.store.resolve import resolve_model
 
-    path, precision = user_path(out), precision_named(precision)
+    path, precision = user_path(out), precision_named(at.precision)
     size_wh = None if size is None else size_named(size)
     runtime = Runtime.of(where)
     with reporting():

@@ -54,14 +54,9 @@ def frames(
     from ..sources.opening import open_source
 
     numbers, folder = None if index is None else frame_numbers(index), out_folder(out)
-    with reporting() as report, open_source(**request.values(SourceRequest)) as source:
+    with reporting(), open_source(**request.values(SourceRequest)) as source:
         warnings = source.notes()
-        files = export_frames(
-            source,
-            folder,
-            numbers,
-            lambda done, total: report(done / total, f"Frame {done + 1:,} of {total:,}"),
-        )
+        files = export_frames(source, folder, numbers)
     if as_json:
         emit({"files": [str(file) for file in files], "warnings": warnings})
         return

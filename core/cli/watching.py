@@ -39,11 +39,9 @@ def _show_progress(run_id: str) -> None:
         for run in follow(run_id):
             bar.update(task, completed=run.share_done, description=printable(run.activity))
             for rows in items_of(run_id, row_type, skip=seen).values():
-                gists = {row.label: row.status for row in rows} | {
-                    row.label: row.gist for row in ok_rows(rows)
-                }
-                for label, gist in gists.items():
-                    bar.console.print(printable(f"  {label}: {gist}"), soft_wrap=True)
+                for row in {row.label: row for row in (*rows, *ok_rows(rows))}.values():
+                    gist = row.gist if row.status == OK else row.status
+                    bar.console.print(printable(f"  {row.label}: {gist}"), soft_wrap=True)
                 seen += 1
             if bar.disable and run.is_active and time.monotonic() > reported + QUIET_SECONDS:
                 note(f"{run.share_done:.0%} · {run.activity}")

@@ -15,7 +15,6 @@ FEATURE_MODEL = "resnet18"  # for footage without people
 JOINT_THRESHOLD = 0.3
 _MOST_DRIFT = 0.06
 
-Precision = Annotated[str, Option("fp32, fp16, int8 or int8-plain.", "P")]
 CocoLabels = Annotated[Location | None, Option("COCO keypoint labels.", "COCO.json")]
 
 
@@ -27,6 +26,11 @@ class RuntimeOptions(Options):
     threads: Annotated[
         int | None, Option("For the model; default: one on each core.", within=(1, 1024))
     ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class AtPrecision(Options):
+    precision: Annotated[str, Option("fp32, fp16, int8 or int8-plain.", "P")] = FP32
 
 
 @dataclass(frozen=True, kw_only=True)

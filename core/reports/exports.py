@@ -8,8 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..base.atomic import publish
-from ..base.errors import FramegaugeError, reason
+from ..base.atomic import save_for_user
+from ..base.errors import FramegaugeError
 from ..base.text import markdown_table, markdown_text, spreadsheet_text
 from ..base.tree import refuse_overlap
 from .html import html_report
@@ -71,8 +71,4 @@ def export_to(results: Results[Any, Any], path: Path) -> None:
     if (suffix := path.suffix.lower()) not in FORMATS:
         raise FramegaugeError(f"{path} must end in one of {', '.join(FORMATS)}.")
     refuse_overlap(path, results.source_paths)
-    content = exported(results, suffix)
-    try:
-        publish(path, content)
-    except OSError as error:
-        raise FramegaugeError(f"{path} cannot be written: {reason(error)}.") from error
+    save_for_user(path, exported(results, suffix))

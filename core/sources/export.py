@@ -1,8 +1,9 @@
 """Writes frames of a source as PNG files."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from ..base.downloads import announce
 from ..base.errors import FramegaugeError, reason
 from ..base.frames import Pixels
 from ..base.tree import refuse_overlap
@@ -10,12 +11,7 @@ from ..video.stills import PNG, still_name, write_stills
 from .source import Source
 
 
-def export_frames(
-    source: Source,
-    out: Path,
-    numbers: Sequence[int] | None = None,
-    on_frame: Callable[[int, int], None] = lambda done, total: None,
-) -> list[Path]:
+def export_frames(source: Source, out: Path, numbers: Sequence[int] | None = None) -> list[Path]:
     """`numbers`, like the files' names, count from the start of the whole source."""
     wanted = list(dict.fromkeys(source.window if numbers is None else numbers))
     if outside := [number for number in wanted if number not in source.window]:
@@ -28,7 +24,7 @@ def export_frames(
 
     def frames() -> Iterator[tuple[int, Pixels]]:
         for done, number in enumerate(sorted(wanted)):
-            on_frame(done, len(wanted))
+            announce(done / len(wanted), f"Frame {done + 1:,} of {len(wanted):,}")
             yield number, source[number - source.start]
 
     try:

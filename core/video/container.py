@@ -34,11 +34,11 @@ _MATROSKA, _MATROSKA_SEGMENT = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"
 
 
 def open_video(path: Path) -> tuple[InputContainer, VideoStream]:
-    head = _head(path)
+    _head(path)  # refuses what is no file, which FFmpeg might wait on
     try:
         container = av.open(str(path), container_options=_OPTIONS, **ANY_TAGS)
     except (av.FFmpegError, ValueError) as error:
-        raise FramegaugeError(f"{path} {_why_unreadable(head)}") from error
+        raise FramegaugeError(f"{path} {_why_unreadable(_head(path))}") from error
     for stream in container.streams.video:
         if not stream.disposition & Disposition.attached_pic and stream.codec_context:
             width, height = stream.codec_context.width, stream.codec_context.height
@@ -64,6 +64,10 @@ def opened_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
             yield container, stream
     except av.FFmpegError as error:
         raise FramegaugeError(f"{path} is damaged or cut off: {reason(error)}.") from error
+    except OSError as error:
+        if error.filename != str(path):  # such as a full disk, where the frames are written
+            raise
+        raise FramegaugeError(f"{path} cannot be read: {reason(error)}.") from error
 
 
 def open_decoder(path: Path, threads: int) -> VideoCodecContext:

@@ -1,7 +1,7 @@
 """In one environment with Ultralytics, whose OpenCV build shares a folder with ours."""
 
 from framegauge.core import load_model
-from framegauge.core.models.known_photo import known_photo
+from framegauge.core.models.tasks.known_photo import known_photo
 
 
 def test_its_models_run_in_it_and_in_ours(tmp_path, monkeypatch):

@@ -9,9 +9,9 @@ from playwright.sync_api import expect
 
 from framegauge.core import sweep
 from framegauge.core.base.workspace import timing_lock
+from framegauge.core.kinds import results_of
+from framegauge.core.reports.exports import export_to
 from framegauge.core.runs import store
-from framegauge.core.runs.exports import export_to
-from framegauge.core.runs.results import Results
 
 from browsing import (
     add_by_path,
@@ -66,7 +66,7 @@ def test_own_clip_and_settings_outlive_a_reload_and_a_restart(page, home):
         expect(page.get_by_text("1 run,")).to_contain_text("on disk")
         press(page, "Open")
         expect_four_panels(page)
-    settings = {(row["gop"], row["crf"], row["frames"]) for row in store.rows_of(run.id)}
+    settings = {(row["gop"], row["crf"], row["frames"]) for row in results_of(run.id).rows}
     assert settings == {(gop, crf, 30) for gop in (2, 20) for crf in (20, 30, 40)}
 
 
@@ -174,7 +174,7 @@ def test_exploring_a_run(page, address, folder, tmp_path):
 
 def test_the_html_report_works_by_itself(page, folder, tmp_path):
     source = folder.rename(folder.with_name("<img src=x onerror=alert(1)>"))
-    export_to(Results.of(sweep(source, crf="20,30").attrs["run"]), tmp_path / "report.html")
+    export_to(results_of(sweep(source, crf="20,30").attrs["run"]), tmp_path / "report.html")
     page.goto((tmp_path / "report.html").as_uri())
     expect(page.locator("h2").first).to_have_text(source.name)
     page.locator(".scatterlayer .point").first.hover(force=True)

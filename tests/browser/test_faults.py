@@ -10,12 +10,13 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from framegauge.core import sweep
-from framegauge.core.prepare.actions.extract import extract_spec, recipe_of
-from framegauge.core.prepare.sonar import sonar_spec
+from framegauge.core import kinds, sweep
+from framegauge.core.jobs.extract import ExtractRequest
+from framegauge.core.jobs.sonar_yolo import SonarRequest
+from framegauge.core.kinds import results_of
 from framegauge.core.runs import control, store
 from framegauge.core.sources.opening import add_path
-from framegauge.core.studies.sweep import sweep_spec
+from framegauge.core.studies.compression import SweepRequest
 
 from browsing import add_by_path, choose, dashboard, expect_done, press, settle
 from clips import decoded_in_order, moving_frames, write_images, write_video
@@ -50,15 +51,15 @@ def test_kills_at_random_moments_lose_nothing(page, home, tmp_path):
         write_video(videos / f"{number}.mp4", frames)
         write_aris(tmp_path / "sonar" / f"{number}.aris", echoes(40, 300))
     makers = [
-        lambda turn: sweep_spec(clip, crf=range(20, 26)),
-        lambda turn: extract_spec(videos, out / f"frames{turn}", recipe_of(flow="dis")),
-        lambda turn: sonar_spec([tmp_path / "sonar"], out / f"yolo{turn}"),
+        lambda turn: kinds.plan(SweepRequest(clip, crf=range(20, 26))),
+        lambda turn: kinds.plan(ExtractRequest(videos, out / f"frames{turn}", flow="dis")),
+        lambda turn: kinds.plan(SonarRequest([tmp_path / "sonar"], out / f"yolo{turn}")),
     ]
     runs, rows = [], {}
 
     def check():
         for run in runs:
-            now = store.rows_of(run)
+            now = results_of(run).rows
             assert now[: len(rows.get(run, []))] == rows.get(run, [])
             rows[run] = now
         assert all(len(decoded_in_order(one)) == 12 for one in visible(home, "runs/*/*/*.mp4"))
@@ -122,7 +123,7 @@ def test_five_tabs_and_two_shells_at_once(page, address, program, folder):
         expect_done(tab)
     tabs[2].reload()
     expect(tabs[2].get_by_text("it may have been deleted")).to_be_visible()
-    assert sorted(len(store.rows_of(run.id)) for run in store.list_runs()) == [1, 2, 4, 4]
+    assert sorted(len(results_of(run.id).rows) for run in store.list_runs()) == [1, 2, 4, 4]
     assert not any(tab.get_by_text("Something went wrong").count() for tab in tabs)
 
 

@@ -16,8 +16,8 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from framegauge.core.models.known_photo import known_photo
-from framegauge.core.models.overlay import png_of
+from framegauge.core.base.images import png_of
+from framegauge.core.models.tasks.known_photo import known_photo
 
 from browsing import dashboard
 

@@ -8,9 +8,9 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from framegauge.core import open_source
-from framegauge.core.models.known_photo import known_photo
+from framegauge.core.kinds import results_of
+from framegauge.core.models.tasks.known_photo import known_photo
 from framegauge.core.runs import control, store
-from framegauge.core.runs.results import Results
 from framegauge.core.sonar.simulation import write_simulation
 
 from browsing import add_by_path, choose, close_menu, enter, expect_done, look, press, settle
@@ -38,7 +38,7 @@ def test_a_lerobot_dataset_gets_its_smallest_encoding(resnet, page, address, tmp
     look(page, "robots-1")
     press(page, "Run")
     expect_done(page)
-    best = Results.of(store.list_runs()[0].id).record()["best"]
+    best = results_of(store.list_runs()[0].id).record()["best"]
     assert (best["agreement"] >= 0.99, best["load_time_factor"] >= 1) == (True, True)
     expect(page.get_by_text("the smallest that reaches")).to_be_visible()
     expect(page.get_by_text(", the worst")).to_be_visible()
@@ -89,7 +89,10 @@ def test_phone_photos_get_skeletons_and_a_verdict_on_int8(blazepose, page, addre
     expect_done(page)
     expect(page.get_by_text("For blazepose-full, ")).to_be_visible()
     look(page, "photos-2")
-    assert [row["precision"] for row in store.rows_of(store.list_runs()[0].id)] == ["fp32", "int8"]
+    assert [row["precision"] for row in results_of(store.list_runs()[0].id).rows] == [
+        "fp32",
+        "int8",
+    ]
 
 
 def test_a_sonar_recording_is_seen_measured_and_exported(page, address, tmp_path):

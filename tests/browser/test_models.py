@@ -10,9 +10,10 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from framegauge.core import sweep
-from framegauge.core.models import overlay
-from framegauge.core.models.known_photo import known_photo
-from framegauge.core.models.obtaining import add_model
+from framegauge.core.base.images import png_of
+from framegauge.core.models.store.resolve import add_model
+from framegauge.core.models.tasks.known_photo import known_photo
+from framegauge.core.models.tasks.pose import overlay
 
 from browsing import choose, expect_done, press, settle
 from clips import shared
@@ -35,7 +36,7 @@ def upload(name, content):
 
 
 def test_dropped_photos_get_skeletons(blazepose, page, address):
-    two = overlay.png_of(np.hstack([known_photo(), known_photo()[:, ::-1]]))
+    two = png_of(np.hstack([known_photo(), known_photo()[:, ::-1]]))
     page.goto(f"{address}/pose")
     page.locator("input[type=file]").set_input_files(
         [upload("![](x)__two__.png", two), upload("broken.jpg", b"no")]

@@ -1,8 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from framegauge.core.charts import details, drawing, tradeoffs
-from framegauge.core.studies.verdict import row_warnings, sweep_verdict
+from framegauge.core.reports import drawing
+from framegauge.core.studies.compression import charts as tradeoffs
+from framegauge.core.studies.compression import details
+from framegauge.core.studies.compression.verdict import row_warnings, sweep_verdict
 
 from clips import sweep_row
 
@@ -53,7 +57,7 @@ def test_one_factor_lines_vary_nothing_else():
 
 def test_bd_rates_count_each_encoding_once():
     curves = tradeoffs.rate_distortion(
-        GRID + [row | {"pattern": "6_frames"} for row in GRID], "psnr"
+        GRID + [replace(row, pattern="6_frames") for row in GRID], "psnr"
     )
     assert len(curves.points) == 8
     assert tradeoffs.bd_rates(curves, "H.264 · GOP 2") == {

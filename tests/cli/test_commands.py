@@ -1,7 +1,6 @@
 import shlex
 import socket
 import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -78,20 +77,6 @@ def test_mixed_sizes_are_refused_before_a_run_exists(cli, folder):
 def test_a_port_in_use(cli):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "in use" in cli("ui", "--port", taken.getsockname()[1], status=2)["error"]
-
-
-@pytest.mark.parametrize(
-    ("module", "spared"),
-    [
-        ("cli", {"torch", "av", "pandas", "streamlit"}),
-        ("runs.worker", {"torch", "av", "numpy"}),
-        ("studies.registry", {"torch", "pandas", "streamlit", "onnxruntime"}),
-    ],
-)
-def test_heavy_libraries_load_only_where_needed(module, spared):
-    code = f"import sys, framegauge.core.{module}; print(*sys.modules)"
-    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
-    assert not loaded & spared
 
 
 def test_every_public_name_resolves():

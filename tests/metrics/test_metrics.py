@@ -5,8 +5,9 @@ from hypothesis import strategies as st
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 from framegauge.core import VideoReader
+from framegauge.core.metrics.intervals import median_interval
 from framegauge.core.metrics.pixels import frame_error, per_pixel_l2_error, psnr, ssim
-from framegauge.core.metrics.timing import interleaved_ms, median_interval, ratio
+from framegauge.core.metrics.timing import interleaved_ms, ratio
 from framegauge.core.metrics.tradeoffs import bd_rate, most_balanced, pareto_front
 from framegauge.core.metrics.vmaf import HAS_LIBVMAF, by_libvmaf, by_torch, vmaf_scores
 

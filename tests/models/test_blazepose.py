@@ -9,11 +9,12 @@ from pycocotools.cocoeval import COCOeval
 
 from framegauge.core import FramegaugeError, load_model
 from framegauge.core.metrics.average_precision import Scene, ap_interval, average_precision
-from framegauge.core.models.families.blazepose import DETECTOR_OUTPUTS, LANDMARK_OUTPUTS
 from framegauge.core.models.graphs.tflite_import import import_tflite
-from framegauge.core.models.known_photo import known_person, known_photo
 from framegauge.core.models.network import Network
 from framegauge.core.models.runtime import Runtime
+from framegauge.core.models.tasks.known_photo import known_photo
+from framegauge.core.models.tasks.pose.blazepose import DETECTOR_OUTPUTS, LANDMARK_OUTPUTS
+from framegauge.core.models.tasks.pose.task import known_person
 
 from clips import shared
 

@@ -9,14 +9,14 @@ import pytest
 import torch
 
 from framegauge.core import FramegaugeError, export_onnx, load_model
-from framegauge.core.models import architectures
-from framegauge.core.models.families import recognise
-from framegauge.core.models.known_photo import known_photo
+from framegauge.core.models.export import shipped_files
 from framegauge.core.models.network import Network
-from framegauge.core.models.obtaining import add_model
 from framegauge.core.models.precision.half import to_fp16
 from framegauge.core.models.runtime import Runtime
-from framegauge.core.models.shipping import shipped_files
+from framegauge.core.models.store import architectures
+from framegauge.core.models.store.resolve import add_model
+from framegauge.core.models.tasks.known_photo import known_photo
+from framegauge.core.models.tasks.table import recognise
 
 from clips import shared
 from toy_models import ONE_STAGE, marked, marker_model, saved
@@ -84,7 +84,7 @@ def test_size_and_thresholds_go_into_the_graph(cli, tmp_path):
             "error"
         ]
     )
-    assert "comes from" in cli("models", "export", path, "--out", path, status=2)["error"]
+    assert "overlaps the source" in cli("models", "export", path, "--out", path, status=2)["error"]
 
 
 @pytest.mark.parametrize(("given", "wanted"), [("flat", "batch"), ("batch", "flat")])

@@ -5,14 +5,15 @@ import onnx
 import pytest
 
 from framegauge.core import FramegaugeError, load_model
-from framegauge.core.models.families import blazepose as blazepose_family
-from framegauge.core.models.families import recognise
 from framegauge.core.models.graphs import walking
 from framegauge.core.models.graphs.builder import GraphBuilder, port
 from framegauge.core.models.network import Network
-from framegauge.core.models.obtaining import add_model
-from framegauge.core.models.people import People, Proposals, Thresholds
+from framegauge.core.models.options import Thresholds
 from framegauge.core.models.runtime import Runtime
+from framegauge.core.models.store.resolve import add_model
+from framegauge.core.models.tasks.pose import blazepose as blazepose_family
+from framegauge.core.models.tasks.pose.people import People, Proposals
+from framegauge.core.models.tasks.table import recognise
 
 from clips import shared
 from toy_models import (

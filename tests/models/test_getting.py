@@ -14,13 +14,15 @@ from hypothesis import strategies as st
 
 from framegauge.core import FramegaugeError, load_model
 from framegauge.core.base import workspace
+from framegauge.core.base.downloads import listening
 from framegauge.core.base.errors import UnreachableError
 from framegauge.core.base.isolation import isolated
-from framegauge.core.models import library, obtaining
-from framegauge.core.models.catalogue import File, Origin, catalogue
-from framegauge.core.models.fetching import fetch
 from framegauge.core.models.graphs.reading import read_onnx
-from framegauge.core.models.obtaining import add_model, add_uploaded_model, obtain
+from framegauge.core.models.store import inventory as library
+from framegauge.core.models.store import resolve as obtaining
+from framegauge.core.models.store.catalogue import File, Origin, catalogue
+from framegauge.core.models.store.download import fetch
+from framegauge.core.models.store.resolve import add_model, add_uploaded_model, resolve_model
 
 from toy_models import encoder_model, marked, marker_model, saved
 
@@ -60,7 +62,8 @@ def test_a_download_reports_progress_and_happens_once(hub, rtmo, origin):
     offer(hub, rtmo, origin)
     reports = []
     assert state_of("rtmo-s")["state"] == "downloadable"
-    obtain("rtmo-s", lambda share, message: reports.append((share, message)))
+    with listening(lambda share, message: reports.append((share, message))):
+        resolve_model("rtmo-s")
     assert any(share == 1 and message.startswith("Downloading") for share, message in reports)
     hub.asked.clear()
     assert len(load_model("rtmo-s")(marked((300, 200), (80, 90)))) == 1
@@ -71,7 +74,7 @@ def test_a_model_in_the_users_hub_cache_is_not_downloaded_again(hub, rtmo, monke
     offer(hub, rtmo)
     theirs = hf_hub_download("Tau-J/RTMPose", f"rtmo/onnx_sdk/{RTMO}", endpoint=hub.address)
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    assert obtain("rtmo-s").card.family == "rtmo"
+    assert resolve_model("rtmo-s").card.family == "rtmo"
     assert (hub.sent, Path(theirs).read_bytes()) == ([RTMO], rtmo)
 
 
@@ -83,14 +86,14 @@ def test_a_bad_download_leaves_nothing_and_can_be_tried_again(hub, rtmo, origin,
     offer(hub, rtmo, origin)
     hub.fault = fault
     with pytest.raises(UnreachableError, match=cause):
-        obtain("rtmo-s")
+        resolve_model("rtmo-s")
     assert [
         path.name for path in workspace.cache_folder("downloads").iterdir() if path.stat().st_size
     ] == []
     assert state_of("rtmo-s")["state"] == "unreachable"
     assert cause in state_of("rtmo-s")["reason"]
     hub.fault = None
-    obtain("rtmo-s")
+    resolve_model("rtmo-s")
     assert state_of("rtmo-s")["reason"] is None
 
 
@@ -101,17 +104,17 @@ def test_an_unreachable_first_choice_is_asked_for_once(
     downloaded("blazepose-full")
     monkeypatch.setattr(obtaining, "_ANSWER_SECONDS", 0.5 if fault else 20)
     hub.fault = fault
-    first = obtain(None)
+    first = resolve_model(None)
     assert (first.card.name, len(set(hub.asked))) == ("blazepose-full", 2)
     hub.asked.clear()
-    assert (obtain(None), hub.asked) == (first, [])
+    assert (resolve_model(None), hub.asked) == (first, [])
     assert why in first.why
 
 
 def test_a_first_choice_that_fails_its_self_check_is_passed_over(hub, rtmo, downloaded):
     downloaded("blazepose-full")
     offer(hub, rtmo)
-    card, why = obtain(None)
+    card, why = resolve_model(None)
     assert card.name == "blazepose-full"
     assert "rtmo-s failed its self-check" in why
 
@@ -160,7 +163,7 @@ def test_a_folder_of_ones_own_replaces_downloads_and_is_not_written_to(cli, hub,
     saved(marker_model("movenet"), own / "runs" / "best.onnx")
     assert load_model("runs/best").family == "movenet"
     with pytest.raises(FramegaugeError, match="checksum differs"):
-        obtain("blazepose-full")
+        resolve_model("blazepose-full")
     assert (hub.asked, sorted(own.rglob("*"))) == ([], before)
 
 

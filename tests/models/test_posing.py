@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from framegauge.core import FramegaugeError
-from framegauge.core.models import overlay
-from framegauge.core.models.known_photo import known_person, known_photo
-from framegauge.core.models.labels import Labels
-from framegauge.core.models.pose_files import people_csv
-from framegauge.core.models.posing import Found
+from framegauge.core.jobs.pose.files import Found, people_csv
+from framegauge.core.models.tasks.known_photo import known_photo
+from framegauge.core.models.tasks.pose import overlay
+from framegauge.core.models.tasks.pose.labels import KeypointLabels
+from framegauge.core.models.tasks.pose.task import known_person
 
 from toy_models import marked, marker_model, saved, top_down_model
 
@@ -132,7 +132,7 @@ def test_a_top_down_model_takes_boxes_from_a_model_or_from_labels(cli, toy, tmp_
         "no label file" in cli("pose", photo, "--model", model, "--boxes=labels", status=2)["error"]
     )
     with pytest.raises(FramegaugeError, match="would not line up"):
-        Labels(tmp_path / "labels.json").boxes("photo.png", np.zeros((400, 300, 3)))
+        KeypointLabels(tmp_path / "labels.json").boxes("photo.png", np.zeros((400, 300, 3)))
 
 
 @settings(max_examples=150)
@@ -147,7 +147,7 @@ def test_odd_label_files_are_read_or_refused_by_name(tmp_path, data):
     (tmp_path / "odd.json").write_text(json.dumps(stored))
     try:
         outcome = (
-            Labels(tmp_path / "odd.json")
+            KeypointLabels(tmp_path / "odd.json")
             .boxes("photo.png", np.zeros((300, 400, 3)))
             .boxes_xyxy.shape[1]
         )

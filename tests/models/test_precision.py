@@ -8,19 +8,21 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from framegauge.core import FramegaugeError, load_model
-from framegauge.core.models.agreement import compare, cosine, drift_columns, overall
 from framegauge.core.models.graphs.builder import GraphBuilder, port
-from framegauge.core.models.library import variant_folder
 from framegauge.core.models.network import Network
-from framegauge.core.models.obtaining import obtain
-from framegauge.core.models.people import People
+from framegauge.core.models.options import METHODS
 from framegauge.core.models.precision.calibration import calibrate
 from framegauge.core.models.precision.half import WEIGHTED, to_fp16
-from framegauge.core.models.precision.layers import Anatomy, convolution_work
-from framegauge.core.models.precision.names import METHODS
+from framegauge.core.models.precision.layers import LayerGraph, convolution_work
 from framegauge.core.models.precision.qdq import quantized
 from framegauge.core.models.precision.variants import load_graph, variant_files, write_graphs
 from framegauge.core.models.runtime import Runtime
+from framegauge.core.models.store.inventory import variant_folder
+from framegauge.core.models.store.resolve import resolve_model
+from framegauge.core.models.tasks.features import cosine
+from framegauge.core.models.tasks.pose.comparison import compare_people, drift_columns
+from framegauge.core.models.tasks.pose.people import People
+from framegauge.core.models.tasks.task import overall
 
 from clips import moving_frames, shared
 from toy_models import encoder_model, finished, saved
@@ -43,7 +45,7 @@ def error_of(graph, exact):
 @settings(max_examples=40)
 @given(st.integers(0, 1000), st.sampled_from(METHODS), st.data())
 def test_any_choice_of_layers_computes_nearly_the_same(seed, method, data):
-    anatomy = Anatomy(encoder_model(seed))
+    anatomy = LayerGraph(encoder_model(seed))
     calibration = finished(calibrate(anatomy, SAMPLES, method, Runtime()))
     chosen = data.draw(st.sets(st.sampled_from(sorted(anatomy.layers))))
     limit = (0.3 if method == "entropy" else 0.06) if chosen else 0.003
@@ -51,7 +53,7 @@ def test_any_choice_of_layers_computes_nearly_the_same(seed, method, data):
 
 
 def test_onnx_runtime_computes_exactly_the_chosen_layers_in_integers(tmp_path):
-    anatomy = Anatomy(encoder_model())
+    anatomy = LayerGraph(encoder_model())
     calibration = finished(calibrate(anatomy, SAMPLES, "minmax", Runtime()))
     convolutions = [name for name, layer in anatomy.layers.items() if layer.is_convolution]
     for left_out in convolutions:
@@ -71,7 +73,7 @@ def test_the_bias_takes_back_what_rounding_shifts():
     weights, add = np.full((4, 8, 3, 3), 0.003, np.float32), GraphBuilder()
     weights[:, 0, 1, 1] = 1
     add("Conv", "image", weights, out="out", pads=[1] * 4)
-    anatomy = Anatomy(add.model([port("image", [1, 8, 3, 3])], [port("out", [1, 4, 3, 3])]))
+    anatomy = LayerGraph(add.model([port("image", [1, 8, 3, 3])], [port("out", [1, 4, 3, 3])]))
     samples = list(np.random.default_rng(0).random((50, 1, 8, 3, 3), np.float32))
     graph = quantized(
         anatomy, finished(calibrate(anatomy, samples, "minmax", Runtime())), anatomy.layers
@@ -84,7 +86,9 @@ def test_the_bias_takes_back_what_rounding_shifts():
 def test_percentile_and_entropy_give_up_an_outlier():
     add = GraphBuilder()
     add("Conv", "image", np.ones((4, 8, 1, 1), np.float32), out="out")
-    anatomy = Anatomy(add.model([port("image", [1, 8, 200, 200])], [port("out", [1, 4, 200, 200])]))
+    anatomy = LayerGraph(
+        add.model([port("image", [1, 8, 200, 200])], [port("out", [1, 4, 200, 200])])
+    )
     sample = np.random.default_rng(0).normal(size=(1, 8, 200, 200)).astype(np.float32)
     sample[0, 0, 0, 0] = 50
     tops = [
@@ -102,7 +106,9 @@ def test_layers_after_a_selection_belong_to_the_decoding():
     rows = add("Add", add("Reshape", head, [-1, 8]), 600.0)
     chosen = add("NonZero", add("Greater", add("Gather", rows, 0, axis=1), 601.0))
     add("MatMul", add("Gather", rows, chosen), random.normal(size=(8, 4)).astype("f4"), out="out")
-    anatomy = Anatomy(add.model([port("image", [1, 3, 32, 32])], [port("out", [1, "people", 4])]))
+    anatomy = LayerGraph(
+        add.model([port("image", [1, 3, 32, 32])], [port("out", [1, "people", 4])])
+    )
     assert (len(anatomy.layers), [layer.name for layer in anatomy.heads()]) == (2, [head])
     finished(calibrate(anatomy, SAMPLES, "percentile", Runtime()))
     assert [
@@ -145,7 +151,7 @@ def test_rtmo_is_said_to_keep_the_people_that_it_keeps(tmp_path):
 
 
 def test_an_fp16_variant_of_the_first_release_is_made_again(tmp_path):
-    card = obtain(saved(rtmo_graph(), tmp_path / "rtmo.onnx")).card
+    card = resolve_model(saved(rtmo_graph(), tmp_path / "rtmo.onnx")).card
     write_graphs({"main": encoder_model()}, variant_folder(card, "fp16"))
     graph = load_graph(variant_files(card, "fp16")["main"]).graph
     types = {one.name: one.data_type for one in graph.initializer}
@@ -190,7 +196,7 @@ def people(*specs):
     ],
 )
 def test_agreement(reference, found, agreement, lost, invented):
-    comparison = compare(people(*reference), people(*found))
+    comparison = compare_people(people(*reference), people(*found))
     assert (overall([comparison]), comparison.lost, comparison.invented) == (
         pytest.approx(agreement),
         lost,
@@ -199,7 +205,7 @@ def test_agreement(reference, found, agreement, lost, invented):
 
 
 def test_drift_sees_what_agreement_does_not():
-    comparison = compare(people((0, 0.9, 0.6)), people((1, 0.7, 0.99)))
+    comparison = compare_people(people((0, 0.9, 0.6)), people((1, 0.7, 0.99)))
     drift = drift_columns([comparison])
     assert comparison.agreement > 0.98
     assert [

@@ -9,10 +9,11 @@ from typer.main import get_command
 from framegauge.core import FramegaugeError, load_model, loaders, recommend, sweep
 from framegauge.core.base import workspace
 from framegauge.core.cli import app
-from framegauge.core.models import library, obtaining, runtime
-from framegauge.core.models.obtaining import obtain
-from framegauge.core.runs.store import get_run
-from framegauge.core.runs.summary import provenance
+from framegauge.core.kinds import results_of
+from framegauge.core.models import runtime
+from framegauge.core.models.store import inventory as library
+from framegauge.core.models.store import resolve as obtaining
+from framegauge.core.models.store.resolve import resolve_model
 
 from toy_models import encoder_model, marked, marker_model, saved
 
@@ -110,7 +111,7 @@ def test_a_self_check_that_fails_only_on_the_named_provider_is_not_held_against_
         load_model(provider="coreml")
     assert library.last_failure("blazepose-full") is None
     events.clear()
-    assert obtain("blazepose-full", runtime=runtime.Runtime("cuda")).card.check.passed
+    assert resolve_model("blazepose-full", runtime=runtime.Runtime("cuda")).card.check.passed
     assert set(events) == {"preloaded", CUDA}
 
 
@@ -149,4 +150,4 @@ def test_studies_run_their_model_as_told_and_record_it(resnet, folder, tmp_path,
         loaders(folder, variant="exact", workers=0, rounds=3, frames=2, **told).attrs,
     ]
     for result in results:
-        assert "The model ran on CPU with 3 threads." in provenance(get_run(result["run"]))
+        assert "The model ran on CPU with 3 threads." in results_of(result["run"]).provenance

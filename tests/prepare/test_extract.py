@@ -12,10 +12,9 @@ from skimage.metrics import peak_signal_noise_ratio
 
 from framegauge.core import FramegaugeError, extract, open_source
 from framegauge.core.base.workspace import disk_bytes
-from framegauge.core.prepare.actions.extract import extract_spec, recipe_of
-from framegauge.core.prepare.actions.extracting import extract_clip
-from framegauge.core.prepare.actions.flow import flow_method, stored, warping_error
-from framegauge.core.prepare.actions.recipe import Recipe
+from framegauge.core.jobs.extract import Recipe
+from framegauge.core.jobs.extract.flow import flow_method, stored, warping_error
+from framegauge.core.jobs.extract.pictures import extract_clip
 
 from clips import decoded_in_order, ffmpeg, moving_frames, shared, write_video
 
@@ -95,7 +94,7 @@ def test_zips_numbering_and_prefixes(tree, tmp_path):
 @pytest.mark.parametrize("size", [None, (101, 77)])
 def test_awkward_videos_keep_their_order_colours_and_orientation(tmp_path, size):
     for video in sorted(set(shared("awkward").iterdir()) - {shared("awkward/expected.json")}):
-        extract_clip(str(video), Recipe(size), tmp_path / video.stem)
+        extract_clip(str(video), Recipe(size=size), tmp_path / video.stem)
         ours, theirs = pictures(tmp_path / video.stem), open_source(video)[:]
         cells = [
             frames[
@@ -168,18 +167,18 @@ def test_what_is_refused(tree, tmp_path):
         ({"img_prefix": "flow_x_"}, "must differ"),
     ):
         with pytest.raises(FramegaugeError, match=cause):
-            recipe_of(**settings)
+            extract(tree, tmp_path / "out", **settings)
     (tmp_path / "none").mkdir()
     for source, out, cause in (
         (tree, tree / "x", "overlaps"),
         (tmp_path / "none", "o", "no videos"),
     ):
         with pytest.raises(FramegaugeError, match=cause):
-            extract_spec(source, tmp_path / out, Recipe())
+            extract(source, tmp_path / out)
     for name, cause in (("run.mp4", "where other clips"), ("loose.avi", "both become")):
         (tree / name).touch()
         with pytest.raises(FramegaugeError, match=cause):
-            extract_spec(tree, tmp_path / "out", Recipe())
+            extract(tree, tmp_path / "out")
 
 
 def test_resume_retries_failures_and_keeps_what_the_user_added(cli, tree, tmp_path):

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 from framegauge.core import FramegaugeError, extract, lists
 from framegauge.core.base.errors import UnreachableError
-from framegauge.core.prepare.actions.annotations import read_annotations
-from framegauge.core.prepare.actions.fetching import fetch_annotations
+from framegauge.core.jobs.action_lists.annotations import read_annotations
+from framegauge.core.jobs.action_lists.download import fetch_annotations
 
 from clips import moving_frames, shared, write_video
 
@@ -147,7 +147,7 @@ def test_what_is_refused(tmp_path):
     for root, out, cause in (
         (clip.parent, "out", "None of the clips"),
         (clip, "out", "no folders of frames"),
-        (clip.parent, "frames/lists", "lies in the source"),
+        (clip.parent, "frames/lists", "overlaps the source"),
     ):
         with pytest.raises(FramegaugeError, match=cause):
             lists("kinetics400", known, root, tmp_path / out)

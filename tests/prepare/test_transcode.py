@@ -10,14 +10,13 @@ import psutil
 import pyarrow.parquet as pq
 import pytest
 
-from framegauge.core import FramegaugeError, open_source, transcode
-from framegauge.core.prepare.converting import Clip, _verified
-from framegauge.core.prepare.crews import crew_of
-from framegauge.core.prepare.transcode import transcode_spec
+from framegauge.core import FramegaugeError, kinds, open_source, transcode
+from framegauge.core.jobs.runner.rows import ClipRow
+from framegauge.core.jobs.transcode import TranscodeRequest
+from framegauge.core.jobs.transcode.convert import Clip, _verified
+from framegauge.core.kinds import results_of
+from framegauge.core.reports.exports import FORMATS, exported
 from framegauge.core.runs import control, store
-from framegauge.core.runs.exports import FORMATS, exported
-from framegauge.core.runs.results import Results
-from framegauge.core.video.encoding import Encoding
 
 from clips import moving_frames, shared, write_images, write_video
 from reports import table_in
@@ -79,7 +78,7 @@ def test_only_the_pictures_of_a_lerobot_dataset_change(cli, tmp_path, name, clip
             )
     assert counts(cli("transcode", root, *options)) == [0, clips, 0]
     for suffix in FORMATS:
-        assert len(table_in(exported(Results.of(result["run"]), suffix), suffix)) == clips
+        assert len(table_in(exported(results_of(result["run"]), suffix), suffix)) == clips
 
 
 def test_v2_image_cameras_become_one_video_an_episode(tmp_path):
@@ -226,9 +225,9 @@ def test_outputs_that_are_refused(tree, tmp_path):
 def test_a_killed_job_leaves_no_process_and_goes_on(cli, tmp_path):
     out = tmp_path / "out"
     run_id = control.launch(
-        transcode_spec(shared("lerobot/v21_video"), out, Encoding.of("hevc"), crew=crew_of(2))
+        kinds.plan(TranscodeRequest(shared("lerobot/v21_video"), out, "hevc", workers=2))
     )
-    while not store.items_of(run_id):
+    while not store.items_of(run_id, ClipRow):
         time.sleep(0.01)
     worker = psutil.Process(store.get_run(run_id).worker_pid)
     children = worker.children()
@@ -236,7 +235,7 @@ def test_a_killed_job_leaves_no_process_and_goes_on(cli, tmp_path):
     assert children
     assert all(child.status() == "zombie" for child in psutil.wait_procs(children, timeout=5)[1])
     finished = {
-        Path(row["path"]): Path(row["path"]).stat().st_mtime_ns for row in store.rows_of(run_id)
+        Path(row["path"]): Path(row["path"]).stat().st_mtime_ns for row in results_of(run_id).rows
     }
     assert not (out / "meta/info.json").exists()
     result = cli("runs", "resume", run_id)

@@ -7,10 +7,11 @@ import time
 
 import pytest
 
-from framegauge.core.prepare.actions.extract import extract_spec, recipe_of
-from framegauge.core.prepare.crews import crew_of
+from framegauge.core import kinds
+from framegauge.core.jobs.extract import ExtractRequest
+from framegauge.core.jobs.runner.rows import ClipRow
+from framegauge.core.kinds import results_of
 from framegauge.core.runs import control, store
-from framegauge.core.runs.results import Results
 
 from clips import moving_frames, write_video
 
@@ -65,12 +66,14 @@ def test_a_full_output_stops_a_job_which_then_goes_on(cli, small_disk, videos):
 
 
 def test_a_source_deleted_mid_job_fails_by_name_and_keeps_what_is_done(videos, tmp_path):
-    run = control.launch(extract_spec(videos, tmp_path / "out", recipe_of(flow="tvl1"), crew_of(1)))
-    while not store.items_of(run):
+    run = control.launch(
+        kinds.plan(ExtractRequest(videos, tmp_path / "out", flow="tvl1", workers=1))
+    )
+    while not store.items_of(run, ClipRow):
         time.sleep(0.01)
     shutil.rmtree(videos)
     assert list(control.follow(run))[-1].status == "done"
-    result = Results.of(run).record()
+    result = results_of(run).record()
     assert (
         0 < result["done"] == len(list(tmp_path.glob("out/[0-9]*"))) == 12 - result["failed"] < 12
     )

@@ -16,11 +16,11 @@ import pyarrow.parquet as pq
 from PIL import Image
 
 from framegauge.core import FramegaugeError, open_source
+from framegauge.core.jobs.action_lists.annotations import read_annotations
+from framegauge.core.jobs.extract import Recipe
+from framegauge.core.jobs.extract.pictures import pictures_of
 from framegauge.core.models.graphs.reading import read_onnx
-from framegauge.core.models.labels import Labels
-from framegauge.core.prepare.actions.annotations import read_annotations
-from framegauge.core.prepare.actions.pictures import pictures_of
-from framegauge.core.prepare.actions.recipe import Recipe
+from framegauge.core.models.tasks.pose.labels import KeypointLabels
 from framegauge.core.sonar.lenses import lenses
 
 import clips
@@ -81,7 +81,7 @@ def good_files(folder):
                     ],
                 }
             ),
-            Labels,
+            KeypointLabels,
         ),
         "val.csv": (
             "youtube_id,time_start,time_end\na,1,2",

@@ -7,9 +7,9 @@ import pytest
 from markdown_it import MarkdownIt
 
 from framegauge.core import FramegaugeError, sweep
-from framegauge.core.runs.exports import export_to, exported
-from framegauge.core.runs.overlay import differences
-from framegauge.core.runs.results import Results
+from framegauge.core.kinds import results_of
+from framegauge.core.reports.exports import export_to, exported
+from framegauge.core.reports.results import differences
 
 from reports import table_in
 
@@ -19,7 +19,7 @@ NAME = "=1+1|<img src=x onerror=alert(1)> __a__ ![](b)"
 @pytest.fixture
 def results(folder):
     source = folder.rename(folder.with_name(NAME))
-    return Results.of(sweep(source, codec="h264,av1", pix_fmt="yuv444p", crf="20,30").attrs["run"])
+    return results_of(sweep(source, codec="h264,av1", pix_fmt="yuv444p", crf="20,30").attrs["run"])
 
 
 def test_names_stay_text_in_every_format(cli, results, tmp_path):
@@ -51,7 +51,7 @@ def test_a_report_of_a_run_whose_files_are_gone_still_has_its_numbers(results):
 def test_bad_destinations(results, tmp_path):
     for path, cause in (
         (tmp_path / "a.xlsx", "must end in"),
-        (tmp_path / NAME / "a.csv", "lies in the source"),
+        (tmp_path / NAME / "a.csv", "overlaps the source"),
     ):
         with pytest.raises(FramegaugeError, match=cause):
             export_to(results, path)
@@ -62,6 +62,7 @@ def test_overlays_warn_of_another_machine_or_other_data(results):
     run, summary = results.run, results.run.summary
     elsewhere = replace(run, summary=summary | {"machine": summary["machine"] | {"cores": 999}})
     other_data = replace(run, summary=summary | {"sources": {NAME: {"fingerprint": "x"}}})
-    assert differences(run, run) == []
-    assert ["different machines" in text for text in differences(run, elsewhere)] == [True]
-    assert ["different frames" in text for text in differences(run, other_data)] == [True]
+    elsewhere, other_data = (replace(results, run=one) for one in (elsewhere, other_data))
+    assert differences(results, results) == []
+    assert ["different machines" in text for text in differences(results, elsewhere)] == [True]
+    assert ["different frames" in text for text in differences(results, other_data)] == [True]

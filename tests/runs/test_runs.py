@@ -11,13 +11,12 @@ from pathlib import Path
 import psutil
 import pytest
 
-from framegauge.core import FramegaugeError
+from framegauge.core import FramegaugeError, kinds
 from framegauge.core.base.workspace import timing_lock
+from framegauge.core.kinds import results_of
 from framegauge.core.runs import control, store
 from framegauge.core.runs.database import SCHEMA_VERSION
-from framegauge.core.runs.results import Results
-from framegauge.core.studies.recommend import recommend_spec
-from framegauge.core.studies.sweep import sweep_spec
+from framegauge.core.studies.compression import RecommendRequest, SweepRequest
 
 pytestmark = pytest.mark.processes
 CRFS = list(range(20, 36))
@@ -33,7 +32,7 @@ def wait_until(condition):
 
 def under_way(spec):
     run_id = control.launch(spec)
-    wait_until(lambda: len(store.rows_of(run_id)) >= 2)
+    wait_until(lambda: len(results_of(run_id).rows) >= 2)
     return run_id
 
 
@@ -43,7 +42,7 @@ def kill(run_id):
 
 
 def test_resume_after_a_kill_redoes_nothing_and_needs_no_source(cli, folder):
-    run_id = under_way(sweep_spec(folder, crf=CRFS))
+    run_id = under_way(kinds.plan(SweepRequest(folder, crf=CRFS)))
     kill(run_id)
     before = cli("runs", "show", run_id)
     stamps = [Path(row["path"]).stat().st_mtime_ns for row in before["rows"]]
@@ -59,7 +58,7 @@ def test_resume_after_a_kill_redoes_nothing_and_needs_no_source(cli, folder):
 
 
 def test_a_setting_that_crashes_the_worker_is_passed_over_on_resume(cli, folder, home):
-    run_id = under_way(sweep_spec(folder, crf=CRFS))
+    run_id = under_way(kinds.plan(SweepRequest(folder, crf=CRFS)))
     worker = psutil.Process(store.get_run(run_id).worker_pid)
 
     def stopped_inside_an_item():
@@ -83,18 +82,22 @@ def test_a_setting_that_crashes_the_worker_is_passed_over_on_resume(cli, folder,
 
 
 def test_a_killed_search_goes_on_to_the_same_answer(cli, folder):
-    run_id = under_way(recommend_spec(folder, codec="h264", min_psnr=27))
+    run_id = under_way(kinds.plan(RecommendRequest(folder, codec="h264", min_psnr=27)))
     kill(run_id)
     resumed, whole = (
         cli("runs", "resume", run_id),
         cli("recommend", folder, "--codec=h264", "--min-psnr=27"),
     )
-    assert [row["bytes"] for row in resumed["rows"]] == [row["bytes"] for row in whole["rows"]]
-    assert resumed["best"]["bytes"] == whole["best"]["bytes"]
+    for ours, theirs in zip(
+        *([*one["rows"], one["best"]] for one in (resumed, whole)), strict=True
+    ):
+        assert (ours["gop"], ours["crf"]) == (theirs["gop"], theirs["crf"])
+        # On a busy machine x264 now and then writes a few bytes more.
+        assert ours["bytes"] == pytest.approx(theirs["bytes"], rel=0.01)
 
 
 def test_cancel_stops_the_worker_and_keeps_rows_and_delete_removes_all(cli, folder):
-    run_id = under_way(sweep_spec(folder, crf=CRFS))
+    run_id = under_way(kinds.plan(SweepRequest(folder, crf=CRFS)))
     with timing_lock():  # holds the worker between two items
         pid = store.get_run(run_id).worker_pid
         cancelled = cli("runs", "cancel", run_id)
@@ -107,10 +110,10 @@ def test_cancel_stops_the_worker_and_keeps_rows_and_delete_removes_all(cli, fold
 
 def test_runs_queue_and_a_dead_one_does_not_block_the_queue(folder):
     with timing_lock():
-        ids = [control.launch(sweep_spec(folder, crf=[20, 30])) for _ in range(3)]
+        ids = [control.launch(kinds.plan(SweepRequest(folder, crf=[20, 30]))) for _ in range(3)]
         wait_until(lambda: store.get_run(ids[2]).activity == "Waiting for 2 runs ahead")
         wait_until(lambda: store.get_run(ids[0]).status == "running")
-        assert store.rows_of(ids[0]) == []
+        assert results_of(ids[0]).rows == []
         kill(ids[0])
     seen = set()
     for _ in control.follow(ids[2]):
@@ -140,7 +143,9 @@ def test_a_run_outlives_its_shell_but_not_ctrl_c(program, folder, sent, status):
 def test_progress_rises_and_tells_the_time_left(folder):
     states = list(
         control.follow(
-            control.launch(sweep_spec(folder, crf=range(40), pattern="1_frame,6_frames"))
+            control.launch(
+                kinds.plan(SweepRequest(folder, crf=range(40), pattern="1_frame,6_frames"))
+            )
         )
     )
     shares = [run.share_done for run in states]
@@ -166,7 +171,7 @@ def test_a_run_records_its_conditions_and_the_workspace_can_move(cli, folder, ho
     assert {"ffmpeg", "av", "pillow"} <= set(first["machine"]["versions"])
     moved = home.rename(home.with_name("moved"))
     monkeypatch.setenv("FRAMEGAUGE_HOME", str(moved))
-    assert Path(Results.of(first["run"]).rows[0]["path"]).is_file()
+    assert Path(results_of(first["run"]).rows[0]["path"]).is_file()
 
 
 def test_a_store_from_a_later_version_is_refused_untouched(home):

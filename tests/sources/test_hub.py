@@ -9,20 +9,18 @@ from huggingface_hub import constants, hf_hub_download, snapshot_download
 from hypothesis import given
 from hypothesis import strategies as st
 
-from framegauge.core import FramegaugeError, open_source
+from framegauge.core import FramegaugeError, kinds, open_source
 from framegauge.core.base import workspace
 from framegauge.core.base.downloads import listening
 from framegauge.core.base.errors import UnreachableError
-from framegauge.core.prepare.transcode import transcode_spec
+from framegauge.core.jobs.transcode import TranscodeRequest
+from framegauge.core.kinds import results_of
 from framegauge.core.runs import control
-from framegauge.core.runs.results import Results
-from framegauge.core.runs.summary import provenance
 from framegauge.core.sources import hub as hub_source
 from framegauge.core.sources import library
 from framegauge.core.sources.hub_location import HubLocation
 from framegauge.core.sources.opening import add_path
-from framegauge.core.studies.sweep import sweep_spec
-from framegauge.core.video.encoding import Encoding
+from framegauge.core.studies.compression import SweepRequest
 
 from clips import moving_frames, shared
 from mock_hub import mock_hub
@@ -125,17 +123,19 @@ def test_a_push_does_not_reach_an_open_source_or_a_named_dataset(hub, local):
 def test_a_run_keeps_and_records_its_commit_through_a_push(hub, local, cli):
     first = hub.push(ARM, files_of("v21_video"), "v2.1")
     options = {"camera": "wrist", "codec": "png", "decoder": "framegauge"}
-    spec = sweep_spec(
-        "hf:lab/arm", **options, start=len(open_source(local, episode=0)) - 2, frames=4
+    spec = kinds.plan(
+        SweepRequest(
+            "hf:lab/arm", **options, start=len(open_source(local, episode=0)) - 2, frames=4
+        )
     )
     hub.push(ARM, swapped(files_of("v21_video")), "v2.1", "main")
     hub.asked.clear()
     shutil.rmtree(constants.HF_HUB_CACHE)  # so that the worker has to fetch after the push
     *_, run = control.follow(control.launch(spec))
-    results = Results.of(run.id)
+    results = results_of(run.id)
     (facts,) = results.record()["sources"].values()
     assert (run.status, facts["revision"]) == ("done", first)
-    assert f"hub commit {first}" in provenance(results.run)[0]
+    assert f"hub commit {first}" in results.provenance[0]
     assert {path.split("/")[5] for path in hub.asked if "/resolve/" in path} == {first}
     saved = open_source(run.folder / "source-0/original")[:]
     assert np.array_equal(saved, open_source(local, camera="wrist", start=facts["start"])[:4])
@@ -163,10 +163,10 @@ def test_a_dataset_is_transcoded_whole_through_429s(hub, cli, tmp_path, go_offli
 def test_a_job_fetches_again_what_was_cleared_after_its_launch(hub, tmp_path):
     files = files_of("v30_video")
     hub.push(ARM, files, "v3.0")
-    spec = transcode_spec("hf:lab/arm", tmp_path / "out", Encoding.of("h264", speed="ultrafast"))
+    spec = kinds.plan(TranscodeRequest("hf:lab/arm", tmp_path / "out", "h264", speed="ultrafast"))
     shutil.rmtree(constants.HF_HUB_CACHE)
     *_, run = control.follow(control.launch(spec))
-    assert (run.status, Results.of(run.id).record()["failed"]) == ("done", 0)
+    assert (run.status, results_of(run.id).record()["failed"]) == ("done", 0)
     assert all((tmp_path / "out" / name).is_file() for name in files)
 
 

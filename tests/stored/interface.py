@@ -145,7 +145,7 @@ def fields(value, path=""):
         return set().union(*(fields(one, path) for one in value))
     if not isinstance(value, dict) or path.endswith("versions."):
         return set()
-    named = {path + key: one for key, one in value.items()}
+    named = {path + key.replace(" ", "_"): one for key, one in value.items()}
     return set(named).union(*(fields(one, f"{key}.") for key, one in named.items()))
 
 

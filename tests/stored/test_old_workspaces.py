@@ -7,14 +7,16 @@ from pathlib import Path
 import pytest
 
 from framegauge.core import load_model, open_source
-from framegauge.core.prepare.output import made_in
-from framegauge.core.runs.exports import FORMATS, exported
-from framegauge.core.runs.results import Results
+from framegauge.core.jobs.runner.output import made_in
+from framegauge.core.kinds import results_of
+from framegauge.core.reports.exports import FORMATS, exported
 from framegauge.core.runs.store import list_runs
 from framegauge.core.sources.library import list_datasets
-from framegauge.core.studies.quality import compare_frames, load_errors
-from framegauge.core.studies.reference import originals_of
+from framegauge.core.studies.compression.measure.quality import compare_frames, load_errors
+from framegauge.core.studies.compression.measure.reference import originals_of
 from framegauge.core.video.stored import open_encoding
+
+from reports import table_in
 
 
 @pytest.mark.parametrize("name", ["v1.zip"])
@@ -23,12 +25,13 @@ def test_a_stored_workspace_opens_whole(name, home, tmp_path):
     stored = json.loads((tmp_path / "rows.json").read_text())
     assert {run.id: run.status for run in list_runs()} == dict.fromkeys(stored, "done")
     for run, rows in stored.items():
-        results = Results.of(run)
+        results = results_of(run)
         for now, then in zip(results.plain_rows, rows, strict=True):
             assert {key: now[key] for key in then} | {"path": then["path"]} == then
         assert results.verdict
-        assert all(exported(results, suffix) for suffix in FORMATS)
-        for path in [Path(row["path"]) for row in results.rows if "crf" in row]:
+        for suffix in FORMATS:
+            assert len(table_in(exported(results, suffix), suffix)) == len(rows)
+        for path in [Path(row["path"]) for row in results.plain_rows if "crf" in row]:
             found = compare_frames(open_encoding(originals_of(path)), open_encoding(path))
             assert found["psnr"] == pytest.approx(load_errors(path)["psnr"], abs=0.1)
     upload, river = list_datasets()

@@ -15,8 +15,8 @@ import onnx
 from onnx import TensorProto, helper
 
 from framegauge import core
-from framegauge.core.models.obtaining import add_model
-from framegauge.core.runs.results import Results
+from framegauge.core.kinds import results_of
+from framegauge.core.models.store.resolve import add_model
 from framegauge.core.runs.store import list_runs
 from framegauge.core.sources.opening import add_path, add_upload, attach
 
@@ -58,7 +58,7 @@ def main(root, archive):
     core.extract(video, root / "frames")
     core.transcode(video, root / "smaller", "h264")
     core.export_sonar("dataset:river.aris", root / "yolo")
-    rows = {run.id: Results.of(run.id).plain_rows for run in list_runs()}
+    rows = {run.id: results_of(run.id).plain_rows for run in list_runs()}
     (root / "rows.json").write_text(json.dumps(rows))
     shutil.make_archive(str(archive.with_suffix("")), "zip", root)
 

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from framegauge.core import FramegaugeError, load_model, recommend, sweep
-from framegauge.core.charts import agreement
-from framegauge.core.models.obtaining import add_model
-from framegauge.core.runs.exports import exported
-from framegauge.core.runs.results import Results
-from framegauge.core.studies.judgements import changed_minds, load_judgements
+from framegauge.core.kinds import results_of
+from framegauge.core.models.store.resolve import add_model
+from framegauge.core.reports.exports import exported
+from framegauge.core.studies.compression import details
+from framegauge.core.studies.compression.measure.answers import disagreements, load_answers
 
 from clips import decoded_in_order, shared, write_images
 from reports import traces_in
@@ -37,10 +37,10 @@ def test_each_encoding_is_scored_at_each_precision(cli, folder, frames, tmp_path
         ]
         assert row["agreement"] == pytest.approx(np.mean(cosines), abs=1e-6)
     assert any("between neighbouring frames" in text for text in result["warnings"])
-    results = Results.of(result["run"])
+    results = results_of(result["run"])
     first = results.rows[0]
-    grid = agreement.agreement_heatmap(
-        agreement.judged_rows(results.rows, first), results.on_originals(first)
+    grid = details.agreement_heatmap(
+        details.scored_rows(results.rows, first), results.on_originals(first)
     )
     assert [label[-6:] for label in grid.y.categories] == ["CRF 51", "CRF 10", "iginal"]
     assert grid.values[0][0] < grid.values[1][0] < grid.values[2][0] == pytest.approx(1)
@@ -59,10 +59,10 @@ def test_heavy_compression_changes_a_pose_models_mind(blazepose):
         one_person=True,
         model_frames=6,
     )
-    fine, coarse = (load_judgements(Path(path), "fp32") for path in table["path"])
+    fine, coarse = (load_answers(Path(path), "fp32") for path in table["path"])
     assert table["agreement"][0] > 0.97 > table["agreement"][1]
-    assert changed_minds(fine) == []
-    assert np.shape(changed_minds(coarse)[0].reference) == (1, 17, 3)
+    assert disagreements(fine) == []
+    assert np.shape(disagreements(coarse)[0].reference) == (1, 17, 3)
 
 
 def test_nobody_is_never_agreement(tmp_path):

@@ -8,10 +8,11 @@ import torch
 from PIL import Image
 from skimage import data
 
-from framegauge.core import FramegaugeError, loaders
-from framegauge.core.runs.exports import FORMATS, exported
-from framegauge.core.runs.results import Results
-from framegauge.core.studies.loaders.spec import loaders_spec
+from framegauge.core import FramegaugeError, kinds, loaders
+from framegauge.core.kinds import results_of
+from framegauge.core.reports.exports import FORMATS, exported
+from framegauge.core.studies.loaders import LoadersRequest
+from framegauge.core.studies.loaders.rows import LoaderRow
 from framegauge.core.studies.loaders.verdict import loaders_verdict
 
 from clips import write_video
@@ -47,7 +48,7 @@ def test_every_variant_on_awkward_photos_and_the_code_that_builds_it(cli, resnet
         == 4 * rows["fast-uint8"]["bytes_per_batch"]
         == 16 * 3 * 224**2
     )
-    results, batches = Results.of(result["run"]), {}
+    results, batches = results_of(result["run"]), {}
     (photos / "cups/cut.jpg").unlink()
     for name, row in rows.items():
         assert (
@@ -57,7 +58,7 @@ def test_every_variant_on_awkward_photos_and_the_code_that_builds_it(cli, resnet
             <= row["images_per_second_high"]
         )
         assert min(row[f"{stage}_ms"] for stage in ("read", "decode", "resize", "normalize")) > 0
-        exec(results.code_of(row), names := {"model": torch.nn.Identity()})
+        exec(results.code_of(LoaderRow.from_records(row)), names := {"model": torch.nn.Identity()})
         ((images, labels),) = names["loader"]
         batches[name] = names["model"](images)
         assert labels.tolist() == [0, 0, 0, 1]
@@ -93,27 +94,22 @@ def test_under_torchrun(resnet, program):
 
 def test_the_verdict_prefers_faithful_and_admits_ties():
     def row(variant, rate, agreement):
-        speed = {
-            "images_per_second" + end: rate * by
-            for end, by in (("", 1), ("_low", 0.9), ("_high", 1.1))
-        }
-        stages = dict.fromkeys(("read_ms", "resize_ms", "normalize_ms", "collate_ms"), 1)
-        return {
-            **speed,
-            **stages,
-            "decode_ms": 4,
-            "copy_ms": None,
-            "status": "ok",
-            "max_error": 0,
-        } | {
-            "variant": variant,
-            "agreement": agreement,
-            "workers": 2,
-            "batch_size": 8,
-            "instances": 1,
-            "speedup": rate / 100,
-            "speedup_low": rate / 120,
-        }
+        speeds = {"": rate, "_low": 0.9 * rate, "_high": 1.1 * rate}
+        return LoaderRow(
+            **{f"images_per_second{end}": speed for end, speed in speeds.items()},
+            **dict.fromkeys(("read_ms", "resize_ms", "normalize_ms", "collate_ms"), 1),
+            decode_ms=4,
+            status="ok",
+            max_error=0,
+            variant=variant,
+            agreement=agreement,
+            workers=2,
+            batch_size=8,
+            instances=1,
+            speedup=rate / 100,
+            speedup_low=rate / 120,
+            speedup_high=rate / 80,
+        )
 
     rows = [row("torchvision-pil", 100, 1), row("exact", 105, 1), row("fast", 300, 0.9)]
     assert loaders_verdict(rows) == [
@@ -135,4 +131,4 @@ def test_the_verdict_prefers_faithful_and_admits_ties():
 )
 def test_what_is_refused(source, options, cause):
     with pytest.raises(FramegaugeError, match=cause):
-        loaders_spec(source, **options)
+        kinds.plan(LoadersRequest(source, **options))

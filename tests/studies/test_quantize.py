@@ -1,11 +1,11 @@
 import csv
-import inspect
 import io
 import json
 import shutil
 import signal
 import time
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,18 +14,17 @@ import psutil
 import pytest
 from PIL import Image
 
-from framegauge.core import FramegaugeError, load_model, quantize
-from framegauge.core.cli import quantize as command
-from framegauge.core.models.obtaining import add_model
-from framegauge.core.models.shipping import zipped_variant
+from framegauge.core import FramegaugeError, kinds, load_model, quantize
+from framegauge.core.kinds import results_of
+from framegauge.core.models.export import zipped_variant
+from framegauge.core.models.store.resolve import add_model
+from framegauge.core.reports.exports import exported
 from framegauge.core.runs import control, store
-from framegauge.core.runs.exports import exported
-from framegauge.core.runs.results import Results
-from framegauge.core.studies.framesets import choose_frames
-from framegauge.core.studies.model_latency import Samples, time_together
-from framegauge.core.studies.precision_verdict import precision_verdict
-from framegauge.core.studies.quantize_spec import quantize_spec
-from framegauge.core.studies.specs import TimeBudget
+from framegauge.core.studies.precision import QuantizeRequest, TimeBudget
+from framegauge.core.studies.precision.framesets import choose_frames
+from framegauge.core.studies.precision.latency import Samples, time_together
+from framegauge.core.studies.precision.rows import VariantRow
+from framegauge.core.studies.precision.verdict import precision_verdict
 
 from clips import shared, write_images
 from reports import table_in
@@ -67,7 +66,7 @@ def test_every_precision_of_a_feature_model(cli, encoder, folder, frames):
     assert 0.97 < rows["int8"]["agreement"] == pytest.approx(np.mean(cosines), abs=1e-6)
     assert "calibrated on frames 8 to 11" in result["warnings"][0]
     assert result["verdict"][0].startswith("For small, ")
-    results = Results.of(result["run"])
+    results = results_of(result["run"])
     assert len(list(csv.DictReader(io.StringIO(exported(results, ".csv").decode())))) == 4
     for suffix in (".md", ".html"):
         assert "int8-plain" in table_in(exported(results, suffix), suffix)[3]
@@ -115,7 +114,7 @@ def test_yolo_nas_keeps_its_people_and_their_confidences(tmp_path):
     assert any(
         "3 of the scored frames are also calibration" in text for text in table.attrs["warnings"]
     )
-    (case, *_) = Results.of(table.attrs["run"]).rows[2]["samples"]["worst"]
+    (case, *_) = results_of(table.attrs["run"]).rows[2].worst
     assert len(case["pictures"]) == 2
 
 
@@ -170,7 +169,9 @@ def test_a_model_that_cannot_be_timed_costs_only_its_own_rows(cli, encoder, fold
 
 @pytest.mark.processes
 def test_a_crash_costs_one_variant_and_the_run_goes_on_without_the_model(cli, encoder, folder):
-    run_id = control.launch(quantize_spec(encoder, folder, precision="fp16,int8", **BRIEF))
+    run_id = control.launch(
+        kinds.plan(QuantizeRequest(encoder, folder, precision="fp16,int8", **BRIEF))
+    )
     while store.get_run(run_id).current_item != "model-0/int8":
         time.sleep(0.005)
     psutil.Process(store.get_run(run_id).worker_pid).send_signal(signal.SIGSEGV)
@@ -210,25 +211,22 @@ def test_bad_options_are_refused_before_a_run_exists(folder, tmp_path, option, c
 )
 def test_calibration_frames_are_apart_from_those_scored(folder, window, scored, calibrated):
     for chosen, expected in zip(
-        choose_frames(folder, None, True, window, 100), (scored, calibrated), strict=False
+        choose_frames(QuantizeRequest("m", folder, **window), True),
+        (scored, calibrated),
+        strict=False,
     ):
         assert [chosen.source.start + index for index in chosen.indices] == list(expected)
 
 
-def test_the_command_and_the_function_have_the_same_defaults():
-    ours, theirs = (inspect.signature(one).parameters for one in (command.quantize, quantize))
-    assert {name: str(ours[name].default) for name in theirs} == {
-        name: str(one.default) for name, one in theirs.items()
-    }
-
-
-def test_contenders_take_turns_and_get_their_runs():
+def test_variants_take_turns_and_get_their_runs():
     order = []
     calls = {name: lambda _, name=name: order.append(name) for name in "ab"}
     timed = finished(time_together(calls, TimeBudget(warm_up=3, runs=95, seconds=600)))
     assert [(samples.warm_ups, len(samples.ms)) for samples in timed.values()] == [(3, 95)] * 2
     assert abs(order[:100].count("a") - 50) <= 11
-    assert Samples([[2, 2]] * 5).columns(Samples([[3, 3]] * 5), 1)["speedup"] == 1.5
+    assert (
+        Samples([[2, 2]] * 5).fill(VariantRow(batch_size=1), Samples([[3, 3]] * 5)).speedup == 1.5
+    )
 
 
 @pytest.mark.parametrize(
@@ -252,8 +250,8 @@ def test_contenders_take_turns_and_get_their_runs():
 def test_the_verdict(speedups, agreement, expected):
     row = dict(zip(("speedup_low", "speedup", "speedup_high"), speedups, strict=True))
     row |= {"model": "m", "precision": "int8", "status": "ok", "provider": "CPUExecutionProvider"}
-    row |= {"latency_ms": 1, "bytes": 1, "agreement": agreement, "samples": {"fp32_bytes": 4}}
+    row = VariantRow(**row, latency_ms=1, bytes=1, agreement=agreement, fp32_bytes=4)
     assert expected in precision_verdict([row], 0.97)[0]
-    assert "ship" not in precision_verdict([row | {"score_drift": 0.13}], 0.97)[0]
-    exact = row | {"precision": "fp32", "provider": "CUDAExecutionProvider"}
+    assert "ship" not in precision_verdict([replace(row, score_drift=0.13)], 0.97)[0]
+    exact = replace(row, precision="fp32", provider="CUDAExecutionProvider")
     assert "on this CPU (with FP32 on CUDA)" in precision_verdict([exact, row], 0.97)[0]

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from skimage.metrics import peak_signal_noise_ratio
 
-from framegauge.core import FramegaugeError, VideoReader, open_source, recommend, sweep
-from framegauge.core.studies.recommend import recommend_spec
-from framegauge.core.studies.search import good_enough, ladder_of, next_encoding
-from framegauge.core.video.encoding import grid
+from framegauge.core import FramegaugeError, VideoReader, kinds, open_source, recommend, sweep
+from framegauge.core.studies.compression import RecommendRequest
+from framegauge.core.studies.compression.search import good_enough, ladder_of, next_encoding
+from framegauge.core.video.grid import encodings_of
 
 from clips import moving_frames, need_ffmpeg, sweep_row, write_images, write_video
 
@@ -17,7 +17,9 @@ from clips import moving_frames, need_ffmpeg, sweep_row, write_images, write_vid
 @given(st.integers(0, 10**6), st.floats(20, 50), st.sampled_from([None, 0.5, 2.0]))
 def test_the_search_finds_the_grids_best_with_a_fifth_of_its_encodes(seed, least_psnr, least_load):
     random = np.random.default_rng(seed)
-    ladders = [ladder_of(base) for base in grid(["h264", "hevc", "av1"], gop=[40, 10, 2])]
+    ladders = [
+        ladder_of(base) for base in encodings_of(codec=["h264", "hevc", "av1"], gop=[40, 10, 2])
+    ]
     world = {}
     for ladder in ladders:
         size, slope, ceiling, speed = random.uniform((1e5, 0.3, 40, 0.1), (1e6, 0.8, 52, 3))
@@ -120,4 +122,4 @@ def test_the_ffmpeg_command_writes_what_was_measured(tmp_path, kind, codec):
 )
 def test_bad_limits(folder, options, message):
     with pytest.raises(FramegaugeError, match=message):
-        recommend_spec(folder, **options)
+        kinds.plan(RecommendRequest(folder, **options))

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from framegauge.core import FramegaugeError, open_source, sweep
-from framegauge.core.charts.datasets import with_landmarks
-from framegauge.core.charts.tradeoffs import tradeoff
-from framegauge.core.runs.exports import exported
-from framegauge.core.runs.results import Results
+from framegauge.core.kinds import results_of
+from framegauge.core.reports.exports import exported
 from framegauge.core.sources.lerobot.recording import recording_options
-from framegauge.core.studies.spread import spreads
+from framegauge.core.studies.compression.charts import tradeoff
+from framegauge.core.studies.compression.details import with_landmarks
+from framegauge.core.studies.compression.verdict import spreads
 from framegauge.core.video.encoding import Encoding
 
 from clips import ffmpeg, moving_frames, shared, write_images
@@ -35,7 +35,7 @@ def test_episodes_and_cameras_are_measured_apart(cli):
     )
     assert result["verdict"][0].startswith("Over 4 episodes and cameras")
     assert "--dataset.rgb_encoder.vcodec=h264" in result["lerobot_options"]
-    results = Results.of(result["run"])
+    results = results_of(result["run"])
     first = results.rows[0]
     spread = spreads(results.rows, first)[Encoding.of("h264", crf=20)]
     assert spread.span("bytes")[::2] == (
@@ -103,7 +103,7 @@ def test_depth_errors_are_in_depth_units(tmp_path):
             gaps.max(),
         )
         assert (row.zeros_lost, row.zeros_invented) == (8 * 20, 0)
-    assert b"depth units or more" in exported(Results.of(table.attrs["run"]), ".html")
+    assert b"depth units or more" in exported(results_of(table.attrs["run"]), ".html")
 
 
 def test_16_bit_images_in_a_colour_codec_are_scaled_with_a_note(tmp_path):

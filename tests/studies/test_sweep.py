@@ -6,20 +6,21 @@ import pytest
 from PIL import Image
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
-from framegauge.core import FramegaugeError, sweep
-from framegauge.core.base.events import ItemDone
-from framegauge.core.runs.results import Results
-from framegauge.core.studies import measuring, reference
-from framegauge.core.studies.quality import load_errors
-from framegauge.core.studies.stages import Bench
-from framegauge.core.studies.sweep import run_sweep, sweep_spec
+from framegauge.core import FramegaugeError, kinds, sweep
+from framegauge.core.kinds import results_of
+from framegauge.core.runs.events import Attempt, ItemDone
+from framegauge.core.studies.compression import SweepRequest
+from framegauge.core.studies.compression.measure import encoding as measuring
+from framegauge.core.studies.compression.measure import reference
+from framegauge.core.studies.compression.measure.quality import load_errors
+from framegauge.core.studies.compression.sweep import run
 from framegauge.core.video.decoders import DECODERS, Decoder
 
 from clips import decoded_in_order, moving_frames, write_images
 
 
 def rows_in_process(tmp_path, *sources, **options):
-    events = run_sweep(sweep_spec(sources, **options), Bench(tmp_path / "run", {}))
+    events = run(kinds.plan(SweepRequest(sources, **options)), Attempt(tmp_path / "run", {}))
     return [row for event in events if isinstance(event, ItemDone) for row in event.rows]
 
 
@@ -31,14 +32,14 @@ def png_size(pixels):
 
 def test_every_column_against_an_independent_computation(folder, frames):
     table = sweep(folder, codec="libx264", crf=[28], vmaf=True)
-    (row,) = Results.of(table.attrs["run"]).rows
+    (row,) = results_of(table.attrs["run"]).rows
     decoded, size = decoded_in_order(row["path"]), Path(row["path"]).stat().st_size
     gaps, png_bytes = decoded.astype(float) - frames, sum(map(png_size, frames))
     psnrs = [peak_signal_noise_ratio(a, b) for a, b in zip(frames, decoded, strict=True)]
     ssims = [
         structural_similarity(a, b, channel_axis=2) for a, b in zip(frames, decoded, strict=True)
     ]
-    samples = row["samples"]
+    samples = row.sample_record()
     expected = {
         "source": "clip",
         "codec": "h264",
@@ -120,7 +121,7 @@ def test_several_sources_with_one_name_and_one_too_short_for_the_pattern(tmp_pat
     rows = rows_in_process(tmp_path, folder, single, **options)
     found = [(row["source"], row["frames"], row["status"]) for row in rows]
     assert found == [(str(folder), 12, "ok"), (str(single), 1, "ok")]
-    assert "shorter than the pattern" in sweep_spec([single], **options).warnings[0]
+    assert "shorter than the pattern" in kinds.plan(SweepRequest([single], **options)).warnings[0]
 
 
 def test_a_long_source_is_measured_on_a_window_and_ssim_on_a_sample(tmp_path, monkeypatch):
@@ -129,26 +130,29 @@ def test_a_long_source_is_measured_on_a_window_and_ssim_on_a_sample(tmp_path, mo
     (row,) = rows_in_process(tmp_path, folder, codec="png")
     assert (row["frames"], row["ssim_frames"], row["psnr"]) == (300, 32, 100)
     assert row["compression_factor"] == 1
-    assert "frames 0 to 299 of its 310" in sweep_spec(folder).warnings[0]
+    assert "frames 0 to 299 of its 310" in kinds.plan(SweepRequest(folder)).warnings[0]
 
 
 def test_defaults_and_presets(folder):
-    quick = sweep_spec(folder).encodings
+    quick = kinds.plan(SweepRequest(folder)).encodings
     assert len(quick) == 13
     assert {(one.codec, one.gop, one.speed, one.quality) for one in quick} == {
         *(("h264", 2, None, None), ("h264", 20, None, None)),
         *(("av1", 2, "12", None), ("av1", 20, "12", None), ("jpeg", None, None, 95)),
     }
-    assert [one.speed for one in sweep_spec(folder, codec="av1", speed="default,8").encodings] == [
+    assert [
+        one.speed
+        for one in kinds.plan(SweepRequest(folder, codec="av1", speed="default,8")).encodings
+    ] == [
         None,
         "8",
     ]
-    study = sweep_spec(folder, preset="lerobot-2024")
+    study = kinds.plan(SweepRequest(folder, preset="lerobot-2024"))
     assert (len(study.encodings), len(study.protocol.patterns)) == (22, 4)
     assert study.protocol.decoders == ("pyav",)
-    codecs = [one.codec for one in sweep_spec(folder, preset="codecs").encodings]
+    codecs = [one.codec for one in kinds.plan(SweepRequest(folder, preset="codecs")).encodings]
     assert {codecs.count(name) for name in ("h264", "hevc", "av1", "vp9", "jpeg", "webp")} == {5}
-    assert "crf is not used" in sweep_spec(folder, codec="jpeg", crf=3).warnings[0]
+    assert "crf is not used" in kinds.plan(SweepRequest(folder, codec="jpeg", crf=3)).warnings[0]
 
 
 @pytest.mark.parametrize(
@@ -168,4 +172,4 @@ def test_defaults_and_presets(folder):
 )
 def test_bad_options(folder, options, message):
     with pytest.raises(FramegaugeError, match=message):
-        sweep_spec(folder, **options)
+        kinds.plan(SweepRequest(folder, **options))

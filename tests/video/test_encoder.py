@@ -9,8 +9,9 @@ from framegauge.core import FramegaugeError, VideoReader
 from framegauge.core.base.errors import UnsupportedError
 from framegauge.core.sources.lerobot.recording import recording_options
 from framegauge.core.video.decoders import DECODERS, reading_with, why_unavailable
-from framegauge.core.video.encoder import encoder_options, passes_trial, working_codecs
-from framegauge.core.video.encoding import Encoding, grid
+from framegauge.core.video.encode.encoder import encoder_options, passes_trial, working_codecs
+from framegauge.core.video.encoding import Encoding
+from framegauge.core.video.grid import encodings_of
 from framegauge.core.video.patterns import pattern_named, requests
 from framegauge.core.video.stored import open_encoding, stored_name, write_encoding
 from framegauge.core.video.swscale import direct_converter
@@ -112,7 +113,9 @@ def test_nvenc_is_asked_for_no_b_frames_where_they_would_not_fit(gop, b_frames):
 
 
 def test_a_grid_has_no_repeats():
-    labels = [one.label for one in grid(["h264", "jpg", "png"], gop=[2, None], quality=[90])]
+    labels = [
+        one.label for one in encodings_of(codec=["h264", "jpg", "png"], gop=[2, None], quality=[90])
+    ]
     assert labels == [
         "H.264 · yuv420p · GOP 2 · default CRF",
         "H.264 · yuv420p · default GOP · default CRF",

@@ -11,8 +11,9 @@ import numpy as np
 import pytest
 
 from framegauge.core import FramegaugeError, VideoReader
-from framegauge.core.video.index import index_from_headers
-from framegauge.core.video.planned_cursor import PlannedCursor, SurpriseError, plan
+from framegauge.core.video.container import opened_video, refuse_if_cut_off
+from framegauge.core.video.read.index import index_from_headers
+from framegauge.core.video.read.planned_cursor import PlannedCursor, SurpriseError, plan
 
 from clips import decoded_in_order, moving_frames, shared, write_video
 
@@ -169,3 +170,15 @@ def test_reading_forward_decodes_each_packet_about_once(tmp_path, monkeypatch, s
     for index in range(0, 90, step):
         video[index]
     assert 90 // step <= len(fed) <= 100
+
+
+def test_a_file_that_is_deleted_while_it_is_open_is_named(tmp_path, frames):
+    path = write_video(tmp_path / "a.mp4", frames)
+
+    def check_after_deleting():
+        with opened_video(path) as (_, stream):
+            path.unlink()
+            refuse_if_cut_off(path, stream)
+
+    with pytest.raises(FramegaugeError, match=r"a\.mp4 cannot be read"):
+        check_after_deleting()

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from ...base.atomic import publish
-from ...base.downloads import OnProgress, download, silent
+from ...base.downloads import announce, download
 from ...base.errors import FramegaugeError, UnreachableError
 from ...base.options import one_of
 from ...sources.holders import Zip
@@ -22,9 +22,7 @@ ADDRESSES = {
 }
 
 
-def fetch_annotations(
-    dataset: str, out: Path, mirror: str | None = None, on_progress: OnProgress = silent
-) -> list[Path]:
+def fetch_annotations(dataset: str, out: Path, mirror: str | None = None) -> list[Path]:
     """`mirror` serves the same files by name. They are read once before any reaches `out`."""
     one_of(DATASETS, "dataset", dataset)
     with tempfile.TemporaryDirectory() as folder:
@@ -33,7 +31,7 @@ def fetch_annotations(
             file = scratch / posixpath.basename(home)
             url = f"{mirror.rstrip('/')}/{file.name}" if mirror else home
             try:
-                download(url, file, on_progress=on_progress)
+                download(url, file, on_progress=announce)
                 _unpack(file)
             except FramegaugeError as error:
                 raise UnreachableError(_by_hand(error, url, out)) from error

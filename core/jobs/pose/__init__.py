@@ -6,25 +6,23 @@ from typing import Annotated
 
 from ...base.options import Argument, Location, Option
 from ...models.options import (
-    FP32,
     JOINT_THRESHOLD,
+    AtPrecision,
     CocoLabels,
     Licence,
     ModelOptions,
-    Precision,
     Thresholds,
 )
 from ...sources.options import AllFrames, Selection
 
 
 @dataclass(frozen=True)
-class PoseRequest(Selection, Licence, ModelOptions, Thresholds):
+class PoseRequest(AtPrecision, Thresholds, ModelOptions, Licence, Selection):
     images: Annotated[
         Location | Sequence[Location], Argument("Photos, or any other source.", "IMAGE…")
     ]
     _: KW_ONLY
     model: Annotated[Location | None, Option("Default: the best that can be had.", "M")] = None
-    precision: Precision = FP32
     out: Annotated[Location | None, Option("For overlays, COCO JSON and CSV.", "DIR")] = None
     joint_threshold: Annotated[float, Option("Less sure joints are not drawn.", within=(0, 1))] = (
         JOINT_THRESHOLD

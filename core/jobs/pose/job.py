@@ -5,9 +5,9 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
-from ...base.atomic import publishing
-from ...base.downloads import listener
-from ...base.errors import FramegaugeError, reason
+from ...base.atomic import save_for_user
+from ...base.downloads import announce
+from ...base.errors import FramegaugeError
 from ...base.frames import Pixels
 from ...base.images import png_of
 from ...base.options import locations
@@ -120,14 +120,9 @@ def pose_images(request: PoseRequest) -> PoseReport:
         open_model(card, precision, runtime, one_person=request.one_person, finder=finder)
     )
     box_labels = labels if request.boxes == FROM_LABELS and model.needs_boxes else None
-    found, images, errors, files = (
-        list[Found](),
-        list[PosedImage](),
-        list[dict[str, str]](),
-        list[str](),
-    )
+    found, images, errors, files = [], [], [], []
     for number, (photo, overlay) in enumerate(zip(photos, overlays, strict=True)):
-        listener.get()(number / len(photos), f"Image {number + 1:,} of {len(photos):,}")
+        announce(number / len(photos), f"Image {number + 1:,} of {len(photos):,}")
         try:
             pixels = photo.load()
             if labels:  # its results need the labels' image id
@@ -143,12 +138,12 @@ def pose_images(request: PoseRequest) -> PoseReport:
         )
         if out:
             drawn = draw_people(pixels, people, request.joint_threshold)
-            files.append(_written(out / overlay, png_of(drawn)))
+            files.append(str(save_for_user(out / overlay, png_of(drawn))))
     if not found:
         raise FramegaugeError(" ".join(dict.fromkeys(one["error"] for one in errors[:20])))
     if out:
         texts = zip(RESULTS, (coco_json(found, labels), people_csv(found)), strict=True)
-        files += [_written(out / name, text.encode()) for name, text in texts]
+        files += [str(save_for_user(out / name, text)) for name, text in texts]
     return {
         "model": card.name,
         "precision": precision,
@@ -186,14 +181,3 @@ def _photos(request: PoseRequest) -> tuple[list[Photo], list[Path], list[str]]:
 
 def _fail(error: FramegaugeError) -> Pixels:
     raise error
-
-
-def _written(path: Path, content: bytes) -> str:
-    try:
-        with publishing(path) as draft:
-            if path.is_dir():
-                raise IsADirectoryError(f"{path.name} is a folder")
-            draft.write_bytes(content)
-    except OSError as error:
-        raise FramegaugeError(f"{path.parent} cannot be written to: {reason(error)}.") from error
-    return str(path)

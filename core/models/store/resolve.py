@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from ...base import workspace
 from ...base.atomic import publish, remove
-from ...base.downloads import OnProgress, listener
+from ...base.downloads import announce
 from ...base.errors import FramegaugeError, ProviderError, UnreachableError
 from ...base.paths import escapes, user_path
 from ..runtime import USUAL, Runtime
@@ -37,12 +37,11 @@ def resolve_model(
 
     A model that is new is self-checked on the `runtime`. Downloads report to whoever is listening.
     """
-    on_progress = listener.get()
     if name is None:
-        return _best_pose_model(on_progress, runtime)
+        return _best_pose_model(runtime)
     text = os.fspath(name).strip()
     if text.lower() in catalogue().models:
-        return Resolved(_from_catalogue(text.lower(), on_progress, accept, runtime))
+        return Resolved(_from_catalogue(text.lower(), accept, runtime))
     if text in inventory.added_names():
         return Resolved(read_card(inventory.added_folder(text)))
     listed = inventory.folder_models().get(text)
@@ -53,18 +52,14 @@ def resolve_model(
     folder = inventory.imported_folder(path)
     with FileLock(workspace.cache_folder("imported") / f"{folder.parent.name}.lock"):
         if (card := cached_card(folder)) is None:
-            on_progress(0, f"Checking {path.name}")
+            announce(0, f"Checking {path.name}")
             remove(folder.parent)  # its earlier states
             card = install_file(path, path.stem, None, folder, runtime)
     return Resolved(card.model_copy(update={"name": text}) if listed else card)
 
 
 def _from_catalogue(
-    name: str,
-    on_progress: OnProgress,
-    accept: bool,
-    runtime: Runtime,
-    answer_seconds: float | None = None,
+    name: str, accept: bool, runtime: Runtime, answer_seconds: float | None = None
 ) -> Card:
     entry, folder = catalogue().models[name], inventory.catalogue_folder(name)
     if card := cached_card(folder):
@@ -78,25 +73,22 @@ def _from_catalogue(
         if card := cached_card(folder):  # another process was quicker
             return card
         try:
-            files = {
-                role: fetch(file, on_progress, answer_seconds)
-                for role, file in entry.networks.items()
-            }
+            files = {role: fetch(file, answer_seconds) for role, file in entry.networks.items()}
         except UnreachableError as error:
-            _note_failure(name, str(error))
+            publish(inventory.failure_note(name), str(error))
             raise UnreachableError(
                 f"{name} cannot be downloaded: {error}. You can put "
                 f"{' and '.join(entry.networks.values())} in a folder of your own instead "
                 "(framegauge models folder DIR)."
             ) from error
-        on_progress(1, f"Converting and checking {name}")
+        announce(1, f"Converting and checking {name}")
         try:
             card = install_entry(entry, files, name, folder, runtime)
         except ProviderError:
             files.clear()  # they are sound, and wanted for the next try
             raise
         except FramegaugeError as error:
-            _note_failure(name, str(error).rstrip("."))
+            publish(inventory.failure_note(name), str(error).rstrip("."))
             raise
         finally:
             for path in files.values():
@@ -110,17 +102,13 @@ def _from_catalogue(
     return card
 
 
-def _note_failure(name: str, cause: str) -> None:
-    publish(inventory.failure_note(name), cause)
-
-
-def _best_pose_model(on_progress: OnProgress, runtime: Runtime) -> Resolved:
+def _best_pose_model(runtime: Runtime) -> Resolved:
     """A failure is remembered, so a model is tried again only if it is named or none else works."""
     states = {record["name"]: record["state"] for record in inventory.list_models()}
     passed_over: dict[str, str] = {}
     for name in sorted(PREFERRED, key=lambda name: states[name] == inventory.UNREACHABLE):
         try:
-            card = _from_catalogue(name, on_progress, False, runtime, _ANSWER_SECONDS)
+            card = _from_catalogue(name, False, runtime, _ANSWER_SECONDS)
         except ProviderError:
             raise
         except FramegaugeError:

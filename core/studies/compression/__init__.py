@@ -8,17 +8,29 @@ from ...base.options import LIST, Argument, Listed, Location, Option, Options, R
 from ...models.options import ModelOptions
 from ...sources.options import SOURCE_HELP, Reading, Selection
 
-_PATTERNS = "1_frame, 2_frames, 2_frames_4_space, 6_frames, sequential, or offsets as -8:-4:0."
-_DECODERS = "framegauge, pyav, opencv, torchcodec, decord."
+_PATTERNS = (
+    "Which frames one training sample asks for: 1_frame (t), 2_frames (t−1 and t), "
+    "2_frames_4_space (t−4 and t), 6_frames (the six up to t), sequential, or offsets as -8:-4:0."
+)
+_DECODERS = (
+    "The library that reads the frames: framegauge, pyav, opencv, torchcodec or decord. pyav "
+    "reopens the file each time, as LeRobot does."
+)
+_PIX_FMT = "yuv420p keeps colour at half resolution, yuv444p in full. bgr0 makes FFV1 lossless."
+_GOP = "Frames from one keyframe to the next. Longer is smaller, and slower to read at random."
+_CRF = "Video quality: higher is smaller and worse. Each codec has a scale of its own."
+_SPEED = "The encoder's preset: names such as fast for H.264 and HEVC, numbers for AV1 and VP9."
 
 
 @dataclass(frozen=True, kw_only=True)
 class CompressionRequest(Reading, ModelOptions, Request):
     codec: Annotated[Listed, Option("h264, hevc, av1, vp9, ffv1, png, jpeg, webp.", LIST)] = None
-    pix_fmt: Annotated[Listed, Option("Pixel formats, such as yuv420p or yuv444p.", LIST)] = None
-    gop: Annotated[Listed, Option("Frames from one keyframe to the next.", LIST)] = None
-    speed: Annotated[Listed, Option("The encoder's own preset, such as fast or 8.", LIST)] = None
-    model: Annotated[Location | None, Option("Score each encoding with it.", "M")] = None
+    pix_fmt: Annotated[Listed, Option(_PIX_FMT, LIST)] = None
+    gop: Annotated[Listed, Option(_GOP, LIST)] = None
+    speed: Annotated[Listed, Option(_SPEED, LIST)] = None
+    model: Annotated[
+        Location | None, Option("Scores each encoding against its FP32 on the originals.", "M")
+    ] = None
     model_frames: Annotated[
         int, Option("How many frames the model sees.", within=(1, 1_000_000))
     ] = 24
@@ -43,8 +55,8 @@ class SweepRequest(CompressionRequest):
     sample_episodes: Annotated[
         int | None, Option("Measure this many episodes, spread over all.", "N", (1, 1000))
     ] = None
-    crf: Annotated[Listed, Option("Video quality: higher is smaller and worse.", LIST)] = None
-    quality: Annotated[Listed, Option("JPEG and WebP quality, 1 to 100.", LIST)] = None
+    crf: Annotated[Listed, Option(_CRF, LIST)] = None
+    quality: Annotated[Listed, Option("JPEG and WebP quality: 1 to 100, the best.", LIST)] = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,12 +1,11 @@
 """An encoding's worst frame, for the HTML report."""
 
-import io
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image
 
+from ...base.images import png_of
 from ...reports import drawing
 from ...reports.html import charts, picture, side_by_side
 from ...video.depth import coloured
@@ -43,14 +42,8 @@ def worst_frame(row: EncodingRow, facts: ReferenceFacts) -> str:
         f"Difference: black is 0, yellow {256 // _GAIN} {unit} or more": heat,
     }
     figures = (
-        _figure(pixels[top : top + _CROP, left : left + _CROP], caption)
+        picture(png_of(pixels[top : top + _CROP, left : left + _CROP]), "png", caption)
         for caption, pixels in pictures.items()
     )
     timeline = details.error_timeline(errors, row.codec, start, current=start + index)
     return side_by_side(figures) + charts([drawing.draw_timeline(timeline, 220)])
-
-
-def _figure(pixels: np.ndarray, caption: str) -> str:
-    png = io.BytesIO()
-    Image.fromarray(pixels).save(png, "PNG")
-    return picture(png.getvalue(), "png", caption)

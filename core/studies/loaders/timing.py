@@ -13,7 +13,7 @@ from datetime import timedelta
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import torch
@@ -24,7 +24,6 @@ from ...base.forks import die_with_parent
 from ...base.steps import Record
 from ...metrics.timing import Laps, interleaved_ms, timed_rounds
 from ...pipeline import Loader, Normalized
-from ...runs.spec import Frozen
 from .images import ImageSet
 from .spec import torchrun_place
 from .variants import LoaderVariant
@@ -33,7 +32,7 @@ _LEAST_IMAGES, _BATCHES_A_WORKER = 64, 2  # in one timed pass
 _PATIENCE = timedelta(hours=1)
 
 
-class TimingPlan(Frozen):
+class TimingPlan(NamedTuple):
     image_set: ImageSet
     variants: list[str]
     task: str

@@ -4,11 +4,11 @@ import hashlib
 from functools import partial
 from typing import Any
 
-import cv2
 import numpy as np
 
 from ...base.errors import FramegaugeError
 from ...base.frames import Pixels
+from ...base.images import scaled_to
 from ...base.steps import Steps
 from ...metrics.sampling import first_to_last
 from ...models.tasks.task import Boxes, Frames, Labels
@@ -100,13 +100,11 @@ def contact_sheet(frames: OpenFrames, columns: int = 6) -> Pixels:
     shape = _TILE_SIDE * -(-len(numbers) // columns), _TILE_SIDE * min(columns, len(numbers)), 3
     sheet = np.full(shape, 128, np.uint8)
     for place, number in enumerate(numbers):
-        pixels = frames.source[frames.indices[number]]
-        scale = (_TILE_SIDE - 4) / max(pixels.shape[:2])
-        height, width = (max(1, round(side * scale)) for side in pixels.shape[:2])
+        tile = scaled_to(frames.source[frames.indices[number]], _TILE_SIDE - 4)
+        height, width = tile.shape[:2]
         top, left = (
             cell * _TILE_SIDE + (_TILE_SIDE - side) // 2
             for cell, side in zip(divmod(place, columns), (height, width), strict=True)
         )
-        tile = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_AREA)
         sheet[top : top + height, left : left + width] = tile
     return sheet

@@ -61,8 +61,8 @@ def results_table(rows: list[EncodingRow]) -> None:
     troubles = ["status", "error"] if len(ok_rows(rows)) < len(rows) else []
     conditions = varying(rows, ("run", *CONDITIONS, "precision"))
     table, columns = measures_table(rows, [*conditions, *troubles, *measures, "codec", *SETTINGS])
-    table.insert(0, "encoding", [row.label for row in rows])
-    table.insert(1, "front", [row.key in front for row in rows])
+    is_front = [row.key in front for row in rows]
+    table = {"encoding": [row.label for row in rows], "front": is_front, **table}
     columns["encoding"] = st.column_config.TextColumn("Encoding", pinned=True, width=245)
     columns["front"] = st.column_config.CheckboxColumn("Front", help="On the Pareto front.")
 

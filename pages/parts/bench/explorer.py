@@ -26,11 +26,10 @@ from ..common.runs import (
     export_menu,
     go_to,
     measured_on,
-    resume_button,
+    run_heading,
     run_label,
     run_progress,
     runs_on_page,
-    status_badge,
 )
 from .analyses import analyses, results_table
 from .panels import PICKED, model_effects, panels, region_panel
@@ -49,13 +48,9 @@ _FILTERS = {
 def explorer(run: Run) -> None:
     results = cached_results(run, CompressionResults)
     run = results.run  # it may have moved on, and the heading must agree with the progress bar
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.markdown(f"{status_badge(run)} {markdown_text(run.title)}", width="stretch")
-        resume_button(run)
-        filters, overlay = (
-            st.popover("Filter", icon=":material/filter_list:"),
-            st.popover("Overlay", icon=":material/layers:"),
-        )
+    with run_heading(run):
+        filters = st.popover("Filter", icon=":material/filter_list:")
+        overlay = st.popover("Overlay", icon=":material/layers:")
         export_menu(run)
         applying = st.container(width="content")
     with st.container():  # one slot however much it holds, so the charts below keep their state

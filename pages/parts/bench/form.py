@@ -21,44 +21,23 @@ from ..common.datasets import add_dataset_button, view_for
 from ..common.messages import warning
 from ..common.models import model_choices, model_state, pose_models, runtime_inputs
 from ..common.runs import launch_button
-from ..common.widgets import KEPT, option_input
+from ..common.widgets import KEPT, described, option_input
 from .data_form import SONAR_VIEW, chosen_episodes, chosen_sources, chosen_window, describe_sources
 
 _CUSTOM = "custom"
-# Each setting's label, suggestions, first choice and explanation. Any other value can be typed.
+# Each setting's label, suggestions and first choice. Any other value can be typed.
 _SETTINGS = {
     "pix_fmt": (
-        *(
-            "Pixel format",
-            "yuv420p yuv422p yuv444p yuv420p10le gray gray12le gray16le bgr0",
-            "yuv420p",
-        ),
-        "yuv420p keeps colour at half resolution, yuv444p in full. bgr0 makes FFV1 lossless.",
+        "Pixel format",
+        "yuv420p yuv422p yuv444p yuv420p10le gray gray12le gray16le bgr0",
+        "yuv420p",
     ),
-    "gop": (
-        *("GOP", "1 2 5 10 20 40 100 default", "2 20"),
-        "Frames from one keyframe to the next. Longer is smaller, and slower to read at random.",
-    ),
-    "crf": (
-        *("CRF", "0 10 15 18 20 23 25 30 35 40 50 default", "20 30"),
-        "Video quality: higher is smaller and worse. Each codec has a scale of its own.",
-    ),
-    "quality": (
-        *("Quality", "50 75 85 90 95 100", "95"),
-        "JPEG and WebP quality, up to 100: higher is larger and better.",
-    ),
-    "speed": (
-        *("Encoder speed", "ultrafast veryfast fast medium slow 4 8 12 default", ""),
-        "The encoder's preset: names for H.264 and HEVC, numbers for AV1 and VP9.",
-    ),
+    "gop": ("GOP", "1 2 5 10 20 40 100 default", "2 20"),
+    "crf": ("CRF", "0 10 15 18 20 23 25 30 35 40 50 default", "20 30"),
+    "quality": ("Quality", "50 75 85 90 95 100", "95"),
+    "speed": ("Encoder speed", "ultrafast veryfast fast medium slow 4 8 12 default", ""),
 }
-_PATTERN_HELP = (
-    "Which frames one training sample asks for: t; t−1 and t; t−4 and t; the six up to t; or all "
-    "in order. You can type offsets of your own, such as -8:-4:0."
-)
-_DECODER_HELP = (
-    "The library that reads the frames. pyav reopens the file each time, as LeRobot does."
-)
+_about = partial(described, SweepRequest)
 
 
 def bench_form() -> None:
@@ -99,19 +78,15 @@ def _sweep(sources: list[str]) -> Callable[..., Request]:
             "Access patterns",
             PATTERNS,
             (usual and usual.patterns) or PATTERNS[:1],
-            key=f"patterns-{preset}",
             accept_new_options=True,
-            help=_PATTERN_HELP,
-            **KEPT,
+            **_about("pattern", f"patterns-{preset}"),
         )
         options["decoder"] = st.multiselect(
             "Decoders",
             list(DECODERS),
             usual.decoders if usual else None,
-            key=f"decoders-{preset}",
             placeholder="ours, and LeRobot's for its data",
-            help=_DECODER_HELP,
-            **KEPT,
+            **_about("decoder", f"decoders-{preset}"),
         )
         _check_decoders(options["decoder"])
         options["decoder"] = options["decoder"] or None
@@ -136,21 +111,14 @@ def _recommend(sources: list[str]) -> Callable[..., Request]:
         )
     with st.expander("Loading and search"):
         options["pattern"] = st.selectbox(
-            "Access pattern",
-            PATTERNS,
-            key="pattern",
-            accept_new_options=True,
-            help=_PATTERN_HELP,
-            **KEPT,
+            "Access pattern", PATTERNS, accept_new_options=True, **_about("pattern", "pattern")
         )
         options["decoder"] = st.selectbox(
             "Decoder",
             list(DECODERS),
             None,
             placeholder="ours, or LeRobot's for its data",
-            key="decoder",
-            help=_DECODER_HELP,
-            **KEPT,
+            **_about("decoder", "decoder"),
         )
         _check_decoders([options["decoder"]] if options["decoder"] else [])
         gops = {"gop": " ".join(map(str, SEARCHED_GOPS))}
@@ -177,17 +145,15 @@ def _settings(
     )
     options: dict[str, Any] = {"codec": codecs}
     for name in names:
-        label, suggestions, first, about = _SETTINGS[name]
+        label, suggestions, first = _SETTINGS[name]
         if any(name in CODECS[codec].settings for codec in codecs):
             chosen = st.multiselect(
                 label,
                 suggestions.split(),
                 firsts.get(name, first).split(),
-                key=f"{goal}-{name}",
                 accept_new_options=True,
                 placeholder="usual",
-                help=about,
-                **KEPT,
+                **_about(name, f"{goal}-{name}"),
             )
             options[name] = chosen or None
     return options
@@ -201,14 +167,14 @@ def _check_decoders(names: list[str]) -> None:
 
 
 def _chosen_model(goal: str) -> dict[str, Any]:
-    with st.expander("Model", key="judging"):
+    with st.expander("Model", key="scoring"):
         models = model_choices()
         name = st.selectbox(
             "Score with",
             list(models),
             None,
             placeholder="no model",
-            key="judge",
+            key="scoring_model",
             help="Each encoding is shown to it, and its answers are set against FP32's on the "
             f"originals. {FEATURE_MODEL} serves footage without people.",
             **KEPT,
@@ -219,11 +185,11 @@ def _chosen_model(goal: str) -> dict[str, Any]:
         options: dict[str, Any] = {"model": name}
         if goal == "Sweep":
             options["precision"] = st.multiselect(
-                "Precisions", PRECISIONS, PRECISIONS[:1], key="judge_precisions", **KEPT
+                "Precisions", PRECISIONS, PRECISIONS[:1], key="scoring_precisions", **KEPT
             )
         else:
             options["precision"] = st.selectbox(
-                "Precision", PRECISIONS, key="judge_precision", **KEPT
+                "Precision", PRECISIONS, key="scoring_precision", **KEPT
             )
             options["min_agreement"] = st.number_input(
                 "Least agreement", 0.0, 1.0, 0.95, 0.01, format="%.3f", key="min_agreement", **KEPT
@@ -232,6 +198,6 @@ def _chosen_model(goal: str) -> dict[str, Any]:
             SweepRequest, "model_frames", "Frames that it sees", "model_frames"
         )
         options["one_person"] = name in pose_models() and option_input(
-            ModelOptions, "one_person", "One person only", "judge_alone"
+            ModelOptions, "one_person", "One person only", "scoring_alone"
         )
         return options | runtime_inputs()

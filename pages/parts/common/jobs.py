@@ -7,18 +7,18 @@ import streamlit as st
 
 from framegauge.core.base import workspace
 from framegauge.core.base.confinement import allowed_folders
-from framegauge.core.base.options import declared
 from framegauge.core.base.text import markdown_text
 from framegauge.core.jobs.runner import JobRequest, PoolOptions
 from framegauge.core.jobs.runner.spec import Estimate
-from framegauge.core.kinds import plan_job
+from framegauge.core.kinds import RUNS_PAGE, page_of, plan_job
 from framegauge.core.reports.results import Results
 from framegauge.core.runs.control import launch
 from framegauge.core.runs.store import Run, failures_of
 from framegauge.core.sources.source import SourceFacts
 
 from .messages import errors_shown, notes, progress_shown
-from .runs import cached_results
+from .runs import cached_results, live_progress
+from .widgets import described
 
 _MOST_FAILURES = 200
 
@@ -37,8 +37,7 @@ def job_form(key: str, action: str, usual: str, request: Callable[..., JobReques
             scheduler = st.text_input(
                 "Dask scheduler",
                 placeholder="none: this machine",
-                help=declared(PoolOptions)["scheduler"][1].help,
-                key=f"{key}-scheduler",
+                **described(PoolOptions, "scheduler", f"{key}-scheduler"),
                 width=250,
             )
         with st.container(horizontal=True):
@@ -67,18 +66,24 @@ def beside(facts: SourceFacts, ending: str) -> str:
     return str((home if is_ours else path.parent) / f"{path.stem}-{ending}")
 
 
-def run_outcome(run: Run) -> None:
-    """For a run without a page of its own."""
+def run_state(run: Run) -> None:
+    """Its progress or its error; and for a kind without a page of its own, what it came to."""
+    if run.is_active:
+        live_progress(run, redraw_on_rows=False)
+    elif run.error:
+        st.caption(markdown_text(run.error))
+    if page_of(run) != RUNS_PAGE:
+        return
     if run.is_active:
         if estimate := run.spec.get("estimate"):
             st.caption(markdown_text(str(Estimate(**estimate))))
         st.fragment(_failures, run_every=2)(run.id)
         return
-    results = cached_results(run, Results)  # type: ignore[type-abstract]
-    for sentence in results.verdict:
-        st.markdown(markdown_text(sentence))
-    notes(results.warnings)
-    _failures(run.id)
+    with errors_shown():
+        results = cached_results(run, Results)  # type: ignore[type-abstract]
+        st.markdown(markdown_text(" ".join(results.verdict)))
+        notes(results.warnings)
+        _failures(run.id)
 
 
 def _failures(run_id: str) -> None:

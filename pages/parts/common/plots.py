@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
@@ -33,7 +32,7 @@ def panel_heading(title: str) -> st.delta_generator.DeltaGenerator:
     return row
 
 
-def measures_table(rows: Sequence[Row], names: Sequence[str]) -> tuple[pd.DataFrame, Record]:
+def measures_table(rows: Sequence[Row], names: Sequence[str]) -> tuple[Record, Record]:
     """Those columns, and their configuration: a measure has its unit, help and 95% interval."""
     table, config, known = {}, {}, rows[0].columns()
     for name in names:
@@ -51,4 +50,4 @@ def measures_table(rows: Sequence[Row], names: Sequence[str]) -> tuple[pd.DataFr
                 for row in rows
             ]
             config[f"{name} interval"] = st.column_config.TextColumn("95%", help="Its interval.")
-    return pd.DataFrame(table), config
+    return table, config

@@ -69,11 +69,12 @@ def status_badge(run: Run) -> str:
     return f":{_STATUS_COLOURS.get(run.status, 'gray')}-badge[{run.status}]"
 
 
-def run_heading(run: Run) -> None:
-    with st.container(horizontal=True, vertical_alignment="center"):
+def run_heading(run: Run) -> st.delta_generator.DeltaGenerator:
+    """Returns its row, for more buttons."""
+    with (row := st.container(horizontal=True, vertical_alignment="center")):
         st.markdown(f"{status_badge(run)} {markdown_text(run.title)}", width="stretch")
         resume_button(run)
-        export_menu(run)
+    return row
 
 
 @st.fragment(run_every=1)

@@ -12,10 +12,15 @@ from framegauge.core.sources.options import Window
 KEPT: dict[str, Any] = {"persist_state": "session"}
 
 
+def described(group: type[Options], name: str, key: str) -> Record:
+    """For the widget of an option, with the help that it declares."""
+    return {"key": key, "help": declared(group)[name][1].help, **KEPT}
+
+
 def option_input(group: type[Options], name: str, label: str, key: str, **style: Any) -> Any:
     """A checkbox or a number, with the default, range and help that the option declares."""
     (kind, option), default = declared(group)[name], getattr(group, name)
-    shared = {"value": default, "key": key, "help": option.help, **KEPT}
+    shared = {"value": default, **described(group, name, key)}
     if kind is bool:
         return st.checkbox(label, **shared | style)
     if option.within:

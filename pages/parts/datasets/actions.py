@@ -24,10 +24,10 @@ from framegauge.core.runs.store import Run, list_runs
 from framegauge.core.sources import library
 from framegauge.core.sources.opening import add_path
 
-from ..common.jobs import job_form, run_outcome
+from ..common.jobs import job_form, run_state
 from ..common.messages import errors_shown, notes, progress_shown
 from ..common.plots import show
-from ..common.runs import go_to, live_progress, resume_button, status_badge
+from ..common.runs import go_to, run_heading
 from ..common.widgets import KEPT, option_input
 
 _MOST_CLIPS_OFFERED = 200
@@ -132,14 +132,8 @@ def _extraction(root: Path) -> None:
 
 
 def _job(run: Run) -> None:
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.markdown(f"{status_badge(run)} {markdown_text(run.title)}", width="stretch")
-        resume_button(run)
-    if run.is_active:
-        live_progress(run, redraw_on_rows=False)
-    elif run.error:
-        st.caption(markdown_text(run.error))
-    run_outcome(run)
+    run_heading(run)
+    run_state(run)
     is_loadable = run.status == "done" and run.kind == "extract" and not run.spec["recipe"]["zip"]
     if is_loadable and st.button("Find the fastest loader for them", icon=":material/speed:"):
         st.session_state["loaders_source"] = library.PREFIX + add_path(run.spec["out"]).name
@@ -182,8 +176,8 @@ def _annotations_chosen() -> Chosen:
         text = st.text_input("Their folder", placeholder="~/annotations", key="annotations", **KEPT)
         is_fetching = st.button("Fetch", help="Downloads them from their makers into that folder.")
     if is_fetching:
-        with errors_shown(), progress_shown() as report:
-            fetch_annotations(dataset, out_folder(text), on_progress=report)
+        with errors_shown(), progress_shown():
+            fetch_annotations(dataset, out_folder(text))
             _classes_of.clear()
     return (dataset, user_path(text)) if text.strip() else None
 

@@ -37,16 +37,10 @@ def save_frames(location: str, part: Record) -> None:
             return
         folder = out_folder(out)
         numbers = None if index.strip() in ("", "all") else frame_numbers(index)
-        bar = st.progress(0.0, "Waiting for the run that is being timed…")
-
-        def advance(done: int, total: int) -> None:
-            bar.progress(done / total, f"Frame {done + 1:,} of {total:,}")
-
-        try:
+        with messages.progress_shown() as report:
+            report(0, "Waiting for the run that is being timed…")
             with timing_lock(), open_source(location, **part) as source:
-                files = export_frames(source, folder, numbers, advance)
-        finally:
-            bar.empty()
+                files = export_frames(source, folder, numbers)
         st.success(markdown_text(f"Wrote {counted(len(files), 'frame')} to {files[0].parent}"))
 
 

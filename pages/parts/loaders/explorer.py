@@ -12,14 +12,15 @@ from framegauge.core.studies.loaders.verdict import winner
 
 from ..common import messages
 from ..common.plots import measures_table, panel_heading, show
-from ..common.runs import cached_results, measured_on, run_heading, run_progress
+from ..common.runs import cached_results, export_menu, measured_on, run_heading, run_progress
 
 _GRID_COLUMNS = 6
 
 
 def loaders_explorer(run: Run) -> None:
     results = cached_results(run, LoaderResults)
-    run_heading(results.run)
+    with run_heading(results.run):
+        export_menu(run)
     with st.container():  # one slot however much it holds, so the charts below keep their state
         run_progress(results)
         for number, sentence in enumerate(map(markdown_text, results.verdict)):

@@ -17,7 +17,7 @@ from framegauge.core.studies.precision.verdict import case_caption, case_picture
 
 from ..common import messages
 from ..common.plots import measures_table, panel_heading, show
-from ..common.runs import cached_results, go_to, measured_on, run_heading, run_progress
+from ..common.runs import cached_results, export_menu, go_to, measured_on, run_heading, run_progress
 
 _VARIANT = "variant"
 _TABS = ("Worst cases", "Layer sensitivity", "Drift by joint", "Calibration images")
@@ -25,7 +25,8 @@ _TABS = ("Worst cases", "Layer sensitivity", "Drift by joint", "Calibration imag
 
 def precision_explorer(run: Run) -> None:
     results = cached_results(run, PrecisionResults)
-    run_heading(results.run)
+    with run_heading(results.run):
+        export_menu(run)
     with st.container():  # one slot however much it holds, so the charts below keep their state
         run_progress(results)
         for sentence in results.verdict:

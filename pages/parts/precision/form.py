@@ -6,7 +6,6 @@ from typing import Any
 import streamlit as st
 
 from framegauge.core.base.frames import Pixels
-from framegauge.core.base.options import declared
 from framegauge.core.models.options import (
     FEATURE_MODEL,
     METHODS,
@@ -27,7 +26,7 @@ from ..common.models import (
     runtime_inputs,
 )
 from ..common.runs import launch_button
-from ..common.widgets import KEPT, option_input, window_inputs
+from ..common.widgets import KEPT, described, option_input, window_inputs
 
 _MODELS, _DATA = "quantize_models", "quantize_data"
 
@@ -113,14 +112,7 @@ def _calibration(data: str, datasets: list[str], window: dict[str, Any]) -> dict
         return {
             "calibration": source,
             "calibration_frames": most,
-            "method": st.selectbox(
-                "Method",
-                METHODS,
-                METHODS.index(Quantizing.method),
-                key="method",
-                help=declared(Quantizing)["method"][1].help,
-                **KEPT,
-            ),
+            "method": st.selectbox("Method", METHODS, **described(Quantizing, "method", "method")),
             "target": option_input(
                 Quantizing, "target", "Agreement target", "target", step=0.01, format="%.3f"
             ),

@@ -117,7 +117,7 @@ def _pane_data(pane: Pane) -> Record:
         data["psnr"] = pane.errors["psnr"].round(3).tolist()
         data["keyframes"] = pane.errors["keyframe"].nonzero()[0].tolist()
     if pane.answers:
-        data["judged"] = {one.frame: one._asdict() for one in pane.answers}
+        data["scored"] = {one.frame: one._asdict() for one in pane.answers}
         data["changed"] = [one.frame for one in disagreements(pane.answers)]
     return data
 

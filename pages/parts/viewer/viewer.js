@@ -85,12 +85,12 @@ class Viewer {
     const least = (index) => Math.min(...this.curves.map((curve) => curve.psnr[index]));
     const worst = this.curves.length ? [...Array(data.count).keys()].sort((a, b) => least(a) - least(b)).slice(0, WORST_FRAMES) : [];
     this.#offerFrames("worst-frames", worst, (index) => `${least(index).toFixed(2)} dB`);
-    const judged = data.panes.filter((pane) => pane.judged), answers = Object.values(judged[0]?.judged ?? {});
-    const changed = [...new Set(judged.flatMap((pane) => pane.changed))];
+    const scored = data.panes.filter((pane) => pane.scored), answers = Object.values(scored[0]?.scored ?? {});
+    const changed = [...new Set(scored.flatMap((pane) => pane.changed))];
     const shown = (changed.length ? changed : answers.map((answer) => answer.frame)).slice(0, WORST_FRAMES);
-    this.#offerFrames("changed-frames", shown, (index) => `Agreement ${judged[0].judged[index].agreement?.toFixed(3) ?? "none"}`);
+    this.#offerFrames("changed-frames", shown, (index) => `Agreement ${scored[0].scored[index].agreement?.toFixed(3) ?? "none"}`);
     this.$("changed-title").textContent = changed.length ? "Model changed its mind" : "Scored frames";
-    this.$("changed").hidden = !judged.length;
+    this.$("changed").hidden = !scored.length;
     this.$("skeletons").hidden = this.layout === "panel" || !answers.some((answer) => answer.reference.length);
     this.$("marks").hidden = !data.sonar || this.layout === "panel";
     this.$("echogram").hidden = !data.sonar?.echogram;
@@ -207,9 +207,9 @@ class Viewer {
   #sides() {
     const { images, index, data, fields } = this.#loaded, { mode, kind, gain } = this.view;
     const isDrawn = this.view.skeletons === "on" && this.layout === "compare";
-    const [original, ...others] = data.panes.map(({ label, colour, psnr, judged, channel }, number) => {
+    const [original, ...others] = data.panes.map(({ label, colour, psnr, scored, channel }, number) => {
       if (channel !== null && !fields.has(channel)) fields.set(channel, channelImage(images[number], channel));
-      const answer = number ? judged?.[index] : data.panes[1]?.judged?.[index];
+      const answer = number ? scored?.[index] : data.panes[1]?.scored?.[index];
       const agreement = number && answer?.agreement != null ? ` · agreement ${answer.agreement.toFixed(2)}` : "";
       return {
         image: fields.get(channel) ?? images[number],

@@ -1,0 +1,49 @@
+import pytest
+
+from framegauge.core import FramegaugeError
+from framegauge.core.base.tables import read_text
+from framegauge.core.base.tree import names_in, refuse_overlap
+
+
+@pytest.fixture
+def root(tmp_path):
+    for name in ("data/a/1.png", "data/.hidden/2.png", "data/Thumbs.db", "disk/3.png"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    for name, target in {"far": "disk", "a/up": "data", "self": "data/self"}.items():
+        (tmp_path / "data" / name).symlink_to(tmp_path / target)
+    return tmp_path / "data"
+
+
+def test_a_link_is_entered_once_or_else_listed_as_a_file(root):
+    assert sorted(names_in(root)) == ["a/1.png", "a/up", "far", "self"]
+    assert sorted(names_in(root, places := [root])) == ["a/1.png", "a/up", "far/3.png", "self"]
+    assert places == [root, root.with_name("disk")]
+
+
+@pytest.mark.parametrize(
+    ("out", "names", "is_refused"),
+    [
+        ("data/a", None, True),
+        ("data/a/new", (), True),
+        ("data/a/up/a/new", (), True),
+        ("data", None, True),  # a job replaces whatever its folder holds
+        ("data", ["b"], False),
+        ("data", ["a"], True),
+        ("data/ab", None, False),
+    ],
+)
+def test_nothing_is_written_into_a_source(root, out, names, is_refused):
+    arguments = root.parent / out, [root / "a"], names
+    if is_refused:
+        with pytest.raises(FramegaugeError, match="overlaps the source"):
+            refuse_overlap(*arguments)
+    else:
+        assert refuse_overlap(*arguments) is None
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("text", ["\n", "€", "ñ;0.35\nZoë;3\n", '<?xml encoding="koi8-r"?>é'])
+def test_text_reads_the_same_however_it_was_saved(tmp_path, text, encoding):
+    (path := tmp_path / "a.csv").write_text(text, encoding, newline="\r\n")
+    assert read_text(path) == text
