@@ -3,7 +3,6 @@
 import io
 import re
 import shlex
-import subprocess
 import zipfile
 from itertools import pairwise
 from pathlib import Path
@@ -11,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from clips import write_video
+from in_process import run_command
 from robots import write_v2
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -39,7 +39,7 @@ def commands_of(cli, program, tmp_path):
 
     def printed(arguments, result):
         again = ["runs", "show", result["run"]] if "run" in result else arguments
-        return subprocess.check_output([program, *again], cwd=tmp_path, text=True, timeout=300)
+        return run_command([program, *again], tmp_path).stdout
 
     def run(page, cli=cli):
         text, results = (DOCS / f"{page}.md").read_text(encoding="utf-8"), []

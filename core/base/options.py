@@ -3,8 +3,9 @@
 import inspect
 import os
 from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, fields
-from functools import wraps
+from functools import cache, wraps
 from typing import Any, ClassVar, ParamSpec, TypeVar, cast, get_args
 
 from .errors import FramegaugeError
@@ -40,13 +41,10 @@ class Options:
     """A group of options. A request inherits the groups that it takes."""
 
     def __post_init__(self) -> None:
-        for name, (_, option) in declared(type(self)).items():
-            value, (least, most) = getattr(self, name), option.within or (0, 0)
-            if option.within and value is not None and not least <= value <= most:
-                flag = name.replace("_", "-")
-                raise FramegaugeError(
-                    f"{flag} is {value:.10g}; it must be from {least:,} to {most:,}."
-                )
+        for name, (kind, option) in declared(type(self)).items():
+            value = getattr(self, name)
+            if option.within and (value is not None or kind in (int, float)):
+                vars(self)[name] = _in_range(name, value, kind is not float, *option.within)
 
     def values(self, group: type["Options"]) -> dict[str, Any]:
         """Those of one of its groups, by name."""
@@ -63,6 +61,15 @@ class Request(Options):
     kind: ClassVar[str]  # its key in `kinds.KINDS`
 
 
+def _in_range(name: str, value: Any, is_whole: bool, least: float, most: float) -> float:
+    with suppress(TypeError, ValueError):
+        if least <= (number := float(value)) <= most and (number.is_integer() or not is_whole):
+            return int(number) if is_whole else number
+    rule = f"a {'whole number' if is_whole else 'number'} from {least:,} to {most:,}"
+    raise FramegaugeError(f"{name.replace('_', '-')} is {value}; it must be {rule}.")
+
+
+@cache
 def declared(group: type[Options]) -> dict[str, tuple[Any, Option]]:
     """Each option's type and description: the group's own, and then those that it inherits."""
     names, found = {one.name for one in fields(group)}, dict[str, tuple[Any, Option]]()
@@ -81,6 +88,7 @@ def with_options(
     def decorate(function: Callable[[Group], Value]) -> Callable[Keywords, Value]:
         @wraps(function)
         def call(*args: Keywords.args, **kwargs: Keywords.kwargs) -> Value:
+            inspect.signature(call).bind(*args, **kwargs)  # whose error names no class of ours
             return function(request(*args, **kwargs))
 
         # Type checkers read the keywords from the ParamSpec; notebooks and help() from here.

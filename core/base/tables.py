@@ -28,8 +28,11 @@ def read_text(path: Path) -> str:
         data = path.read_bytes()
     except OSError as error:
         raise FramegaugeError(f"{path} cannot be read: {reason(error)}.") from error
-    text = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"]).unicode_markup
-    if text is None or "\0" in text:
+    if not data.lstrip(b"\xef\xbb\xbf\xff\xfe"):  # empty, which UnicodeDammit takes for a failure
+        return ""
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"])
+    text = decoded.unicode_markup or ""
+    if len(decoded.tried_encodings) > 2 or "\0" in text:  # any third encoding is a guess
         hint = " Save the workbook as CSV." if data.startswith(b"PK") else ""
         raise FramegaugeError(f"{path} is not a text file.{hint}")
     return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")

@@ -18,8 +18,8 @@ def walk(
 ) -> Iterator[tuple[str, Entries]]:
     """Each folder's relative name and its files, without hidden ones and litter.
 
-    With `places`, linked folders are entered, and where they really lie is added to it. A link
-    that is not entered, since it leads in a circle or there are no `places`, counts as a file.
+    A linked folder counts as a file. With `places` it is entered, unless it has been already or
+    leads in a circle, and where it really lies is added to them.
     """
     if not root.is_dir():
         raise FramegaugeError(f"{root} {'is not a folder' if root.exists() else 'does not exist'}.")
@@ -33,10 +33,11 @@ def walk(
             raise FramegaugeError(f"{path} cannot be read: {reason(error)}.") from error
         files = []
         for entry in entries:
-            if not _is_folder(entry) or (entry.is_symlink() and not _follows(entry, places)):
+            name = posixpath.join(relative, entry.name)
+            if not _is_folder(entry) or (entry.is_symlink() and places is None):
                 files.append(entry)
-            elif enters is None or enters(posixpath.join(relative, entry.name), entry):
-                waiting.append((posixpath.join(relative, entry.name), entry.path))
+            elif _is_new(entry, places) and (enters is None or enters(name, entry)):
+                waiting.append((name, entry.path))
         yield relative, files
 
 
@@ -47,22 +48,25 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
         return False
 
 
-def _follows(link: os.DirEntry[str], places: list[Path] | None) -> bool:
-    real = Path(link.path).resolve()
-    if places is None or real in places or Path(link.path).parent.resolve().is_relative_to(real):
-        return False
-    places.append(real)
+def _is_new(folder: os.DirEntry[str], places: list[Path] | None) -> bool:
+    if places is not None and folder.is_symlink():
+        real = Path(folder.path).resolve()
+        if real in places or Path(folder.path).parent.resolve().is_relative_to(real):
+            return False
+        places.append(real)
     return True
 
 
-def names_in(root: Path, places: list[Path] | None = None) -> list[str]:
+def names_in(root: Path) -> list[str]:
     """The relative path of every file that `walk` finds, with forward slashes."""
-    found = walk(root, places)
-    return [posixpath.join(folder, file.name) for folder, files in found for file in files]
+    return [posixpath.join(folder, file.name) for folder, files in walk(root) for file in files]
 
 
 def refuse_overlap(out: Path, sources: Iterable[Path], names: Iterable[str] | None = None) -> None:
-    """Raises if writing `out` would change a source. `names` limits that to those files in it."""
+    """Raises if `out` lies in a source, or holds one that is among the `names` written there.
+
+    Without `names`, anything in `out` may be replaced.
+    """
     real = out.resolve()
     touched = {real, *real.parents, *(real / name for name in names or ())}
     for source in map(Path.resolve, sources):

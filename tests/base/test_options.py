@@ -41,10 +41,16 @@ def test_a_type_checker_sees_the_keywords_too(tmp_path):
 
 
 def test_a_range_is_checked_alike_in_python_and_in_the_shell(cli, tmp_path):
-    message = "quality is 101; it must be from 1 to 100."
+    message = "quality is 101; it must be a whole number from 1 to 100."
     with pytest.raises(FramegaugeError, match=message):
         extract(tmp_path, tmp_path / "out", quality=101)
     assert cli("extract", tmp_path, "--out=out", "--quality=101", status=2)["error"] == message
+
+
+@pytest.mark.parametrize("runs", [None, 5.5, "many", float("nan")])
+def test_what_is_no_whole_number_is_refused_before_any_work(runs):
+    with pytest.raises(FramegaugeError, match=f"runs is {runs}; it must be a whole number from"):
+        quantize("resnet18", runs=runs)
 
 
 @pytest.mark.parametrize(

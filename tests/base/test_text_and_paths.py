@@ -3,8 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from framegauge.core import FramegaugeError
 from framegauge.core.base.atomic import publishing
 from framegauge.core.base.paths import in_natural_order
+from framegauge.core.base.tables import read_text
 from framegauge.core.base.text import human_bytes, markdown_text, spreadsheet_text
 
 
@@ -53,3 +55,19 @@ def test_a_failed_write_leaves_the_old_file_and_no_draft(tmp_path):
         draft.write_text("half")
         raise OSError("full")
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("text", ["", "\n", "€", "ñ;0.35\nZoë;3\n", '<?xml encoding="koi8-r"?>é'])
+def test_text_reads_the_same_however_it_was_saved(tmp_path, text, encoding):
+    (path := tmp_path / "a.csv").write_text(text, encoding, newline="\r\n")
+    assert read_text(path) == text
+
+
+@pytest.mark.parametrize(
+    "data", [b"a,\x81\x8d", b"a\0b\0", "ab".encode("utf-16")[:-1], b"PK\3\4\0"]
+)
+def test_what_is_no_text_is_refused(tmp_path, data):
+    (path := tmp_path / "a.csv").write_bytes(data)
+    with pytest.raises(FramegaugeError, match=r"a\.csv is not a text file"):
+        read_text(path)

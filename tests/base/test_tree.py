@@ -1,8 +1,7 @@
 import pytest
 
 from framegauge.core import FramegaugeError
-from framegauge.core.base.tables import read_text
-from framegauge.core.base.tree import names_in, refuse_overlap
+from framegauge.core.base.tree import names_in, refuse_overlap, walk
 
 
 @pytest.fixture
@@ -17,7 +16,9 @@ def root(tmp_path):
 
 def test_a_link_is_entered_once_or_else_listed_as_a_file(root):
     assert sorted(names_in(root)) == ["a/1.png", "a/up", "far", "self"]
-    assert sorted(names_in(root, places := [root])) == ["a/1.png", "a/up", "far/3.png", "self"]
+    places = [root]
+    found = {name: [file.name for file in files] for name, files in walk(root, places)}
+    assert found == {"": ["self"], "a": ["1.png"], "far": ["3.png"]}
     assert places == [root, root.with_name("disk")]
 
 
@@ -40,10 +41,3 @@ def test_nothing_is_written_into_a_source(root, out, names, is_refused):
             refuse_overlap(*arguments)
     else:
         assert refuse_overlap(*arguments) is None
-
-
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
-@pytest.mark.parametrize("text", ["\n", "€", "ñ;0.35\nZoë;3\n", '<?xml encoding="koi8-r"?>é'])
-def test_text_reads_the_same_however_it_was_saved(tmp_path, text, encoding):
-    (path := tmp_path / "a.csv").write_text(text, encoding, newline="\r\n")
-    assert read_text(path) == text

@@ -5,8 +5,6 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
-from browsing import dashboard
-
 # By the kind of run: where `/?run=ID` leads, and what that page shows of it.
 RUN_PAGES = {
     "sweep": ("", "Tradeoff"),
@@ -24,15 +22,14 @@ OTHER_PAGES = {
 }
 
 
-def test_every_released_address_leads_to_its_page(page, cli, home, tmp_path):
+def test_every_released_address_leads_to_its_page(page, cli, address, tmp_path):
     shutil.unpack_archive(Path(__file__).parents[1] / "stored" / "v1.zip", tmp_path)
     runs = {run["kind"]: run["run"] for run in cli("runs", "list")["runs"]}
-    with dashboard(home) as address:
-        for kind, (path, text) in RUN_PAGES.items():
-            page.goto(f"{address}/?run={runs[kind]}")
-            expect(page.get_by_text(text).first).to_be_visible()
-            expect(page).to_have_url(f"{address}/{path}?run={runs[kind]}")
-        for path, text in OTHER_PAGES.items():
-            page.goto(f"{address}/{path.format_map(runs)}")
-            expect(page.get_by_text(text).first).to_be_visible()
-            expect(page.get_by_test_id("stAlertContentError")).to_have_count(0)
+    for kind, (path, text) in RUN_PAGES.items():
+        page.goto(f"{address}/?run={runs[kind]}")
+        expect(page.get_by_text(text).first).to_be_visible()
+        expect(page).to_have_url(f"{address}/{path}?run={runs[kind]}")
+    for path, text in OTHER_PAGES.items():
+        page.goto(f"{address}/{path.format_map(runs)}")
+        expect(page.get_by_text(text).first).to_be_visible()
+        expect(page.get_by_test_id("stAlertContentError")).to_have_count(0)

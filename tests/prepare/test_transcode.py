@@ -177,8 +177,12 @@ def test_linked_folders_are_followed_and_never_written_to(tmp_path):
         (root / name).symlink_to((root / name).rename(tmp_path / name))
     with pytest.raises(FramegaugeError, match="overlaps"):
         transcode(root, root / "videos" / "new", **QUICKLY)
+    write_images(tmp_path / "extras", moving_frames(1))
+    for name in ("left", "right"):
+        (root / name).symlink_to(tmp_path / "extras")
     transcode(root, out, **QUICKLY)
     assert len(open_source(out)) == 4
+    assert [len(list((out / name).iterdir())) for name in ("left", "right")] == [1, 1]
     write_video(next((tmp_path / "videos").rglob("*.mp4")), moving_frames(5))
     assert counts(transcode(root, out, **QUICKLY).attrs) == [1, 0, 0]
     assert (out / "meta/info.json").exists()

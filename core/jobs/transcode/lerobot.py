@@ -56,8 +56,10 @@ def plan_lerobot(plan: Plan, root: Path, named: Sequence[str]) -> None:
         *data_files,
         *(old.place(one, episode)[0] for one in kept for episode in old.episodes),
     ]
-    # Folders such as videos are often links to another disk.
-    present = [name for name in names_in(root, [root.resolve()]) if (root / name).is_file()]
+    names = names_in(root)
+    linked = [name for name in names if (root / name).is_dir()]  # videos often lie on another disk
+    names += [f"{link}/{name}" for link in linked for name in names_in(root / link)]
+    present = [name for name in names if (root / name).is_file()]
     for name in dict.fromkeys([*needed, *present]):
         if name not in handled:
             plan.copy(name, old.file(name))

@@ -105,7 +105,7 @@ class EncodingRow(Row):
     precision: str | None = column()
     agreement: float | None = column(Measure("Agreement", "", ".3f",
         "How alike the model's answers are to FP32's on the originals; 1 is the same.",
-        better="higher", rank=3, brief="agreement"))
+        better="higher", rank=1, brief="agreement"))
     model_frames: int | None = column()
     people_lost: int | None = column()
     people_invented: int | None = column()

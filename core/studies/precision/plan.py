@@ -24,6 +24,8 @@ def plan(request: QuantizeRequest) -> QuantizeSpec:
     precisions, runtime = precisions_in(request.precision) or PRECISIONS, Runtime.of(request)
     scored, calibration, warnings = choose_frames(request, any("int8" in one for one in precisions))
     labels, models = user_path(request.labels) if request.labels else None, []
+    if labels and not labels.is_file():
+        raise FramegaugeError(f"{labels} cannot be read: there is no such file.")
     for name in _names(request.model):
         model, card, notes = plan_model(
             name, request, has_labels=bool(labels), accept=request.accept_licence
