@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, fields
-from functools import cache, wraps
+from functools import wraps
 from typing import Any, ClassVar, ParamSpec, TypeVar, cast, get_args
 
 from .errors import FramegaugeError
@@ -69,7 +69,6 @@ def _in_range(name: str, value: Any, is_whole: bool, least: float, most: float) 
     raise FramegaugeError(f"{name.replace('_', '-')} is {value}; it must be {rule}.")
 
 
-@cache
 def declared(group: type[Options]) -> dict[str, tuple[Any, Option]]:
     """Each option's type and description: the group's own, and then those that it inherits."""
     names, found = {one.name for one in fields(group)}, dict[str, tuple[Any, Option]]()

@@ -50,7 +50,7 @@ def test_a_range_is_checked_alike_in_python_and_in_the_shell(cli, tmp_path):
 @pytest.mark.parametrize("runs", [None, 5.5, "many", float("nan")])
 def test_what_is_no_whole_number_is_refused_before_any_work(runs):
     with pytest.raises(FramegaugeError, match=f"runs is {runs}; it must be a whole number from"):
-        quantize("resnet18", runs=runs)
+        quantize("resnet18", "sample:tabletop", runs=runs)
 
 
 @pytest.mark.parametrize(

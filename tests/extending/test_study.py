@@ -37,7 +37,7 @@ def test_a_new_study_runs_resumes_and_has_a_table_and_a_report(
     assert [row["mean"] for row in first["rows"]] == [20, 100, 60]
     assert first["verdict"] == ["The brightest is frame 1."]
     refused = cli("brightness", greys, "--gain=9", status=2, **with_toy)
-    assert refused["error"] == "gain is 9; it must be a number from 0 to 4."
+    assert refused["error"] == "gain is 9.0; it must be a number from 0 to 4."
 
     with transaction(write=True) as store:  # as a kill before the last item leaves it
         store.execute("DELETE FROM items WHERE item = '2'")
