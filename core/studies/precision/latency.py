@@ -1,16 +1,12 @@
 """How fast variants run, alone and end to end. They are timed together, so drift hits all alike."""
 
-import sys
 import time
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-import psutil
 
 from ...base.errors import FramegaugeError
 from ...base.frames import Pixels
@@ -20,12 +16,12 @@ from ...metrics.sampling import first_to_last
 from ...metrics.timing import ratio, timed_rounds
 from ...models.network import Network
 from ...models.options import FP32
-from ...models.runtime import Runtime
 from ...models.tasks.known_photo import KNOWN_BOXES, known_photo
 from ...models.tasks.model import MAIN, Model
 from ...models.tasks.task import Boxes
 from ..variants import Variants
 from . import TimeBudget
+from .footprint import footprint
 from .framesets import OpenFrames
 from .rows import VariantRow
 
@@ -119,27 +115,6 @@ def time_together(
             samples[key].seconds += (sum(block) + (block[0] if lengths[key] > 1 else 0)) / 1000
         yield sum(map(share_done, calls)) / len(calls), "timing"
     return samples
-
-
-def footprint(files: Sequence[tuple[Path, np.ndarray]], runtime: Runtime) -> tuple[float, int]:
-    """Load time and peak memory. Meant for a new process, whose peak nothing else has raised."""
-    before, start = psutil.Process().memory_info().rss, time.perf_counter()
-    networks = [Network(path, runtime) for path, _ in files]
-    load_ms = 1000 * (time.perf_counter() - start)
-    for network, (_, batch) in [*zip(networks, files, strict=True)] * 2:
-        network.run(batch)
-    return load_ms, max(0, _peak_bytes() - before)
-
-
-def _peak_bytes() -> int:
-    with suppress(OSError):  # Linux's getrusage would count the parent's peak too
-        status = Path("/proc/self/status").read_text(encoding="utf-8")
-        return 1024 * int(status.partition("VmHWM:")[2].split()[0])
-    if sys.platform == "win32":
-        return int(psutil.Process().memory_info().peak_wset)
-    import resource
-
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss  # bytes, on macOS
 
 
 def real_batches(model: Model, data: OpenFrames, batch_size: int = 1) -> dict[str, np.ndarray]:
