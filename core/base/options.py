@@ -29,6 +29,7 @@ class Option:
     metavar: str | None = None
     within: tuple[float, float] | None = None
     none_means: str | None = None  # what the command shows in place of the default None
+    needs: str | None = None  # while that option is None, this one is unused and so unchecked
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class Options:
 
     def __post_init__(self) -> None:
         for name, (kind, option) in declared(type(self)).items():
+            if option.needs and getattr(self, option.needs, "") is None:
+                continue
             value = getattr(self, name)
             if option.within and (value is not None or kind in (int, float)):
                 vars(self)[name] = _in_range(name, value, kind is not float, *option.within)

@@ -24,7 +24,8 @@ class RuntimeOptions(Options):
         str, Option("Where the model runs, such as cpu, cuda or coreml.", "NAME")
     ] = AUTO
     threads: Annotated[
-        int | None, Option("For the model; default: one on each core.", within=(1, 1024))
+        int | None,
+        Option("For the model; default: one on each core.", within=(1, 1024), needs="model"),
     ] = None
 
 

@@ -25,3 +25,11 @@ def test_json_fields_stay_and_columns_keep_their_order(cli, resnet, tmp_path, mo
         assert set(released.split()) - interface.fields(outputs[name]) == set(), name
     for name, released in RELEASED["columns"].items():
         assert [one for one in columns[name] if one in released.split()] == released.split(), name
+
+
+@pytest.mark.parametrize("study", [["sweep", "--crf=30"], ["recommend", "--min-psnr=25"]])
+@pytest.mark.parametrize("option", ["threads", "model-frames"])
+def test_a_models_options_are_checked_only_with_a_model(cli, study, option):
+    command = [*study, "sample:tabletop", "--frames=8", "--codec=h264", "--gop=2", f"--{option}=0"]
+    assert {row["status"] for row in cli(*command)["rows"]} == {"ok"}
+    assert f"{option} is 0" in cli(*command, "--model=resnet18", status=2)["error"]

@@ -32,7 +32,7 @@ class CompressionRequest(Reading, ModelOptions, Request):
         Location | None, Option("Scores each encoding against its FP32 on the originals.", "M")
     ] = None
     model_frames: Annotated[
-        int, Option("How many frames the model sees.", within=(1, 1_000_000))
+        int, Option("How many frames the model sees.", within=(1, 1_000_000), needs="model")
     ] = 24
 
 

@@ -141,7 +141,7 @@ def _scoring(
     if request.model is None:
         if precisions:
             raise FramegaugeError("A precision needs a model, such as resnet18 or blazepose-full.")
-        is_set = request.part(RuntimeOptions) != RuntimeOptions()
+        is_set = request.values(RuntimeOptions) != vars(RuntimeOptions())
         return None, ["provider and threads are not used: they are for a model."] if is_set else []
     from ..variants import plan_model  # ONNX Runtime is slow to import
 
