@@ -1,4 +1,4 @@
-"""VMAF: by the libvmaf inside PyAV, or where that has none, by its port to PyTorch."""
+"""VMAF: by the libvmaf inside PyAV, or where that cannot score, by its port to PyTorch."""
 
 import gc
 import json
@@ -21,11 +21,19 @@ SMALLEST_SIDE = 33  # libvmaf's four-level wavelet reads out of bounds below thi
 Pairs = Iterable[tuple[Pixels, Pixels]]
 
 
+def libvmaf_can_score(width: int) -> bool:
+    """libvmaf 3.2's vector code gets some narrow frames wrong, by up to 24 points with AVX2.
+
+    At multiples of 32, and beyond 384 pixels, it stays within 0.1 of its scalar code.
+    """
+    return HAS_LIBVMAF and (width > 384 or width % 32 == 0)
+
+
 def vmaf_scores(pairs: Pairs, size_wh: tuple[int, int]) -> list[float]:
     """The default model's score for each (original, decoded) pair, on BT.601 luma."""
     if min(size_wh) < SMALLEST_SIDE:
         raise UnsupportedError(f"VMAF needs frames of at least {SMALLEST_SIDE} pixels a side.")
-    return by_libvmaf(pairs, size_wh) if HAS_LIBVMAF else by_torch(pairs)
+    return by_libvmaf(pairs, size_wh) if libvmaf_can_score(size_wh[0]) else by_torch(pairs)
 
 
 def by_libvmaf(pairs: Pairs, size_wh: tuple[int, int]) -> list[float]:

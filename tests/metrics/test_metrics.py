@@ -1,3 +1,6 @@
+import ctypes
+
+import av.filter
 import numpy as np
 import pytest
 from hypothesis import given
@@ -54,12 +57,39 @@ def test_vmaf_falls_with_blur_and_knows_which_side_is_the_original():
     assert np.mean(blurred) < min(90, np.mean(sharpened))
 
 
-@pytest.mark.skipif(not HAS_LIBVMAF, reason="this PyAV has no libvmaf to compare with")
+def degraded_pairs(size_wh, count):
+    frames = VideoReader(shared("video/robot_wrist.mp4"))[20 : 20 + count]
+    frames = np.concatenate([frames, frames[:, :, ::-1]], axis=2)[:, : size_wh[1], : size_wh[0]]
+    return list(zip(frames.copy(), noisy(frames // 16 * 16, 3), strict=True))
+
+
+def by_scalar_libvmaf(pairs, size_wh):
+    """libvmaf's plain C code, which gives the same scores on every processor."""
+
+    def without_vector_code():
+        # Each new filter resets the mask, and reads it when its first frame comes.
+        ctypes.CDLL(av.filter.graph.__file__).vmaf_set_cpu_flags_mask(0)
+        yield from pairs
+
+    return by_libvmaf(without_vector_code(), size_wh)
+
+
+needs_libvmaf = pytest.mark.skipif(not HAS_LIBVMAF, reason="this PyAV has no libvmaf")
+
+
+@needs_libvmaf
+@pytest.mark.parametrize("width", [67, 84, 96, 100, 128, 140, 208, 224, 266, 320, 384, 388, 426])
+def test_vmaf_is_right_on_narrow_frames_whatever_the_processor(width):
+    pairs = degraded_pairs((width, 144), 2)
+    expected = by_scalar_libvmaf(pairs, (width, 144))
+    assert vmaf_scores(pairs, (width, 144)) == pytest.approx(expected, abs=0.4)
+
+
+@needs_libvmaf
 @pytest.mark.parametrize("size_wh", [(320, 192), (203, 141)])
 def test_the_port_of_vmaf_agrees_with_libvmaf(size_wh):
-    frames = VideoReader(shared("video/robot_wrist.mp4"))[20:28][:, : size_wh[1], : size_wh[0]]
-    pairs = list(zip(frames.copy(), noisy(frames // 16 * 16, 3), strict=True))
-    expected = by_libvmaf(pairs, size_wh)
+    pairs = degraded_pairs(size_wh, 8)
+    expected = by_scalar_libvmaf(pairs, size_wh)
     assert np.mean(expected) < 97
     assert by_torch(pairs) == pytest.approx(expected, abs=0.4)
 

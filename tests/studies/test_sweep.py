@@ -77,6 +77,14 @@ def test_every_column_against_an_independent_computation(folder, frames):
     assert table.loc[0, "bytes"] == size
 
 
+def test_a_sweep_says_when_vmaf_comes_from_the_port(cli, tmp_path):
+    narrow = write_images(tmp_path / "narrow", moving_frames(3, width=68))
+    result = cli("sweep", narrow, "--codec=h264", "--crf=10,45", "--vmaf")
+    better, worse = (row["vmaf"] for row in result["rows"])
+    assert worse < 90 < better
+    assert sum("VMAF comes from vmaf-torch" in text for text in result["warnings"]) == 1
+
+
 def test_each_setting_is_encoded_once_for_all_patterns_and_decoders(tmp_path, folder, monkeypatch):
     written, write = [], measuring.write_encoding
     monkeypatch.setattr(

@@ -10,7 +10,7 @@ from ...base.errors import FramegaugeError
 from ...base.options import Listed, Location, listed, locations, one_of, whole_number, words_of
 from ...metrics.pixels import SSIM_WINDOW
 from ...metrics.sampling import evenly
-from ...metrics.vmaf import HAS_LIBVMAF, SMALLEST_SIDE
+from ...metrics.vmaf import HAS_LIBVMAF, SMALLEST_SIDE, libvmaf_can_score
 from ...models.options import FP32, RuntimeOptions, precisions_in
 from ...sonar.recording import is_recording
 from ...sources.episodes import Contents, EpisodeSource, short_camera
@@ -243,11 +243,13 @@ def _fit_notes(name: str, source: Source, protocol: Protocol) -> list[str]:
         for pattern in protocol.patterns
         if not fits(pattern, len(source))
     ]
-    if protocol.vmaf and not HAS_LIBVMAF:
-        notes.append(
-            "This PyAV has no libvmaf, so VMAF comes from vmaf-torch, which takes ten times as "
-            "long. From 140 pixels of width up, the two agree within half a point."
+    if protocol.vmaf and not libvmaf_can_score(source.width):
+        reason = (
+            f"libvmaf can be wrong on frames {source.width} pixels wide"
+            if HAS_LIBVMAF
+            else "This PyAV has no libvmaf"
         )
+        notes.append(f"{reason}, so VMAF comes from vmaf-torch, which takes ten times as long.")
     if len(source) < source.total_frames:
         notes.append(
             f"{name} is measured on frames {source.window[0]} to {source.window[-1]} "
