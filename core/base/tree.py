@@ -1,5 +1,6 @@
 """Trees of files: what they hold, and that nothing is written into a user's."""
 
+import errno
 import os
 import posixpath
 from collections.abc import Callable, Iterable, Iterator
@@ -18,14 +19,17 @@ def walk(
 ) -> Iterator[tuple[str, Entries]]:
     """Each folder's relative name and its files, without hidden ones and litter.
 
-    A linked folder counts as a file. With `places` it is entered, unless it has been already or
-    leads in a circle, and where it really lies is added to them.
+    A linked folder counts as a file. With `places` it is entered, unless it leads in a circle,
+    and where it really lies is added to them.
     """
+    refuse_loop(root)
     if not root.is_dir():
         raise FramegaugeError(f"{root} {'is not a folder' if root.exists() else 'does not exist'}.")
-    waiting = [("", str(root))]
+    noted = set(places or ())
+    # With each folder, the real ones whose links led to it.
+    waiting: list[tuple[str, str, tuple[Path, ...]]] = [("", str(root), ())]
     while waiting:
-        relative, path = waiting.pop()
+        relative, path, trail = waiting.pop()
         try:
             with os.scandir(path) as listing:
                 entries = [entry for entry in listing if not is_litter_name(entry.name)]
@@ -33,11 +37,20 @@ def walk(
             raise FramegaugeError(f"{path} cannot be read: {reason(error)}.") from error
         files = []
         for entry in entries:
-            name = posixpath.join(relative, entry.name)
+            name, onward = posixpath.join(relative, entry.name), trail
             if not _is_folder(entry) or (entry.is_symlink() and places is None):
                 files.append(entry)
-            elif _is_new(entry, places) and (enters is None or enters(name, entry)):
-                waiting.append((name, entry.path))
+                continue
+            if entry.is_symlink() and places is not None:
+                real, onward = real_path(entry.path), (*trail, real_path(path))
+                if any(folder.is_relative_to(real) for folder in onward):
+                    files.append(entry)
+                    continue
+                if real not in noted:
+                    noted.add(real)
+                    places.append(real)
+            if enters is None or enters(name, entry):
+                waiting.append((name, entry.path, onward))
         yield relative, files
 
 
@@ -48,18 +61,23 @@ def _is_folder(entry: os.DirEntry[str]) -> bool:
         return False
 
 
-def _is_new(folder: os.DirEntry[str], places: list[Path] | None) -> bool:
-    if places is not None and folder.is_symlink():
-        real = Path(folder.path).resolve()
-        if real in places or Path(folder.path).parent.resolve().is_relative_to(real):
-            return False
-        places.append(real)
-    return True
+def real_path(path: Path | str) -> Path:
+    """As `Path.resolve`, which before Python 3.13 raises on a link to itself."""
+    return Path(os.path.realpath(path))
 
 
-def names_in(root: Path) -> list[str]:
+def refuse_loop(path: Path) -> None:
+    try:
+        path.stat()
+    except OSError as error:
+        if error.errno == errno.ELOOP:
+            raise FramegaugeError(f"{path} leads through a link that points to itself.") from error
+
+
+def names_in(root: Path, places: list[Path] | None = None) -> list[str]:
     """The relative path of every file that `walk` finds, with forward slashes."""
-    return [posixpath.join(folder, file.name) for folder, files in walk(root) for file in files]
+    found = walk(root, places)
+    return [posixpath.join(folder, file.name) for folder, files in found for file in files]
 
 
 def refuse_overlap(out: Path, sources: Iterable[Path], names: Iterable[str] | None = None) -> None:
@@ -67,8 +85,9 @@ def refuse_overlap(out: Path, sources: Iterable[Path], names: Iterable[str] | No
 
     Without `names`, anything in `out` may be replaced.
     """
-    real = out.resolve()
+    refuse_loop(out)
+    real = real_path(out)
     touched = {real, *real.parents, *(real / name for name in names or ())}
-    for source in map(Path.resolve, sources):
+    for source in map(real_path, sources):
         if source in touched or (names is None and source.is_relative_to(real)):
             raise FramegaugeError(f"{out} overlaps the source {source}. Choose another place.")
