@@ -1,10 +1,12 @@
 """The machine and libraries behind a measurement."""
 
+import math
 import os
 import platform
+from collections.abc import Iterator
 from contextlib import suppress
 from importlib import metadata
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import TypedDict
 
 import av
@@ -33,7 +35,7 @@ def describe_machine() -> Machine:
             versions[name] = metadata.version(name)
     return {
         "processor": _processor(),
-        "cores": os.cpu_count(),
+        "cores": usable_cores(),
         "memory_bytes": psutil.virtual_memory().total,
         "system": f"{platform.system()} {platform.machine()}",
         "versions": versions,
@@ -41,7 +43,32 @@ def describe_machine() -> Machine:
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that this process may run on, or fewer under a container's CPU quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min([cores or 1, *map(math.ceil, cpu_quotas())])
+
+
+def cpu_quotas(root: Path = Path("/")) -> Iterator[float]:
+    """In cores, of this process's control group and of each above it, since all of them hold."""
+    try:
+        lines = os.fsdecode((root / "proc/self/cgroup").read_bytes()).splitlines()
+    except OSError:  # not Linux
+        return
+    for _, controllers, name in (line.split(":", 2) for line in lines):
+        if not controllers:  # cgroup v2
+            mount, files = root / "sys/fs/cgroup", ["cpu.max"]
+        elif "cpu" in controllers.split(","):
+            mount, files = root / "sys/fs/cgroup/cpu", ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
+        else:
+            continue
+        # A container may see its own group at the mount's top, though under the host's name.
+        group = PurePosixPath(name.lstrip("/"))
+        for folder in (group, *group.parents):
+            with suppress(OSError, ValueError):  # no quota: no file, or "max"
+                text = b" ".join((mount / folder / file).read_bytes() for file in files)
+                quota, period = map(int, text.split())
+                if quota > 0:
+                    yield quota / period
 
 
 def _processor() -> str:

@@ -2,7 +2,6 @@
 
 import gc
 import json
-import os
 import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
@@ -14,6 +13,7 @@ import av.filter
 
 from ..base.errors import UnsupportedError
 from ..base.frames import Pixels
+from ..base.machine import usable_cores
 
 HAS_LIBVMAF = "libvmaf" in av.filter.filters_available  # from PyAV 18.1 on
 SMALLEST_SIDE = 33  # libvmaf's four-level wavelet reads out of bounds below this
@@ -75,9 +75,7 @@ def _yuv(pixels: Pixels) -> av.VideoFrame:
 
 def _run_filter(pairs: Pairs, size_wh: tuple[int, int], log: Path) -> None:
     graph, tick = av.filter.Graph(), Fraction(1, 30)
-    scorer = graph.add(
-        "libvmaf", log_path=str(log), log_fmt="json", n_threads=str(os.cpu_count() or 1)
-    )
+    scorer = graph.add("libvmaf", log_path=str(log), log_fmt="json", n_threads=str(usable_cores()))
     inputs = []
     for pad in (1, 0):  # the filter takes the distorted stream first
         buffer = graph.add_buffer(
