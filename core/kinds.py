@@ -10,7 +10,7 @@ from .jobs.runner import JobRequest
 from .reports.results import Results
 from .runs.events import Attempt, Event
 from .runs.spec import Spec
-from .runs.store import Run, get_run, items_of
+from .runs.store import DamagedRunError, Run, get_run, items_of, reading
 
 if TYPE_CHECKING:
     from .jobs.runner.spec import JobSpec
@@ -53,25 +53,32 @@ def plan(request: Request) -> Spec:
     """Refuses bad input, and downloads what is missing, before a run exists."""
     kind = KINDS[request.kind]
     spec: Spec = kind.load(kind.plan)(request)
-    return spec
+    return spec.storable()
 
 
 def plan_job(request: JobRequest, with_costs: bool) -> "JobSpec":
     kind = KINDS[request.kind]
     spec: JobSpec = kind.load(kind.plan)(request, with_costs)
-    return spec
+    return spec.storable()
 
 
 def events_of(run: Run, crashed_on: str | None = None) -> Iterator[Event]:
     kind = _kind_of(run)
     results: type[Results[Any, Any]] = kind.load(kind.results)
     attempt = Attempt(run.folder, items_of(run.id, results.row_type), crashed_on, run.summary)
-    yield from kind.load(kind.run)(results.spec_type.model_validate(run.spec), attempt)
+    with reading(run.id, "settings"):
+        spec = results.spec_type.model_validate(run.spec)
+    yield from kind.load(kind.run)(spec, attempt)
 
 
 def results_of(run_id: str) -> Results[Any, Any]:
     kind = _kind_of(run := get_run(run_id))
-    results: Results[Any, Any] = kind.load(kind.results).of(run)
+    try:
+        results: Results[Any, Any] = kind.load(kind.results).of(run)
+    except DamagedRunError:
+        if get_run(run_id).revision == run.revision:
+            raise
+        return results_of(run_id)  # its rows were newer than its summary
     return results
 
 
@@ -80,6 +87,8 @@ def page_of(run: Run) -> str:
 
 
 def _kind_of(run: Run) -> Kind:
+    if run.damage:
+        raise DamagedRunError(run.damage)
     if run.kind not in KINDS:
         raise FramegaugeError(
             f"Run {run.id} is of the kind {run.kind!r}, which this framegauge does not know. "

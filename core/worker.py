@@ -1,52 +1,86 @@
 """The process that executes one run: `python -m framegauge.core.worker RUN`."""
 
 import faulthandler
+import shutil
 import sys
 import time
 import traceback
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 
-from .base.atomic import remove_drafts
-from .base.errors import FramegaugeError, reason
+from .base.atomic import remove, remove_drafts
+from .base.errors import FramegaugeError, is_disk_full, reason
+from .base.steps import Record
 from .base.text import counted, printable
-from .base.workspace import timing_lock
+from .base.workspace import home, timing_lock
 from .runs import store
-from .runs.database import StoreError, transaction
+from .runs.database import StoreError, disk_full_message, transaction
 from .runs.events import Batch, Event, Finding, ItemDone, ItemStarted, Progress
+from .runs.inputs import InputChangedError, with_inputs_checked
 
 _WAIT_SECONDS = 0.5
 _ATTEMPT = "Worker started."
+_ROOMY_BYTES = 1 << 30
 
 
 def main(run_id: str) -> None:
     faulthandler.enable()  # a crash in a native library then leaves a trace in the log
     with transaction(write=True) as database:  # waits for the launcher to commit
         run = store.read_run(database, run_id)
+    try:
+        _execute(run)
+        ending: Record = {"status": "done", "share_done": 1.0}
+    except Exception as error:
+        with suppress(OSError):  # the log's disk may be full
+            traceback.print_exc()
+        ending = _failure(error)
+    from .runs.control import clear_scratch  # late, as in `_attempt`
+
+    clear_scratch(run)  # first, since a full disk may be what went wrong
+    try:
+        store.update(run_id, **ending)
+    except StoreError as error:
+        if not is_disk_full(error):
+            raise
+        (run.folder / store.DISK_FULL).touch()
+
+
+def _execute(run: store.Run) -> None:
     crashed_on = run.current_item if _last_attempt_crashed(run) else None
     print(_ATTEMPT, flush=True)
     _wait_for_turn(run)
-    store.update(run_id, status="running", message="Starting")
+    store.update(run.id, status="running", message="Starting")
+    remove_drafts(run.folder)
+    try:
+        _attempt(run, crashed_on)
+    except InputChangedError:
+        if store.has_rows(run.id):
+            raise
+        # Nothing is lost by starting afresh, without what was made of the old input.
+        for path in list(run.folder.iterdir()):
+            if path.name != store.LOG:
+                remove(path)
+        store.update(run.id, summary="{}")
+        _attempt(store.get_run(run.id), None)
 
+
+def _attempt(run: store.Run, crashed_on: str | None) -> None:
     # Imported only now: loading the libraries would disturb the timings of the run ahead.
     from .base.machine import describe_machine
     from .kinds import events_of
-    from .runs.control import clear_scratch
     from .video.decoders import DECODE_THREADS
 
-    try:
-        remove_drafts(run.folder)
-        store.add_to_summary(
-            run_id, {"machine": describe_machine(), "decode_threads": DECODE_THREADS}
-        )
-        _record(run, events_of(run, crashed_on))
-        ending = {"status": "done", "share_done": 1.0}
-    except Exception as error:
-        traceback.print_exc()
-        bad_input = isinstance(error, FramegaugeError) and not isinstance(error, StoreError)
-        ending = {"status": "failed", "bad_input": bad_input, "error": printable(reason(error))}
-    clear_scratch(run_id)  # first, since a full disk may be what went wrong
-    store.update(run_id, **ending)
+    store.add_to_summary(run.id, {"machine": describe_machine(), "decode_threads": DECODE_THREADS})
+    _record(run, with_inputs_checked(run, events_of(run, crashed_on)))
+
+
+def _failure(error: Exception) -> Record:
+    text, is_full = reason(error), is_disk_full(error)
+    # The system seldom says which disk is full. A job names its own.
+    if is_full and "no room left" not in text and shutil.disk_usage(home()).free < _ROOMY_BYTES:
+        text = disk_full_message()
+    is_ours = isinstance(error, FramegaugeError) and not isinstance(error, StoreError)
+    return {"status": "failed", "bad_input": is_ours and not is_full, "error": printable(text)}
 
 
 def _last_attempt_crashed(run: store.Run) -> bool:

@@ -2,7 +2,8 @@
 
 import streamlit as st
 
-from framegauge.pages.parts.common.messages import errors_shown
+from framegauge.core.sources.library import damage_notes
+from framegauge.pages.parts.common.messages import errors_shown, warning
 from framegauge.pages.parts.datasets.actions import prepare_actions
 from framegauge.pages.parts.datasets.preview import dataset_preview
 
@@ -18,4 +19,6 @@ task = st.segmented_control(
     label_visibility="collapsed",
 )
 with errors_shown():
+    for note in damage_notes():
+        warning(note)
     TASKS[task]()

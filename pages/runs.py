@@ -38,11 +38,11 @@ def run_card(run: Run, size: int) -> None:
                 width="stretch",
             )
             resume_button(run)
-            if page_of(run) != RUNS_PAGE and st.button(
-                "Open", key=f"open-{run.id}", icon=":material/speed:"
-            ):
-                go_to(page_of(run), run=run.id)
-            export_menu(run)
+            if not run.damage:
+                has_page = page_of(run) != RUNS_PAGE
+                if has_page and st.button("Open", key=f"open-{run.id}", icon=":material/speed:"):
+                    go_to(page_of(run), run=run.id)
+                export_menu(run)
             with st.popover("Delete", icon=":material/delete:", key=f"delete-menu-{run.id}"):
                 st.markdown("Its rows and trial encodings go. No dataset is touched.")
                 st.button(

@@ -9,6 +9,7 @@ from pathlib import Path
 from .errors import FramegaugeError, reason
 
 _PARTIAL = ".partial-"
+DRAFT_PATTERN = f"{_PARTIAL}*"
 
 
 @contextmanager
@@ -48,5 +49,5 @@ def remove(path: Path) -> None:
 
 def remove_drafts(tree: Path) -> None:
     """Clear what a killed writer left behind."""
-    for draft in list(tree.rglob(f"{_PARTIAL}*")):
+    for draft in list(tree.rglob(DRAFT_PATTERN)):
         remove(draft)

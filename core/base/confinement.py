@@ -24,7 +24,7 @@ def confine_unless_loopback(address: str | None) -> None:
     """For this process, from now on. No address means every interface."""
     global _folders
     named = os.environ.get(FOLDERS_VARIABLE, "").split(os.pathsep)
-    chosen = [Path(name).expanduser().resolve() for name in named if name.strip()]
+    chosen = [_real(Path(name).expanduser()) for name in named if name.strip()]
     _folders = None if is_loopback(address) else chosen
 
 
@@ -37,8 +37,13 @@ def is_allowed(path: Path, to_write: bool = False) -> bool:
     if _folders is None:
         return True
     own = [workspace.cache(), *(workspace.home() / name for name in _OWN_FOLDERS)]
-    real = Path(os.path.realpath(path))
-    return any(real.is_relative_to(one.resolve()) for one in _folders + ([] if to_write else own))
+    real = _real(path)
+    return any(real.is_relative_to(_real(one)) for one in _folders + ([] if to_write else own))
+
+
+def _real(path: Path) -> Path:
+    """Before Python 3.13, `resolve` raises on a link that leads in a circle."""
+    return Path(os.path.realpath(path))
 
 
 def require_allowed(path: Path, *, to_write: bool = False) -> Path:

@@ -1,5 +1,8 @@
 """The errors that users are meant to read."""
 
+import errno
+import os
+
 
 class FramegaugeError(Exception):
     """Bad input. The message names the file or value, and the cause."""
@@ -27,6 +30,22 @@ class RefusedError(UnreachableError):
 
 class FrameIndexError(FramegaugeError, IndexError):
     """A frame number outside the source."""
+
+
+def is_disk_full(error: BaseException | None) -> bool:
+    """Also where that is only its cause, or the user's quota is used up."""
+    if error is None:
+        return False
+    codes = errno.ENOSPC, getattr(errno, "EDQUOT", errno.ENOSPC)
+    return getattr(error, "errno", None) in codes or is_disk_full(error.__cause__)
+
+
+def refuse_loop(path: os.PathLike[str]) -> None:
+    try:
+        os.stat(path)  # noqa: PTH116
+    except OSError as error:
+        if error.errno == errno.ELOOP:
+            raise FramegaugeError(f"{path} leads through a link that points to itself.") from error
 
 
 def reason(error: BaseException) -> str:

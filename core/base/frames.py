@@ -63,7 +63,6 @@ class FrameSequence(ABC):
     def _checked(self, index: SupportsIndex) -> int:
         number, count = operator.index(index), len(self)
         if not -count <= number < count:
-            raise FrameIndexError(
-                f"{self.name} has no frame {number}: its frames are 0 to {count - 1}."
-            )
+            has = "its only frame is 0" if count == 1 else f"its frames are 0 to {count - 1}"
+            raise FrameIndexError(f"{self.name} has no frame {number}: {has}.")
         return number % count

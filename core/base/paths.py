@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from urllib.parse import urlparse
 
 from .confinement import require_allowed
-from .errors import FramegaugeError
+from .errors import FramegaugeError, refuse_loop
 
 _QUOTES = {'"': '"', "'": "'", "“": "”", "\u2018": "’"}
 _LITTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir"}
@@ -32,7 +32,8 @@ def user_path(text: str | os.PathLike[str]) -> Path:
     spellings += [unicodedata.normalize(form, bare) for form in ("NFC", "NFD")]
     found = next((name for name in spellings if os.path.exists(name)), bare)  # noqa: PTH110
     path = Path(os.path.realpath(found) if ".." in Path(found).parts else found).absolute()
-    return require_allowed(path)
+    refuse_loop(require_allowed(path))
+    return path
 
 
 def out_folder(text: str | os.PathLike[str]) -> Path:

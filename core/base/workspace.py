@@ -1,5 +1,6 @@
 """Where framegauge keeps its own files."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,21 +9,30 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from platformdirs import user_cache_path, user_data_path
 
-from .errors import FramegaugeError, reason
+from .errors import FramegaugeError, reason, refuse_loop
 
 HOME_VARIABLE = "FRAMEGAUGE_HOME"
 CACHE_VARIABLE = "FRAMEGAUGE_CACHE"
 
 
 def home() -> Path:
-    named = os.environ.get(HOME_VARIABLE)
-    return Path(named).expanduser().absolute() if named else user_data_path("framegauge", False)
+    return _named_by(HOME_VARIABLE) or user_data_path("framegauge", False)
 
 
 def cache() -> Path:
     """Holds only what can be downloaded or made again."""
-    named = os.environ.get(CACHE_VARIABLE)
-    return Path(named).expanduser().absolute() if named else user_cache_path("framegauge", False)
+    return _named_by(CACHE_VARIABLE) or user_cache_path("framegauge", False)
+
+
+def _named_by(variable: str) -> Path | None:
+    if not (named := os.environ.get(variable)):
+        return None
+    path = Path(named).expanduser().absolute()
+    try:
+        refuse_loop(path)
+    except FramegaugeError as error:
+        raise FramegaugeError(f"{variable}: {error}") from error
+    return path
 
 
 def folder(*parts: str) -> Path:
@@ -67,11 +77,18 @@ def is_timing_lock_wanted() -> bool:
 
 
 def disk_bytes(path: Path | os.DirEntry[str]) -> int:
-    """The size of a file or a tree; files that vanish meanwhile count as nothing."""
+    """The size of a file or a tree; what vanishes meanwhile, or is a link to nothing, is 0."""
     try:
         if not path.is_dir():
             return path.stat().st_size
         with os.scandir(path) as children:
-            return sum(map(disk_bytes, children))
-    except FileNotFoundError:
-        return 0
+            return sum(disk_bytes(one) for one in children if not _is_linked_folder(one))
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.ELOOP):
+            return 0
+        raise
+
+
+def _is_linked_folder(entry: os.DirEntry[str]) -> bool:
+    """It may lead back up the tree."""
+    return entry.is_symlink() and os.path.isdir(entry)  # noqa: PTH112 - which never raises

@@ -9,7 +9,7 @@ from ..base.steps import Record
 from ..base.text import human_bytes
 from ..base.workspace import disk_bytes
 from .command import Json
-from .output import emit, say, show_table
+from .output import emit, note, say, show_table
 
 RunId = Annotated[str, typer.Argument(metavar="ID", help="As in `runs list`.")]
 
@@ -21,9 +21,8 @@ def list_(as_json: Json = False) -> None:
     """List the workspace's runs, newest first."""
     from ..runs.store import list_runs
 
-    runs: list[Record] = [
-        run.record() | {"disk_bytes": disk_bytes(run.folder)} for run in list_runs()
-    ]
+    found = list_runs()
+    runs: list[Record] = [run.record() | {"disk_bytes": disk_bytes(run.folder)} for run in found]
     if as_json:
         emit({"runs": runs})
     elif not runs:
@@ -32,6 +31,8 @@ def list_(as_json: Json = False) -> None:
         columns = ("run", "status", "created", "title")
         lines = ([*(run[key] for key in columns), human_bytes(run["disk_bytes"])] for run in runs)
         show_table([*columns, "disk"], lines, text_columns=len(columns))
+    for damage in filter(None, (run.damage for run in found)):
+        note(f"note: {damage}")
 
 
 @app.command()
@@ -49,9 +50,11 @@ def show(run_id: RunId, as_json: Json = False) -> None:
 @app.command()
 def resume(run_id: RunId, as_json: Json = False) -> None:
     """Finish an interrupted, cancelled or failed run, keeping the rows that it has."""
+    from ..kinds import results_of
     from ..runs import control
     from .watching import watch
 
+    results_of(run_id)  # a damaged run is refused before it gets a worker
     control.resume(run_id)
     watch(run_id, as_json)
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, Type
 
 from ..base.machine import Machine
 from ..base.steps import Record
-from ..base.text import human_bytes
+from ..base.text import frame_span, human_bytes
 from ..runs.rows import OK, AnyRow, Measure, Row, measures_in, ok_rows
 from ..runs.spec import Spec
-from ..runs.store import LOG, Run, rows_of
+from ..runs.store import LOG, Run, reading, rows_of
 from ..sources.source import STORED, SourceFacts, summary_line
 
 if TYPE_CHECKING:
@@ -37,9 +37,17 @@ class Results(ABC, Generic[AnySpec, AnyRow]):
 
     @classmethod
     def of(cls, run: Run) -> Self:
-        spec: Any = cls.spec_type.model_validate(run.spec, context=STORED)
-        rows: list[Any] = rows_of(run.id, cls.row_type)
-        return cls(run, spec, rows)
+        with reading(run.id, "settings"):
+            spec: Any = cls.spec_type.model_validate(run.spec, context=STORED)
+        with reading(run.id, "results"):
+            notes = _change_notes(run.summary.get("sources", {}))
+            spec = spec.model_copy(update={"warnings": (*spec.warnings, *notes)})
+            rows: list[Any] = rows_of(run.id, cls.row_type)
+            results = cls(run, spec, rows)
+            # Only their readers know the shapes of a kind's rows and findings.
+            _ = results.verdict, results.warnings, results.findings(), results.provenance
+            results.summary_table(brief=True)
+        return results
 
     @property
     @abstractmethod
@@ -99,8 +107,9 @@ class Results(ABC, Generic[AnySpec, AnyRow]):
     def provenance(self) -> list[str]:
         """What was measured, and on what."""
         lines = [
-            f"{name}: {summary_line(source)}; frames {source['start']} to "
-            f"{source['start'] + source['frames'] - 1}; fingerprint {source['fingerprint'][:16]}"
+            f"{name}: {summary_line(source)}; "
+            f"{frame_span(source['start'], source['start'] + source['frames'] - 1)}; "
+            f"fingerprint {source['fingerprint'][:16]}"
             + (f"; hub commit {source['revision']}" if source.get("revision") else "")
             for name, source in self.sources.items()
         ]
@@ -145,6 +154,14 @@ class Results(ABC, Generic[AnySpec, AnyRow]):
         return table.astype(
             {name: "Int64" for name in table if types[str(name)] in (int, int | None)}
         )
+
+
+def _change_notes(sources: Mapping[str, Record]) -> list[str]:
+    changed = dict.fromkeys(facts["path"] for facts in sources.values() if facts.get("has_changed"))
+    return [
+        f"{path} has changed since this run began. All its rows are of the frames as they were."
+        for path in changed
+    ]
 
 
 def table_of(

@@ -16,12 +16,16 @@ import psutil
 from ..base import workspace
 from ..base.atomic import remove, remove_drafts
 from ..base.confinement import require_allowed
-from .database import transaction
+from ..base.ledger import clear_abandoned_drafts
+from .database import StoreError, transaction
 from .spec import Spec
 from .store import (
+    DELETED_SUFFIX,
+    DISK_FULL,
     LOG,
     SCRATCH_SUFFIX,
     Run,
+    deleted_runs,
     get_run,
     is_resumable,
     live_worker,
@@ -32,6 +36,7 @@ from .store import (
 
 _WORKER = "framegauge.core.worker"
 _POLL_SECONDS = 0.2
+_DYING_SECONDS = 30  # a dead mount can hold a killed process for ever
 # A hidden console of its own, which its children share and our Ctrl-C does not reach.
 _WINDOWS_FLAGS = sum(
     getattr(subprocess, name, 0) for name in ("CREATE_NO_WINDOW", "CREATE_NEW_PROCESS_GROUP")
@@ -41,6 +46,7 @@ _WINDOWS_FLAGS = sum(
 def launch(spec: Spec) -> str:
     """Queue a run in a process of its own, which outlives this one, and return its id."""
     run_id = uuid.uuid4().hex[:8]
+    _drop_deleted()
     with transaction(write=True) as database:
         database.execute(
             "INSERT INTO runs (id, kind, title, spec, status, ticket, created) "
@@ -63,15 +69,18 @@ def resume(run_id: str) -> None:
 def cancel(run_id: str) -> None:
     """Stop at once. Finished rows stay, and the run can be resumed."""
     with transaction(write=True) as database:
-        _stop(database, read_run(database, run_id))
+        run = read_run(database, run_id)
+        if run.is_active or run.status == "interrupted":
+            _stop(run)
+            set_columns(database, run_id, status="cancelled")
 
 
 def delete(run_id: str) -> None:
+    """Its files go before its rows, since on a full disk that makes room for the store's write."""
     with transaction(write=True) as database:
-        run = read_run(database, run_id)
-        _stop(database, run)
-        database.execute("DELETE FROM runs WHERE id = ?", (run_id,))
-    remove(run.folder)
+        _stop(read_run(database, run_id))
+        (workspace.folder("runs") / f"{run_id}{DELETED_SUFFIX}").touch()
+    _drop_deleted()
 
 
 def follow(run_id: str) -> Iterator[Run]:
@@ -82,14 +91,32 @@ def follow(run_id: str) -> Iterator[Run]:
     yield run
 
 
-def clear_scratch(run_id: str) -> None:
-    remove_drafts(run_folder(run_id))
-    for raw in run_folder(run_id).glob(f"*/*{SCRATCH_SUFFIX}"):
+def clear_scratch(run: Run) -> None:
+    remove_drafts(run.folder)
+    for raw in run.folder.glob(f"*/*{SCRATCH_SUFFIX}"):
         remove(raw)
+    if run.is_job:
+        clear_abandoned_drafts(Path(run.spec["out"]))
+
+
+def _drop_deleted() -> None:
+    for run_id, mark in deleted_runs().items():
+        with suppress(FileNotFoundError):  # another process is at it too
+            remove(run_folder(run_id))
+        # Where the store takes no write, the mark hides the run until it does.
+        with suppress(StoreError):
+            with transaction(write=True) as database:
+                database.execute("DELETE FROM runs WHERE id = ?", (run_id,))
+            mark.unlink(missing_ok=True)
 
 
 def _enqueue(database: sqlite3.Connection, run_id: str) -> None:
     """The worker starts inside the transaction: nobody sees a queued run without one."""
+    ticket = database.execute("SELECT MAX(ticket) + 1 FROM runs WHERE typeof(ticket) = 'integer'")
+    fresh = {"error": None, "bad_input": False, "finished": None, "message": ""}
+    fresh |= {"expected_end": None}
+    set_columns(database, run_id, status="queued", ticket=ticket.fetchone()[0], **fresh)
+    remove(run_folder(run_id) / DISK_FULL)
     with (workspace.folder("runs", run_id) / LOG).open("ab") as log:
         worker = subprocess.Popen(
             [sys.executable, "-P", "-m", _WORKER, run_id],
@@ -101,21 +128,27 @@ def _enqueue(database: sqlite3.Connection, run_id: str) -> None:
             creationflags=_WINDOWS_FLAGS,
         )
     threading.Thread(target=worker.wait, daemon=True).start()  # leaves no zombie
-    ticket = database.execute("SELECT MAX(ticket) + 1 FROM runs").fetchone()[0]
-    fresh = {"error": None, "bad_input": False, "finished": None, "message": ""}
-    fresh |= {"expected_end": None}
-    set_columns(database, run_id, status="queued", ticket=ticket, worker_pid=worker.pid, **fresh)
+    set_columns(database, run_id, worker_pid=worker.pid)
 
 
-def _stop(database: sqlite3.Connection, run: Run) -> None:
+def _stop(run: Run) -> None:
     """Killing is safe: the worker publishes files whole, and the store is locked against it."""
-    if run.status not in ("queued", "running", "interrupted"):
-        return
-    if worker := live_worker(run.id, run.worker_pid):
+    if run.is_active and (worker := live_worker(run.id, run.worker_pid)):
+        processes = [worker]
         with suppress(psutil.NoSuchProcess):
-            for process in [*worker.children(recursive=True), worker]:
+            worker.suspend()  # so that it starts no more
+            processes += worker.children(recursive=True)
+        for process in processes:
+            with suppress(psutil.NoSuchProcess):
                 process.kill()
-        while live_worker(run.id, run.worker_pid):
+        deadline = time.monotonic() + _DYING_SECONDS
+        while any(map(_is_alive, processes)) and time.monotonic() < deadline:
             time.sleep(0.02)
-    set_columns(database, run.id, status="cancelled")
-    clear_scratch(run.id)
+    clear_scratch(run)
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    """One that is a zombie by its first thread holds its files and locks until its last ends."""
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
+    return False

@@ -1,11 +1,13 @@
 """The SQLite file and its schema."""
 
+import errno
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 from ..base import workspace
 from ..base.errors import FramegaugeError
+from ..base.text import printable
 
 # Entry n takes a store from version n to n + 1. Append to this list; never edit an entry.
 MIGRATIONS = (
@@ -53,6 +55,7 @@ def transaction(*, write: bool = False) -> Iterator[sqlite3.Connection]:
     try:
         with closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as database:
             database.row_factory = sqlite3.Row
+            database.text_factory = _text
             database.execute("PRAGMA foreign_keys = ON")
             if _version(database) != SCHEMA_VERSION:
                 _migrate(database, str(path))
@@ -60,7 +63,21 @@ def transaction(*, write: bool = False) -> Iterator[sqlite3.Connection]:
             yield database
             database.execute("COMMIT")
     except sqlite3.DatabaseError as error:
+        if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
+            raise StoreError(disk_full_message()) from OSError(errno.ENOSPC, str(error))
         raise StoreError(f"The store {path} cannot be used: {error}.") from error
+
+
+def disk_full_message() -> str:
+    return printable(
+        f"The disk is full: there is no room left in the workspace {workspace.home()}. Free some "
+        "space, for example by deleting a run."
+    )
+
+
+def _text(stored: bytes) -> str:
+    """A damaged value must not fail the query that reads all runs."""
+    return stored.decode(errors="surrogateescape")
 
 
 def _version(database: sqlite3.Connection) -> int:

@@ -1,6 +1,5 @@
 """A column is declared once, as a field of its kind's row class."""
 
-import errno
 import inspect
 from abc import abstractmethod
 from collections import defaultdict
@@ -9,7 +8,7 @@ from dataclasses import dataclass, field, fields, replace
 from functools import cache
 from typing import Any, Literal, NamedTuple, Self, TypeVar
 
-from ..base.errors import UnsupportedError, reason
+from ..base.errors import UnsupportedError, is_disk_full, reason
 from ..base.steps import Record
 from ..metrics.intervals import Ratio
 
@@ -74,7 +73,7 @@ class Row:
 
     def failed(self, error: Exception) -> Self:
         """Raises a full disk, which is no fault of this row: the run stops, and can be resumed."""
-        if getattr(error, "errno", None) == errno.ENOSPC:
+        if is_disk_full(error):
             raise error
         status = "unsupported" if isinstance(error, UnsupportedError) else "failed"
         return replace(self, status=status, error=reason(error))

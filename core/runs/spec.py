@@ -1,9 +1,14 @@
 """What a run stores of its request, once that has been checked."""
 
+import json
+import re
 from abc import abstractmethod
-from typing import Any
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field
+
+from ..base.errors import FramegaugeError
+from ..base.text import printable
 
 
 class Frozen(BaseModel):
@@ -22,3 +27,11 @@ class Spec(Frozen):
     @property
     @abstractmethod
     def title(self) -> str: ...
+
+    def storable(self) -> Self:
+        """JSON holds only valid text, which a file's name need not be."""
+        spec = self.model_copy(update={"warnings": tuple(map(printable, self.warnings))})
+        text = json.dumps(spec.model_dump(), default=str, ensure_ascii=False)
+        if names := [one for one in text.split('"') if re.search(r"[\ud800-\udfff]", one)]:
+            raise FramegaugeError(f"The name {names[-1]!a} is not valid UTF-8. Use another.")
+        return spec

@@ -3,7 +3,8 @@
 import json
 import sqlite3
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import chain
@@ -13,10 +14,10 @@ from typing import Any
 import psutil
 
 from ..base import workspace
-from ..base.errors import FramegaugeError
+from ..base.errors import FramegaugeError, reason
 from ..base.steps import Record
-from ..base.text import human_duration
-from .database import transaction
+from ..base.text import human_duration, printable
+from .database import disk_full_message, transaction
 from .events import ItemDone
 from .rows import AnyRow, Row
 
@@ -24,6 +25,23 @@ LOG = "worker.log"
 SCRATCH_SUFFIX = ".raw"  # of files one folder down that are deleted when the run stops
 ACTIVE = ("queued", "running")
 RESUMABLE = ("interrupted", "cancelled", "failed")
+# A full disk takes no write to the store, but still an empty file. These stand in for a write:
+DISK_FULL = "disk-full"  # in the folder of a run that failed so
+DELETED_SUFFIX = ".deleted"  # beside the folders, until the run's rows can go too
+_LATEST_TIME = 1e10
+_NUMBER, _NONE = (int, float), type(None)
+# What the columns may hold that every list of runs uses.
+_TYPES: dict[str, type | tuple[type, ...]] = {
+    **dict.fromkeys(("kind", "title", "status", "message"), str),
+    **dict.fromkeys(("ticket", "created", "share_done", "revision"), _NUMBER),
+    "error": (str, _NONE),
+    "worker_pid": (int, _NONE),
+    "expected_end": (*_NUMBER, _NONE),
+}
+
+
+class DamagedRunError(FramegaugeError):
+    """What is stored of one run cannot be read. The other runs are not affected."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +63,7 @@ class Run:
     message: str
     summary: Record
     revision: int  # rises whenever rows or summary change
+    damage: str | None = None  # why it cannot be read; what is damaged then stands empty
 
     @property
     def folder(self) -> Path:
@@ -95,12 +114,34 @@ def get_run(run_id: str) -> Run:
 def list_runs() -> list[Run]:
     """Newest first."""
     with transaction() as database:
-        return [_run(row) for row in database.execute("SELECT * FROM runs ORDER BY created DESC")]
+        rows = database.execute("SELECT * FROM runs ORDER BY created DESC").fetchall()
+    deleted = deleted_runs()
+    return [_run(row) for row in rows if row["id"] not in deleted]
+
+
+def deleted_runs() -> dict[str, Path]:
+    """Those whose rows are still in the store, each with the file that says so."""
+    return {file.stem: file for file in (workspace.home() / "runs").glob(f"*{DELETED_SUFFIX}")}
+
+
+@contextmanager
+def reading(run_id: str, part: str) -> Iterator[None]:
+    """Stored values that are not of the shape that we wrote give one message."""
+    try:
+        yield
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else reason(error)
+        raise DamagedRunError(
+            printable(
+                f"Run {run_id} is damaged: its {part} cannot be read ({cause}). Delete the run, "
+                "and start a new one."
+            )
+        ) from error
 
 
 def read_run(database: sqlite3.Connection, run_id: str) -> Run:
     row = database.execute("SELECT * FROM runs WHERE id = ?", (run_id,)).fetchone()
-    if row is None:
+    if row is None or run_id in deleted_runs():
         raise FramegaugeError(f"There is no run {run_id} in the workspace {workspace.home()}.")
     return _run(row)
 
@@ -122,10 +163,21 @@ def items_of(run_id: str, row_type: type[AnyRow], skip: int = 0) -> dict[str, li
             "ORDER BY position LIMIT -1 OFFSET ?",
             (run_id, skip),
         ).fetchall()
-    return {
-        item: list(map(row_type.from_records, json.loads(rows), json.loads(samples)))
-        for item, rows, samples in found
-    }
+    with reading(run_id, "rows"):
+        return {item: _rows(row_type, rows, samples) for item, rows, samples in found}
+
+
+def _rows(row_type: type[AnyRow], records: str, samples: str) -> list[AnyRow]:
+    pairs = zip(_parsed(records, list), _parsed(samples, list), strict=True)
+    rows = [row_type.from_records(record, raw) for record, raw in pairs]
+    if not all(isinstance(row.status, str) for row in rows):
+        raise ValueError("a row has no status")
+    return rows
+
+
+def has_rows(run_id: str) -> bool:
+    with transaction() as database:
+        return bool(database.execute("SELECT 1 FROM items WHERE run = ?", (run_id,)).fetchone())
 
 
 def rows_of(run_id: str, row_type: type[AnyRow]) -> list[AnyRow]:
@@ -142,7 +194,8 @@ def failures_of(run_id: str, most: int) -> dict[str, str]:
     with transaction() as database:
         found = database.execute(
             "SELECT item, json_extract(rows, '$[0].error') FROM items WHERE run = ? "
-            "AND json_extract(rows, '$[0].status') != 'ok' ORDER BY position LIMIT ?",
+            "AND CASE WHEN json_valid(rows) THEN json_extract(rows, '$[0].status') != 'ok' END "
+            "ORDER BY position LIMIT ?",
             (run_id, most),
         )
         return dict(map(tuple, found))
@@ -150,9 +203,9 @@ def failures_of(run_id: str, most: int) -> dict[str, str]:
 
 def is_resumable(run: Run) -> bool:
     """A job that is done may try its failed items again."""
-    return run.status in RESUMABLE or (
-        run.status == "done" and run.is_job and bool(failures_of(run.id, 1))
-    )
+    if run.status == "done":
+        return run.is_job and bool(failures_of(run.id, 1))
+    return run.status in RESUMABLE and not run.damage
 
 
 def save_items(run_id: str, items: list[ItemDone]) -> None:
@@ -204,11 +257,52 @@ def live_worker(run_id: str, pid: int | None) -> psutil.Process | None:
 
 
 def _run(row: sqlite3.Row) -> Run:
-    values = dict(row) | {"spec": json.loads(row["spec"]), "summary": json.loads(row["summary"])}
-    if row["status"] in ACTIVE and not live_worker(row["id"], row["worker_pid"]):
+    values: Record = dict(row) | {"spec": {}, "summary": {}, "bad_input": bool(row["bad_input"])}
+    values["title"] = printable(str(row["title"]))
+    wrong = [name for name, kind in _TYPES.items() if not isinstance(row[name], kind)]
+    if "created" not in wrong and not 0 <= row["created"] < _LATEST_TIME:
+        wrong.append("created")
+    values |= {name: "" if _TYPES[name] is str else 0 for name in wrong}
+    try:
+        with reading(row["id"], "settings"):
+            values["spec"] = _spec(row)
+        with reading(row["id"], "summary"):
+            values["summary"] = _parsed(row["summary"], dict)
+        with reading(row["id"], "state"):
+            if wrong:
+                raise ValueError(f"{wrong[0]} is not valid")
+    except DamagedRunError as error:
+        values["damage"] = str(error)
+    if values["status"] in ACTIVE:
+        if live_worker(row["id"], values["worker_pid"]):
+            return Run(**values)
         values["status"] = "interrupted"
-    values["bad_input"] = bool(row["bad_input"])
+        if (run_folder(row["id"]) / DISK_FULL).exists():
+            values |= {"status": "failed", "error": disk_full_message()}
+    if "damage" in values:
+        values |= {"status": "failed", "error": values["damage"], "bad_input": True}
     return Run(**values)
+
+
+def _spec(row: sqlite3.Row) -> Record:
+    """Checked as far as it is read without its kind's class."""
+    spec: Record = _parsed(row["spec"], dict)
+    if spec["kind"] != row["kind"]:
+        raise ValueError("they are of another kind of run")
+    if "out" in spec:
+        for key, kind in {"out": str, "crew": dict, "source": dict}.items():
+            if key in spec and not isinstance(spec[key], kind):
+                raise ValueError(f"{key} is not valid")
+    return spec
+
+
+def _parsed(text: str, kind: type) -> Any:
+    def refuse(constant: str) -> None:
+        raise ValueError(f"{constant} is no number")
+
+    if not isinstance(value := json.loads(text.encode(), parse_constant=refuse), kind):
+        raise TypeError(f"it holds no {kind.__name__}")
+    return value
 
 
 def _stored(rows: Sequence[Row]) -> tuple[str, str]:

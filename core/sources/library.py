@@ -30,19 +30,39 @@ class Dataset:
 
 
 def list_datasets() -> list[Dataset]:
-    datasets = []
-    for file in (workspace.home() / "datasets").glob("[0-9a-f]*.json"):
+    """Without those that `damage_notes` tells of."""
+    return sorted(_records()[0], key=lambda dataset: dataset.name.casefold())
+
+
+def damage_notes() -> list[str]:
+    return _records()[1]
+
+
+def _records() -> tuple[list[Dataset], list[str]]:
+    datasets, notes = [], []
+    for file in sorted((workspace.home() / "datasets").glob("[0-9a-f]*.json")):
         try:
-            record = json.loads(file.read_text(encoding="utf-8"))
+            datasets.append(_dataset_in(file))
         except FileNotFoundError:  # removed meanwhile
             continue
-        if record["version"] > FORMAT_VERSION:
+        except (OSError, ValueError) as error:
+            notes.append(
+                f"{file} is damaged: {reason(error)}. Delete it, and add its dataset again."
+            )
+    return datasets, notes
+
+
+def _dataset_in(file: Path) -> Dataset:
+    match record := json.loads(file.read_bytes()):
+        case {"version": int(version)} if version > FORMAT_VERSION:
             raise FramegaugeError(f"{file} was written by a later framegauge. Upgrade this one.")
-        # An upload's path is relative, so that the workspace can move.
-        path = workspace.home() / record["path"]
-        kept = {key: Path(value) for key, value in record.get("kept", {}).items()}
-        datasets.append(Dataset(file.stem, record["name"], path, record["uploaded"], kept))
-    return sorted(datasets, key=lambda dataset: dataset.name.casefold())
+        case {"name": str(name), "path": str(path), "uploaded": bool(uploaded)}:
+            kept = record.get("kept", {})
+            if isinstance(kept, dict) and all(isinstance(one, str) for one in kept.values()):
+                paths = {key: Path(value) for key, value in kept.items()}
+                # An upload's path is relative, so that the workspace can move.
+                return Dataset(file.stem, name, workspace.home() / path, uploaded, paths)
+    raise ValueError("it does not describe a dataset")
 
 
 def find_dataset(name: str) -> Dataset | None:

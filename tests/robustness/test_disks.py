@@ -4,14 +4,17 @@ import re
 import shutil
 import subprocess
 import time
+from contextlib import suppress
 
 import pytest
 
 from framegauge.core import kinds
+from framegauge.core.base.workspace import timing_lock
 from framegauge.core.jobs.extract import ExtractRequest
 from framegauge.core.jobs.runner.rows import ClipRow
 from framegauge.core.kinds import results_of
 from framegauge.core.runs import control, store
+from framegauge.core.studies.compression import SweepRequest
 
 from clips import moving_frames, write_video
 
@@ -53,6 +56,39 @@ def test_a_full_workspace_stops_a_sweep_which_then_goes_on(cli, small_disk, fold
         {"ok"},
     )
     assert len(rows) == 15
+
+
+def fill(disk):
+    with suppress(OSError), (disk / "filler").open("ab", buffering=0) as file:
+        while True:
+            file.write(bytes(4096))
+    assert shutil.disk_usage(disk).free == 0
+
+
+def test_a_workspace_without_a_byte_left_says_so_and_runs_can_be_deleted(
+    cli, small_disk, folder, monkeypatch
+):
+    disk, _ = small_disk
+    monkeypatch.setenv("FRAMEGAUGE_HOME", str(disk))
+    done = cli("sweep", folder, "--crf=30")["run"]
+    with timing_lock():
+        spec = kinds.plan(SweepRequest(folder, crf=30))
+        working, waiting = control.launch(spec), control.launch(spec)
+        while not (store.get_run(working).summary and store.get_run(waiting).message):
+            time.sleep(0.02)
+        fill(disk)
+    for run in (working, waiting):
+        assert list(control.follow(run))[-1].status == "failed"
+        assert f"no room left in the workspace {disk}" in cli("runs", "show", run)["error"]
+    assert "disk is full" in cli("sweep", folder, "--crf=30", status=2)["error"]
+    cli("runs", "delete", waiting)  # which frees too little for the store to note it
+    assert [run["run"] for run in cli("runs", "list")["runs"]] == [working, done]
+    fill(disk)
+    cli("runs", "delete", done)
+    assert shutil.disk_usage(disk).free > 100_000
+    assert [path.name for path in (disk / "runs").iterdir()] == [working]
+    (disk / "filler").unlink()
+    assert cli("runs", "resume", working)["status"] == "done"
 
 
 def test_a_full_output_stops_a_job_which_then_goes_on(cli, small_disk, videos):

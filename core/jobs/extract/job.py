@@ -12,6 +12,8 @@ from ...base.errors import FramegaugeError
 from ...base.paths import out_folder, user_path
 from ...base.text import human_bytes, human_duration
 from ...runs.events import Attempt, Event, Finding
+from ...sources import hub, library, samples
+from ...sources.opening import locate
 from ...sources.source import SourceSpec
 from ..runner.items import Item, run_items
 from ..runner.output import Output
@@ -69,16 +71,23 @@ def _size_wh(size: str | Sequence[int] | None) -> tuple[int, int] | None:
     return int(sides[0]), int(sides[1])
 
 
+def _source(request: ExtractRequest) -> tuple[Path, str]:
+    """Its path and its name."""
+    if not (text := os.fspath(request.source)).strip():
+        raise FramegaugeError("Name a folder of videos.")
+    if not text.strip().startswith((samples.PREFIX, library.PREFIX)):
+        return (path := user_path(text)), path.name
+    place = locate(text)
+    hub.fetch_all(place.path)
+    return place.path, place.name
+
+
 def plan(request: ExtractRequest, with_costs: bool = False) -> ExtractSpec:
     recipe = Recipe(size=_size_wh(request.size), **request.values(PictureOptions))
-    if not os.fspath(request.source).strip():
-        raise FramegaugeError("Name a folder of videos.")
-    root, folder, pool = user_path(request.source), out_folder(request.out), pool_of(request)
+    (root, name), folder, pool = _source(request), out_folder(request.out), pool_of(request)
     videos = videos_in(root)
     _refuse_clashes(videos)
-    spec = ExtractSpec(
-        name=root.name, source=SourceSpec(location=str(root)), out=folder, recipe=recipe
-    )
+    spec = ExtractSpec(name=name, source=SourceSpec(location=str(root)), out=folder, recipe=recipe)
     spec.output.check(videos.places)
     _refuse_dropping_flow(spec)
     pool = pool.at_most(len(videos.names))
@@ -92,6 +101,7 @@ def plan(request: ExtractRequest, with_costs: bool = False) -> ExtractSpec:
 
 
 def run(spec: ExtractSpec, attempt: Attempt[ClipRow]) -> Iterator[Event]:
+    hub.fetch_all(Path(spec.source.location))  # a cache may have been cleared since the launch
     videos, output = videos_in(Path(spec.source.location)), spec.output
     _refuse_clashes(videos)
     _refuse_dropping_flow(spec)  # another job may have written there since the launch

@@ -15,7 +15,7 @@ from ...base.atomic import remove
 from ...base.errors import FramegaugeError
 from ...base.text import counted, printable
 from ...base.workspace import is_timing_lock_wanted
-from ...runs.events import Batch, Event, ItemDone, Progress
+from ...runs.events import Batch, Event, Finding, ItemDone, Progress
 from ...runs.rows import OK
 from .maker import Make, failure, made
 from .output import Output
@@ -34,6 +34,11 @@ class Item:
     # Light work, such as a copy, is done in the job's own process, and gets a row only if it fails.
     is_inline: bool = False
     recipe: str = ""  # whatever else decides the output
+
+    @property
+    def key(self) -> str:
+        """Its name as valid text, in which names that are not UTF-8 still differ."""
+        return printable(self.name.encode(errors="backslashreplace").decode())
 
     def survey(self) -> tuple[str, int]:
         """A stamp that changes with the inputs, and their size."""
@@ -68,6 +73,17 @@ def run_items(
     if work:
         yield from _in_pool(items, [number for _, number in work], pool, tally)
     yield from tally.report("Finishing", is_idle=True)
+    yield Finding({"leftovers": _leftover_note(output)})
+
+
+def _leftover_note(output: Output) -> str | None:
+    """They stay, since people delete sources that they have converted."""
+    if not (names := output.leftovers()):
+        return None
+    more = f" and {len(names) - 1:,} more" if names[1:] else ""
+    return printable(
+        f"{output.folder} also holds {names[0]}{more}, made from what is no longer in the source."
+    )
 
 
 def _in_pool(
@@ -127,7 +143,7 @@ class _Tally:
         self._told_at = time.monotonic()
 
     def skip(self, item: Item, row: ClipRow) -> None:
-        earlier = self._reported.get(printable(item.name))
+        earlier = self._reported.get(item.key)
         if earlier[0].status != OK if earlier else not item.is_inline:
             self._tell(item, replace(row, skipped=True))
 
@@ -152,9 +168,16 @@ class _Tally:
                 f"A worker cannot see {self.output.folder}. It was deleted, or is not on storage "
                 "that all workers share under this path."
             )
+        # A source that is only gone has no size, and what was made of it stays.
+        if (
+            row.status != OK
+            and size
+            and (notes := self.output.set_aside_outdated(item.name, stamp))
+        ):
+            row = replace(row, notes=notes)
         self._done += size + 1
         self.failed += row.status != OK
-        is_news = row.status != OK or row.notes or printable(item.name) in self._reported
+        is_news = row.status != OK or row.notes or item.key in self._reported
         if is_news or not item.is_inline:
             self._tell(item, named(row))
 
@@ -171,4 +194,4 @@ class _Tally:
     def _tell(self, item: Item, row: ClipRow) -> None:
         if row.status == OK:
             row = replace(row, path=printable(str(self.output.folder / item.name)))
-        self._untold.append(ItemDone(row.item, [row]))
+        self._untold.append(ItemDone(item.key, [row]))

@@ -2,10 +2,9 @@
 
 import json
 import os
-import shutil
 import uuid
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,13 +13,14 @@ from filelock import FileLock, Timeout
 
 from ...base.atomic import publishing, remove
 from ...base.errors import FramegaugeError, reason
+from ...base.ledger import DRAFTS, LOCK, clear_drafts
+from ...base.ledger import LEDGER as LEDGER
 from ...base.paths import is_litter
 from ...base.steps import Record
 from ...base.tree import refuse_overlap
 from ...base.workspace import disk_bytes
 from .rows import ClipRow
 
-LEDGER = ".framegauge"
 FORMAT_VERSION = 1
 _DONE = "done.jsonl"
 
@@ -31,11 +31,12 @@ class Output:
     def __init__(self, folder: Path, job: Record, settings: Record | None = None) -> None:
         """Unlike the `job`, its `settings` may change, and then everything is made again."""
         self.folder, self._ledger = folder, folder / LEDGER
-        self.drafts = self._ledger / "drafts" / uuid.uuid4().hex[:8]
+        self.drafts = self._ledger / DRAFTS / uuid.uuid4().hex[:8]
         self._job, self._settings = json.loads(
             json.dumps([{"version": FORMAT_VERSION, **job}, settings or {}])
         )
         self._entries: dict[str, bytes] = {}  # unparsed, which takes a third of the memory
+        self._asked: set[str] = set()
 
     def changed_settings(self) -> dict[str, tuple[object, object]]:
         """By name, what the last job here had and what this one has."""
@@ -78,12 +79,12 @@ class Output:
     def claimed(self) -> Iterator[None]:
         self._ledger.mkdir(parents=True, exist_ok=True)
         try:
-            lock = FileLock(self._ledger / "lock").acquire(timeout=5)
+            lock = FileLock(self._ledger / LOCK).acquire(timeout=5)
         except Timeout as error:
             raise FramegaugeError(f"Another job is writing to {self.folder}.") from error
         with lock:
             self.check([])
-            self._clear_drafts()
+            clear_drafts(self.folder)
             with publishing(self._ledger / "job.json") as draft:
                 record = {"job": self._job, "settings": self._settings}
                 draft.write_text(json.dumps(record), encoding="utf-8")
@@ -92,10 +93,11 @@ class Output:
             try:
                 yield
             finally:
-                self._clear_drafts()
+                clear_drafts(self.folder)
 
     def finished(self, name: str, stamp: str) -> ClipRow | None:
         """Its row, if it was made from the same input and is still whole."""
+        self._asked.add(name)
         with suppress(OSError, KeyError):
             entry, path = json.loads(self._entries[name]), self.folder / name
             is_whole = path.exists() and disk_bytes(path) == entry["row"]["bytes"]
@@ -119,6 +121,29 @@ class Output:
     def has_made(self, name: str) -> bool:
         return name in self._entries and "row" in json.loads(self._entries[name])
 
+    def leftovers(self, names: Iterable[str] = ()) -> list[str]:
+        """Outputs of files that the job's source has lost: not asked for, nor among `names`."""
+        if "source" not in self._job:  # it may be given other inputs each time
+            return []
+        others = sorted(self._entries.keys() - self._asked - set(names))
+        return [name for name in others if os.path.lexists(self.folder / name)]
+
+    def refuse_leftovers(self, names: Iterable[str]) -> None:
+        """For a dataset whose loader reads every file that it finds."""
+        if found := self.leftovers(names):
+            raise FramegaugeError(
+                f"The source has changed, and {self.folder} holds {found[0]} from before. Choose "
+                "a new folder."
+            )
+
+    def set_aside_outdated(self, name: str, stamp: str) -> list[str]:
+        """Where an input has changed and now fails, its old output must not pass for its new."""
+        made_from = json.loads(self._entries.get(name, b"{}")).get("stamp", [stamp])[0]
+        if made_from == stamp or not os.path.lexists(path := self.folder / name):
+            return []
+        self._append({"name": name})
+        return [f"{path} was made before its source changed. It is kept in {self._keep(name)}."]
+
     def withdraw(self, name: str) -> list[str]:
         """An output goes at once, never file by file. One that somebody added to is only moved."""
         path, entry = self.folder / name, json.loads(self._entries.get(name, b"{}"))
@@ -129,10 +154,13 @@ class Output:
         if _newest_ns(path) <= entry.get("newest_ns", 0):
             remove(path.replace(self.drafts / uuid.uuid4().hex))
             return []
+        kept = self._keep(name)
+        return [f"{path} had changes that this job did not make. They are kept in {kept}."]
+
+    def _keep(self, name: str) -> Path:
         kept = self._ledger / "replaced" / self.drafts.name / name
         kept.parent.mkdir(parents=True, exist_ok=True)
-        path.replace(kept)
-        return [f"{path} had changes that this job did not make. They are kept in {kept}."]
+        return (self.folder / name).replace(kept)
 
     @property
     def _settings_stamp(self) -> int:
@@ -156,10 +184,6 @@ class Output:
 
     def _read_entries(self) -> None:
         self._entries = {entry["name"]: line for entry, line in _entries_in(self.folder)}
-
-    def _clear_drafts(self) -> None:
-        # A cluster's worker may still be writing there; it stops when its folder is gone.
-        shutil.rmtree(self.drafts.parent, ignore_errors=True)
 
 
 class Made(NamedTuple):
@@ -196,9 +220,20 @@ def _newest_ns(path: Path) -> int:
 
 
 def _entries_in(folder: Path) -> Iterator[tuple[Record, bytes]]:
-    """Oldest first. A line that a kill cut off counts for nothing."""
+    """Oldest first. A line that is cut off or damaged counts for nothing."""
     with suppress(FileNotFoundError), (folder / LEDGER / _DONE).open("rb") as file:
         for line in file:
             with suppress(ValueError):
-                if isinstance(entry := json.loads(line), dict) and "name" in entry:
+                if _is_entry(entry := json.loads(line)):
                     yield entry, line
+
+
+def _is_entry(stored: Any) -> bool:
+    match stored:
+        case {"name": str(), "row": {"bytes": int()}, "stamp": [_, _], "changed_ns": int()}:
+            is_whole = True
+        case {"name": str(), **rest}:  # of an output that was withdrawn
+            is_whole = rest.keys() <= {"newest_ns"}
+        case _:
+            is_whole = False
+    return is_whole and isinstance(stored.get("newest_ns", 0), int)

@@ -24,7 +24,8 @@ class JobResults(Results[AnyJob, ClipRow]):
         counts, made = self.findings(), ok_rows(self.rows)
         clauses = [f"Wrote {counted(counts['done'], 'clip')} to {self.spec.out}"]
         if counts["skipped"]:
-            clauses.append(f"{counts['skipped']:,} were there already")
+            verb = "was" if counts["skipped"] == 1 else "were"
+            clauses.append(f"{counts['skipped']:,} {verb} there already")
         if counts["failed"]:
             clauses.append(f"{counts['failed']:,} failed, so it is not complete")
         before, after = sum(row.source_bytes for row in made), sum(row.bytes for row in made)
@@ -39,7 +40,8 @@ class JobResults(Results[AnyJob, ClipRow]):
             for note, count in notes.most_common(_MOST_NOTES)
         ]
         more = ["Further notes are in the rows."] if len(notes) > _MOST_NOTES else []
-        return [*self.spec.warnings, *shown, *more, *self.run.summary.get("notes", [])]
+        found = [*self.run.summary.get("notes", []), self.run.summary.get("leftovers")]
+        return [*self.spec.warnings, *shown, *more, *filter(None, found)]
 
     def summary_table(self, brief: bool = False) -> Table:
         return table_of(

@@ -72,7 +72,7 @@ def run_state(run: Run) -> None:
         live_progress(run, redraw_on_rows=False)
     elif run.error:
         st.caption(markdown_text(run.error))
-    if page_of(run) != RUNS_PAGE:
+    if page_of(run) != RUNS_PAGE or run.damage:
         return
     if run.is_active:
         if estimate := run.spec.get("estimate"):

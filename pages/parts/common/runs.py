@@ -13,7 +13,7 @@ from framegauge.core.kinds import page_of, plan, results_of
 from framegauge.core.reports.exports import FORMATS, exported
 from framegauge.core.reports.results import Results
 from framegauge.core.runs import control
-from framegauge.core.runs.store import Run, is_resumable, list_runs
+from framegauge.core.runs.store import DamagedRunError, Run, is_resumable, list_runs
 
 from . import messages
 
@@ -37,25 +37,37 @@ def go_to(page: str, **address: str) -> None:
 
 
 def runs_on_page(page: str) -> list[Run]:
-    return [run for run in list_runs() if page_of(run) == page]
+    return [run for run in list_runs() if page_of(run) == page and not run.damage]
+
+
+def damage_of(run: Run) -> str | None:
+    """This reads all its rows."""
+    try:
+        _results(str(run.folder), run.id, run.revision, run.status)
+    except DamagedRunError as error:
+        return str(error)
+    return None
 
 
 def chosen_run(page: str) -> Run | None:
-    """The run that the address names, else the one last looked at, else the newest."""
+    """The run that the address names, else the one last looked at, else the newest that opens."""
     named = st.query_params.get("run")
     run = next((run for run in list_runs() if run.id == named), None)
     if named and run is None:
         messages.warning(f"There is no run {named} in this workspace; it may have been deleted.")
         del st.query_params["run"]
+    elif run and (damage := damage_of(run)):
+        messages.error(damage)
+        del st.query_params["run"]
+        run = None
     if run:
         if page_of(run) != page:
             go_to(page_of(run), run=run.id)
     else:
         runs = runs_on_page(page)
         last = [run for run in runs if run.id == st.session_state.get(f"last {page_of(run)}")]
-        if not runs:
+        if (run := next((run for run in last + runs if not damage_of(run)), None)) is None:
             return None
-        run = (last or runs)[0]
         st.query_params["run"] = run.id
     st.session_state[f"last {page_of(run)}"] = run.id
     return run

@@ -7,16 +7,18 @@ import hashlib
 import json
 import shutil
 from collections.abc import Generator, Iterator
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
-from ....base.atomic import publish, publishing
-from ....base.errors import FramegaugeError
+from ....base.atomic import publish, publishing, remove
+from ....base.errors import FramegaugeError, reason
 from ....base.frames import Pixels
 from ....base.workspace import disk_bytes
+from ....runs.inputs import InputChangedError
 from ....runs.store import SCRATCH_SUFFIX
 from ....sources.opening import open_spec
 from ....sources.source import FALLBACK_FPS, THREE_CHANNEL, Source
@@ -28,6 +30,7 @@ from .regions import FrameBoxes, RegionErrors
 ORIGINAL = "original"
 _RAW_CACHE = ORIGINAL + SCRATCH_SUFFIX
 _FACTS, _BOXES = "source.json", "boxes.json"
+_COPY = ORIGINAL, _BOXES, _RAW_CACHE
 _RAW_LIMIT_BYTES = 4 << 30
 _FRAMES_PER_STEP = 24
 
@@ -35,7 +38,7 @@ _FRAMES_PER_STEP = 24
 class Reference:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.facts: ReferenceFacts = json.loads((folder / _FACTS).read_text(encoding="utf-8"))
+        self.facts: ReferenceFacts = _read(folder / _FACTS, dict)
         self.pngs = StillsReader(folder / ORIGINAL)
         self.size_wh = self.pngs.width, self.pngs.height
         self.fps = Fraction(self.facts["fps_fraction"] or FALLBACK_FPS)
@@ -76,7 +79,7 @@ def originals_of(encoded: Path) -> Path:
 
 
 def saved_boxes(folder: Path) -> FrameBoxes | None:
-    return json.loads(path.read_bytes()) if (path := folder / _BOXES).exists() else None
+    return _read(path, list) if (path := folder / _BOXES).exists() else None
 
 
 def boxes_of(source: Source) -> FrameBoxes | None:
@@ -87,12 +90,17 @@ def boxes_of(source: Source) -> FrameBoxes | None:
 def prepare_reference(subject: Subject, folder: Path) -> Generator[float, None, None]:
     """Copy the window's frames unless that is done, yielding the share finished."""
     if (folder / _FACTS).exists():
-        return
-    folder.mkdir(parents=True, exist_ok=True)
+        has_changed = yield from _checked_for_change(subject, folder)
+        is_used = {path.name for path in folder.iterdir()} - {_FACTS, *_COPY}
+        if is_used or not has_changed:
+            return
     with open_spec(subject.source, subject.name) as source:
+        for name in (_FACTS, *_COPY):  # an earlier attempt's may be of other frames
+            remove(folder / name)
+        _refuse_two_states(source, folder)
         readings = [(1 << 16) - 1, 1]
         source.require_uniform()
-        fingerprint = hashlib.sha256(f"{source.width}x{source.height}".encode())
+        fingerprint = _new_fingerprint(source)
 
         def copied(indices: range) -> Iterator[tuple[int, Pixels]]:
             for index in indices:
@@ -121,6 +129,44 @@ def prepare_reference(subject: Subject, folder: Path) -> Generator[float, None, 
             )
             facts["depth_range"], facts["warnings"] = readings, []
     publish(folder / _FACTS, json.dumps(facts))
+
+
+def _checked_for_change(subject: Subject, folder: Path) -> Generator[float, None, bool]:
+    """Notes in the facts whether the source gives other frames. One that is gone does not."""
+    facts, boxes = _read(folder / _FACTS, dict), saved_boxes(folder)
+    if facts.get("revision"):  # a commit on the hub cannot change
+        return False
+    with suppress(FramegaugeError, OSError), open_spec(subject.source, subject.name) as source:
+        fingerprint = _new_fingerprint(source)
+        for index in range(len(source)):
+            if index % _FRAMES_PER_STEP == 0:
+                yield index / len(source)
+            fingerprint.update(_frame_of_one_size(source, index, subject.as_depth).data)
+        has_changed = (fingerprint.hexdigest(), boxes_of(source)) != (facts["fingerprint"], boxes)
+        if has_changed != facts.get("has_changed", False):
+            publish(folder / _FACTS, json.dumps(facts | {"has_changed": has_changed}))
+        return bool(has_changed)
+    return False
+
+
+def _refuse_two_states(source: Source, folder: Path) -> None:
+    """A dataset's cameras and episodes are compared with each other."""
+    for file in folder.parent.glob(f"*/{_FACTS}"):
+        if (other := _read(file, dict)).get("has_changed") and other["path"] == str(source.path):
+            raise InputChangedError(source.path)
+
+
+def _new_fingerprint(source: Source) -> "hashlib._Hash":
+    return hashlib.sha256(f"{source.width}x{source.height}".encode())
+
+
+def _read(path: Path, kind: type) -> Any:
+    try:
+        if not isinstance(stored := json.loads(path.read_bytes()), kind):
+            raise ValueError(f"it holds no {kind.__name__}")
+    except ValueError as error:
+        raise FramegaugeError(f"{path} is damaged: {reason(error)}.") from error
+    return stored
 
 
 def _frame_of_one_size(source: Source, index: int, as_depth: bool) -> Pixels:
