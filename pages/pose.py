@@ -5,6 +5,7 @@ from typing import Any
 import streamlit as st
 
 from framegauge.core.jobs.pose import PoseRequest
+from framegauge.core.models.conventions import Conventions
 from framegauge.core.models.options import PRECISIONS, Thresholds
 from framegauge.core.models.runtime import Runtime
 from framegauge.core.models.store.inventory import ModelInfo
@@ -13,6 +14,7 @@ from framegauge.pages.parts.common import messages
 from framegauge.pages.parts.common.models import (
     manage_models_button,
     model_state,
+    overrides_for,
     pose_models,
     runtime_inputs,
 )
@@ -43,7 +45,11 @@ def chosen_model(
     ]
     if name not in others:
         boxes = st.selectbox("Boxes from", [BEST, *others], key=f"boxes {which}", **KEPT)
-    return ModelChoice(name, precision, one_person, runtime, None if boxes == BEST else boxes)
+    used = [models[one] for one in (name, boxes) if one != BEST]
+    given = Conventions(**overrides_for(used, f"{which} {name}"))
+    return ModelChoice(
+        name, precision, one_person, runtime, None if boxes == BEST else boxes, given
+    )
 
 
 def threshold_controls(sides: list[Side]) -> tuple[Thresholds, float]:

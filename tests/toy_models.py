@@ -120,8 +120,9 @@ def _mask(add, red, low, high):
     return add("Cast", is_red, to=onnx.TensorProto.FLOAT)
 
 
-def marker_model(name, free_size=False):
-    _, dtype, order, (channel, full), outputs_at = ONE_STAGE[name]
+def marker_model(name, free_size=False, outputs_at=None):
+    _, dtype, order, (channel, full), usual_outputs = ONE_STAGE[name]
+    outputs_at = outputs_at or usual_outputs
     sides = {"N": 1, "C": 3} | {axis: axis if free_size else SIZE for axis in "HW"}
     add = GraphBuilder()
     red = add(
@@ -151,8 +152,8 @@ def marker_model(name, free_size=False):
     return add.model([port("image", [sides[axis] for axis in order], dtype)], ports)
 
 
-def top_down_model(family):
-    """Every joint peaks at the marker's middle."""
+def top_down_model(family, cells="align_corners"):
+    """Every joint peaks at the marker's middle. `cells` is how Resize places a heatmap's."""
     add, (mean, deviation) = GraphBuilder(), (one[0] for one in IMAGENET)
     mask = _mask(
         add, add("Gather", "image", [0], axis=1), -mean / deviation, (255 - mean) / deviation
@@ -170,7 +171,7 @@ def top_down_model(family):
             [1, 17, 64, 48],
             out="heat",
             mode="linear",
-            coordinate_transformation_mode="align_corners",
+            coordinate_transformation_mode=cells,
         )
         ports = [port("heat", [1, 17, 64, 48])]
     else:

@@ -7,6 +7,7 @@ import typer
 from ..base.paths import user_path
 from ..base.text import human_bytes
 from ..jobs.pose import PoseRequest
+from ..models.conventions import Conventions
 from ..models.options import (
     AtPrecision,
     Licence,
@@ -53,7 +54,7 @@ def download(*, name: Name, where: RuntimeOptions, licence: Licence, as_json: Js
     runtime = Runtime.of(where)
     with reporting():
         card = resolve_model(name, accept=licence.accept_licence, runtime=runtime).card
-    emit(card.record()) if as_json else say(f"{card.name} is ready. {card.check.message}")
+    emit(card.record()) if as_json else say(f"{card.name} is ready. {card.report}")
 
 
 @app.command()
@@ -65,6 +66,7 @@ def add(
     family: Annotated[
         str | None, typer.Option(metavar="F", help="Only needed for `features`.")
     ] = None,
+    conventions: Conventions,
     where: RuntimeOptions,
     as_json: Json = False,
 ) -> None:
@@ -72,11 +74,11 @@ def add(
     from ..models.runtime import Runtime
     from ..models.store.resolve import add_model
 
-    card = add_model(file, name, family, Runtime.of(where))
+    card = add_model(file, name, family, Runtime.of(where), conventions)
     if as_json:
         emit(card.record())
     else:
-        say(f"Added {card.name}, of the family {card.family}. Self-check: {card.check.message}")
+        say(f"Added {card.name}, of the family {card.family}. Self-check: {card.report}")
 
 
 @app.command()
@@ -99,12 +101,14 @@ def export(
         ),
     ] = None,
     thresholds: Thresholds,
+    conventions: Conventions,
     where: RuntimeOptions,
     licence: Licence,
     as_json: Json = False,
 ) -> None:
     """Write a model as ONNX to ship, with a usage text beside it."""
     from ..models.export import shipped_files, size_named, write_shipped
+    from ..models.load import overridden
     from ..models.runtime import Runtime
     from ..models.store.resolve import resolve_model
 
@@ -113,6 +117,7 @@ def export(
     runtime = Runtime.of(where)
     with reporting():
         card = resolve_model(name, accept=licence.accept_licence, runtime=runtime).card
+    card, _ = overridden(conventions, card)
     contents, warnings = shipped_files(
         card, path.name, precision, form, size_wh, thresholds, runtime=runtime
     )
@@ -157,6 +162,8 @@ def pose(request: PoseRequest, as_json: Json = False) -> None:
     else:
         say(f"{report['verdict']} Model: {report['model']} at {report['precision']}.")
         say(runs_on(report))
+        for one in report["conventions"].values():
+            say(one["message"])
         if baked := ", ".join(f"{name} {value:g}" for name, value in report["baked"].items()):
             say(f"Baked into the model: {baked}")
         stages = (f"{stage} ms" for stage in report["images"][0]["latency_ms"])

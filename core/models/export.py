@@ -14,6 +14,7 @@ from ..base.atomic import publishing
 from ..base.errors import FramegaugeError, reason
 from ..base.images import resized
 from ..base.tree import refuse_overlap
+from .conventions import described, sentence
 from .graphs import walking
 from .graphs.usage import Example, usage_path, usage_text
 from .load import open_model
@@ -26,7 +27,7 @@ from .store.convert import companion_path
 from .tasks.known_photo import known_photo
 from .tasks.model import MAIN, Model
 from .tasks.pose.baked import overruled, tightest
-from .tasks.pose.export_graph import wrapped
+from .tasks.pose.export_graph import SHIPPED, wrapped
 from .tasks.pose.one_stage import OneStage, YoloNas
 from .tasks.table import family_named
 
@@ -89,6 +90,7 @@ def shipped_files(
         else:
             about = [model.input_text(role), model.outputs_text(role)]
             if role == MAIN:
+                about += [sentence(name, one) for name, one in model.conventions.items()]
                 _label_raw(graph, model, size_wh)
         path = companion_path(Path(file_name), role)
         contents[path.name] = graph.SerializeToString()
@@ -158,6 +160,7 @@ def _complete(
     about = [
         f"The input is uint8 RGB, {model.fit}.",
         YoloNas.outputs_mean,
+        *(f"{described(name, value)}." for name, value in SHIPPED[form].items()),
         "Built in: confidence {confidence:g}, NMS {nms:g}, {candidates:g} candidates, "
         "{people:g} people.".format_map(tightest(asdict(thresholds), model.baked)),
     ]
@@ -167,6 +170,8 @@ def _complete(
 def _label_raw(graph: onnx.ModelProto, model: Model, size_wh: tuple[int, int]) -> None:
     """So that `models add` reads it back as it is run here."""
     walking.set_metadata(graph, family=model.family, colours=" ".join(model.colours))
+    known = {name: one.value for name, one in model.conventions.items() if one.how != "assumed"}
+    walking.set_metadata(graph, **known)
     if size_wh != model.size_wh:
         image = next(one for one in graph.graph.input if one.name == model.main.inputs[0].name)
         sides = list(image.type.tensor_type.shape.dim)

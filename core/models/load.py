@@ -7,11 +7,12 @@ import numpy as np
 
 from ..base.errors import FramegaugeError, reason
 from ..base.options import Location
+from .conventions import Conventions
 from .network import Network
 from .options import AUTO, FROM_LABELS, precision_named, short_name
 from .precision.variants import variant_files
 from .runtime import CPU, USUAL, Runtime, accelerators, why_no_accelerator
-from .store.card import Card
+from .store.card import Card, refuse_unused
 from .store.resolve import resolve_model
 from .tasks.known_photo import KNOWN_BOXES, known_photo
 from .tasks.model import Model
@@ -28,15 +29,21 @@ def load_model(
     provider: str = AUTO,
     threads: int | None = None,
     accept_licence: bool = False,
+    box_layout: str | None = None,
+    row_layout: str | None = None,
+    heatmap_grid: str | None = None,
 ) -> Model:
     """A model by its name or its ONNX file; by default the best pose model that can be had.
 
     Call the result with an image file or an RGB array. A pose model returns `People`, and a
     feature model a vector. A top-down model takes its boxes from the model that `boxes` names.
+    The last three override how its outputs are read, which the result's `conventions` say.
     """
     runtime, precision = Runtime(provider, threads), precision_named(precision)
+    given = Conventions(box_layout=box_layout, row_layout=row_layout, heatmap_grid=heatmap_grid)
     card = resolve_model(name, accept=accept_licence, runtime=runtime).card
     finder = finder_for(card, boxes, accept=accept_licence, runtime=runtime)
+    card, finder = overridden(given, card, finder)
     return open_model(card, precision, runtime, one_person=one_person, finder=finder)
 
 
@@ -62,6 +69,14 @@ def finder_for(
     return finder if needs_boxes(card) else None
 
 
+def overridden(
+    conventions: Conventions, card: Card, finder: Card | None = None
+) -> tuple[Card, Card | None]:
+    """For one use. A top-down model has no boxes of its own, so a box layout is its finder's."""
+    refuse_unused(given := conventions.given(), *filter(None, [card, finder]))
+    return card.with_given(given), finder and finder.with_given(given)
+
+
 def open_model(
     card: Card,
     precision: str = "fp32",
@@ -73,9 +88,7 @@ def open_model(
 ) -> Model:
     """`files` replace the variant that the workspace has for that precision."""
     model = _on_best_provider(card, precision, files or variant_files(card, precision), runtime)
-    if not card.check.passed:
-        model.warnings.append(card.warning)
-    model.warnings += model.fallbacks
+    model.warnings += card.warnings + model.fallbacks
     model.one_person = one_person
     if model.needs_boxes and finder:
         model.finder = open_model(finder, runtime=runtime, one_person=one_person)
@@ -93,6 +106,7 @@ def _on_best_provider(
         }
         model = family_named(card.family)(networks, Colours(*card.colours))
         model.name, model.precision = card.name, precision
+        model.conventions = card.conventions or model.conventions
         return model
 
     if runtime.provider != AUTO:

@@ -5,6 +5,7 @@ from typing import Annotated, TypedDict
 
 from ..base.options import Listed, Location, Option, Options, listed, one_of
 from ..base.text import counted
+from .conventions import Conventions
 
 AUTO = "auto"
 FP32 = "fp32"
@@ -40,7 +41,7 @@ class Licence(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelOptions(RuntimeOptions):
+class ModelOptions(Conventions, RuntimeOptions):
     one_person: Annotated[bool, Option("Only the most prominent; much faster for BlazePose.")] = (
         False
     )
@@ -126,6 +127,7 @@ class VariantRecipe(TypedDict, total=False):
     """How a variant was made, and what was learned."""
 
     decoding: str
+    old_operators: str
     calibrated_on: str
     method: str
     target: float

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from pydantic import computed_field, model_validator
+from pydantic import Field, computed_field, model_validator
 
 from ..base.steps import Record
+from ..models.conventions import Convention
 from ..models.tasks.task import Task
 from ..runs.spec import Frozen
 
@@ -19,6 +20,9 @@ class ModelSpec(Frozen):
     finder_folder: str | None  # of the model that gives a top-down one its boxes
     boxes_from_labels: bool
     one_person: bool
+    # Of the model and its finder, as they were taken. Runs from before have none.
+    conventions: dict[str, Convention] = Field(default_factory=dict)
+    finder_conventions: dict[str, Convention] = Field(default_factory=dict)
 
     @model_validator(mode="before")
     @classmethod

@@ -9,7 +9,8 @@ from ..base.atomic import publishing
 from ..base.errors import FramegaugeError
 from ..base.options import Location
 from ..base.steps import Steps, part
-from ..models.load import finder_for, needs_boxes, open_model
+from ..models.conventions import Convention, sentence
+from ..models.load import finder_for, needs_boxes, open_model, overridden
 from ..models.options import FP32, FROM_LABELS, ModelOptions, Quantizing, VariantRecipe
 from ..models.precision import int8
 from ..models.precision.half import to_fp16
@@ -34,6 +35,7 @@ def plan_model(
     runtime = Runtime.of(options)
     card = resolve_model(model, accept=accept, runtime=runtime).card
     finder = finder_for(card, options.boxes, has_labels, accept, runtime)
+    card, finder = overridden(options, card, finder)
     spec = ModelSpec(
         name=card.name,
         folder=str(card.folder),
@@ -42,19 +44,24 @@ def plan_model(
         finder_folder=str(finder.folder) if finder else None,
         boxes_from_labels=options.boxes == FROM_LABELS and needs_boxes(card),
         one_person=options.one_person,
+        conventions=card.conventions or {},
+        finder_conventions=(finder and finder.conventions) or {},
     )
-    return spec, card, [one.warning for one in (card, finder) if one and not one.check.passed]
+    notes = [text for one in (card, finder) if one for text in one.warnings]
+    settled = [sentence(name, one) for name, one in spec.conventions.items() if not one.is_doubtful]
+    return spec, card, notes + ([f"{card.name}: {' '.join(settled)}"] if settled else [])
 
 
 class Variants:
     def __init__(self, spec: ModelSpec, folder: Path, runtime: Runtime) -> None:
         self.spec, self.folder, self.runtime = spec, folder, runtime
-        self.card = _copy_of(Path(spec.folder), folder / FP32, spec.name)
+        self.card = _copy_of(Path(spec.folder), folder / FP32, spec.name, spec.conventions)
         if self.card.fingerprint != spec.fingerprint:
             raise FramegaugeError(f"{spec.name} has changed since this run was launched.")
         self.task, self._finder = spec.load_task(), None
         if spec.finder_folder:
-            self._finder = _copy_of(Path(spec.finder_folder), folder / _FINDER, None)
+            source = Path(spec.finder_folder)
+            self._finder = _copy_of(source, folder / _FINDER, None, spec.finder_conventions)
         self._observed: int8.Observed | None = None
 
     def files(self, precision: str) -> dict[str, Path]:
@@ -121,10 +128,15 @@ def linked_copy(source: Path, target: Path) -> None:
         shutil.copytree(source, draft, copy_function=link)
 
 
-def _copy_of(source: Path, target: Path, name: str | None) -> Card:
+def _copy_of(
+    source: Path, target: Path, name: str | None, conventions: dict[str, Convention]
+) -> Card:
     if not target.exists():
         if cached_card(source) is None:
             raise FramegaugeError(f"The model in {source} is gone. Get it again, and resume.")
         linked_copy(source, target)
     card = read_card(target)
+    if (card.conventions or {}) != conventions:  # which the run's downloads must have too
+        card = card.model_copy(update={"conventions": conventions})
+        card.save()
     return card.model_copy(update={"name": name or card.name})

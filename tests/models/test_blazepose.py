@@ -14,7 +14,7 @@ from framegauge.core.models.network import Network
 from framegauge.core.models.runtime import Runtime
 from framegauge.core.models.tasks.known_photo import known_photo
 from framegauge.core.models.tasks.pose.blazepose import DETECTOR_OUTPUTS, LANDMARK_OUTPUTS
-from framegauge.core.models.tasks.pose.task import known_person
+from framegauge.core.models.tasks.pose.known_person import known_person
 
 from clips import shared
 

@@ -13,8 +13,8 @@ from framegauge.core import FramegaugeError
 from framegauge.core.jobs.pose.files import Found, people_csv
 from framegauge.core.models.tasks.known_photo import known_photo
 from framegauge.core.models.tasks.pose import overlay
+from framegauge.core.models.tasks.pose.known_person import known_person
 from framegauge.core.models.tasks.pose.labels import KeypointLabels
-from framegauge.core.models.tasks.pose.task import known_person
 
 from toy_models import marked, marker_model, saved, top_down_model
 

@@ -16,7 +16,8 @@ from ...base.steps import Record
 from ...base.text import counted
 from ...base.tree import refuse_overlap
 from ...metrics.timing import Laps
-from ...models.load import finder_for, open_model
+from ...models.conventions import ConventionRecord, records
+from ...models.load import finder_for, open_model, overridden
 from ...models.options import FROM_LABELS, Placement, Thresholds, precision_named
 from ...models.runtime import Runtime
 from ...models.store.resolve import resolve_model
@@ -67,6 +68,11 @@ def baked_notes(model: PoseModel, thresholds: Thresholds) -> list[str]:
     ]
 
 
+def conventions_of(model: Model) -> dict[str, ConventionRecord]:
+    """With those of the model that finds its boxes."""
+    return records(model.conventions | (model.finder.conventions if model.finder else {}))
+
+
 def head_count(count: int) -> str:
     return "1 person" if count == 1 else f"{count:,} people"
 
@@ -96,6 +102,7 @@ class PoseReport(Placement):
     precision: str
     why: str | None  # where no model was named
     baked: Baked
+    conventions: dict[str, ConventionRecord]
     verdict: str
     people: list[Record]
     images: list[PosedImage]
@@ -116,6 +123,7 @@ def pose_images(request: PoseRequest) -> PoseReport:
         refuse_overlap(out, [*sources, labels.path] if labels else sources, [*overlays, *RESULTS])
     card, why = resolve_model(request.model, accept=request.accept_licence, runtime=runtime)
     finder = finder_for(card, request.boxes, bool(labels), request.accept_licence, runtime)
+    card, finder = overridden(request, card, finder)
     model = as_pose_model(
         open_model(card, precision, runtime, one_person=request.one_person, finder=finder)
     )
@@ -150,6 +158,7 @@ def pose_images(request: PoseRequest) -> PoseReport:
         **model.placement(),
         "why": why,
         "baked": model.baked,
+        "conventions": conventions_of(model),
         "verdict": finding(found),
         "people": [person for one in found for person in one.records()],
         "images": images,

@@ -1,12 +1,13 @@
 """Finds things in an ONNX graph, and makes small changes to it."""
 
 from collections.abc import Iterator
+from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 import onnx
-from onnx import numpy_helper, version_converter
+from onnx import numpy_helper
 
-from ...base.errors import FramegaugeError, reason
+from ...base.errors import FramegaugeError
 
 
 def all_graphs(graph: onnx.GraphProto) -> Iterator[onnx.GraphProto]:
@@ -76,20 +77,22 @@ def set_nodes(graph: onnx.GraphProto, nodes: list[onnx.NodeProto]) -> None:
                 del entries[place]
 
 
-def copied(model: onnx.ModelProto, least_opset: int = 0) -> onnx.ModelProto:
-    """A copy in at least that opset, whose only inputs are the real ones."""
-    opset = next(one.version for one in model.opset_import if one.domain in ("", "ai.onnx"))
-    if opset >= least_opset:
-        copy = onnx.ModelProto()
-        copy.CopyFrom(model)
-    else:
+def copied(model: onnx.ModelProto) -> onnx.ModelProto:
+    """A copy whose only inputs are the real ones, with its nodes in topological order."""
+    copy = onnx.ModelProto()
+    copy.CopyFrom(model)
+    nodes = model.graph.node
+    makers = {name: at for at, node in enumerate(nodes) for name in node.output}
+    needs = {at: {makers[n] for n in reads(node) if n in makers} for at, node in enumerate(nodes)}
+    if any(
+        max(earlier, default=-1) > at for at, earlier in needs.items()
+    ):  # ONNX Runtime allows it
         try:
-            copy = version_converter.convert_version(model, least_opset)
-        except Exception as error:
-            raise FramegaugeError(
-                f"The graph has opset {opset} and cannot be raised to {least_opset} "
-                f"({reason(error)}). Export it again with a later opset."
-            ) from error
+            order = list(TopologicalSorter(needs).static_order())
+        except CycleError as error:
+            raise FramegaugeError("The graph is damaged: its nodes form a cycle.") from error
+        del copy.graph.node[:]
+        copy.graph.node.extend(nodes[at] for at in order)
     # Old exporters list the weights among the inputs.
     weights = {tensor.name for tensor in copy.graph.initializer}
     for place in reversed(range(len(copy.graph.input))):

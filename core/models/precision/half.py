@@ -9,6 +9,7 @@ import onnx
 from ...base.errors import FramegaugeError
 from ..graphs import walking
 from ..graphs.builder import GraphBuilder
+from ..graphs.opsets import OLDEST, raised
 
 WEIGHTED = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 # Operators that may follow a half tensor, and how many of their inputs are data; None for all.
@@ -22,7 +23,7 @@ _LARGEST = float(np.finfo(np.float16).max)
 
 
 def to_fp16(model: onnx.ModelProto) -> onnx.ModelProto:
-    model = walking.copied(model)
+    model = raised(model, OLDEST)
     graph, add = model.graph, GraphBuilder(f"fp16_{len(model.graph.node)}/")
     known, body = walking.constants(graph), body_tensors(graph)
     # Layers after NMS decode, as RTMO's do, unless they are an R-CNN's second look at the image.

@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 
 from ..graphs import walking
+from ..graphs.opsets import raised
 from ..network import Network
 from ..runtime import Runtime
 
@@ -61,7 +62,7 @@ class Layer:
 
 class LayerGraph:
     def __init__(self, model: onnx.ModelProto) -> None:
-        self.model = walking.copied(model, least_opset=13)  # for a scale in each channel
+        self.model = raised(model, 13)  # for a scale in each channel
         graph = self.model.graph
         self.constants = walking.constants(graph)
         self.readers: dict[str, list[onnx.NodeProto]] = defaultdict(list)

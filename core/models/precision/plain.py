@@ -10,7 +10,7 @@ import onnx
 from onnxruntime.quantization import CalibrationDataReader, quantize_static
 
 from ...base.errors import FramegaugeError, reason
-from ..graphs import walking
+from ..graphs.opsets import raised
 from .variants import load_graph
 
 
@@ -23,7 +23,7 @@ class _Reader(CalibrationDataReader):  # type: ignore[misc]
 
 
 def plain_int8(model: onnx.ModelProto, samples: Sequence[np.ndarray]) -> onnx.ModelProto:
-    model = walking.copied(model, least_opset=11)
+    model = raised(model, 11)
     logging.disable(logging.WARNING)  # it advises steps that would no longer be its defaults
     try:
         with tempfile.TemporaryDirectory() as folder:

@@ -17,8 +17,9 @@ from ..store.inventory import variant_folder
 from .half import to_fp16
 
 _RECIPE = "recipe.json"
-# Those without it, from the first release, have the layers after an NMS halved too.
-_FP16_RECIPE: VariantRecipe = {"decoding": "fp32"}
+# Those of earlier releases lack a part: they have the layers after an NMS halved too, or old
+# operators that cannot run.
+_FP16_RECIPE: VariantRecipe = {"decoding": "fp32", "old_operators": "converted"}
 
 
 def variant_files(card: Card, precision: str) -> dict[str, Path]:
@@ -26,7 +27,7 @@ def variant_files(card: Card, precision: str) -> dict[str, Path]:
         return card.files
     folder = variant_folder(card, precision)
     with _lock():
-        if precision == "fp16" and "decoding" not in read_recipe(folder):
+        if precision == "fp16" and _FP16_RECIPE.keys() - read_recipe(folder).keys():
             halved = {role: to_fp16(load_graph(path)) for role, path in card.files.items()}
             write_graphs(halved, folder, _FP16_RECIPE)
         if not folder.exists():

@@ -1,13 +1,16 @@
 """A model on disk: a folder with its networks, and a card that says how to run them."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from ...base.atomic import publish
 from ...base.errors import FramegaugeError, reason
 from ...base.steps import Record
+from ..conventions import KINDS, Convention, flag_of, records, sentence
 from ..tasks.task import Check
 
 FORMAT_VERSION = 1
@@ -23,6 +26,7 @@ class Card(BaseModel, frozen=True):
     fingerprint: str  # of the graphs
     origin: str
     check: Check
+    conventions: dict[str, Convention] | None = None  # None if stored before they were looked for
     folder: Path = Field(exclude=True)
 
     @property
@@ -30,11 +34,43 @@ class Card(BaseModel, frozen=True):
         return network_files(self.folder, self.roles)
 
     @property
-    def warning(self) -> str:
-        return f"{self.name} did not pass its self-check. {self.check.message}"
+    def warnings(self) -> list[str]:
+        failed = f"{self.name} did not pass its self-check. {self.check.message}"
+        return ([] if self.check.passed else [failed]) + [
+            f"{self.name} may be misread. {sentence(name, one)}"
+            for name, one in (self.conventions or {}).items()
+            if one.is_doubtful
+        ]
+
+    @property
+    def report(self) -> str:
+        """What the self-check found."""
+        taken = (one["message"] for one in records(self.conventions).values())
+        return " ".join([self.check.message, *taken])
 
     def record(self) -> Record:
-        return self.model_dump(mode="json", include={"name", "family", "check", "colours"})
+        plain = self.model_dump(mode="json", include={"name", "family", "check", "colours"})
+        return plain | {"conventions": records(self.conventions)}
+
+    def with_given(self, given: Mapping[str, str]) -> "Card":
+        """With those of the conventions that it has overridden."""
+        changed = {
+            name: one.overridden(given[name]) if name in given else one
+            for name, one in (self.conventions or {}).items()
+        }
+        return self.model_copy(update={"conventions": changed}) if changed else self
+
+    def save(self) -> None:
+        publish(self.folder / CARD, self.model_dump_json(indent=1))
+
+
+def refuse_unused(given: Mapping[str, str], *cards: Card) -> None:
+    for name in given:
+        if not any(name in (card.conventions or {}) for card in cards):
+            raise FramegaugeError(
+                f"{flag_of(name)} does not apply to {cards[0].name} ({cards[0].family}), whose "
+                f"outputs have no {KINDS[name].title.lower()} to choose."
+            )
 
 
 def network_files(folder: Path, roles: tuple[str, ...]) -> dict[str, Path]:

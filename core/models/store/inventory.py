@@ -9,6 +9,7 @@ from ...base import workspace
 from ...base.atomic import remove
 from ...base.errors import FramegaugeError
 from ...base.steps import Record
+from ..conventions import ConventionRecord, records
 from ..options import PRECISIONS
 from .card import CARD, Card, cached_card, read_card
 from .catalogue import catalogue
@@ -31,6 +32,7 @@ class ModelInfo(TypedDict):
     ap: float | None
     precisions: list[str]
     check: Record | None
+    conventions: dict[str, ConventionRecord]
     about: str
 
 
@@ -130,6 +132,7 @@ def _record(name: str, kind: str, card: Card | None, **known: Any) -> ModelInfo:
         "ap": None,
         "precisions": precisions_of(card) if card else ["fp32", "fp16"],
         "check": card.check.model_dump() if card else None,
+        "conventions": records(card.conventions if card else None),
         "about": "",
         **cast(ModelInfo, known),
     }

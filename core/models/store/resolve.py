@@ -15,11 +15,12 @@ from ...base.atomic import publish, remove
 from ...base.downloads import announce
 from ...base.errors import FramegaugeError, ProviderError, UnreachableError
 from ...base.paths import escapes, user_path
+from ..conventions import AS_FOUND, Conventions
 from ..runtime import USUAL, Runtime
 from . import inventory
-from .card import CARD, Card, cached_card, read_card
+from .card import Card, cached_card, read_card
 from .catalogue import PREFERRED, catalogue
-from .convert import install_entry, install_file
+from .convert import install_entry, install_file, up_to_date
 from .download import at_hand, fetch
 
 _ANSWER_SECONDS = 4  # for each origin of a model that nobody asked for by name
@@ -43,7 +44,7 @@ def resolve_model(
     if text.lower() in catalogue().models:
         return Resolved(_from_catalogue(text.lower(), accept, runtime))
     if text in inventory.added_names():
-        return Resolved(read_card(inventory.added_folder(text)))
+        return Resolved(up_to_date(read_card(inventory.added_folder(text)), runtime))
     listed = inventory.folder_models().get(text)
     path = listed or user_path(name)
     if not (text and os.path.isfile(path)):  # noqa: PTH113 - Path's raises on very long names
@@ -55,6 +56,7 @@ def resolve_model(
             announce(0, f"Checking {path.name}")
             remove(folder.parent)  # its earlier states
             card = install_file(path, path.stem, None, folder, runtime)
+        card = up_to_date(card, runtime)
     return Resolved(card.model_copy(update={"name": text}) if listed else card)
 
 
@@ -63,7 +65,7 @@ def _from_catalogue(
 ) -> Card:
     entry, folder = catalogue().models[name], inventory.catalogue_folder(name)
     if card := cached_card(folder):
-        return card
+        return up_to_date(card, runtime)
     if entry.asks_first and not accept and not all(map(at_hand, entry.networks.values())):
         raise FramegaugeError(
             f"{name} comes under {entry.licence}. If that suits you, accept it among the "
@@ -134,8 +136,12 @@ def add_model(
     name: str = "",
     family: str | None = None,
     runtime: Runtime = USUAL,
+    conventions: Conventions = AS_FOUND,
 ) -> Card:
-    """Copy an ONNX file into the workspace under a name. Adding it again changes nothing."""
+    """Copy an ONNX file into the workspace under a name.
+
+    Adding it again changes nothing, unless conventions are given.
+    """
     name = name.strip() or user_path(file).stem
     if not re.fullmatch(r"\w([\w .+()-]{0,58}[\w+)])?", name):
         raise FramegaugeError(
@@ -144,7 +150,8 @@ def add_model(
     if name.lower() in catalogue().models:
         raise FramegaugeError(f"{name} is a name in the catalogue. Choose another.")
     with tempfile.TemporaryDirectory(dir=workspace.folder("models"), prefix=".adding-") as scratch:
-        card = install_file(user_path(file), name, family, Path(scratch, "model"), runtime)
+        draft = Path(scratch, "model")
+        card = install_file(user_path(file), name, family, draft, runtime, conventions)
         with FileLock(workspace.folder("models") / ".lock"):
             twins = [one for one in inventory.added_names() if one.casefold() == name.casefold()]
             if not twins:
@@ -155,6 +162,9 @@ def add_model(
         raise FramegaugeError(
             f"There is already another model called {twins[0]}. Choose another name, or remove it."
         )
+    if conventions.given() or known.conventions is None:
+        known = known.model_copy(update={"check": card.check, "conventions": card.conventions})
+        known.save()
     return known
 
 
@@ -163,6 +173,7 @@ def add_uploaded_model(
     name: str,
     family: str | None = None,
     runtime: Runtime = USUAL,
+    conventions: Conventions = AS_FOUND,
 ) -> Card:
     """An ONNX file or a zip of one, with whatever must lie beside it."""
     names = [file_name for file_name, _ in files]
@@ -177,10 +188,10 @@ def add_uploaded_model(
                 content.seek(0)
                 shutil.copyfileobj(content, saved)
         try:
-            card = add_model(Path(scratch, graphs[0]), name, family, runtime)
+            card = add_model(Path(scratch, graphs[0]), name, family, runtime, conventions)
         except FramegaugeError as error:
             # The user knows the file by its own name, not by where it was put.
             raise FramegaugeError(str(error).replace(f"{scratch}{os.sep}", "")) from error
     card = card.model_copy(update={"origin": graphs[0]})
-    publish(card.folder / CARD, card.model_dump_json(indent=1))
+    card.save()
     return card

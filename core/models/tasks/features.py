@@ -32,7 +32,7 @@ class Features(Model):
     ) -> np.ndarray:
         """The whole frame is squeezed in, so that damage counts wherever it is."""
         laps = laps or Laps()
-        outputs = self._run(resized(image, self.size_wh, cv2.INTER_AREA), laps)
+        outputs = self.run(resized(image, self.size_wh, cv2.INTER_AREA), laps)
         first = next(iter(outputs.values()))
         vector = (first[0] if self.input.has_batch else first).astype(np.float32).ravel()
         laps.mark("decoding")

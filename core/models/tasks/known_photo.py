@@ -13,8 +13,17 @@ def known_photo() -> Pixels:
     return np.array(data.astronaut())
 
 
+def _cameraman() -> Pixels:
+    return np.dstack([data.camera()] * 3)
+
+
 def _two_people() -> Pixels:
-    return np.hstack([known_photo(), np.dstack([data.camera()] * 3)])
+    return np.hstack([known_photo(), _cameraman()])
+
+
+def cut_out_people() -> list[Pixels]:
+    left, top, right, bottom = KNOWN_BOXES.boxes_xyxy[0].astype(int)
+    return [known_photo()[top:bottom, left:right], _cameraman()[50:, :330]]
 
 
 BUILT_IN_PHOTOS = {"two-people.png": _two_people, "astronaut.png": known_photo}

@@ -13,6 +13,7 @@ from ...base.frames import Pixels
 from ...base.images import load_image
 from ...base.paths import user_path
 from ...metrics.timing import Laps
+from ..conventions import stated_in
 from ..network import Network, Outputs
 from ..options import Placement
 from ..runtime import Runtime
@@ -32,6 +33,7 @@ class Model(ABC):
     usual_size_wh: ClassVar[tuple[int, int]]  # for a network that takes any
     outputs_mean: ClassVar[str]  # for the usage text
     needs_boxes: ClassVar[bool] = False  # it looks at crops, which labels or a `finder` give
+    has_conventions: ClassVar[bool] = False  # its outputs' shapes do not say how to read them
 
     def __init__(self, networks: Mapping[str, Network], colours: Colours | None = None) -> None:
         self.networks, self.main = dict(networks), networks[MAIN]
@@ -39,6 +41,7 @@ class Model(ABC):
         self.colours = (colours or self.usual_colours).for_input(self.input)
         self.size_wh = self.input.size_wh(self.usual_size_wh)
         self.name, self.precision = self.main.name, "fp32"
+        self.conventions = stated_in(self.main.metadata)  # those not here are the family's usual
         self.warnings: list[str] = []
         self.fallbacks: list[str] = []  # a sentence on each accelerator that `auto` passed over
         self.provider_why: str | None = None  # where `auto` came to the CPU
@@ -49,6 +52,11 @@ class Model(ABC):
     @abstractmethod
     def recognises(cls, network: Network, outputs: Outputs) -> bool:
         """Whether a network that gave these outputs is of this family."""
+
+    @classmethod
+    def is_likely(cls, outputs: Outputs) -> bool:
+        """Where it recognises them, and no family was named: false if they are rather another's."""
+        return True
 
     @abstractmethod
     def infer(self, image: Pixels, laps: Laps | None = None, boxes: Boxes | None = None) -> Any:
@@ -68,6 +76,9 @@ class Model(ABC):
         return Placement(
             provider=self.main.provider, threads=self.main.threads, provider_why=self.provider_why
         )
+
+    def convention(self, name: str) -> str | None:
+        return self.conventions[name].value if name in self.conventions else None
 
     def watched(self, role: str, heads: list[str]) -> list[str]:
         """The tensors by which a layer's sensitivity is judged: the outputs, or the `heads`."""
@@ -91,7 +102,8 @@ class Model(ABC):
         other.main = other.networks[MAIN]
         return other
 
-    def _run(self, image: Pixels, laps: Laps) -> Outputs:
+    def run(self, image: Pixels, laps: Laps) -> Outputs:
+        """The main network on an image of its input's size."""
         batch = self.colours.batch_of(image, self.input)
         laps.mark("preparation")
         outputs = self.main.run(batch)

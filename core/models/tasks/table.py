@@ -37,7 +37,7 @@ def recognise(network: Network, named: str | None = None) -> type[Model]:
     suspects = [family_named(named)] if named else recognisable
     outputs = trial_outputs(network)
     for adapter in suspects:
-        if adapter.recognises(network, outputs):
+        if adapter.recognises(network, outputs) and (named or adapter.is_likely(outputs)):
             return adapter
     if named:
         raise FramegaugeError(f"{network.name} is not of the family {named}. {network.signature}")

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from ...base.frames import Pixels
 from ...base.steps import Record, Steps
+from ..conventions import Convention
 
 if TYPE_CHECKING:  # ONNX Runtime is slow to import
     from ..network import Network
@@ -98,6 +99,14 @@ class Task(ABC, Generic[Answer]):
         self, family: type["Model"], networks: Mapping[str, "Network"], stated: "Colours | None"
     ) -> tuple["Colours", Check]:
         """Whether we feed a new model rightly, and the colours to use from now on."""
+
+    def conventions(self, model: "Model") -> dict[str, Convention]:
+        """How the outputs of a new model are to be read, as far as its behaviour shows."""
+        return {}
+
+    def misreading(self, model: "Model") -> str | None:
+        """What is still wrong with its answer, once the conventions are settled."""
+        return None
 
     def is_blank(self, answers: Sequence[Answer]) -> bool:
         """Whether nothing was found, so that there is nothing to agree on."""

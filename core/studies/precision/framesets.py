@@ -1,6 +1,7 @@
 """Which frames a model is scored on, and which it is calibrated on."""
 
 import hashlib
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -48,13 +49,25 @@ def choose_frames(
                 "on. Name a calibration source."
             )
         beside, scored = source.window[-share:], Frameset.of(source, range(len(source) - share))
+    used = first_to_last(beside, most)
     rough = " So few make its figures rough." if len(beside) < min(_FEW_FRAMES, most) else ""
     notes.append(
-        f"With no calibration source, INT8 is calibrated on frames {beside[0]} to {beside[-1]} of "
-        f"{source.name}, which are not scored.{rough}"
+        f"With no calibration source, INT8 is calibrated on {_frames_named(used)} of "
+        f"{source.name}, which {'are' if len(used) > 1 else 'is'} not scored.{rough}"
     )
     with reopened(source, start=0, frames=None) as whole:
         return scored, Frameset.of(whole, beside, most), notes
+
+
+def _frames_named(used: Sequence[int]) -> str:
+    *others, last = used
+    if not others:
+        return f"frame {last}"
+    if last - used[0] == len(others):
+        return f"frames {used[0]} to {last}"
+    if len(used) <= _FEW_FRAMES:
+        return f"frames {', '.join(map(str, others))} and {last}"
+    return f"{len(used):,} frames spread evenly from {used[0]} to {last}"
 
 
 class FramesetFacts(SourceFacts):

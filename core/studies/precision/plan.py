@@ -8,6 +8,7 @@ from pathlib import Path
 from ...base.errors import FramegaugeError
 from ...base.options import Location, locations
 from ...base.paths import user_path
+from ...models.graphs.walking import copied
 from ...models.options import PRECISIONS, Quantizing, precisions_in
 from ...models.precision.variants import load_graph
 from ...models.runtime import Runtime
@@ -77,7 +78,7 @@ def _check_labels(path: Path, model: ModelSpec, scored: Frameset) -> list[str]:
 
 def _check_batch(card: Card, batch_size: int) -> None:
     for path in card.files.values() if batch_size > 1 else []:
-        sides = load_graph(path).graph.input[0].type.tensor_type.shape.dim
+        sides = copied(load_graph(path)).graph.input[0].type.tensor_type.shape.dim
         fixed = sides[0].dim_value if len(sides) == 4 else 1
         if fixed > 0 and fixed != batch_size:
             raise FramegaugeError(

@@ -1,18 +1,21 @@
 """Choosing, getting and adding models."""
 
+from collections.abc import Iterable
+from functools import partial
 from typing import TYPE_CHECKING
 
 import streamlit as st
 
 from framegauge.core.base.steps import Record
 from framegauge.core.base.text import human_bytes, markdown_text
+from framegauge.core.models.conventions import KINDS, Conventions
 from framegauge.core.models.options import AUTO, RuntimeOptions, short_name
 from framegauge.core.models.store import inventory, own_folder
 from framegauge.core.models.store.inventory import ModelInfo
 
 from . import messages
 from .messages import progress_shown
-from .widgets import KEPT, option_input
+from .widgets import KEPT, described, option_input
 
 if TYPE_CHECKING:
     from framegauge.core.models.runtime import Runtime
@@ -73,6 +76,34 @@ def runtime_inputs() -> Record:
     }
 
 
+def convention_inputs(names: Iterable[str], key: str) -> Record:
+    """Overrides of how a model's outputs are read; None leaves it to the model."""
+    return {
+        name: st.selectbox(
+            KINDS[name].title,
+            list(KINDS[name].meanings),
+            None,
+            format_func=partial(_with_meaning, name),
+            placeholder="the model's own",
+            **described(Conventions, name, f"{key} {name}"),
+        )
+        for name in names
+    }
+
+
+def _with_meaning(name: str, value: str) -> str:
+    return f"{value}: {KINDS[name].meanings[value]}"
+
+
+def overrides_for(models: Iterable[ModelInfo], key: str) -> Record:
+    """Inputs for the conventions that these models have, if any."""
+    had = {name for model in models for name in model["conventions"]}
+    if not had:
+        return {}
+    with st.expander("How outputs are read"):
+        return convention_inputs([name for name in KINDS if name in had], key)
+
+
 def manage_models_button() -> None:
     if st.button("Get or add models", icon=":material/deployed_code:"):
         st.session_state[_MANAGING] = True
@@ -123,11 +154,12 @@ def _model_card(model: ModelInfo) -> None:
         about = " ".join(
             filter(None, [model["about"], model["reason"] and f"Last time, {model['reason']}."])
         )
+        taken = [one["message"] for one in model["conventions"].values()]
         row.markdown(
             f"**{markdown_text(name)}** {_STATES[model['state']]}{failed} "
             f"{markdown_text(' · '.join(filter(None, facts)))}  \n:gray[{markdown_text(about)}]",
             width="stretch",
-            help=markdown_text(check["message"]) if check else None,
+            help=markdown_text(" ".join([check["message"], *taken])) if check else None,
         )
         if model["state"] == inventory.READY:
             with row.popover(
@@ -142,7 +174,7 @@ def _model_card(model: ModelInfo) -> None:
 
                 with progress_shown():
                     card = resolve_model(name, accept=True, runtime=_chosen_runtime()).card
-                _done(card.check.passed, f"{name} is ready. {card.check.message}")
+                _done(not card.warnings, f"{name} is ready. {card.report}")
         if model["kind"] == "added":
             with row.popover("Remove", key=f"remove-{name}"):
                 st.markdown("framegauge's copy is deleted. Your file and finished runs stay.")
@@ -189,21 +221,20 @@ def _add() -> None:
     path = st.text_input("Or its path on this machine", placeholder="~/models/pose.onnx")
     name = st.text_input("Name", placeholder="the file's")
     family = "features" if st.checkbox("It is an image encoder, not a pose model") else None
+    with st.expander("How outputs are read"):
+        given = Conventions(**convention_inputs(KINDS, "adding"))
     if st.button("Add this model", type="primary", disabled=not (files or path.strip())):
         from framegauge.core.models.store.resolve import add_model, add_uploaded_model
 
         with st.spinner("Recognising and checking it…"):
             uploads = [(file.name, file) for file in files]
             card = (
-                add_uploaded_model(uploads, name, family, _chosen_runtime())
+                add_uploaded_model(uploads, name, family, _chosen_runtime(), given)
                 if files
-                else add_model(path, name, family, _chosen_runtime())
+                else add_model(path, name, family, _chosen_runtime(), given)
             )
         st.session_state["use_model"] = card.name
-        _done(
-            card.check.passed,
-            f"Added {card.name}, of the family {card.family}. {card.check.message}",
-        )
+        _done(not card.warnings, f"Added {card.name}, of the family {card.family}. {card.report}")
 
 
 def _folder() -> None:

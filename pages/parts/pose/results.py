@@ -17,11 +17,13 @@ from framegauge.core.jobs.pose.job import (
     Posed,
     as_pose_model,
     baked_notes,
+    conventions_of,
     finding,
     head_count,
     pose,
 )
-from framegauge.core.models.load import finder_for, open_model
+from framegauge.core.models.conventions import AS_FOUND, Conventions
+from framegauge.core.models.load import finder_for, open_model, overridden
 from framegauge.core.models.options import Thresholds, runs_on
 from framegauge.core.models.precision.variants import variant_files
 from framegauge.core.models.runtime import Runtime
@@ -48,6 +50,7 @@ class ModelChoice(NamedTuple):
     one_person: bool
     runtime: Runtime
     boxes: str | None
+    conventions: Conventions = AS_FOUND
 
 
 class Side(NamedTuple):
@@ -64,8 +67,10 @@ def get_side(choice: ModelChoice) -> Side:
     with progress_shown():
         card, why = resolve_model(choice.model, runtime=choice.runtime)
         finder = finder_for(card, choice.boxes, runtime=choice.runtime)
+    card, finder = overridden(choice.conventions, card, finder)
+    read_as = [(one.fingerprint, one.conventions) for one in (card, finder) if one]
     stamps = [path.stat().st_mtime_ns for path in variant_files(card, choice.precision).values()]
-    key = repr((card.name, card.fingerprint, stamps, finder and finder.fingerprint, choice[1:4]))
+    key = repr((card.name, read_as, stamps, choice[1:4]))
     return Side(key, _opened(key, card, finder, choice), why)
 
 
@@ -180,7 +185,8 @@ def _latency(latency_ms: Mapping[str, float], model: PoseModel) -> None:
     }
     for column, (stage, ms) in zip(st.columns(3), latency_ms.items(), strict=True):
         column.metric(stage.capitalize(), f"{ms:.{1 if ms < 100 else 0}f} ms", help=helps[stage])
-    st.caption(markdown_text(runs_on(model.placement())))
+    taken = (one["message"] for one in conventions_of(model).values())
+    st.caption(markdown_text(" ".join([runs_on(model.placement()), *taken])))
 
 
 def _downloads(

@@ -22,6 +22,7 @@ from ..common.models import (
     manage_models_button,
     model_choices,
     model_state,
+    overrides_for,
     pose_models,
     runtime_inputs,
 )
@@ -56,7 +57,9 @@ def precision_form() -> None:
     with st.container(horizontal=True, gap="xsmall"):
         add_dataset_button(lambda location: st.session_state.update(quantize_source=location))
         manage_models_button()
-    options = _scoring()
+    # One override could be wrong for another model, so it is offered for a model alone.
+    alone = [models[name] for name in chosen] if len(chosen) == 1 else []
+    options = _scoring() | overrides_for(alone, f"quantize {chosen}")
     options |= _calibration(data, datasets, options) | _timing()
     request = partial(QuantizeRequest, chosen, data, precision=precisions, **options)
     launch_button(request, "Checking the models and the data…")

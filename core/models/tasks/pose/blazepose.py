@@ -156,7 +156,7 @@ class BlazePose(PoseModel):
 
     def _look(self, image: Pixels, crop: Square, laps: Laps) -> tuple[np.ndarray, float]:
         """[39, 3] in the image, and the probability that the crop shows a person."""
-        outputs = self._run(crop.cut_from(image, _CROP, cv2.BORDER_REPLICATE), laps)
+        outputs = self.run(crop.cut_from(image, _CROP, cv2.BORDER_REPLICATE), laps)
         points = landmarks_in_crop(outputs)
         points = points[_MIRRORED] if crop.mirrored else points
         points[:, :2] = crop.placed(points[:, :2], _CROP)

@@ -1,19 +1,24 @@
 """Wraps a one-stage network so that uint8 images go in and people come out, as in YOLO-NAS-Pose."""
 
 import json
+from functools import partial, reduce
 
 import numpy as np
 import onnx
 
+from ...conventions import BOXES, ROWS
 from ...graphs import walking
 from ...graphs.builder import GraphBuilder, port
+from ...graphs.opsets import raised
 from ...options import Thresholds
-from .one_stage import Layout, OneStage
+from .one_stage import CORNERS, SIZES, Layout, OneStage
 from .people import JOINTS, ROW
 
 _NET, _INPUT = "net/", "input"
 _FLOAT, _INT64 = onnx.TensorProto.FLOAT, onnx.TensorProto.INT64
 _N = len(JOINTS)
+# The conventions of each format.
+SHIPPED = {"flat": {BOXES: "xyxy", ROWS: "image-box-score"}, "batch": {BOXES: "xyxy"}}
 
 
 def wrapped(
@@ -25,7 +30,7 @@ def wrapped(
     thresholds: Thresholds,
 ) -> onnx.ModelProto:
     """Uses only operators that have stayed the same since opset 11."""
-    whole = onnx.compose.add_prefix(walking.copied(graph, least_opset=11), _NET)
+    whole = onnx.compose.add_prefix(raised(graph, 11, model.name), _NET)
     net, add = whole.graph, GraphBuilder()
     _prepare(add, model, size_wh, out=net.input[0].name)
     add.nodes += net.node
@@ -37,7 +42,7 @@ def wrapped(
     net.output.extend(outputs)
     net.initializer.extend(add.constants)
     walking.set_nodes(net, add.nodes)
-    walking.set_metadata(whole, fit=json.dumps(model.fit))
+    walking.set_metadata(whole, fit=json.dumps(model.fit), **SHIPPED[form])
     return whole
 
 
@@ -72,15 +77,15 @@ def _candidates(add: GraphBuilder, layout: Layout, size_wh: tuple[int, int]) -> 
 
     xs, ys, confidences = (columns_of(layout.joints[axis::3]) for axis in range(3))
     confidences = add("Sigmoid", confidences) if layout.logits else confidences
-    if layout.head is None:
+    if not layout.head:
         lows = (add("Neg", _pooled(add, "Max", add("Neg", values))) for values in (xs, ys))
         head = [*lows, *(_pooled(add, "Max", values) for values in (xs, ys))]
         head.append(_pooled(add, "Average", confidences))
-    elif layout.centred_box:
-        centre, half = columns_of(layout.head[:2]), add("Mul", columns_of(layout.head[2:4]), 0.5)
-        head = [add("Sub", centre, half), add("Add", centre, half), columns_of(layout.head[4:])]
     else:
-        head = [columns_of(layout.head)]
+        places, shares = CORNERS[layout.box]
+        box, sizes = (columns_of([layout.head[at] for at in some]) for some in (places, SIZES))
+        score = reduce(partial(add, "Mul"), (columns_of([at]) for at in layout.head[4:]))
+        head = [add("Add", box, add("Mul", sizes, shares)), score]
     order = [*range(5), *(5 + axis * _N + joint for joint in range(_N) for axis in range(3))]
     rows = add("Gather", add("Concat", *head, xs, ys, confidences, axis=1), order, axis=1)
     scale = np.array([*size_wh, *size_wh, 1, *(*size_wh, 1) * _N], np.float32)

@@ -1,8 +1,11 @@
 """A COCO keypoint file, checked, with its images found by file name."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +14,12 @@ import numpy as np
 from ....base.errors import FramegaugeError, reason
 from ....base.frames import Pixels
 from ....base.steps import Record
-from ....base.tables import read_json
+from ....base.tables import number, read_json
 from ....metrics.keypoints import AREA_OF_BOX
 from ..task import Boxes, Labels
 from .people import JOINTS, ROW, People
+
+_LARGEST = 1e15
 
 
 class KeypointLabels(Labels[People]):
@@ -32,15 +37,27 @@ class KeypointLabels(Labels[People]):
     def _index(self, stored: Any) -> None:
         if not isinstance(stored, dict):
             raise ValueError("it has no images and annotations, and may be a list of results")
+        files: dict[Decimal | str, list[str]] = {}
         for image in stored["images"]:
-            parts = _parts(image["file_name"])
-            self._images[parts[-1]].append(image | {"id": image["id"], "parts": parts})
-        labelled = {one.get("category_id") for one in stored["annotations"] if one.get("keypoints")}
+            parts = _parts(name := image["file_name"])
+            if (first := files.setdefault(_key(image["id"]), parts)) != parts:
+                raise ValueError(f"{'/'.join(first)} and {name} have the same id, {image['id']}")
+            size = {side: _optional(image, side, name) for side in ("width", "height")}
+            self._images[parts[-1]].append({"id": image["id"], "parts": parts, **size})
+        annotations = stored["annotations"]
+        labelled = {
+            _key(one.get("category_id"))
+            for one in annotations
+            if one.get("keypoints") not in (None, [], "", "[]")
+        }
         if not labelled:
             raise ValueError("no annotation has keypoints")
-        for annotation in stored["annotations"]:
-            if annotation.get("category_id") in labelled:
-                self._people[str(annotation["image_id"])].append(_person(annotation))
+        orders = {_key(one.get("id")): _joint_order(one) for one in stored.get("categories") or []}
+        for one in annotations:
+            if (category := _key(one.get("category_id"))) in labelled:
+                self._people[_key(one["image_id"])].append(_person(one, orders.get(category)))
+        if files and files.keys().isdisjoint(self._people):
+            raise ValueError("no annotation has the id of any of its images")
 
     def image(self, name: str) -> Record | None:
         """The entry whose file name, with whatever folders it gives, best matches the path."""
@@ -60,15 +77,15 @@ class KeypointLabels(Labels[People]):
 
     def check(self, name: str, pixels: Pixels) -> None:
         image, (height, width) = self._image(name), pixels.shape[:2]
-        stated = image.get("width") or width, image.get("height") or height
+        stated = image["width"] or width, image["height"] or height
         if stated != (width, height):
             raise FramegaugeError(
                 f"{name} is {width}×{height} when upright, but {self.path} has it as "
-                f"{stated[0]}×{stated[1]}, so its labels would not line up."
+                f"{stated[0]:g}×{stated[1]:g}, so its labels would not line up."
             )
 
     def annotations(self, name: str) -> list[Record]:
-        return self._people[str(self._image(name)["id"])]
+        return self._people[_key(self._image(name)["id"])]
 
     def _image(self, name: str) -> Record:
         if (image := self.image(name)) is None:
@@ -103,19 +120,56 @@ def _parts(name: str) -> list[str]:
     return unicodedata.normalize("NFC", name).replace("\\", "/").split("/")
 
 
-def _person(annotation: Record) -> Record:
+def _key(identifier: Any) -> Decimal | str:
+    """7, 7.0, "7" and "007" are one id."""
+    text = str(identifier).strip()
+    return Decimal(text) if re.fullmatch(r"[-+]?\d+(\.\d*)?", text) else text
+
+
+def _number(value: Any, what: str) -> float:
+    try:
+        return number(str(value))
+    except ValueError:
+        raise ValueError(f"{what} has {value!r:.40}, which is not a plain number") from None
+
+
+def _optional(entry: Record, field: str, owner: str) -> float:
+    """0 where it is absent or blank. Flags may be true or false."""
+    text = str(entry.get(field)).strip().lower()
+    if text in ("none", "", "false", "true"):
+        return float(text == "true")
+    return _number(entry[field], f"the {field} of {owner}")
+
+
+def _numbers(values: Any, what: str) -> np.ndarray:
+    """A list, or one text that holds it, as after a pass through a table."""
+    if isinstance(values, str):
+        values = re.findall(r"[^\s,;()\[\]]+", values)
+    with suppress(TypeError, ValueError):  # at once, since COCO's own file has 13 million
+        if (np.abs(plain := np.array(values or [], float).ravel()) < _LARGEST).all():
+            return plain
+    return np.array([_number(one, what) for one in np.array(values, object).flat])
+
+
+def _joint_order(category: Record) -> list[int] | None:
+    """Where each of COCO's joints is, if the category names them all."""
+    names = [re.sub(r"\W", "_", str(one).lower()) for one in category.get("keypoints") or []]
+    return list(map(names.index, JOINTS)) if sorted(names) == sorted(JOINTS) else None
+
+
+def _person(annotation: Record, order: list[int] | None) -> Record:
     """With the fields that labelling tools leave out."""
-    values = np.array(annotation.get("keypoints") or [0] * (ROW - 5), float).ravel()
-    if len(values) != ROW - 5:
+    owner = f"a person in image {annotation['image_id']}"
+    values = _numbers(annotation.get("keypoints"), f"a joint of {owner}")
+    if len(values) not in (0, ROW - 5):
         raise ValueError(f"a person has {len(values) / 3:g} joints, not COCO's {len(JOINTS)}")
-    box = np.array(annotation["bbox"], float).ravel()
-    area = float(annotation.get("area") or AREA_OF_BOX * box[2:].prod())
-    if box.shape != (4,) or not np.isfinite([*box, *values, area]).all():
-        raise ValueError("a box or a joint is not made of plain numbers")
+    joints = values.reshape(-1, 3) if len(values) else np.zeros((len(JOINTS), 3))
+    if len(box := _numbers(annotation["bbox"], f"the box of {owner}")) != 4:
+        raise ValueError(f"the box of {owner} has {len(box)} numbers, not 4")
     return {
-        "keypoints": values.tolist(),
-        "num_keypoints": int((values[2::3] > 0).sum()),
+        "keypoints": joints[order or slice(None)].ravel().tolist(),
+        "num_keypoints": int((joints[:, 2] > 0).sum()),
         "bbox": box.tolist(),
-        "area": area,
-        "iscrowd": int(annotation.get("iscrowd") or 0),
+        "area": _optional(annotation, "area", owner) or float(AREA_OF_BOX * box[2:].prod()),
+        "iscrowd": int(bool(_optional(annotation, "iscrowd", owner))),
     }

@@ -5,11 +5,9 @@ from itertools import product
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
-
 from ....base.frames import Pixels
 from ....base.steps import Record
-from ....metrics.keypoints import AREA_OF_BOX, box_areas, similarity
+from ...conventions import GRID, Convention
 from ...network import Network
 from ...options import FEATURE_MODEL
 from ..known_photo import KNOWN_BOXES, known_photo
@@ -18,27 +16,17 @@ from ..pixels import SCALINGS, Colours
 from ..task import Check, Comparison, Points, Task
 from .blazepose import BlazePose
 from .comparison import compare_people, drift_columns
+from .finding_grid import find_grid
+from .finding_layouts import find_layouts, misread
+from .known_person import PASS_MARK, likeness
 from .labels import KeypointLabels
-from .one_stage import KeypointRcnn, MoveNet, Rtmo, Yolo, YoloNas
+from .one_stage import KeypointRcnn, MoveNet, OneStage, Rtmo, Yolo, YoloNas
 from .overlay import LIMBS, MIDDLE, draw_people, limb_colour
-from .people import JOINTS, People
+from .people import People
 from .top_down import Heatmap, SimCC
 
-PASS_MARK = 0.6
 _NEAR_TIE = 0.12
 _ORDERS: tuple[Literal["RGB", "BGR"], ...] = ("RGB", "BGR")
-
-
-# Model-labelled: blazepose-heavy's joints, for those that the photo shows.
-_JOINTS_XY = {
-    "nose": (221, 121),
-    "left_eye": (245, 105),
-    "right_eye": (202, 99),
-    "left_ear": (270, 118),
-    "right_ear": (182, 106),
-    "left_shoulder": (301, 247),
-    "right_shoulder": (109, 235),
-}
 
 
 def _css(limb: tuple[int, int]) -> str:
@@ -86,6 +74,14 @@ class PoseTask(Task[People]):
     ) -> tuple[Colours, Check]:
         return _checked_colours(family, networks, stated)
 
+    def conventions(self, model: Model) -> dict[str, Convention]:
+        if isinstance(model, Heatmap):
+            return {GRID: find_grid(model)}
+        return find_layouts(model) if isinstance(model, OneStage) else {}
+
+    def misreading(self, model: Model) -> str | None:
+        return misread(model) if isinstance(model, OneStage) else None
+
 
 def _checked_colours(
     family: type[Model], networks: Mapping[str, Network], stated: Colours | None
@@ -118,16 +114,5 @@ def _checked_colours(
     return usual.colours, Check(passed=False, similarity=first, message=message)
 
 
-def known_person() -> People:
-    joints = [(*_JOINTS_XY.get(name, (0, 0)), name in _JOINTS_XY) for name in JOINTS]
-    return People.from_rows([[*KNOWN_BOXES.boxes_xyxy[0], 1, *np.ravel(joints)]])
-
-
 def _similarity(model: Model) -> float:
-    known = known_person()
-    found = model.infer(known_photo(), boxes=KNOWN_BOXES)
-    areas = AREA_OF_BOX * box_areas(known.boxes_xyxy)
-    scores = similarity(
-        known.keypoints[..., :2], known.keypoints[..., 2], areas, found.keypoints[..., :2]
-    )
-    return float(scores.max(initial=0))
+    return float(likeness(model.infer(known_photo(), boxes=KNOWN_BOXES)).max(initial=0))

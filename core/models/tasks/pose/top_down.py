@@ -9,6 +9,7 @@ import numpy as np
 from ....base.errors import FramegaugeError
 from ....base.frames import Pixels
 from ....metrics.timing import Laps
+from ...conventions import GRID
 from ...network import Network, Outputs
 from ...options import Thresholds
 from ..model import shaped
@@ -42,7 +43,7 @@ class TopDown(PoseModel):
             corner = (box[:2] + box[2:] - span) / 2
             warp = np.column_stack([zoom * np.eye(2), -zoom * corner])
             crop = np.asarray(cv2.warpAffine(image, warp, self.size_wh), np.uint8)
-            joints[:] = self._joints(self._run(crop, laps))
+            joints[:] = self._joints(self.run(crop, laps))
             joints[:, :2] = corner + joints[:, :2] * span
             joints[:, 2] = joints[:, 2].clip(0, 1)
             laps.mark("decoding")
@@ -93,7 +94,7 @@ class SimCC(TopDown):
 
 
 class Heatmap(TopDown):
-    family = "heatmap"
+    family, has_conventions = "heatmap", True
     outputs_mean = "A heatmap for each of 17 joints: its peak is the joint and its confidence."
 
     @classmethod
@@ -101,10 +102,22 @@ class Heatmap(TopDown):
         names = shaped(outputs, None, len(JOINTS), None, None)
         return len(names) == 1 and min(outputs[names[0]].shape[2:]) > 3
 
+    def maps(self, outputs: Outputs) -> np.ndarray:
+        (name,) = shaped(outputs, None, len(JOINTS), None, None)
+        return np.asarray(outputs[name][0], np.float32)
+
     def _joints(self, outputs: Outputs) -> np.ndarray:
-        maps = outputs[shaped(outputs, None, len(JOINTS), None, None)[0]][0].astype(np.float32)
-        last_xy = np.array(maps.shape[:0:-1]) - 1
-        return np.array([[*(_peak(heat) / last_xy), heat.max()] for heat in maps])
+        maps, grid = self.maps(outputs), self.convention(GRID) or "edge"
+        joints, cells_wh = peaks(maps), np.array(maps.shape[:0:-1])
+        joints[:, :2] /= cells_wh - (grid == "edge")
+        if grid == "centre":
+            joints[:, :2] += 0.5 / cells_wh - 0.5 / np.array(self.size_wh)
+        return joints
+
+
+def peaks(maps: np.ndarray) -> np.ndarray:
+    """For each heatmap, x and y in cells, and the height."""
+    return np.array([[*_peak(heat), heat.max()] for heat in maps])
 
 
 def _peak(heat: np.ndarray) -> np.ndarray:
