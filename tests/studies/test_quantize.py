@@ -255,3 +255,18 @@ def test_the_verdict(speedups, agreement, expected):
     assert "ship" not in precision_verdict([replace(row, score_drift=0.13)], 0.97)[0]
     exact = replace(row, precision="fp32", provider="CUDAExecutionProvider")
     assert "on this CPU (with FP32 on CUDA)" in precision_verdict([exact, row], 0.97)[0]
+
+
+@pytest.mark.parametrize(
+    ("most", "named"),
+    [
+        (1, "frame {0} of"),
+        (4, "frames {0}, {1}, {2} and {3} of"),
+        (20, "20 frames spread evenly from {0} to {19} of"),
+        (100, "frames {0} to {81} of"),
+    ],
+)
+def test_the_note_names_the_frames_that_calibrate(most, named):
+    request = QuantizeRequest([], "sample:portrait", frames=8, calibration_frames=most)
+    _, calibration, notes = choose_frames(request, calibrates=True)
+    assert f"calibrated on {named.format(*calibration.indices)}" in notes[-1]
