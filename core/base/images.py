@@ -3,7 +3,7 @@
 import io
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -11,7 +11,7 @@ from typing import IO
 import cv2
 import numpy as np
 import pillow_heif
-from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from .errors import FramegaugeError, reason
 from .frames import MAX_PIXELS, Pixels
@@ -28,6 +28,18 @@ _FORMATS = ["PNG", "JPEG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "AVIF", "HEIF", 
 _LOSSY_FORMATS = {"JPEG": "JPEG", "MPO": "JPEG", "HEIF": "HEIC", "AVIF": "AVIF"}
 # Their further pictures are previews and gain maps, not frames.
 _PRIMARY_PICTURE_FORMATS = {"MPO", "HEIF"}
+_TURNED_BY_PILLOW = {"TIFF", "HEIF"}
+_TURNS = {  # by EXIF orientation
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_JPEG_START = b"\xff\xd8"
+_JFIF_72_DPI = b"\xff\xe0\0\x10JFIF\0\1\1\1\0H\0H\0\0"
 
 
 @dataclass(frozen=True)
@@ -46,9 +58,26 @@ def load_image(file: Path | IO[bytes], name: str) -> Pixels:
 
 def load_rgb(file: Path | IO[bytes], name: str) -> Image.Image:
     with _opened(file, name) as image:
-        image.load()
-        ImageOps.exif_transpose(image, in_place=True)
-        return as_rgb(image, name)
+        return as_rgb(upright(image), name)
+
+
+def upright(image: Image.Image) -> Image.Image:
+    """Turned by its EXIF orientation, whatever its other tags hold.
+
+    Pillow's `exif_transpose` writes all tags anew, and fails on one of an unexpected type.
+    """
+    image.load()
+    turn = _TURNS.get(_orientation(image))
+    return image if turn is None else image.transpose(turn)
+
+
+def _orientation(image: Image.Image) -> int:
+    if image.format not in _TURNED_BY_PILLOW:
+        with suppress(Exception):  # damaged tags are no reason to lose the picture
+            # The PNG reader's own method would decode all to look for EXIF.
+            value = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
+            return max(value) if isinstance(value, bytes) else int(value)
+    return 1
 
 
 def as_rgb(image: Image.Image, name: str) -> Image.Image:
@@ -62,7 +91,7 @@ def as_rgb(image: Image.Image, name: str) -> Image.Image:
 def image_orientation(content: bytes) -> int:
     """EXIF's number; 1 is upright."""
     with suppress(Exception), _quietly_opened(io.BytesIO(content)) as image:
-        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+        return _orientation(image)
     return 1
 
 
@@ -71,18 +100,14 @@ def load_depth(file: Path | IO[bytes], name: str) -> np.ndarray:
     with _opened(file, name) as image:
         if not image.mode.startswith("I;16"):
             raise FramegaugeError(f"{name} is not a depth map: it lacks one channel of 16 bits.")
-        ImageOps.exif_transpose(image, in_place=True)
-        return np.asarray(image).astype(np.uint16)
+        return np.asarray(upright(image)).astype(np.uint16)
 
 
 def image_facts(file: Path | IO[bytes], name: str) -> ImageFacts:
     """What the header says; no pixel is decoded."""
     with _opened(file, name) as image:
         width, height = image.size
-        # Pillow turns TIFF and HEIF itself; its PNG reader would decode all to look for EXIF.
-        turned = image.format not in ("TIFF", "HEIF") and Image.Image.getexif(image).get(
-            ExifTags.Base.Orientation
-        ) in (5, 6, 7, 8)
+        turned = _orientation(image) in (5, 6, 7, 8)
         return ImageFacts(
             size_wh=(height, width) if turned else (width, height),
             lossy_format=_lossy_format(image, file),
@@ -122,7 +147,20 @@ def _quietly_opened(file: Path | IO[bytes]) -> ImageFile.ImageFile:
     if isinstance(file, Path) and file.stat().st_size > MAX_FILE_BYTES:  # some readers load it all
         raise ValueError("it is over 1 GiB, the limit for one image")
     with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+        return open_image(file)
+
+
+def open_image(file: Path | IO[bytes]) -> ImageFile.ImageFile:
+    """As `Image.open`, which gives up on a JPEG over some odd resolutions among its EXIF tags."""
+    try:
         return Image.open(file, formats=_FORMATS)
+    except Exception:
+        with file.open("rb") if isinstance(file, Path) else nullcontext(file) as stream:
+            stream.seek(0)
+            if stream.read(2) != _JPEG_START:
+                raise
+            # With a resolution in the header, Pillow does not look for one.
+            return Image.open(io.BytesIO(_JPEG_START + _JFIF_72_DPI + stream.read()), "r", _FORMATS)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Training input: transforms, JPEG decoding, 8-bit transfer, mixing and sharding."""
 
+from ..base.images import upright
 from .dataset import ImageDataset
 from .jpeg import decode_crop, decode_scaled
 from .loader import Loader
@@ -21,4 +22,5 @@ __all__ = [
     "TrainTransform",
     "decode_crop",
     "decode_scaled",
+    "upright",
 ]

@@ -8,11 +8,12 @@ from typing import Any
 
 import torch
 import torchvision
-from PIL import Image, ImageOps
+from PIL import Image
 from torchvision import transforms
 from torchvision.transforms import v2
 
 from ...base.errors import UnsupportedError
+from ...base.images import open_image, upright
 from ...pipeline import EvalTransform, TrainTransform
 from ...pipeline.normalize import MEAN, STD
 from ...sources.opening import open_spec
@@ -60,9 +61,7 @@ def _read(files: list[Path], index: int) -> bytes:
 
 
 def _pil_image(content: bytes) -> Image.Image:
-    image = Image.open(io.BytesIO(content))
-    ImageOps.exif_transpose(image, in_place=True)
-    return image.convert("RGB")
+    return upright(open_image(io.BytesIO(content))).convert("RGB")
 
 
 def _tensor_image(content: bytes) -> Any:

@@ -79,6 +79,7 @@ def loader_code(row: LoaderRow, spec: LoadersSpec, are_own_files: bool) -> str:
     imports = ["ImageDataset", "Loader", *(["Normalized"] if is_narrow else [])]
     if name.startswith("torchvision"):
         head, decode, transform = _torchvision_code(name == REFERENCE, is_train, size)
+        imports += ["upright"] if name == REFERENCE else []
         remarks = ["def decode(data):", f"    return {decode}", "", *remarks]
     else:
         mode = "exact" if name == "exact" else "fast"
@@ -112,9 +113,9 @@ def _torchvision_code(on_pil: bool, is_train: bool, size: int) -> tuple[list[str
     head += ["from torchvision.transforms import v2 as T"]
     decode = 'decode_image(torch.frombuffer(bytearray(data), dtype=torch.uint8), "RGB", True)'
     if on_pil:
-        head = ["import io", "from PIL import Image, ImageOps"]
+        head = ["import io", "from PIL import Image"]
         head += ["from torchvision import transforms as T"]
-        decode = 'ImageOps.exif_transpose(Image.open(io.BytesIO(data))).convert("RGB")'
+        decode = 'upright(Image.open(io.BytesIO(data))).convert("RGB")'
     steps = [
         "decode",
         f"T.RandomResizedCrop({size})" if is_train else f"T.Resize({round(size * 256 / 224)})",
