@@ -6,7 +6,7 @@ import posixpath
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from .errors import FramegaugeError, reason
+from .errors import FramegaugeError, reason, refuse_loop
 from .paths import is_litter_name
 
 Entries = list[os.DirEntry[str]]
@@ -66,12 +66,12 @@ def real_path(path: Path | str) -> Path:
     return Path(os.path.realpath(path))
 
 
-def refuse_loop(path: Path) -> None:
+def leads_in_a_circle(file: os.DirEntry[str]) -> bool:
+    """For one of the files of a `walk` that enters links."""
     try:
-        path.stat()
+        return file.is_dir()
     except OSError as error:
-        if error.errno == errno.ELOOP:
-            raise FramegaugeError(f"{path} leads through a link that points to itself.") from error
+        return error.errno == errno.ELOOP
 
 
 def names_in(root: Path, places: list[Path] | None = None) -> list[str]:

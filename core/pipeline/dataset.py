@@ -14,9 +14,9 @@ from .jpeg import UNNAMED
 class ImageDataset:
     """Samples of (transformed image, label). The transform gets a file's bytes, not yet decoded.
 
-    Labels number the top folders in sorted order, as in torchvision's ImageFolder; without
-    folders all are 0. `boxes` has left, top, right and bottom by an image's path within the
-    source. `narrowing` is as for `open_source`.
+    Labels number the top folders in sorted order, as in torchvision's ImageFolder, or come from a
+    parquet file's column; without either all are 0. `boxes` has left, top, right and bottom by an
+    image's path within the source. `narrowing` is as for `open_source`.
     """
 
     def __init__(
@@ -29,13 +29,17 @@ class ImageDataset:
         self.source, self.transform = open_source(source, **narrowing), transform
         self.source.close()
         self.classes, labels = self.source.classes()
-        self._frames = [index for index, label in enumerate(labels) if label >= 0]
+        notes, has_labels = list(self.source.link_notes()), max(labels) >= 0
+        self._frames = [index for index, label in enumerate(labels) if label >= 0 or not has_labels]
         self.labels = [labels[index] for index in self._frames]
-        if -1 in labels:
+        if not has_labels:  # such as a test split
+            notes.append(f"No image of {self.source.name} has a class, so every label is −1.")
+        elif -1 in labels:
             first = self.source.frame_name(labels.index(-1))
-            warnings.warn(
-                f"Images in no class folder, such as {first}, are left out.", stacklevel=2
-            )
+            which = "with no label" if self.source.kind == "parquet" else "in no class folder"
+            notes.append(f"Images {which}, such as {first}, are left out.")
+        for note in notes:
+            warnings.warn(note, stacklevel=2)
         names = self.source.names if isinstance(self.source, ImageSource) else []
         if unknown := set(boxes or ()).difference(names):
             raise FramegaugeError(f"{self.source.path} has no image {min(unknown)} for its box.")

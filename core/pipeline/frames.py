@@ -3,6 +3,7 @@
 import bisect
 import operator
 import os
+import warnings
 from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import Any
@@ -52,6 +53,8 @@ class FrameDataset(torch.utils.data.Dataset):  # type: ignore[misc]
             )
             opened.keep_open(max(1, max_open_files // len(given)))
             opened.close()
+            for note in opened.link_notes():
+                warnings.warn(note, stacklevel=2)
             self.sources.append(opened)
         self._starts = [0, *accumulate(map(len, self.sources))]
         self._pool: ReaderPool[Source] = ReaderPool(max_open_files)

@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property
+from itertools import accumulate, groupby
 from pathlib import Path
 
 import numpy as np
@@ -20,10 +21,13 @@ from ..base.images import (
     load_depth,
     load_image,
 )
-from ..base.paths import in_natural_order, is_litter
+from ..base.paths import is_litter
+from ..base.tree import real_path
 from ..video.depth import DepthScale
 from .holders import Folder, Holder, Zip
+from .listing import Listing, folder_by_folder, listing_of, some, span_of, with_suffix
 from .source import Source, SourceSpec
+from .video import VIDEO_SUFFIXES
 
 
 class ImageSource(Source):
@@ -37,11 +41,12 @@ class ImageSource(Source):
         holder: Holder,
         names: list[str],
         notes: list[str],
+        listing: Listing | None = None,
     ) -> None:
         """Messages call an image `root / name`."""
         super().__init__(path, spec, len(names))
         self._root, self._holder, self._listing_notes = root, holder, notes
-        self._all_names = names
+        self._all_names, self._listing = names, listing or Listing([], [], [], [])
         self._names = names[self.window.start : self.window.stop]
         self.fps = spec.fps
         self._first, (self.width, self.height) = self._first_readable()
@@ -59,10 +64,14 @@ class ImageSource(Source):
 
     @classmethod
     def open(cls, path: Path, spec: SourceSpec) -> Source:
-        if not (path.is_dir() or _is_zip(path)):
-            return cls(path, spec, path.parent, Folder(path.parent), [path.name], [])
-        holder = Folder(path) if path.is_dir() else Zip(path)
-        return cls(path, spec, path, holder, *_choose_images(path, holder.names()))
+        if path.is_dir():
+            listing = listing_of(path)
+            names, notes = _choose_images(path, listing.names, listing.notes)
+            return cls(path, spec, path, Folder(path), names, notes, listing._replace(names=[]))
+        if _is_zip(path):
+            archive = Zip(path)
+            return cls(path, spec, path, archive, *_choose_images(path, archive.names(), []))
+        return cls(path, spec, path.parent, Folder(path.parent), [path.name], [])
 
     @property
     def stored_bytes(self) -> int:
@@ -76,7 +85,10 @@ class ImageSource(Source):
 
     def real_paths(self) -> list[Path]:
         files = [self.path / name for name in self._all_names] if self.path.is_dir() else []
-        return [path.resolve() for path in (self.path, *filter(Path.is_symlink, files))]
+        return [
+            *map(real_path, (self.path, *filter(Path.is_symlink, files))),
+            *self._listing.places,
+        ]
 
     def ffmpeg_inputs(self, fps: Fraction) -> list[str] | None:
         """Only for consecutively numbered PNGs; ffmpeg would order or decode others differently."""
@@ -124,12 +136,29 @@ class ImageSource(Source):
         tops = {top for top, slash, _ in parts.values() if slash}
         if not tops:
             return super().classes()
-        if self.path.is_dir():
-            tops |= {
-                one.name for one in self.path.iterdir() if one.is_dir() and not is_litter(one.name)
-            }
+        tops.update(self._listing.tops)
         labels = {top: label for label, top in enumerate(sorted(tops))}
         return list(labels), [labels.get(parts[name][0], -1) for name in self._names]
+
+    def episode_of(self, index: int) -> tuple[int, range]:
+        return span_of(self._episode_starts, self.window, index)
+
+    @cached_property
+    def _episode_starts(self) -> list[int]:
+        """Each folder is an episode."""
+        folders = groupby(self._all_names, posixpath.dirname)
+        return [0, *accumulate(len(list(names)) for _, names in folders)]
+
+    def each_folder(self) -> dict[str, "ImageSource"]:
+        """The window's images, as a source for each folder, by its relative name."""
+        whole = self.spec.model_copy(update={"start": 0, "frames": None})
+        return {
+            name: ImageSource(self.path / name, whole, self._root, self._holder, list(files), [])
+            for name, files in groupby(self._names, posixpath.dirname)
+        }
+
+    def link_notes(self) -> list[str]:
+        return self._listing.notes
 
     def frame_name(self, index: int) -> str:
         return str(self._root / self._names[index])
@@ -153,11 +182,11 @@ class ImageSource(Source):
         notes, facts = list(self._listing_notes), self._survey[0]
         if deep := [name for name in facts if facts[name].deep]:
             notes.append(
-                f"{_some(deep)}: 16-bit values are scaled to 8 bits (65535 becomes 255), "
+                f"{some(deep)}: 16-bit values are scaled to 8 bits (65535 becomes 255), "
                 "so finer steps are lost. A sweep in png, ffv1 or hevc keeps those of depth maps."
             )
         if alpha := [name for name in facts if facts[name].has_alpha]:
-            notes.append(f"{_some(alpha)}: transparency is dropped and the colours are kept.")
+            notes.append(f"{some(alpha)}: transparency is dropped and the colours are kept.")
         return notes
 
     def _problems(self) -> list[str]:
@@ -208,28 +237,30 @@ def _is_zip(path: Path) -> bool:
     return path.suffix.lower() == ".zip"
 
 
-def _choose_images(path: Path, names: list[str]) -> tuple[list[str], list[str]]:
+def _choose_images(
+    path: Path, names: list[str], link_notes: list[str]
+) -> tuple[list[str], list[str]]:
     """The frames in order, and a note on whatever else is there."""
     visible = [name for name in names if not is_litter(name)]
     images = [name for name in visible if posixpath.splitext(name)[1].lower() in IMAGE_SUFFIXES]
     others = sorted(set(visible) - set(images))
     if not images:
         holds = f"only other files, such as {others[0]}" if others else "it is empty"
-        hint = " Videos are given one by one." if others else ""
-        raise FramegaugeError(f"{path} holds no images: {holds}.{hint}")
-    notes = [f"{_some(others)}: not read, since only images are."] if others else []
+        hint = ""
+        if with_suffix(others, VIDEO_SUFFIXES) and _is_zip(path):
+            hint = " Unpack its videos first."
+        raise FramegaugeError(" ".join([f"{path} holds no images: {holds}.{hint}", *link_notes]))
+    notes = list(link_notes)
+    if others:
+        notes.append(f"{some(others)}: not read, since only images are.")
     flow = {name for name in images if posixpath.basename(name).startswith(("flow_x_", "flow_y_"))}
     if 0 < len(flow) < len(images):
         images = [name for name in images if name not in flow]
-        notes.append(f"{_some(sorted(flow))}: optical flow, which is not read with the frames.")
+        notes.append(f"{some(sorted(flow))}: optical flow, which is not read with the frames.")
     folders = {posixpath.dirname(name) for name in images}
     if len(folders) > 1:
         notes.append(
             f"{path.name} has images in {len(folders)} folders. They are read one folder after "
-            "another, as one clip."
+            "another, each as an episode."
         )
-    return in_natural_order(images), notes
-
-
-def _some(names: list[str]) -> str:
-    return names[0] + (f" and {len(names) - 1} more" if len(names) > 1 else "")
+    return folder_by_folder(images), notes

@@ -19,9 +19,17 @@ from .parquet import ParquetSource
 from .sonar import SonarSource
 from .source import POLAR, SONAR_OPTIONS, Source, SourceSpec
 from .video import VideoSource
+from .videos import VideosSource
 
 # The first to accept a path opens it.
-SOURCES: list[type[Source]] = [LeRobotSource, ParquetSource, SonarSource, ImageSource, VideoSource]
+SOURCES: list[type[Source]] = [
+    LeRobotSource,
+    ParquetSource,
+    SonarSource,
+    VideosSource,
+    ImageSource,
+    VideoSource,
+]
 
 
 class Place(NamedTuple):
@@ -76,9 +84,9 @@ def locate(given: str) -> Place:
     path = require_allowed(dataset.path) if dataset else user_path(given)
     if not _exists(path):
         raise FramegaugeError(
-            f"{path} does not exist. A source is a video, a folder or zip of images, an image, a "
-            "LeRobot folder, hf:owner/name, a sonar recording, a dataset's name, or "
-            f"{', '.join(samples.SAMPLES)}."
+            f"{path} does not exist. A source is a video or a folder of them, a folder or zip of "
+            "images, an image, a LeRobot folder, hf:owner/name, a sonar recording, a dataset's "
+            f"name, or {', '.join(samples.SAMPLES)}."
         )
     if dataset:
         return Place(path, dataset.name, str(path), dataset.kept)

@@ -4,16 +4,22 @@ import bisect
 import io
 import threading
 from collections.abc import Iterator
+from contextlib import closing, suppress
+from functools import cached_property
+from itertools import accumulate, groupby
 from pathlib import Path
 from typing import IO, Any
 
 from ..base import forks
 from ..base.errors import FramegaugeError, reason
-from ..base.images import IMAGE_SUFFIXES
-from ..base.paths import in_natural_order, refuse_lfs_pointer
-from .holders import Folder
+from ..base.images import IMAGE_SUFFIXES, image_facts
+from ..base.paths import in_natural_order, is_litter_name, refuse_lfs_pointer
+from ..base.tree import names_in, real_path
 from .images import ImageSource
+from .listing import listing_of, some, with_suffix
+from .parquet_labels import classes_in, column_of
 from .source import Source, SourceSpec
+from .video import VIDEO_SUFFIXES
 
 _SUFFIX = ".parquet"
 _BATCH_ROWS = 8
@@ -25,21 +31,65 @@ class ParquetSource(ImageSource):
 
     @classmethod
     def accepts(cls, path: Path) -> bool:
-        """A file, or a folder that has such files at its top and no loose images there."""
-        suffixes = {one.suffix.lower() for one in (path.glob("*") if path.is_dir() else [path])}
-        return _SUFFIX in suffixes and not suffixes & IMAGE_SUFFIXES
+        """A file, or a folder that has such files at its top and no loose images there.
+
+        Beside class folders or videos, they must hold images: others are the labels of those.
+        """
+        if not path.is_dir():
+            return path.suffix.lower() == _SUFFIX
+        top = [one.name for one in path.glob("*") if not is_litter_name(one.name)]
+        if not (tables := with_suffix(top, [_SUFFIX])) or with_suffix(top, IMAGE_SUFFIXES):
+            return False
+        if with_suffix(names_in(path, []), IMAGE_SUFFIXES | VIDEO_SUFFIXES):
+            return any(_holds_images(path, name) for name in tables)
+        return True
 
     @classmethod
     def open(cls, path: Path, spec: SourceSpec) -> Source:
-        root = path if path.is_dir() else path.parent
-        names = Folder(path).names() if path.is_dir() else [path.name]
-        files = [name for name in names if name.lower().endswith(_SUFFIX) and name[0] != "."]
-        rows = Rows(root, in_natural_order(files))
+        root, listing = (path, listing_of(path)) if path.is_dir() else (path.parent, None)
+        files = with_suffix(listing.names, [_SUFFIX]) if listing else [path.name]
+        rows = Rows(root, in_natural_order(files), may_lack=True)
         if not rows.names():
             raise FramegaugeError(f"{path} holds no images: it has no rows.")
-        note = path / PARTIAL_NOTE
-        notes = [note.read_text(encoding="utf-8")] if path.is_dir() and note.exists() else []
-        return cls(path, spec, root, rows, rows.names(), notes)
+        notes = list(listing.notes) if listing else []
+        if others := sorted(set(files) - set(rows.files)):
+            notes.append(f"{some(others)}: not read, for lack of a column of images.")
+        if listing and (path / PARTIAL_NOTE).exists():
+            notes.append((path / PARTIAL_NOTE).read_text(encoding="utf-8"))
+        return cls(path, spec, root, rows, rows.names(), notes, listing)
+
+    def classes(self) -> tuple[list[str], list[int]]:
+        """From the column of labels; without one, from the folders that the files lie in."""
+        if (found := classes_in(self._files)) is None:
+            return super().classes()
+        return found[0], found[1][self.window.start : self.window.stop]
+
+    def real_paths(self) -> list[Path]:
+        return [*map(real_path, (self.path, *self._files)), *self._listing.places]
+
+    @property
+    def _files(self) -> list[Path]:
+        assert isinstance(self._holder, Rows)
+        return [self._root / name for name in self._holder.files]
+
+    @cached_property
+    def _episode_starts(self) -> list[int]:
+        """Files and folders only share out the rows, but a robot's table numbers its episodes."""
+        numbers = (one for file in self._files for one in column_of(file, "episode_index"))
+        return [0, *accumulate(len(list(rows)) for _, rows in groupby(numbers))]
+
+
+def _holds_images(root: Path, file: str) -> bool:
+    """By its first rows: a column of bytes may as well hold hashes, or only paths."""
+    with suppress(FramegaugeError), closing(Rows(root, [file])) as rows:
+        for name in rows.names()[:_BATCH_ROWS]:
+            with suppress(FramegaugeError):
+                return bool(image_facts(rows.file(name), name))
+    return False
+
+
+class _NoImagesError(FramegaugeError):
+    pass
 
 
 class Rows:
@@ -49,10 +99,22 @@ class Rows:
     _first: int  # the number of the first row in memory
     _reading: tuple[str, int] | None  # the file and the row group
 
-    def __init__(self, root: Path, files: list[str], column: str | None = None) -> None:
-        self._root = root
-        self._layouts = {name: _layout(root / name, column) for name in files}
+    def __init__(
+        self, root: Path, files: list[str], column: str | None = None, may_lack: bool = False
+    ) -> None:
+        """With `may_lack`, files that have no column of images are left out, unless all are."""
+        self._root, self._layouts = root, dict[str, tuple[str, list[int], int]]()
+        for name in files:
+            try:
+                self._layouts[name] = _layout(root / name, column)
+            except _NoImagesError:
+                if not may_lack or (name == files[-1] and not self._layouts):
+                    raise
         self._after_fork()
+
+    @property
+    def files(self) -> list[str]:
+        return list(self._layouts)
 
     def names(self) -> list[str]:
         layouts = self._layouts.items()
@@ -126,7 +188,7 @@ def _layout(path: Path, wanted: str | None) -> tuple[str, list[int], int]:
     columns = [name for name in columns if wanted in (None, name)]
     if not columns:
         names = ", ".join(field.name for field in fields)
-        raise FramegaugeError(f"{path} has no column of images, only {names}.")
+        raise _NoImagesError(f"{path} has no column of images, only {names}.")
     starts = [0]
     for group in range(metadata.num_row_groups):
         starts.append(starts[-1] + metadata.row_group(group).num_rows)

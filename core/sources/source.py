@@ -14,6 +14,7 @@ from ..base.frames import FrameSequence, Pixels
 from ..base.options import one_of
 from ..base.paths import user_path
 from ..base.text import counted, human_bytes, printable
+from ..base.tree import real_path, walk
 from ..video.depth import DepthScale
 from .hub_location import commit_in, without_commit
 
@@ -169,9 +170,10 @@ class Source(FrameSequence):
     @classmethod
     def changed_ns(cls, path: Path) -> int:
         """When the data there last changed."""
-        return max(
-            file.stat().st_mtime_ns for file in (path, *filter(Path.exists, path.rglob("*")))
-        )
+        paths = [path]
+        for folder, files in walk(path, []) if path.is_dir() else ():
+            paths += [path / folder, *map(Path, files)]
+        return max(one.stat().st_mtime_ns for one in paths if one.exists())
 
     @property
     @abstractmethod
@@ -206,7 +208,7 @@ class Source(FrameSequence):
         return None
 
     def classes(self) -> tuple[list[str], list[int]]:
-        """The classes' names, and each frame's label."""
+        """The classes' names, and each frame's label: −1 if it has none."""
         return [self.name], [0] * len(self)
 
     def episode_of(self, index: int) -> tuple[int, range]:
@@ -215,6 +217,10 @@ class Source(FrameSequence):
 
     def keep_open(self, most: int) -> None:
         """Limits the open files of a source that has many."""
+
+    def link_notes(self) -> list[str]:
+        """Those of the notes that are on links, through which frames may be lacking or doubled."""
+        return []
 
     def reading_notes(self) -> list[str]:
         """Those of the notes that still matter when frames are taken one at a time."""
@@ -226,7 +232,7 @@ class Source(FrameSequence):
 
     def real_paths(self) -> list[Path]:
         """Where the data lies once links are followed: what must never be written to."""
-        return [self.path.resolve()]
+        return [real_path(self.path)]
 
     def ffmpeg_inputs(self, fps: Fraction) -> list[str] | None:
         """Arguments with which ffmpeg reads the whole source as we do, if there are any."""

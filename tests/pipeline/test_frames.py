@@ -1,11 +1,14 @@
+import pickle
+import shutil
+
 import numpy as np
 import psutil
 import pytest
 import torch
 
-from framegauge.core import FrameDataset, FramegaugeError, open_source
+from framegauge.core import FrameDataset, FramegaugeError, open_source, transcode
 
-from clips import decoded_in_order, moving_frames, shared, write_video
+from clips import decoded_in_order, moving_frames, shared, write_images, write_video
 from robots import DEPTH, depth_maps, write_v2
 
 
@@ -61,3 +64,67 @@ def test_depth_keeps_its_16_bits(tmp_path):
         (1, 64, 96),
         617,
     )
+
+
+LENGTHS = {"ep1": 3, "ep01": 1, "ep2": 4, "ep10": 2}  # the first two sort alike
+
+
+def write_episodes(root):
+    episodes = {name: moving_frames(n, seed=n) for name, n in LENGTHS.items()}
+    for name, frames in episodes.items():
+        write_images(root / name, frames)
+    return [episodes[name] for name in ("ep01", "ep1", "ep2", "ep10")]
+
+
+@pytest.mark.parametrize("form", ["folder", "zip", "videos", "window"])
+def test_each_folder_or_video_is_an_episode(tmp_path, form):
+    episodes = write_episodes(source := tmp_path / "episodes")
+    if form == "zip":
+        source = shutil.make_archive(source, "zip", tmp_path, "episodes")
+    elif form != "folder":
+        for name in list(LENGTHS):  # transcode takes a single image for no clip
+            write_images(source / name, moving_frames(2), "last{}.png")
+        episodes = [np.concatenate([frames, moving_frames(2)]) for frames in episodes]
+        transcode(source, source := tmp_path / "videos", codec="ffv1", pix_fmt="bgr0")
+    if form == "window":
+        source = open_source(source, start=1, frames=sum(map(len, episodes)) - 2)
+        episodes[0], episodes[-1] = episodes[0][1:], episodes[-1][:-1]
+    dataset = pickle.loads(pickle.dumps(FrameDataset(source, [-2, 0, 1], max_open_files=2)))
+    places = [(n, now) for n, frames in enumerate(episodes) for now in range(len(frames))]
+    assert len(dataset) == len(places)
+    for index, (number, now) in enumerate(places):
+        wanted, sample = now + np.array([-2, 0, 1]), dataset[index]
+        taken = wanted.clip(0, len(episodes[number]) - 1)
+        assert np.array_equal(sample["frames"], episodes[number][taken])
+        assert (sample["episode"], sample["is_pad"].tolist()) == (number, list(wanted != taken))
+
+
+def test_a_folder_of_videos_as_a_source(cli, tmp_path):
+    root, frames = tmp_path / "videos", moving_frames(4)
+    for name in ("run/b.mp4", "jump/a.mp4"):
+        (root / name).parent.mkdir(parents=True)
+        write_video(root / name, frames)
+    write_images(root / "run", frames[:1], "thumbnail.png")
+    (root / "loop.mp4").symlink_to("loop.mp4")
+    facts = cli("inspect", root, "--start=3")
+    assert (facts["kind"], facts["frames"], facts["fps"]) == ("videos", 5, 25)
+    alone = open_source(root / "run/b.mp4", start=3), open_source(root / "run/b.mp4")
+    assert facts["bytes"] == sum(one.stored_bytes for one in alone)
+    assert sum("loop.mp4" in note for note in facts["warnings"]) == 1
+    assert open_source(root, start=3).classes() == (["jump", "run"], [0, 1, 1, 1, 1])
+    write_video(root / "run/c.mp4", moving_frames(2, 32, 32))
+    with pytest.raises(FramegaugeError, match=r"c\.mp4 is 32×32 but .*b\.mp4 is 96×64"):
+        open_source(root).read([7, 8])
+    (root / "run/c.mp4").write_text("no video")
+    with pytest.raises(FramegaugeError, match=r"c\.mp4 is not a video"):
+        open_source(root)
+
+
+def test_transcoded_depth_episodes_keep_their_16_bits(tmp_path):
+    for name in ("a", "b"):
+        write_images(tmp_path / "depth" / name, depth_maps(2))
+    transcode(tmp_path / "depth", out := tmp_path / "out", codec="ffv1", pix_fmt="gray16le")
+    assert np.array_equal(FrameDataset(out, [-1, 0])[2]["frames"], depth_maps(2)[[0, 0]])
+    write_video(out / "colour.mp4", moving_frames(2))
+    with pytest.raises(FramegaugeError, match=r"mixes depth .* \(colour\.mp4"):
+        FrameDataset(out)

@@ -10,6 +10,7 @@ from torchvision.datasets import ImageFolder
 
 from framegauge.core import FramegaugeError
 from framegauge.core.pipeline import EvalTransform, ImageDataset, Loader, ShardSampler
+from framegauge.core.sources.export import export_frames
 
 from clips import Draws, write_images
 
@@ -93,3 +94,30 @@ def test_a_stray_image_and_an_empty_class_shift_no_label(tmp_path, frames):
     with pytest.warns(UserWarning, match="in no class folder"):
         dataset = ImageDataset(tmp_path / "set", len)
     assert (dataset.classes, [label for _, label in dataset]) == (["a", "b", "c"], [1, 2])
+
+
+def test_linked_classes_subfolders_and_images_as_torchvision_reads_them(tmp_path, frames):
+    root, disk = tmp_path / "set", tmp_path / "disk"
+    write_images(root / "cat", frames[:2])
+    write_images(disk / "dogs", frames[2:4])
+    write_images(disk / "more", frames[4:6])
+    links = {"dog": "dogs", "wolf": "dogs", "cat/more": "more", "cat/x.png": "more/frame0.png"}
+    for name, target in links.items():
+        (root / name).symlink_to(disk / target)
+    theirs = ImageFolder(root)
+    (root / "ant").symlink_to("ant")
+    (root / "bee").symlink_to(root)
+    (root / "cat/loop.png").symlink_to("loop.png")
+    (root / "eel").symlink_to(tmp_path / "unmounted")
+    with pytest.warns(UserWarning, match="a link|second way") as caught:
+        ours = ImageDataset(root, len)
+    found = zip((str(root / name) for name in ours.source.names), ours.labels, strict=True)
+    assert (ours.classes, sorted(found)) == (theirs.classes, sorted(theirs.samples))
+    notes = [str(one.message) for one in caught]
+    assert notes[:2] == [
+        "ant and 2 more: a link that leads in a circle, which is left out.",
+        "eel: a link to something that is not there.",
+    ]
+    assert "read twice" in notes[2]
+    with pytest.raises(FramegaugeError, match="overlaps the source"):
+        export_frames(ours.source, disk / "dogs/frames")
