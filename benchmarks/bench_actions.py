@@ -170,7 +170,14 @@ def many_clips(step: str, scratch: Path) -> dict:
     else:
         root = videos if step == "videos" else scratch / "frames"
         written = write_lists(
-            ListsRequest("kinetics400", scratch / "known", root, scratch / "lists", format=step)
+            ListsRequest(
+                "kinetics400",
+                scratch / "known",
+                root,
+                scratch / "lists",
+                format=step,
+                check="names",
+            )
         )
         assert sum(written.files.values()) == MANY
     # getrusage would give the parent's peak, which a new process inherits.

@@ -18,6 +18,7 @@ from framegauge.core.jobs.action_lists.annotations import read_annotations
 from framegauge.core.jobs.action_lists.download import fetch_annotations
 
 from clips import moving_frames, shared, write_video
+from forms import app_at, drawn, press, visit, widget
 
 VAL = """label,youtube_id,time_start,time_end,split
 "throwing ball (big)",-ab_c,7,17,val
@@ -85,7 +86,17 @@ def test_real_kinetics_files_and_the_shuffle(tmp_path):
         expected.append(f"{name} {classes.index(folder)}")
     (root / "--6bJUbfpnQ_000017_000027.mkv").write_text("video")
     first, again, other = (
-        written(lists("kinetics400", known, root, tmp_path / "out", format="videos", seed=seed))
+        written(
+            lists(
+                "kinetics400",
+                known,
+                root,
+                tmp_path / "out",
+                format="videos",
+                seed=seed,
+                check="names",
+            )
+        )
         for seed in (1, 1, 2)
     )
     assert first["kinetics400_val_list_videos.txt"] == expected
@@ -100,6 +111,7 @@ def test_real_kinetics_files_and_the_shuffle(tmp_path):
     ("text", "encoding"),
     [
         (VAL, "utf-8"),
+        (VAL.replace("youtube_id,time_start", "YouTube ID,Time-Start"), "utf-8"),
         (VAL.replace("\n", "\r\n") + ",,,,\r\n", "utf-8-sig"),
         (VAL.replace(",", "\t").replace("-ab", "'-ab"), "utf-16"),
         (
@@ -218,8 +230,138 @@ def test_a_damaged_zip_and_earlier_settings_are_uneven(tmp_path):
     for name in ("-ab_c", "AbC_000100_000110", "abc"):
         write_video(videos / f"{name}.mp4", moving_frames(3))
     extract(videos, root := tmp_path / "frames", zip=True)
-    (videos / "abc.mp4").write_text("broken")
+    (videos / "abc.mp4").unlink()
     extract(videos, root, zip=True, size="32x32")
     (root / "-ab_c/img.zip").write_text("cut")
     table = lists("kinetics400", known, root, tmp_path / "out")
     assert (table.attrs["uneven"], table["lines"].tolist()) == (["-ab_c", "abc"], [1])
+
+
+def kinetics_tree(tmp_path, **splits):
+    """Annotation files by stem, from each clip's label, and a folder of frames for each clip."""
+    (known := tmp_path / "known").mkdir()
+    for stem, labels in splits.items():
+        rows = [f"{label},{stem}{n},0,10" for n, label in enumerate(labels)]
+        (known / f"{stem}.csv").write_text(
+            "\n".join(["label,youtube_id,time_start,time_end", *rows])
+        )
+        for n in range(len(labels)):
+            write_clip(tmp_path / "frames" / f"{stem}{n}", 1)
+    return lists("kinetics400", known, tmp_path / "frames", tmp_path / "out", shuffle=False)
+
+
+def labels_of(table, split):
+    lines = written(table)[f"kinetics400_{split}_list_rawframes.txt"]
+    return [int(line.split()[-1]) for line in lines]
+
+
+@pytest.mark.parametrize(
+    ("cells", "labels"),
+    [
+        (["archery", "yoga", "Yoga", "Yoga", "YOGA "], [0, 1, 1, 1, 1]),
+        (["archery", "Yoga", "zumba"], [0, 1, 2]),
+        (["tai chi", "tai_chi", "tai-chi", "Tai\u00a0 Chi", "taking a shower"], [0, 0, 0, 0, 1]),
+        (["ball (big)", "ball big", "ball (small)"], [0, 0, 1]),
+        (["10", "2", "2.0", "0"], [10, 2, 2, 0]),
+    ],
+)
+def test_a_label_s_spelling_shifts_no_class(tmp_path, cells, labels):
+    table = kinetics_tree(tmp_path, train=cells, val=[cell.upper() for cell in cells])
+    assert labels_of(table, "train") == labels_of(table, "val") == labels
+
+
+@pytest.mark.parametrize("cell", ["", " ", "#N/A", "nan", "NULL", "-1", "?"])
+def test_a_clip_without_a_label_is_reported_and_only_tested_on(tmp_path, cell):
+    table = kinetics_tree(tmp_path, train=["yoga", cell, "archery"], test=[cell, "yoga"])
+    assert (labels_of(table, "train"), labels_of(table, "test")) == ([1, 0], [-1, 1])
+    assert (table.attrs["unlabelled"], table.attrs["unannotated"]) == (["train1", "test0"], [])
+    assert 'unlabelled,train1,"train.csv, line 3"' in Path(table.attrs["report"]).read_text()
+
+
+def test_a_misspelt_label_is_pointed_out(tmp_path):
+    table = kinetics_tree(tmp_path, train=[*20 * ["archery", "yoga"], "archey"])
+    assert "Of the 3 classes, archey has only 1 clip." in table.attrs["warnings"][-1]
+
+
+@pytest.mark.parametrize("stem", ["validate", "kinetics_validate", "kinetics-400_validation"])
+def test_the_val_file_s_other_names(tmp_path, stem):
+    table = kinetics_tree(tmp_path, train=["yoga", "archery"], **{stem: ["yoga"]})
+    assert labels_of(table, "val") == [1]
+
+
+def test_the_reported_kinetics_faults(cli, tmp_path):
+    def listed(name, tree, *options):
+        folder = shared(f"faults/{name}")
+        places = [
+            "--annotations",
+            folder / "ann",
+            "--root",
+            folder / tree,
+            "--out",
+            tmp_path / name,
+        ]
+        result = cli("lists", "--dataset=kinetics400", "--no-shuffle", *places, *options)
+        return result, [Path(file).read_text().split() for file in result["files"]]
+
+    result, (train,) = listed("kinetics-label-cell", "frames")
+    assert (train[2::3], result["unlabelled"]) == (["0", "1", "1"], ["ddddddddddd_000000_000010"])
+    assert listed("kinetics-validate-csv", "frames")[0]["lines"] == [1, 1]
+    result, (train,) = listed("lists-cut-video", "videos", "--format=videos")
+    assert (train, result["damaged"]) == ([], ["aaaaaaaaaaa_000000_000010"])
+
+
+def test_damaged_videos_are_left_out_and_suffixes_can_stay(cli, tmp_path):
+    (root := tmp_path / "videos").mkdir()
+    names = ["whole.v2.avi", "whole.mp4", "a.avi", "b.mkv", "c.mp4", "d.ts", "page.mp4", "loop.mp4"]
+    for name in names[:6]:
+        content = write_video(root / name, moving_frames(12), "mpeg4").read_bytes()
+        if not name.startswith("whole"):
+            (root / name).write_bytes(content[: len(content) // 3])
+    (root / "page.mp4").write_text("<html>Video unavailable</html>")
+    (root / "loop.mp4").symlink_to("loop.mp4")
+    (known := tmp_path / "known").mkdir()
+    (known / "classInd.txt").write_text("1 Run")
+    (known / "testlist01.txt").write_text("".join(f"Run/{Path(n).stem}.avi\n" for n in names))
+    places = ["--annotations", known, "--root", root, "--out", tmp_path / "out"]
+    result = cli("lists", "--dataset=ucf101", "--format=videos", "--keep-suffix", *places)
+    assert Path(result["files"][0]).read_text() == "whole.v2.avi 0\nwhole.mp4 0\n"
+    assert result["damaged"] == ["a", "b", "c", "d", "page", "loop"]
+    assert 'damaged,b,"b.mkv is cut off' in Path(result["report"]).read_text()
+    table = lists("ucf101", known, root, tmp_path / "out", format="videos", check="headers")
+    assert written(table) == {"ucf101_val_split_1_videos.txt": ["whole.v2 0", "whole 0", "d 0"]}
+    with pytest.raises(FramegaugeError, match="keep_suffix is for the format videos"):
+        lists("ucf101", known, root, tmp_path / "out", keep_suffix=True)
+
+
+def test_two_classes_linked_to_one_place_are_both_listed(tmp_path):
+    (known := tmp_path / "known").mkdir()
+    (known / "val.csv").write_text(VAL)
+    (root := tmp_path / "frames").mkdir()
+    for name in ("-ab_c", "AbC", "abc"):
+        write_clip(tmp_path / "disk" / name, 1)
+    for name in ("air_drumming", "throwing_ball_(big)"):
+        (root / name).symlink_to(tmp_path / "disk")
+    for folder in (root, known):
+        (folder / "loop").symlink_to("loop")
+    lines = ["throwing_ball_(big)/-ab_c 1 1", "air_drumming/AbC 1 0", "air_drumming/abc 1 0"]
+    table = lists("kinetics400", known, root, tmp_path / "out")
+    assert written(table) == {"kinetics400_val_list_rawframes.txt": lines}
+    with pytest.raises(FramegaugeError, match="overlaps the source"):
+        lists("kinetics400", known, root, tmp_path / "disk/lists")
+
+
+def test_the_page_keeps_suffixes(tmp_path):
+    (known := tmp_path / "known").mkdir()
+    (known / "val.csv").write_text(VAL)
+    (root := tmp_path / "videos").mkdir()
+    write_video(root / "abc.avi", moving_frames(3), "mpeg4")
+    with app_at("127.0.0.1") as app:
+        visit(app, "datasets", task="Prepare action videos")
+        for label, path in (("Folder of videos", root), ("Their folder", known)):
+            widget(app, label).set_value(str(path))
+            drawn(app)
+        widget(app, "Annotations of").select("kinetics400")
+        drawn(app)
+        widget(app, "Keep their suffix").check()
+        press(app, "Write the lists")
+    assert (tmp_path / "videos-lists/kinetics400_val_list_videos.txt").read_text() == "abc.avi 0\n"

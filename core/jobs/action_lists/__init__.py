@@ -8,6 +8,7 @@ from ..extract import Prefix
 
 UCF, KINETICS = DATASETS = ("ucf101", "kinetics400")
 RAWFRAMES, VIDEOS = FORMATS = ("rawframes", "videos")
+PACKETS, HEADERS, NAMES = CHECKS = ("packets", "headers", "names")
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,10 @@ class ListsRequest(Options):
     out: Annotated[Location, Option("For the lists and the report.", "DIR")]
     _: KW_ONLY
     format: Annotated[str, Option("What the tree holds.", "|".join(FORMATS))] = RAWFRAMES
+    keep_suffix: Annotated[bool, Option("In lists of videos, as MMAction2 needs it.")] = False
+    check: Annotated[
+        str, Option("How much of each video is read to find damage.", "|".join(CHECKS))
+    ] = PACKETS
     shuffle: Annotated[bool, Option("The training lists.")] = True
     seed: Annotated[int, Option("Of the shuffle.")] = 0
     img_prefix: Prefix = None

@@ -2,8 +2,10 @@
 
 import os
 import re
-import sys
-from collections.abc import Iterator
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,10 +13,16 @@ from ...base.errors import FramegaugeError
 from ...base.options import one_of
 from ...base.paths import is_litter_name
 from ...base.tables import number, read_rows, read_text
+from ...base.text import counted
+from ...sources.listing import some
 from . import DATASETS, KINETICS, UCF
 
 KINETICS_SPLITS = ("train", "val", "test")
 _DEEPEST = 2  # folders below the one given; UCF101's zip has one of its own
+_KINETICS_CLASSES = 400
+_RARE = 0.1  # of the mean class's clips
+# What spreadsheets, pandas and R write for an empty cell.
+_NO_LABEL = re.compile(r"#.*|n/?a|<na>|nan|null|none|-1(\.0)?|[\W_]*", re.IGNORECASE)
 
 
 class AnnotatedClip(NamedTuple):
@@ -59,12 +67,16 @@ def _find(folder: Path, pattern: str) -> Path | None:
             raise FramegaugeError(f"{found[0]} and {found[1]} are the same list. Keep only one.")
         if found:
             return Path(found[0])
-        level = [Path(entry.path) for entry in entries if entry.is_dir()]
+        level = [Path(entry.path) for entry in entries if Path(entry).is_dir()]
     return None
 
 
-def _split_files(folder: Path, patterns: dict[str, str]) -> tuple[dict[str, Path], list[str]]:
-    found = {name: _find(folder, pattern) for name, pattern in patterns.items()}
+def _split_files(folder: Path, patterns: dict[str, list[str]]) -> tuple[dict[str, Path], list[str]]:
+    """For each list, the file that the first of its patterns finds."""
+    found = {
+        name: next(filter(None, (_find(folder, pattern) for pattern in choices)), None)
+        for name, choices in patterns.items()
+    }
     notes = [f"{folder} has no annotations for {name}." for name in found if not found[name]]
     return {name: path for name, path in found.items() if path}, notes
 
@@ -77,7 +89,7 @@ def _words(path: Path) -> Iterator[tuple[int, list[str]]]:
 
 def _ucf(folder: Path) -> Annotations:
     patterns = {
-        f"{UCF}_{split}_split_{n}": rf"{stem}list0{n}\.(txt|csv)"
+        f"{UCF}_{split}_split_{n}": [rf"{stem}list0{n}\.(txt|csv)"]
         for n in "123"
         for split, stem in (("train", "train"), ("val", "test"))
     }
@@ -108,8 +120,11 @@ def _ucf(folder: Path) -> Annotations:
 
 def _kinetics(folder: Path) -> Annotations:
     patterns = {
-        f"{KINETICS}_{split}_list": rf"(kinetics[-_]?(400_)?)?{split}\.csv"
-        for split in KINETICS_SPLITS
+        f"{KINETICS}_{split}_list": [
+            rf"(kinetics[-_]?(400[-_])?)?{stem}\.csv" for stem in (split, f"{split}{longer}")
+        ]
+        # DeepMind's archive has validate.csv.
+        for split, longer in zip(KINETICS_SPLITS, ("ing", "id(ate|ation)?", "ing"), strict=True)
     }
     files, notes = _split_files(folder, patterns)
     if not files:
@@ -118,13 +133,55 @@ def _kinetics(folder: Path) -> Annotations:
             f"framegauge annotations --dataset {KINETICS} --out DIR"
         )
     splits = {name: list(kinetics_clips(path)) for name, path in files.items()}
-    classes = sorted({clip.folder for clip in next(iter(splits.values()))} - {""})
+    spelt = _spellings(clip.folder for clips in splits.values() for clip in clips)
+    for name, clips in splits.items():
+        splits[name] = [
+            clip if spelt[clip.folder] == clip.folder else clip._replace(folder=spelt[clip.folder])
+            for clip in clips
+        ]
+        if not any(clip.folder for clip in clips) and "_test_" not in name:
+            notes.append(f"{files[name]} has no labels, so each of its clips gets −1.")
+    if odd := [f"{one} as {usual}" for one, usual in spelt.items() if one != usual]:
+        notes.append(f"Labels are read as one class however they are spelt: {some(odd)}.")
+    named = ({clip.folder for clip in clips} - {""} for clips in splits.values())
+    classes = _in_order(next(filter(None, named), set()))
+    counts = Counter(clip.folder for clips in splits.values() for clip in clips if clip.folder)
+    for rarest, count in counts.most_common()[-1:]:
+        if len(classes) > _KINETICS_CLASSES or count < _RARE * counts.total() / len(counts):
+            notes.append(
+                f"Of the {len(classes)} classes, {rarest} has only {counted(count, 'clip')}. If it "
+                "is misspelt, it shifts every later label."
+            )
     return Annotations(classes, splits, files, notes)
+
+
+def _spellings(labels: Iterable[str]) -> dict[str, str]:
+    """The one spelling of each label. Kinetics' own start in lower case."""
+    counts, usual = Counter(labels), dict[str, str]()
+    ranked = sorted(counts, key=lambda one: (not one[:1].islower(), -counts[one], one.swapcase()))
+    return {one: usual.setdefault(_bare(one), one) for one in ranked}
+
+
+def _bare(label: str) -> str:
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", label).casefold())
+
+
+def _in_order(classes: set[str]) -> list[str]:
+    """Labels that are numbers already stay those numbers."""
+    if classes and all(re.fullmatch(r"0|[1-9][0-9]{0,3}", name) for name in classes):
+        return list(map(str, range(max(map(int, classes)) + 1)))
+    return sorted(classes, key=str.casefold)
+
+
+@lru_cache(maxsize=4096)  # there are few labels, on hundreds of thousands of lines
+def _folder_of(cell: str) -> str:
+    label = "_".join(re.sub(r"^(\d+)\.0$", r"\1", cell).split())
+    return "" if _NO_LABEL.fullmatch(label) else label
 
 
 def kinetics_clips(path: Path) -> Iterator[AnnotatedClip]:
     rows, needed = read_rows(path), ("youtube_id", "time_start", "time_end")
-    headings = ([cell.casefold() for cell in cells] for _, cells in rows)
+    headings = ([re.sub(r"[\s-]+", "_", cell.casefold()) for cell in cells] for _, cells in rows)
     if (titles := next((one for one in headings if set(needed) <= set(one)), None)) is None:
         raise FramegaugeError(f"{path} lacks the columns {', '.join(needed)}.")
     for line, cells in rows:
@@ -144,5 +201,5 @@ def kinetics_clips(path: Path) -> Iterator[AnnotatedClip]:
                 f"{path}, line {line}: the id is {video}, as a spreadsheet leaves one that starts "
                 "with a minus. Fetch the file again, or import that column as text."
             )
-        label = sys.intern("_".join(row.get("label", "").split()))
+        label = _folder_of(row.get("label", ""))
         yield AnnotatedClip(f"{video}_{start:06.0f}_{end:06.0f}", label, line)

@@ -4,18 +4,26 @@ import os
 import re
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from ...base.downloads import announce
 from ...base.errors import FramegaugeError
+from ...base.machine import usable_cores
 from ...base.tree import walk
 from ...base.workspace import disk_bytes
+from ...video.container import opened_video, refuse_if_cut_off
+from ...video.read.reader import VideoReader
 from ..extract import FLOW_X, FLOW_Y, IMG, KINDS, Recipe
-from ..extract.videos import stem_of, videos_in
+from ..extract.videos import Videos, stem_of
 from ..runner.output import made_in
+from . import HEADERS
 
 _NUMBERED = re.compile(r"(.*?)(\d+)\.(?:jpe?g|png)", re.IGNORECASE)
+_AT_A_TIME = 64  # videos between reports of progress
 
 
 class Held(NamedTuple):
@@ -24,18 +32,48 @@ class Held(NamedTuple):
     flow: int = 0
     frames_fault: str = ""
     flow_fault: str = ""
+    suffix: str = ""  # of a video
 
 
-def held_videos(root: Path) -> list[Held]:
-    videos = videos_in(root)
+def held_videos(videos: Videos) -> list[Held]:
     return [
-        Held(stem_of(name), int(size > 0))
+        Held(stem, int(size > 0 or not (videos.root / name).exists()), suffix=name[len(stem) :])
         for name, size in zip(videos.names, videos.sizes, strict=True)
+        for stem in [stem_of(name)]
     ]
 
 
-def held_frames(root: Path, prefixes: dict[str, str]) -> list[Held]:
-    """Every innermost folder. What `extract` wrote and nobody touched need not be counted."""
+def damage_in(root: Path, videos: Sequence[Held], check: str) -> dict[Held, str]:
+    """The videos that cannot be read to their end, and why."""
+    found: dict[Held, str] = {}
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        for done in range(0, len(videos), _AT_A_TIME):
+            announce(done / len(videos), f"Checking video {done + 1:,} of {len(videos):,}")
+            batch = videos[done : done + _AT_A_TIME]
+            paths = (root / (one.path + one.suffix) for one in batch)
+            causes = pool.map(partial(_damage, check), paths)
+            found |= {one: cause for one, cause in zip(batch, causes, strict=True) if cause}
+    return found
+
+
+def _damage(check: str, path: Path) -> str:
+    try:
+        with opened_video(path) as (_, stream):
+            refuse_if_cut_off(path, stream)
+        if check == HEADERS:
+            return ""
+        with VideoReader(path) as reader:
+            lost = reader.damaged_frames
+            return f"{len(lost):,} of its {len(reader):,} frames cannot be read" if lost else ""
+    except FramegaugeError as error:
+        return str(error).replace(str(path), path.name)
+
+
+def held_frames(root: Path, prefixes: dict[str, str], places: list[Path]) -> list[Held]:
+    """Every innermost folder. What `extract` wrote and nobody touched need not be counted.
+
+    Where its linked folders really lie is added to `places`.
+    """
     settings, known = made_in(root, "extract", ("frames", "flow_frames", "bytes"))
     recipe = Recipe(**{name: value for name, value in settings.items() if name.endswith("_prefix")})
     wanted = {kind: prefixes.get(kind, recipe.prefix(kind)) for kind in KINDS}
@@ -55,7 +93,7 @@ def held_frames(root: Path, prefixes: dict[str, str]) -> list[Held]:
         held.append(Held(name, frames, (flow or 0) if settings["flow"] else 0, fault, fault))
         return False
 
-    for folder, files in walk(root, [root.resolve()], enters):
+    for folder, files in walk(root, places, enters):
         clip = _counted(folder, files, wanted)
         if folder and (clip.frames or clip.flow or folder not in parents):
             held.append(clip)

@@ -13,14 +13,16 @@ from ...base.options import one_of
 from ...base.paths import out_folder, user_path
 from ...base.steps import Record
 from ...base.text import counted, spreadsheet_text
-from ...base.tree import refuse_overlap
+from ...base.tree import real_path, refuse_overlap
 from ..extract import KINDS
+from ..extract.videos import videos_in
 from ..runner.output import LEDGER
-from . import FORMATS, RAWFRAMES, UCF, VIDEOS, ListsRequest
+from . import CHECKS, FORMATS, NAMES, PACKETS, RAWFRAMES, UCF, VIDEOS, ListsRequest
 from .annotations import AnnotatedClip, Annotations, read_annotations
-from .inventory import Held, held_frames, held_videos
+from .inventory import Held, damage_in, held_frames, held_videos
 
-PROBLEMS = ("missing", "empty", "uneven", "unannotated")
+PROBLEMS = ("missing", "empty", "uneven", "unannotated", "damaged", "unlabelled")
+_FAULTS = ("empty", "uneven", "damaged", "unlabelled")
 
 
 class Lists(NamedTuple):
@@ -28,14 +30,16 @@ class Lists(NamedTuple):
     report: Path
     problems: dict[str, dict[str, str]]  # by kind, each clip and a word on it
     warnings: list[str]
+    is_checked: bool = True  # for damage
 
     @property
     def verdict(self) -> str:
         counts = [f"{len(clips):,} {kind}" for kind, clips in self.problems.items() if clips]
         found = f"Clips: {', '.join(counts)}; {self.report.name} names them."
+        fine = f"Every clip is there{' and whole' if self.is_checked else ''}."
         return (
             f"Wrote {counted(len(self.files), 'list')} with {sum(self.files.values()):,} lines to "
-            f"{self.report.parent}. {found if counts else 'Every clip is there and whole.'}"
+            f"{self.report.parent}. {found if counts else fine}"
         )
 
     def record(self) -> Record:
@@ -58,14 +62,23 @@ class Finder:
             self._by_name[self._key(clip.path.rpartition("/")[2])].append(clip)
 
     def __call__(self, clip: AnnotatedClip) -> Held | None:
+        if len(found := self.namesakes(clip)) < 2:
+            return found[0] if found else None
+        folder = f"/{clip.folder}/".casefold()
+        return max(
+            found,
+            key=lambda one: (
+                folder in f"/{one.path}".casefold(),
+                one.frames > 0,
+                not one.frames_fault,
+            ),
+        )
+
+    def namesakes(self, clip: AnnotatedClip) -> list[Held]:
         found = self._by_name.get(self._key(clip.clip))
         if not found and not self._is_ucf:  # some copies are named by the id alone
             found = self._by_name.get(clip.clip[: -len("_000000_000000")])
-        if found and len(found) > 1:
-            return max(
-                found, key=lambda one: (f"/{clip.folder}/" in f"/{one.path}", one.frames > 0)
-            )
-        return found[0] if found else None
+        return found or []
 
     def _key(self, name: str) -> str:
         return name.casefold() if self._is_ucf else name  # YouTube's ids differ by case
@@ -73,18 +86,28 @@ class Finder:
 
 def write_lists(request: ListsRequest) -> Lists:
     dataset, form = request.dataset, one_of(FORMATS, "format", request.format)
-    root, out = user_path(request.root), out_folder(request.out)
+    check, root = one_of(CHECKS, "check", request.check), user_path(request.root)
+    if request.keep_suffix and form != VIDEOS:
+        raise FramegaugeError(f"keep_suffix is for the format {VIDEOS}: folders have no suffix.")
+    out = out_folder(request.out)
     known = read_annotations(dataset, user_path(request.annotations))
     # The lists may go into a folder below the annotations, or among frames that `extract` wrote.
-    sources = {path.parent.resolve() for path in known.files.values()} & {out.resolve()}
+    sources = {real_path(path.parent) for path in known.files.values()} & {real_path(out)}
     refuse_overlap(out, sources if (root / LEDGER).exists() else {*sources, root}, names=())
     given = {kind: getattr(request, f"{kind}_prefix") for kind in KINDS}
     prefixes = {kind: prefix for kind, prefix in given.items() if prefix is not None}
-    held = held_videos(root) if form == VIDEOS else held_frames(root, prefixes)
-    seed = request.seed if request.shuffle else None
+    if form == VIDEOS:
+        videos = videos_in(root)
+        refuse_overlap(out, videos.places[1:], names=())
+        held = held_videos(videos)
+        if check != NAMES:
+            held = _checked(videos.root, held, known, dataset, check)
+    else:
+        held = held_frames(root, prefixes, linked := list[Path]())
+        refuse_overlap(out, linked, names=())
     problems: dict[str, dict[str, str]] = {kind: {} for kind in PROBLEMS}
-    lines = dict(_lines(known, Finder(dataset, held), held, form, seed, problems))
-    if not any(lines.values()) and not (problems["empty"] or problems["uneven"]):
+    lines = dict(_lines(known, Finder(dataset, held), held, request, problems))
+    if not any(lines.values()) and not any(problems[kind] for kind in _FAULTS):
         raise FramegaugeError(
             f"None of the clips in {root}, such as {held[0].path}, is named by the annotations, "
             f"such as {next(iter(problems['missing']))}."
@@ -100,42 +123,61 @@ def write_lists(request: ListsRequest) -> Lists:
     warnings = [*known.notes]
     if spaced:
         warnings.append(f"{spaced} has a space in its path, where training code splits a line.")
-    return Lists(
-        {out / name: len(texts) for name, texts in lines.items()}, report, problems, warnings
-    )
+    if form == VIDEOS and not request.keep_suffix and len({one.suffix for one in held}) > 1:
+        warnings.append(
+            "The videos have several suffixes, and the lists give none. --keep-suffix keeps them."
+        )
+    counts = {out / name: len(texts) for name, texts in lines.items()}
+    return Lists(counts, report, problems, warnings, form != VIDEOS or check == PACKETS)
+
+
+def _checked(
+    root: Path, held: list[Held], known: Annotations, dataset: str, check: str
+) -> list[Held]:
+    """With the damage in those videos that the annotations name."""
+    find = Finder(dataset, held)
+    named = {
+        one for clips in known.splits.values() for clip in clips for one in find.namesakes(clip)
+    }
+    damage = damage_in(root, sorted(one for one in named if one.frames), check)
+    return [one._replace(frames_fault=damage[one]) if one in damage else one for one in held]
 
 
 def _lines(
     known: Annotations,
     find: Finder,
     held: list[Held],
-    form: str,
-    seed: int | None,
+    request: ListsRequest,
     problems: dict[str, dict[str, str]],
 ) -> Iterator[tuple[str, list[str]]]:
     """Each list's name and lines. What is left out goes into `problems`."""
     labels = {name: label for label, name in enumerate(known.classes)} | {"": -1}
     has_frames, has_flow = any(one.frames for one in held), any(one.flow for one in held)
-    named = set()
+    named, form = set(), request.format
     for name, clips in known.splits.items():
-        if seed is not None and "_train_" in name:
-            clips = random.Random(seed).sample(clips, len(clips))
-        plain, flow = [], []
+        if request.shuffle and "_train_" in name:
+            clips = random.Random(request.seed).sample(clips, len(clips))
+        plain, flow, has_labels = [], [], any(clip.folder for clip in clips)
         for clip in clips:
             if (found := find(clip)) is None:
                 problems["missing"].setdefault(f"{clip.folder}/{clip.clip}".lstrip("/"), name)
                 continue
             named.add(found.path)
+            if has_labels and not clip.folder:
+                problems["unlabelled"][found.path] = f"{known.files[name].name}, line {clip.line}"
+                if "_test_" not in name:  # −1 would be trained on, or scored
+                    continue
             if not (found.frames or found.flow):
                 problems["empty"][found.path] = name
                 continue
             frames_fault = found.frames_fault or ("" if found.frames else "no frames")
             flow_fault = found.flow_fault or ("" if found.flow else "no flow")
             if fault := (has_frames and frames_fault) or (has_flow and flow_fault):
-                problems["uneven"][found.path] = fault
+                problems["damaged" if form == VIDEOS else "uneven"][found.path] = fault
             if not frames_fault:
                 count = f" {found.frames}" if form == RAWFRAMES else ""
-                plain.append(f"{found.path}{count} {labels[clip.folder]}\n")
+                suffix = found.suffix if request.keep_suffix else ""
+                plain.append(f"{found.path}{suffix}{count} {labels[clip.folder]}\n")
             if not flow_fault:
                 flow.append(f"{found.path} {found.flow} {labels[clip.folder]}\n")
         if has_frames or not has_flow:
@@ -160,7 +202,7 @@ def _write_report(problems: dict[str, dict[str, str]], path: Path) -> None:
 
 def annotated_classes(dataset: str, annotations: Path, root: Path) -> dict[str, int]:
     """How many of the tree's videos each class has, which a flat tree does not show."""
-    find = Finder(dataset, held_videos(root))
+    find = Finder(dataset, held_videos(videos_in(root)))
     splits = read_annotations(dataset, annotations).splits.values()
     classes = {found.path: clip.folder for one in splits for clip in one if (found := find(clip))}
     return dict(Counter(name or "no label" for name in classes.values()).most_common())

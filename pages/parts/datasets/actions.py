@@ -9,7 +9,7 @@ import streamlit as st
 from framegauge.core.base.paths import out_folder, user_path
 from framegauge.core.base.steps import Record
 from framegauge.core.base.text import counted, human_bytes, markdown_text
-from framegauge.core.jobs.action_lists import DATASETS, RAWFRAMES, VIDEOS, ListsRequest
+from framegauge.core.jobs.action_lists import CHECKS, DATASETS, RAWFRAMES, VIDEOS, ListsRequest
 from framegauge.core.jobs.action_lists.download import fetch_annotations
 from framegauge.core.jobs.action_lists.lists import annotated_classes, write_lists
 from framegauge.core.jobs.action_lists.subset import cut_subset
@@ -28,7 +28,7 @@ from ..common.jobs import job_form, run_state
 from ..common.messages import errors_shown, notes, progress_shown
 from ..common.plots import show
 from ..common.runs import go_to, run_heading
-from ..common.widgets import KEPT, option_input
+from ..common.widgets import KEPT, described, option_input
 
 _MOST_CLIPS_OFFERED = 200
 _SIZES: dict[str, Record] = {
@@ -194,11 +194,20 @@ def _lists_form(chosen: Chosen, root: Path, extracted: list[str]) -> None:
                 help="You can type the path of any folder of frames.",
             )
             out = st.text_input("Folder for the lists", placeholder=f"{root}-lists")
+        with st.container(horizontal=True, vertical_alignment="bottom"):
+            check = st.selectbox(
+                "Check videos by their",
+                CHECKS,
+                width=170,
+                **described(ListsRequest, "check", "lists-check"),
+            )
+            keeps = option_input(ListsRequest, "keep_suffix", "Keep their suffix", "lists-suffix")
         help_text = None if chosen else "Name the annotations' folder first."
         if st.form_submit_button("Write the lists", disabled=not chosen, help=help_text) and chosen:
             folder, form = out_folder(out.strip() or f"{root}-lists"), trees.get(tree, RAWFRAMES)
-            with st.spinner("Counting…"):
-                written = write_lists(ListsRequest(*chosen, tree, folder, format=form))
+            options: Record = {"check": check, "keep_suffix": keeps and form == VIDEOS}
+            with st.spinner("Counting…"), progress_shown():
+                written = write_lists(ListsRequest(*chosen, tree, folder, format=form, **options))
             st.success(markdown_text(written.verdict))
             notes(written.warnings)
 
