@@ -12,6 +12,7 @@ import numpy as np
 from ..base.errors import FramegaugeError
 from ..base.frames import Pixels
 from ..base.text import counted
+from ..base.tree import real_path
 from ..sonar.channels import BACKGROUND_FRAMES, Background, ThreeChannels, background_of
 from ..sonar.fan import Fan, fan_of, geometry_of
 from ..sonar.geometry import Geometry
@@ -28,7 +29,7 @@ def parts_of(recording: Recording, clips: Sequence[LabelledClip]) -> list[Part]:
         return [(stretch, None) for stretch in recording.stretches]
     parts: list[Part] = [
         (range(max(stretch.start, frames.start), min(stretch.stop, frames.stop)), clip)
-        for clip in clips
+        for clip in (one.within(recording.path, recording.frames) for one in clips)
         for frames in [clip.frames(recording.frames)]
         for stretch in recording.stretches
     ]
@@ -68,7 +69,7 @@ class SonarSource(Source):
     @classmethod
     def open(cls, path: Path, spec: SourceSpec) -> Source:
         recording = Recording(path)
-        clips = Labels(spec.labels).of(path) if spec.labels else []
+        clips = Labels(spec.labels, [path]).of(path) if spec.labels else []
         return cls(recording, spec, parts_of(recording, clips))
 
     @cached_property
@@ -99,7 +100,8 @@ class SonarSource(Source):
         return np.asarray(boxes)
 
     def real_paths(self) -> list[Path]:
-        return [path.resolve() for path in (self.path, self.spec.labels, self.spec.beams) if path]
+        paths = (self.path, self.spec.labels, self.spec.beams, self.clip and self.clip.file)
+        return [real_path(path) for path in paths if path]
 
     def each_part(self) -> list["SonarSource"]:
         whole = self.spec.model_copy(update={"start": 0, "frames": None})

@@ -191,3 +191,49 @@ def test_two_banks_with_one_name_keep_their_own_labels_and_images(tmp_path):
     assert (export_sonar(banks[0], out).attrs["skipped"], own.read_text()) == (1, "mine")
     with pytest.raises(FramegaugeError, match="already has T"):
         export_sonar(banks[1], out)
+
+
+@pytest.mark.parametrize(
+    ("name", "start"),
+    [
+        ("river é_3_9/gt_tiny.txt", 3),
+        ("river é_3_9/gt/GT (1).txt", 3),
+        ("river é_3_9/fish.csv", 3),
+        ("river é_3_9/river é.txt", 3),
+        ("season_2018_2019/river é.txt", 0),
+        ("season_2018_2019/river é/gt.txt", 0),
+    ],
+)
+def test_the_range_is_found_in_the_folder_s_name(river, tmp_path, name, start):
+    (path := tmp_path / name).parent.mkdir(parents=True)
+    path.write_text("2,1,11,21,10,8")
+    source = open_source(river, labels=path)
+    assert (source.start, len(source.boxes(0)), len(source.boxes(1))) == (start, 0, 1)
+
+
+def test_a_pasted_name_still_matches_its_recording(river, tmp_path):
+    labels = write_fisheye(tmp_path / "l.json", " river\u00a0é.aris ", 0, 2, {0: [], 1: []})
+    assert open_source(river, labels=labels).warnings == []
+
+
+def test_a_recording_cut_to_its_clip_starts_at_the_clip_s_first_frame(tmp_path):
+    (labels := tmp_path / "river_2_8.txt").write_text("2,1,11,21,10,8")
+    source = open_source(write_aris(tmp_path / "river_2_8.aris", echoes(6)), labels=labels)
+    assert [len(source.boxes(index)) for index in range(len(source))] == [0, 1, 0, 0, 0, 0]
+
+
+def test_frames_beyond_a_full_gt_tiny_are_not_taken_for_empty_water(tmp_path):
+    (labels := tmp_path / "river_2_60" / "gt_tiny.txt").parent.mkdir()
+    labels.write_text("".join(f"{frame},1,11,21,10,8\n" for frame in range(3, 53)))
+    source = open_source(write_aris(tmp_path / "river.aris", echoes(60)), labels=labels)
+    assert source.window == range(2, 53)  # its last frame, 53, may lack boxes
+
+
+def test_the_export_follows_links_and_names_one_to_itself(cli, river, tmp_path):
+    (root := tmp_path / "all").mkdir()
+    (root / "bank").symlink_to(river.parent)
+    (root / "loop.aris").symlink_to("loop.aris")
+    result = cli("sonar", root, "--out", tmp_path / "out", status=1)
+    assert counts(result) == [1, 0, 1]
+    with pytest.raises(FramegaugeError, match="overlaps the source"):
+        export_sonar(root, river.parent / "out")

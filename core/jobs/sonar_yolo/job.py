@@ -12,7 +12,7 @@ from ...base.errors import FramegaugeError
 from ...base.options import locations
 from ...base.paths import in_natural_order, out_folder
 from ...base.text import counted
-from ...base.tree import names_in
+from ...base.tree import names_in, real_path
 from ...runs.events import Attempt, Event, Finding
 from ...sonar.labels import Labels
 from ...sonar.recording import SONAR_SUFFIXES, Recording
@@ -65,16 +65,17 @@ def plan(request: SonarRequest, with_costs: bool = True) -> SonarSpec:
     reading = request.values(Sonar) | {"labels": request.labels}
     given = {"view": THREE_CHANNEL} | {key: value for key, value in reading.items() if value}
     places, recordings = list(map(locate, locations(request.files))), {}
+    linked: list[Path] = []
     for place in places:
-        for path in _recordings_in(place.path):
+        for path in _recordings_in(place.path, linked):
             spec = SourceSpec.model_validate({"location": str(path), **place.kept, **given})
-            recordings[path.resolve()] = spec
+            recordings[real_path(path)] = spec
     if not recordings:
         raise FramegaugeError("No recording was given. Try sample:sonar.")
     name = places[0].name if len(places) == 1 else counted(len(recordings), "recording")
     job = SonarSpec(name=name, out=folder, recordings=tuple(recordings.values()), quality=quality)
-    labels = {spec.labels.resolve() for spec in job.recordings if spec.labels}
-    job.output.check([*recordings, *(place.path.resolve() for place in places), *labels])
+    labels = {real_path(spec.labels) for spec in job.recordings if spec.labels}
+    job.output.check([*recordings, *(real_path(one.path) for one in places), *labels, *linked])
     clips, refused = _clips_of(job)
     if not clips:
         raise FramegaugeError(next(iter(refused.values())))
@@ -118,10 +119,10 @@ def _refuse(cause: str, path: Path) -> NoReturn:
     raise FramegaugeError(cause)
 
 
-def _recordings_in(path: Path) -> list[Path]:
+def _recordings_in(path: Path, linked: list[Path]) -> list[Path]:
     if not path.is_dir():
         return [path]
-    names = names_in(path)
+    names = names_in(path, linked)
     if not (found := [name for name in names if Path(name).suffix.lower() in SONAR_SUFFIXES]):
         raise FramegaugeError(f"{path} holds no .aris and no .ddf files.")
     return [path / name for name in in_natural_order(found)]
@@ -129,8 +130,9 @@ def _recordings_in(path: Path) -> list[Path]:
 
 def _clips_of(job: SonarSpec) -> tuple[list[Clip], dict[str, str]]:
     """The clips, and by name why the other recordings give none."""
-    labels = {path: Labels(path) for path in {one.labels for one in job.recordings} if path}
-    stems = Counter(Path(one.location).stem.casefold() for one in job.recordings)
+    paths = [Path(one.location) for one in job.recordings]
+    labels = {path: Labels(path, paths) for path in {one.labels for one in job.recordings} if path}
+    stems = Counter(path.stem.casefold() for path in paths)
     clips, refused, names = [], {}, dict[str, str]()
     claimed: dict[object, Path] = {}
     for spec in job.recordings:
