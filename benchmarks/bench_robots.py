@@ -9,7 +9,6 @@ each core, whichever is faster. ffmpeg is spared our estimate and verification.
 
 import json
 import os
-import shutil
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -52,7 +51,10 @@ def dataset_of(root: Path, video: Path, files: int, episodes_a_file: int) -> Pat
     (root / "meta/episodes/chunk-000").mkdir(parents=True)
     pq.write_table(pa.table(columns), root / "meta/episodes/chunk-000/file-000.parquet")
     (root / "meta/info.json").write_text(json.dumps(info))
-    shutil.copytree(TEMPLATE / "data", root / "data")
+    episodes, frames = divmod(np.arange(total * length), length)
+    rows = {"episode_index": episodes, "timestamp": np.float32(frames / float(FPS))}
+    (root / "data/chunk-000").mkdir(parents=True)
+    pq.write_table(pa.table(rows), root / "data/chunk-000/file-000.parquet")
     for number in range(files):
         name = info["video_path"].format(
             video_key=KEY, chunk_index=number // 1000, file_index=number % 1000
@@ -78,6 +80,7 @@ class Torchcodec:
         self.path, self.decoders = path, {}
         about = self.decoder.metadata
         self.width, self.height, self.length = about.width, about.height, about.num_frames
+        self.fps, self.frame_seconds = FPS, np.arange(self.length) / float(FPS)
 
     @property
     def decoder(self) -> VideoDecoder:

@@ -17,6 +17,7 @@ class CameraFacts(NamedTuple):
     is_depth: bool
     shape: list[int] | None
     stored_as: str  # in a few words
+    is_absent: bool = False  # listed, but without any picture
 
 
 class Contents(NamedTuple):
@@ -38,8 +39,9 @@ class Contents(NamedTuple):
 
     @property
     def colour_cameras(self) -> list[str]:
-        """Or all, where all are depth."""
-        return [key for key, one in self.cameras.items() if not one.is_depth] or list(self.cameras)
+        """Of those that are there; or all of them, where all are depth."""
+        there = [key for key, one in self.cameras.items() if not one.is_absent]
+        return [key for key in there if not self.cameras[key].is_depth] or there
 
 
 def short_camera(key: str) -> str:
@@ -59,6 +61,8 @@ class EpisodeSource(Source):
                 f"{contents.path} has no episode {spec.episode}: its episodes are "
                 f"{min(known)} to {max(known)}."
             )
+        if spec.episode is not None and not known[spec.episode]:
+            raise FramegaugeError(f"Episode {spec.episode} of {contents.path} has no frames.")
         self._episodes = list(known) if spec.episode is None else [spec.episode]
         self._starts = [0, *accumulate(known[episode] for episode in self._episodes)]
         spec = spec.model_copy(update={"camera": self.camera_key})
@@ -67,6 +71,10 @@ class EpisodeSource(Source):
     @classmethod
     @abstractmethod
     def contents(cls, path: Path) -> Contents: ...
+
+    @property
+    def depth_cameras(self) -> list[str]:
+        return [key for key, one in self._contents.cameras.items() if one.is_depth]
 
     def pieces(self, indices: Iterable[int]) -> Iterator[tuple[int, list[int]]]:
         """Runs of the window's frames in one episode: the episode, and their numbers within it."""

@@ -5,6 +5,7 @@ The files lie in the hub client's cache. A folder of ours for each commit links 
 Those without `COMMIT` are from the first release, which took what `main` held and noted nothing.
 """
 
+import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -66,6 +67,35 @@ def fetched(root: Path, relative: str) -> Path:
         with _explained(where):
             _fetch(_pinned(where, root), root, relative)
     return root / relative
+
+
+def is_cached(root: Path) -> bool:
+    """Whether the folder is a hub dataset's, and so may hold only some of its files."""
+    return _location_of(root) is not None
+
+
+def may_hold(root: Path, relative: str) -> bool:
+    """Whether the hub may have a file that the folder lacks. Nothing is downloaded."""
+    if (where := _location_of(root)) is None:
+        return False
+    repository = Repository(where.repository, "dataset")
+    return not where.commit or repository.may_hold(relative, where.commit, _ANSWER_SECONDS)
+
+
+def sizes_in(root: Path, folder: str) -> dict[str, int]:
+    """The bytes of each file that the hub has under `folder`; none for a dataset from elsewhere."""
+    if (where := _location_of(root)) is None:
+        return {}
+    note = root / f".listing-{_flat(folder)}.json"  # a commit's files never change
+    if not note.exists():
+        with _explained(where):
+            at, repository = _pinned(where, root), Repository(where.repository, "dataset")
+            if not repository.cached_files(str(at.commit)):
+                repository.require_answer(_LEROBOT_INFO, _ANSWER_SECONDS)
+            files = _files(at).items()
+        sizes = {name: file.size for name, file in files if name.startswith(f"{folder}/")}
+        publish(note, json.dumps(sizes))
+    return dict(json.loads(note.read_bytes()))
 
 
 def fetch_all(root: Path) -> None:

@@ -113,13 +113,27 @@ class Repository(NamedTuple):
 
     def require_answer(self, file: str, seconds: float) -> None:
         """Any answer will do. A download would try for half a minute before it gave up."""
+        with suppress(RefusedError):
+            self._ask(file, None, seconds)
+
+    def may_hold(self, file: str, commit: str, seconds: float) -> bool:
+        """False only if the hub says in time that it has no such file."""
+        try:
+            self._ask(file, commit, seconds)
+        except UnreachableError as error:
+            return not (isinstance(error, RefusedError) and error.code == "EntryNotFound")
+        return True
+
+    def _ask(self, file: str, revision: str | None, seconds: float) -> None:
         from huggingface_hub import get_hf_file_metadata, hf_hub_url
 
-        url = hf_hub_url(self.name, file, repo_type=self.kind, endpoint=_endpoint())
+        url = hf_hub_url(
+            self.name, file, repo_type=self.kind, revision=revision, endpoint=_endpoint()
+        )
         answer = in_background(lambda: get_hf_file_metadata(url, timeout=2 * seconds))
         if not wait([answer], seconds).done:
             raise UnreachableError("the hub did not answer in time")
-        with suppress(RefusedError), _in_our_terms():
+        with _in_our_terms():
             answer.result()
 
     def files(self, commit: str) -> dict[str, HubFile]:

@@ -10,10 +10,10 @@ from lerobot.datasets.dataset_metadata import CODEBASE_VERSION
 from lerobot.datasets.lerobot_dataset import LeRobotDataset
 from lerobot.datasets.utils import get_safe_version
 
-from framegauge.core import FrameDataset, open_source
+from framegauge.core import FrameDataset, open_source, transcode
 
 from clips import shared
-from robots import contents
+from robots import CAMERAS, DEPTH, EDITS, RANGE, Edit, contents, number_in, write_edited
 
 WRIST = "observation.images.wrist"
 
@@ -60,6 +60,56 @@ def test_lerobot_loads_what_we_transcoded(cli, tmp_path, name, codec):
         for key, source in ours.items():
             assert np.array_equal(pixels_of(new[key]), source[index])
             assert (old[key] - new[key]).abs().mean() < 0.03
+
+
+def assert_rows_are_lerobots(root, backend="pyav", episodes=None):
+    """Returns the number of each row's picture, as LeRobot gives it, by camera."""
+    theirs = LeRobotDataset("lab/arm", root, episodes, video_backend=backend)
+    rows, numbers = [theirs[index] for index in range(len(theirs))], {}
+    for key in theirs.meta.camera_keys:
+        ours = FrameDataset(root, camera=key, episode=episodes and episodes[0])
+        assert len(ours) == len(rows)
+        for index, row in enumerate(rows):
+            sample, is_depth = ours[index], key in (DEPTH, RANGE)
+            expected = row[key][0].round() if is_depth else pixels_of(row[key])
+            assert torch.equal(sample["frames"][0].to(expected.dtype), expected)
+            assert sample["episode"] == row["episode_index"]
+            numbers.setdefault(key, []).append(number_in(expected))
+    return numbers
+
+
+@pytest.mark.parametrize("name", [name for name, edit in EDITS.items() if all(edit.kept)])
+def test_edited_rows_get_lerobots_pictures_also_after_transcoding(tmp_path, name):
+    root = write_edited(tmp_path / "edited", EDITS[name])
+    recorded = dict.fromkeys(CAMERAS, tuple(number for _, number in EDITS[name].recorded))
+    transcode(root, tmp_path / "half", "h264", pix_fmt="yuv444p", crf=10, speed="ultrafast")
+    transcode(tmp_path / "half", out := tmp_path / "out", "hevc", pix_fmt="gray12le")
+    assert set(LeRobotDataset("lab/arm", out).meta.video_keys) == set(CAMERAS)
+    for one, backend in ((root, "pyav"), (out, "pyav"), (out, "torchcodec")):
+        numbers = assert_rows_are_lerobots(one, backend)
+        assert {key: tuple(found) for key, found in numbers.items()} == recorded
+
+
+def test_one_episode_and_a_table_out_of_order_are_read_as_lerobot_does(tmp_path):
+    root = write_edited(tmp_path / "stale", EDITS["file index behind"])
+    assert assert_rows_are_lerobots(root, episodes=[1])[DEPTH] == [8, 9, 12, 13, 15]
+    root = write_edited(tmp_path / "swapped", Edit(lines=(1, 0, 2)))
+    assert assert_rows_are_lerobots(root)[DEPTH][:2] == [8, 9]
+
+
+def test_history_is_counted_in_rows_as_lerobot_does(tmp_path):
+    root = write_edited(tmp_path / "edited", EDITS["rows dropped"], cameras=[DEPTH])
+    theirs = LeRobotDataset("lab/arm", root, delta_timestamps={DEPTH: [-2 / 25, 0, 1 / 25]})
+    for index, ours in enumerate(FrameDataset(root, [-2, 0, 1])):
+        assert torch.equal(ours["frames"].float(), theirs[index][DEPTH][:, 0])
+        assert torch.equal(ours["is_pad"], theirs[index][f"{DEPTH}_is_pad"])
+    assert index == 15
+
+
+def test_float_depth_is_in_lerobots_millimetres():
+    root = shared("faults/lerobot-float-depth")
+    theirs = LeRobotDataset("lab/arm", root)[40]["observation.images.exterior"][0]
+    assert np.array_equal(open_source(root).depth(40), theirs.round())
 
 
 def test_the_default_revision_is_the_one_that_lerobot_picks(hub, monkeypatch):

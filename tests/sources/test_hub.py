@@ -77,7 +77,7 @@ def test_only_what_an_episode_needs_is_fetched(hub, monkeypatch, go_offline, nam
     expected, reports = frames_of(shared(f"lerobot/{name}")), []
     with listening(lambda share, message: reports.append((share, message))):
         assert np.array_equal(frames_of("hf:lab/arm"), expected)
-    assert (len(hub.sent), sum(name.endswith(".mp4") for name in hub.sent)) == (3, 1)
+    assert (len(hub.sent), sum(name.endswith(".mp4") for name in hub.sent)) == (4, 1)
     assert any(share == 1 and ".mp4: " in message for share, message in reports)
     hub.fault = "private"  # as when a token has run out
     assert np.array_equal(frames_of("hf:lab/arm"), expected)
@@ -297,7 +297,8 @@ def test_the_first_releases_cache_goes_on_at_the_commit_that_it_matches(hub, loc
     robots = open_source("hf:lab/arm", camera="wrist", episode=3).describe()
     facts = open_source("hf:some/photos").describe()
     assert (robots["path"], robots["revision"]) == (str(unpinned), commit)
-    assert (facts["path"], facts["revision"], hub.sent) == (str(images), photos, ["info.json"])
+    assert (facts["path"], facts["revision"]) == (str(images), photos)
+    assert hub.sent == ["info.json", "episode_000003.parquet"]
     hub.push(ARM, swapped(files_of("v21_video")), "v2.1", "main")
     assert np.array_equal(frames_of("dataset:mine", episode=1), frames_of(local, episode=1))
 

@@ -2,27 +2,32 @@
 
 import copy
 import json
-from collections import defaultdict
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...base.errors import FramegaugeError
-from ...base.images import image_facts, load_depth, load_image
 from ...base.paths import refuse_lfs_pointer
 from ...base.steps import Record
 from ...base.tree import names_in
+from ...sources.lerobot.dataset import Dataset
+from ...sources.lerobot.images import ImageTable
 from ...sources.lerobot.layout import INFO, Camera, Layout
 from ...sources.lerobot.recording import recorded_settings
-from ...sources.lerobot.source import ImageTable, LeRobotSource, open_video
+from ...sources.lerobot.rows import Span, times_of
+from ...sources.lerobot.source import LeRobotSource
+from ...sources.lerobot.videos import TOLERANCE_SECONDS, matched, open_video
 from ...sources.source import SourceSpec
 from ...video.depth import CODES
 from ...video.encode.encoder import padded_size, pixel_layout
 from ...video.encoding import Encoding
+from ...video.read.pool import ReaderPool
 from ..runner.items import Item
 from .convert import Clip
 from .plan import Plan
@@ -31,30 +36,39 @@ _VIDEO_PATHS = {
     True: "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4",
     False: "videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_index:06d}.mp4",
 }
+_MOST_FILLER_SECONDS = 3600  # in one episode's video, where rows were dropped
 
 
 def plan_lerobot(plan: Plan, root: Path, named: Sequence[str]) -> None:
-    old = Layout(root)
-    sizes = _sizes(old, _cameras(plan, old, named), plan.encoding)
+    dataset = Dataset(root)
+    dataset.look_for_cameras()
+    old, episodes = dataset.layout, list(dataset.filled_episodes())
+    spans = {episode: dataset.spans(episode) for episode in episodes}
+    plan.notes += dataset.notes(list(dataset.lengths))
+    there = [old.cameras[key] for key, one in dataset.contents.cameras.items() if not one.is_absent]
+    sizes = _sizes(dataset, _cameras(plan, dataset, there, named), plan.encoding)
     new = _converted_layout(old, sizes, plan.encoding)
     imaged = [key for key in sizes if not old.cameras[key].is_video]
-    for key in sizes:
-        _plan_camera(plan, old, new, old.cameras[key])
+    slots = {one: _slots(plan, old, one, spans[one]) for one in episodes if imaged}
+    for camera in map(old.cameras.__getitem__, sizes):
+        if camera.is_video:
+            _plan_videos(plan, dataset, camera, spans)
+        else:
+            _plan_images(plan, new, camera, spans, slots)
     handled = {INFO, *(item.name for item in plan.items)}
-    data_files = dict.fromkeys(map(old.data_file, old.episodes))
     if imaged:
-        rewrites = {name: partial(_without, root / name, imaged) for name in data_files}
-        rewrites |= {
-            name: partial(_with_places, root / name, new, imaged) for name in old.table_files
-        }
+        rewrites = {name: partial(_without, root / name, imaged) for name in dataset.rows.files}
+        lines = iter(new.listing)
+        for name, count in old.table_files.items():
+            rewrites[name] = partial(_with_places, root / name, [*islice(lines, count)], imaged)
         plan.items += [
             Item(name, make, [root / name], is_inline=True) for name, make in rewrites.items()
         ]
         handled |= rewrites.keys()
-    kept = [one for one in old.cameras.values() if one.is_video and one.key not in sizes]
+    kept = [one for one in there if one.is_video and one.key not in sizes]
     needed = [
-        *data_files,
-        *(old.place(one, episode)[0] for one in kept for episode in old.episodes),
+        *dataset.rows.files,
+        *(old.video_file(one, episode) for one in kept for episode in episodes),
     ]
     names = names_in(root)
     linked = [name for name in names if (root / name).is_dir()]  # videos often lie on another disk
@@ -66,39 +80,58 @@ def plan_lerobot(plan: Plan, root: Path, named: Sequence[str]) -> None:
     plan.last.append(Item(INFO, partial(_write_info, new.info), [root / INFO], is_inline=True))
 
 
-def _cameras(plan: Plan, layout: Layout, named: Sequence[str]) -> list[Camera]:
+def _cameras(
+    plan: Plan, dataset: Dataset, there: list[Camera], named: Sequence[str]
+) -> list[Camera]:
     """An encoding is either for depth or for colour; the other cameras are copied."""
-    encoding = plan.encoding
+    encoding, layout = plan.encoding, dataset.layout
     if encoding.traits.is_still or encoding.codec == "ffv1":
         raise FramegaugeError(
             f"A LeRobot dataset cannot hold {encoding.traits.label}. Choose h264, hevc, av1 or vp9."
         )
     is_for_depth = (encoding.codec, encoding.pix_fmt) == ("hevc", CODES)
-    asked = [layout.cameras[layout.contents.camera(name)] for name in named] or list(
-        layout.cameras.values()
-    )
+    asked = [layout.cameras[dataset.contents.camera(name)] for name in named] or there
     fitting = [camera for camera in asked if bool(camera.depth) == is_for_depth]
     if not fitting or (named and fitting != asked):
         raise FramegaugeError(
             f"{encoding.label} does not suit the cameras of {layout.root}: depth takes hevc in "
             f"{CODES}, and colour anything else."
         )
-    others = layout.cameras.keys() - {camera.key for camera in fitting}
+    others = {camera.key for camera in there if camera not in fitting}
     plan.notes += [f"{key} is copied as it is." for key in sorted(others)]
+    plan.notes += [
+        f"{camera.key} is 8-bit colour, so its flag is_depth_map is cleared."
+        for camera in fitting
+        if camera.is_flagged and not camera.is_depth
+    ]
     return fitting
 
 
-def _sizes(layout: Layout, cameras: list[Camera], encoding: Encoding) -> dict[str, tuple[int, int]]:
+def _sizes(
+    dataset: Dataset, cameras: list[Camera], encoding: Encoding
+) -> dict[str, tuple[int, int]]:
     sizes = {}
     for camera in cameras:
-        with LeRobotSource(layout.root, SourceSpec(location="", camera=camera.key)) as source:
-            sizes[camera.key] = size_wh = source.width, source.height
+        sizes[camera.key] = size_wh = _size_of(dataset, camera)
         if padded_size(size_wh, pixel_layout(encoding)) != size_wh:
             raise FramegaugeError(
                 f"{camera.key} is {size_wh[0]}×{size_wh[1]}, which {encoding.pix_fmt} cannot hold "
                 "without padding that LeRobot would not remove. Use yuv444p."
             )
     return sizes
+
+
+def _size_of(dataset: Dataset, camera: Camera) -> tuple[int, int]:
+    """From the first episode that can be read: the others fail by name when their turn comes."""
+    errors = []
+    for episode in islice(dataset.filled_episodes(), 10):
+        spec = SourceSpec(location="", camera=camera.key, episode=episode, frames=1)
+        try:
+            with LeRobotSource(dataset.root, spec) as source:
+                return source.width, source.height
+        except FramegaugeError as error:
+            errors.append(error)
+    raise errors[0]
 
 
 def _converted_layout(old: Layout, sizes: dict[str, tuple[int, int]], encoding: Encoding) -> Layout:
@@ -116,75 +149,113 @@ def _converted_layout(old: Layout, sizes: dict[str, tuple[int, int]], encoding: 
         fresh = {f"video.{name}": value for name, value in facts.items()} | {"has_audio": False}
         blocks = [name for name in ("info", "video_info") if feature.get(name)] or ["info"]
         for block in blocks:
-            feature[block] = (feature.get(block) or {flag: bool(camera.depth)}) | fresh
+            stated = feature.get(block) or {flag: False}
+            flags = [name for name in stated if name.endswith("is_depth_map")]
+            flags = flags or ["video.is_depth_map" if block == "video_info" else flag]
+            feature[block] = stated | dict.fromkeys(flags, camera.is_depth) | fresh
         feature["dtype"] = "video"
-        if not camera.is_video and old.is_shared:
-            _place_like_data(new, key)
     if "total_videos" in new.info:
         videos = sum(feature["dtype"] == "video" for feature in new.info["features"].values())
         new.info["total_videos"] = videos * len(new.episodes)
     return new
 
 
-def _place_like_data(layout: Layout, key: str) -> None:
-    """One video for each data file, with its episodes in order."""
-    frames: dict[str, int] = defaultdict(int)
-    for episode, row in layout.episodes.items():
-        file = layout.data_file(episode)
-        row[f"videos/{key}/chunk_index"] = row["data/chunk_index"]
-        row[f"videos/{key}/file_index"] = row["data/file_index"]
-        row[f"videos/{key}/from_timestamp"] = float(frames[file] / layout.fps)
-        frames[file] += row["length"]
-        row[f"videos/{key}/to_timestamp"] = float(frames[file] / layout.fps)
+def _plan_videos(
+    plan: Plan, dataset: Dataset, camera: Camera, spans: dict[int, list[Span]]
+) -> None:
+    layout = dataset.layout
+    for name, episodes in dataset.episodes_in(camera).items():
+        rows = {one: (spans[one], layout.start(camera, one)) for one in episodes if one in spans}
+        if (path := layout.inside(name)).exists() or rows:
+            plan.encode(
+                name, partial(_video_clip, layout.root, name, camera, layout.fps, rows), [path]
+            )
 
 
-def _plan_camera(plan: Plan, old: Layout, new: Layout, camera: Camera) -> None:
-    files: dict[str, dict[int, int]] = defaultdict(dict)  # each one's episodes, and their lengths
-    for episode, row in old.episodes.items():
-        files[new.place(camera, episode)[0]][episode] = row["length"]
-    for name, lengths in files.items():
-        if camera.is_video:
-            needed = max(old.place(camera, episode)[1] + lengths[episode] for episode in lengths)
-            path = old.inside(name)
-            plan.encode(name, partial(_video_clip, path, camera, old.fps, needed), [path])
-        else:
-            old.inside(name)
-            path = old.file(old.data_file(next(iter(lengths))))
-            plan.encode(name, partial(_image_clip, path, camera, old.fps, lengths), [path])
+def _video_clip(
+    root: Path,
+    name: str,
+    camera: Camera,
+    fps: Fraction,
+    rows: dict[int, tuple[list[Span], float | None]],
+) -> Clip:
+    """Every frame keeps its time, also one whose row was dropped."""
+    refuse_lfs_pointer(path := root / name)
+    video = open_video(path, camera)
+    for episode, (spans, start) in rows.items():
+        times = times_of(root, spans, float(fps))
+        if problem := matched(video, episode, times, start, fps).problem:
+            raise FramegaugeError(problem)
+    size_wh = video.width, video.height
+    return Clip(
+        str(path), len(video), video.__getitem__, size_wh, video.fps or fps, camera.depth, video
+    )
 
 
-def _video_clip(path: Path, camera: Camera, fps: Fraction, needed: int) -> Clip:
-    refuse_lfs_pointer(path)
-    video = open_video(path, camera, fps)
-    if len(video) < needed:
+def _slots(plan: Plan, layout: Layout, episode: int, spans: list[Span]) -> np.ndarray:
+    """Where each row's picture must lie in a video of its episode for LeRobot to find it."""
+    fps = float(layout.fps)
+    seconds = times_of(layout.root, spans, fps).seconds
+    slots = np.rint(seconds * fps)
+    is_far = slots.max() - len(slots) > _MOST_FILLER_SECONDS * fps
+    if slots.min() < 0 or is_far or len(np.unique(slots)) < len(slots):
         raise FramegaugeError(
-            f"{path} has {len(video):,} frames, and its episodes need {needed:,}."
+            f"{layout.root / spans[0].file} has timestamps in episode {episode} that repeat, or do "
+            f"not count from its start at {fps:g} frames a second. LeRobot finds a video's frames "
+            "by them, so these images cannot become video."
         )
-    return Clip(
-        str(path),
-        len(video),
-        video.__getitem__,
-        (video.width, video.height),
-        fps,
-        camera.depth,
-        video,
-    )
+    note = "Timestamps are no multiples of 1/fps: LeRobot will need a larger tolerance_s for video."
+    if np.abs(slots / fps - seconds).max() > TOLERANCE_SECONDS and note not in plan.notes:
+        plan.notes.append(note)
+    return np.asarray(slots, int)
 
 
-def _image_clip(path: Path, camera: Camera, fps: Fraction, lengths: dict[int, int]) -> Clip:
-    table, load = ImageTable(path, camera.key), load_depth if camera.depth else load_image
-    names = [
-        table.name_of(episode, frame) for episode in lengths for frame in range(lengths[episode])
-    ]
-    size_wh = image_facts(table.file(names[0]), str(path)).size_wh
-    return Clip(
-        str(path),
-        len(names),
-        lambda at: load(table.file(names[at]), str(path.with_name(names[at]))),
-        size_wh,
-        fps,
-        camera.depth,
-    )
+def _plan_images(
+    plan: Plan,
+    new: Layout,
+    camera: Camera,
+    spans: dict[int, list[Span]],
+    slots: dict[int, np.ndarray],
+) -> None:
+    """In v3.0, one video for each data file that `meta` names, with its episodes in order."""
+    videos: dict[str, list[tuple[list[Span], np.ndarray]]] = {}
+    lengths: dict[str, int] = {}
+    for episode, line in new.episodes.items():
+        place = f"videos/{camera.key}"
+        if new.is_shared:
+            line |= {f"{place}/{key}": line[f"data/{key}"] for key in ("chunk_index", "file_index")}
+        first = lengths.setdefault(name := new.video_file(camera, episode), 0)
+        if episode in spans:
+            videos.setdefault(name, []).append((spans[episode], first + slots[episode]))
+            lengths[name] += int(slots[episode].max()) + 1
+        line[f"{place}/from_timestamp"] = float(first / new.fps)
+        line[f"{place}/to_timestamp"] = float(lengths[name] / new.fps)
+    for name, parts in videos.items():
+        new.inside(name)
+        inputs = dict.fromkeys(new.root / span.file for some, _ in parts for span in some)
+        plan.encode(name, partial(_image_clip, new.root, camera, new.fps, parts), list(inputs))
+
+
+def _image_clip(
+    root: Path, camera: Camera, fps: Fraction, parts: list[tuple[list[Span], np.ndarray]]
+) -> Clip:
+    """Where a row was dropped the next picture stands in, so that the rate stays constant."""
+    spans = [span for some, _ in parts for span in some]
+    rows = [(span.file, row) for span in spans for row in range(span.first, span.stop)]
+    slots, tables = np.concatenate([slots for _, slots in parts]), ReaderPool[ImageTable](2)
+    order = slots.argsort()
+    shown = order[np.searchsorted(slots[order], np.arange(slots.max() + 1))]
+
+    def picture(frame: int) -> np.ndarray:
+        file, row = rows[shown[frame]]
+        pixels = tables.get(file, lambda: ImageTable(root / file, camera)).picture(row)
+        if frame and pixels.shape[1::-1] != size_wh:
+            raise FramegaugeError(f"{root / file}#{row} is not {size_wh[0]}×{size_wh[1]}.")
+        return pixels
+
+    height, width = picture(0).shape[:2]
+    size_wh = width, height
+    return Clip(str(root / spans[0].file), len(shown), picture, size_wh, fps, camera.depth)
 
 
 def _without(source: Path, columns: list[str], path: Path) -> None:
@@ -202,14 +273,14 @@ def _without(source: Path, columns: list[str], path: Path) -> None:
                 writer.write_table(table.read_row_group(group, kept))
 
 
-def _with_places(source: Path, layout: Layout, cameras: list[str], path: Path) -> None:
+def _with_places(source: Path, lines: list[Record], cameras: list[str], path: Path) -> None:
     with pq.ParquetFile(source) as file:
         table = file.read()
-    rows = [layout.episodes[episode] for episode in table["episode_index"].to_pylist()]
     for key in cameras:
         for part in ("chunk_index", "file_index", "from_timestamp", "to_timestamp"):
             name = f"videos/{key}/{part}"
-            table = table.append_column(name, pa.array([row[name] for row in rows]))
+            table = table.drop_columns([name] if name in table.column_names else [])
+            table = table.append_column(name, pa.array([line[name] for line in lines]))
     pq.write_table(table, path)
 
 

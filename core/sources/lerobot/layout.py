@@ -9,23 +9,29 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...base.errors import FramegaugeError, reason
-from ...base.paths import escapes, refuse_lfs_pointer
+from ...base.paths import escapes, is_litter, refuse_lfs_pointer
 from ...base.steps import Record
 from ...base.tables import read_text
 from ...video.depth import DepthScale
 from .. import hub
-from ..episodes import CameraFacts, Contents
 
 INFO = "meta/info.json"
 VERSIONS = ("v2.0", "v2.1", "v3.0")
 _EPISODE_TABLE = "meta/episodes/chunk-{:03d}/file-{:03d}.parquet"
+_VIDEO_COLUMNS = ("chunk_index", "file_index", "from_timestamp")
 
 
 class Camera(NamedTuple):
     key: str
     is_video: bool  # else images in the data files
     info: Record  # the recorded encoder settings
-    depth: DepthScale | None
+    scale: DepthScale
+    is_flagged: bool  # as depth, by the metadata
+    is_depth: bool
+
+    @property
+    def depth(self) -> DepthScale | None:
+        return self.scale if self.is_depth else None
 
     @property
     def setting(self) -> str:
@@ -59,14 +65,19 @@ class Layout:
             if not self.cameras or self.fps <= 0:
                 raise ValueError("it has no camera" if self.fps > 0 else "fps is not above 0")
         self.is_shared = self.version == "v3.0"  # episodes share files
-        self.table_files: list[str] = []
-        rows = list(self._shared_episodes() if self.is_shared else self._listed_episodes())
-        self.episodes = {
-            row["episode_index"]: row for row in sorted(rows, key=lambda row: row["episode_index"])
-        }
-        if len(self.episodes) != len(rows) or not any(row["length"] for row in rows):
+        self.table_files: dict[str, int] = {}  # and how many episodes each lists
+        self.listing = list(self._shared_episodes() if self.is_shared else self._listed_episodes())
+        in_order = sorted(self.listing, key=lambda row: row["episode_index"])
+        self.episodes: dict[int, Record] = {row["episode_index"]: row for row in in_order}
+        if not self.episodes:
             listing = root / "meta" / ("episodes" if self.is_shared else "episodes.jsonl")
-            raise FramegaugeError(f"{listing} lists no frames, or an episode twice.")
+            raise FramegaugeError(f"{listing} lists no episodes.")
+
+    @property
+    def is_in_order(self) -> bool:
+        """Whether each line of a v3.0 table stands at the place of its episode's number."""
+        numbers = [row["episode_index"] for row in self.listing]
+        return not self.is_shared or numbers == list(range(len(numbers)))
 
     def inside(self, relative: str) -> Path:
         if escapes(relative):
@@ -82,23 +93,19 @@ class Layout:
         refuse_lfs_pointer(path)
         return path
 
-    @property
-    def contents(self) -> Contents:
-        cameras = {
-            key: CameraFacts(bool(one.depth), self.info["features"][key].get("shape"), one.setting)
-            for key, one in self.cameras.items()
-        }
-        lengths = {episode: row["length"] for episode, row in self.episodes.items()}
-        return Contents(self.root, str(self.version), cameras, lengths)
-
     def data_file(self, episode: int) -> str:
         return self._located("data_path", "data", episode)
 
-    def place(self, camera: Camera, episode: int) -> tuple[str, int]:
-        """The video that holds an episode, and the number of its first frame there."""
-        file = self._located("video_path", f"videos/{camera.key}", episode, video_key=camera.key)
-        seconds = self.episodes[episode].get(f"videos/{camera.key}/from_timestamp", 0)
-        return file, round(seconds * float(self.fps))
+    def video_file(self, camera: Camera, episode: int) -> str:
+        return self._located("video_path", f"videos/{camera.key}", episode, video_key=camera.key)
+
+    def start(self, camera: Camera, episode: int) -> float | None:
+        """When an episode begins in a video that it shares, in seconds."""
+        return self.episodes[episode].get(f"videos/{camera.key}/from_timestamp")
+
+    def has_videos_of(self, camera: Camera) -> bool:
+        """Whether the table of episodes says where they are."""
+        return not self.is_shared or f"videos/{camera.key}/file_index" in self.listing[0]
 
     def _located(self, template: str, columns: str, episode: int, **fields: Any) -> str:
         try:
@@ -112,6 +119,9 @@ class Layout:
                 episode_index=episode, episode_chunk=episode // self.chunk_size, **fields
             )
         except (LookupError, AttributeError, TypeError, ValueError) as error:
+            if isinstance(error, KeyError) and str(error.args[0]).startswith(columns):
+                table = self.root / next(iter(self.table_files))
+                raise FramegaugeError(f"{table} has no column {error.args[0]}.") from error
             raise FramegaugeError(
                 f"{self.root / INFO} has no usable {template}: {reason(error)}."
             ) from error
@@ -124,20 +134,32 @@ class Layout:
     def _shared_episodes(self) -> Iterator[Record]:
         import pyarrow.parquet as pq  # slow to import
 
-        places = ["data", *(f"videos/{key}" for key, one in self.cameras.items() if one.is_video)]
-        columns = ["episode_index", "length", *(f"{place}/from_timestamp" for place in places[1:])]
-        columns += [f"{place}/{key}" for place in places for key in ("chunk_index", "file_index")]
-        seen, total = 0, self.info.get("total_episodes")
+        videos = [f"videos/{key}" for key, one in self.cameras.items() if one.is_video]
+        for name in self._table_names():
+            with self._reading(name) as path, pq.ParquetFile(path) as table:
+                stored = {column.rpartition("/")[0] for column in table.schema_arrow.names}
+                places = [place for place in videos if place in stored]
+                columns = ["episode_index", "length", "data/chunk_index", "data/file_index"]
+                columns += [f"{place}/{part}" for place in places for part in _VIDEO_COLUMNS]
+                self.table_files[name] = table.metadata.num_rows
+                yield from (_checked(row, columns) for row in table.read(columns).to_pylist())
+
+    def _table_names(self) -> Iterator[str]:
+        """Each is to be read before the next is asked for."""
+        total = self.info.get("total_episodes")
         total = max(1, total) if isinstance(total, int) else 1
-        # Read in order until all are seen, so that the hub need not be asked for a listing.
+        # In order until all are seen, so that the hub need not be asked for a listing.
         for number in count():
             name = _EPISODE_TABLE.format(*divmod(number, self.chunk_size))
-            if seen >= total and not (self.root / name).exists():
-                return
-            self.table_files.append(name)
-            with self._reading(name) as path, pq.ParquetFile(path) as table:
-                seen += table.metadata.num_rows
-                yield from (_checked(row, columns) for row in table.read(columns).to_pylist())
+            if sum(self.table_files.values()) >= total or not hub.fetched(self.root, name).exists():
+                break
+            yield name
+        paths = self.root.glob("meta/episodes/*/*.parquet")
+        names = {path.relative_to(self.root).as_posix() for path in paths}
+        if sum(self.table_files.values()) < total:
+            names |= hub.sizes_in(self.root, "meta/episodes").keys()
+        tables = {one for one in names if one.endswith(".parquet") and not is_litter(one)}
+        yield from sorted((tables or {name}) - self.table_files.keys())
 
     @contextmanager
     def _reading(self, relative: str) -> Iterator[Path]:
@@ -168,10 +190,9 @@ def _checked(row: Record, columns: list[str]) -> Record:
 
 def _camera(key: str, feature: Record) -> Camera:
     info = (feature.get("video_info") or {}) | (feature.get("info") or {})
-    depth = None
-    if info.get("is_depth_map") or info.get("video.is_depth_map"):
-        stated = {name: info.get(f"video.{name}") for name in DepthScale._fields}
-        depth = DepthScale(**{name: value for name, value in stated.items() if value is not None})
-        if not depth.is_sound:
-            raise ValueError(f"{key} has a depth range that is not within 0 to 65 metres")
-    return Camera(key, feature["dtype"] == "video", info, depth)
+    is_flagged = bool(info.get("is_depth_map") or info.get("video.is_depth_map"))
+    stated = {name: info.get(f"video.{name}") for name in DepthScale._fields if is_flagged}
+    scale = DepthScale(**{name: value for name, value in stated.items() if value is not None})
+    if not scale.is_sound:
+        raise ValueError(f"{key} has a depth range that is not within 0 to 65 metres")
+    return Camera(key, feature["dtype"] == "video", info, scale, is_flagged, is_flagged)

@@ -1,41 +1,54 @@
 """A LeRobot dataset as a source."""
 
-from fractions import Fraction
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ...base.errors import FramegaugeError
 from ...base.frames import Pixels
-from ...base.images import image_facts, load_depth, load_image
+from ...base.images import image_facts
 from ...base.text import counted
-from ...video.depth import DepthReader, DepthScale, coloured
+from ...video.depth import DepthScale, coloured
 from ...video.read.pool import ReaderPool
 from ...video.read.reader import VideoReader
+from .. import hub
 from ..episodes import Contents, EpisodeSource
-from ..parquet import Rows
 from ..source import Source, SourceSpec
 from ..video import lossy_label
-from .layout import INFO, Camera, Layout
+from .dataset import Dataset
+from .images import FARTHEST_MM, ImageTable
+from .layout import INFO
+from .videos import NO_FRAME, Match, open_video
+
+_SIZED_EPISODES = 4
+# Notes come from the first episodes' videos, since opening one reads all of it.
+_CHECKED_EPISODES, _CHECKED_BYTES = 50, 50_000_000
 
 
 class LeRobotSource(EpisodeSource):
     kind, format = "lerobot", "LeRobot"
 
     def __init__(self, path: Path, spec: SourceSpec) -> None:
-        self.layout = Layout(path)
-        super().__init__(self.layout.contents, spec)
-        self.camera, self.fps = self.layout.cameras[self.camera_key], self.layout.fps
+        self.dataset = dataset = Dataset(path, spec.episode)
+        dataset.look_for_cameras(ask_hub=spec.camera is None)
+        dataset.check_camera(key := dataset.contents.camera(spec.camera))
+        super().__init__(dataset.contents, spec.model_copy(update={"camera": key}))
+        self.layout = dataset.layout
+        self.camera, self.fps = self.layout.cameras[key], self.layout.fps
         self.videos: ReaderPool[VideoReader] = ReaderPool()
         self._tables: ReaderPool[ImageTable] = ReaderPool(2)
-        episode = self.episode_of(0)[0]
+        self._matches: dict[int, Match] = {}
+        episode, offsets = next(self._window_pieces())
         if self.camera.is_video:
-            video, _ = self._video(episode)
+            video, _ = self._frames_in_video(episode, offsets)
             self.width, self.height = video.width, video.height
         else:
-            self.width, self.height = image_facts(*self._image(episode, 0)).size_wh
+            table, row = self._row(episode, offsets[0])
+            self.height, self.width = table.picture(row).shape[:2]
 
     @classmethod
     def accepts(cls, path: Path) -> bool:
@@ -47,7 +60,9 @@ class LeRobotSource(EpisodeSource):
 
     @classmethod
     def contents(cls, path: Path) -> Contents:
-        return Layout(path).contents
+        dataset = Dataset(path, count=False)
+        dataset.look_for_cameras()
+        return dataset.contents
 
     @classmethod
     def changed_ns(cls, path: Path) -> int:
@@ -74,31 +89,45 @@ class LeRobotSource(EpisodeSource):
     def stored_bytes(self) -> int:
         """Past a few episodes, it is projected from those: a hub dataset is not all here."""
         total = frames = 0
-        for _, (episode, offsets) in zip(range(4), self.pieces(range(len(self))), strict=False):
-            frames += len(offsets)
-            if self.camera.is_video:
-                video, first = self._video(episode)
-                total += sum(video.frame_bytes[first + offsets[0] : first + offsets[-1] + 1])
-            else:
-                total += sum(len(self._image(episode, offset)[0].read()) for offset in offsets)
-        return total * len(self) // frames
+        for episode, offsets in islice(self._window_pieces(), _SIZED_EPISODES):
+            with suppress(FramegaugeError):  # reading them says why
+                total, frames = total + self._bytes_of(episode, offsets), frames + len(offsets)
+        return max(1, total * len(self) // max(1, frames))
 
     @property
     def lossy_format(self) -> str | None:
-        episode = self.episode_of(0)[0]
+        episode, offsets = next(self._window_pieces())
+        if self.depth_scale:
+            return None
         if self.camera.is_video:
-            return None if self.depth_scale else lossy_label(self._video(episode)[0].facts)
-        return image_facts(*self._image(episode, 0)).lossy_format
+            return lossy_label(self._video(episode).facts)
+        table, row = self._row(episode, offsets[0])
+        return image_facts(*table.image(row)).lossy_format
 
     def notes(self) -> list[str]:
-        notes = []
+        problems = self._problems()
+        remarks = [match.note for match in self._matches.values() if match.note]
+        notes = [*problems[:3], *remarks[:1], *self.dataset.notes(self._episodes)]
         if self.depth_scale:
+            notes.append(self._depth_note())
+        elif self.camera.is_flagged:
             notes.append(
-                f"{self.camera.key} is depth in millimetres. Pictures of it are a colour map."
+                f"{self.camera.key} is flagged is_depth_map, but has 8 bits a channel, so it is "
+                "read as colour. Converters set that flag wrongly."
             )
+        elif self.camera.is_video:
+            facts = self._video(self.episode_of(0)[0]).facts
+            if facts.bit_depth > 8:
+                hint = " If it is depth, set is_depth_map." if "gray" in facts.pix_fmt else ""
+                bits = f"{facts.bit_depth} bits a channel"
+                notes.append(f"{self.camera.key} has {bits}; it is read as 8.{hint}")
         if self.spec.fps and self.spec.fps != self.fps:
             notes.append(f"{self.name} has a rate of its own ({self.fps}), so fps is not used.")
         return notes
+
+    def require_uniform(self) -> None:
+        if problems := self._problems():
+            raise FramegaugeError(problems[0])
 
     def close(self) -> None:
         self.videos.close()
@@ -117,11 +146,11 @@ class LeRobotSource(EpisodeSource):
         parts = []
         for episode, offsets in self.pieces(indices):
             if self.camera.is_video:
-                video, first = self._video(episode)
-                parts.append(video.read([first + offset for offset in offsets]))
+                video, frames = self._frames_in_video(episode, offsets)
+                parts.append(video.read(frames))
             else:
-                load = load_depth if self.depth_scale else load_image
-                parts += [load(*self._image(episode, offset))[None] for offset in offsets]
+                rows = (self._row(episode, offset) for offset in offsets)
+                parts += [table.picture(row)[None] for table, row in rows]
             if any(part.shape[1:3] != (self.height, self.width) for part in parts[-len(offsets) :]):
                 raise FramegaugeError(
                     f"{self.path} changes size: episode {episode} of "
@@ -129,68 +158,68 @@ class LeRobotSource(EpisodeSource):
                 )
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
-    def _video(self, episode: int) -> tuple[VideoReader, int]:
-        file, first = self.layout.place(self.camera, episode)
-        video = self.videos.get(
-            file, lambda: open_video(self.layout.file(file), self.camera, self.layout.fps)
-        )
-        if len(video) < (needed := first + self.layout.episodes[episode]["length"]):
-            raise FramegaugeError(
-                f"{self.path / file} has {counted(len(video), 'frame')}, "
-                f"and episode {episode} needs {needed:,}."
-            )
-        return video, first
+    def _window_pieces(self) -> Iterator[tuple[int, list[int]]]:
+        return self.pieces(range(len(self)))
 
-    def _image(self, episode: int, offset: int) -> tuple[Any, str]:
-        file = self.layout.data_file(episode)
-        table = self._tables.get(file, lambda: ImageTable(self.layout.file(file), self.camera.key))
-        name = table.name_of(episode, offset)
-        return table.file(name), str(table.path.with_name(name))
+    def _video(self, episode: int) -> VideoReader:
+        file = self.layout.video_file(self.camera, episode)
+        return self.videos.get(file, lambda: open_video(self.layout.file(file), self.camera))
 
+    def _frames_in_video(self, episode: int, offsets: list[int]) -> tuple[VideoReader, list[int]]:
+        video = self._video(episode)
+        if episode not in self._matches:
+            self._matches[episode] = self.dataset.match(video, self.camera, episode)
+        if NO_FRAME in (frames := self._matches[episode].frames[offsets].tolist()):
+            raise FramegaugeError(self._matches[episode].problem)
+        return video, frames
 
-def open_video(path: Path, camera: Camera, fps: Fraction) -> VideoReader:
-    video = DepthReader(path, camera.depth) if camera.depth else VideoReader(path)
-    # LeRobot finds frames by time and we by number, which agree only at the dataset's rate.
-    if len(video) > 1 and video.fps and abs(video.fps / fps - 1) > 0.002:
-        raise FramegaugeError(
-            f"{path} runs at {float(video.fps):g} frames a second, but the dataset at "
-            f"{float(fps):g}, so its frames cannot be matched to the rows."
-        )
-    if (times := video.frame_seconds) is not None:
-        is_steady = np.abs(np.multiply(times, float(fps)) - np.arange(len(video))).max() < 0.5
-    else:
-        is_steady = abs((video.facts.duration_seconds or 0) * float(fps) - len(video)) < 1.01
-    if not is_steady:
-        raise FramegaugeError(
-            f"{path} starts late or has gaps in time, so its frames cannot be matched to the rows."
-        )
-    return video
+    def _row(self, episode: int, offset: int) -> tuple[ImageTable, int]:
+        for span in self.dataset.spans(episode):
+            if offset < span.stop - span.first:
+                break
+            offset -= span.stop - span.first
+        table = self._tables.get(span.file, lambda: ImageTable(self.path / span.file, self.camera))
+        return table, span.first + offset
 
+    def _bytes_of(self, episode: int, offsets: list[int]) -> int:
+        if self.camera.is_video:
+            video, frames = self._frames_in_video(episode, offsets)
+            return sum(map(video.frame_bytes.__getitem__, frames))
+        rows = (self._row(episode, offset) for offset in offsets)
+        return sum(len(table.image(row)[0].read()) for table, row in rows)
 
-class ImageTable(Rows):
-    """A data file's images, found by the episode and frame that their own rows state."""
+    def _problems(self) -> list[str]:
+        """Why rows of the window have no picture. No video is downloaded for this."""
+        problems, sizes = [], dict[Path, int]()
+        pieces = self._window_pieces() if self.camera.is_video else iter(())
+        for number, (episode, offsets) in enumerate(islice(pieces, _CHECKED_EPISODES)):
+            path = self.layout.inside(self.layout.video_file(self.camera, episode))
+            if path.exists():
+                is_new = path not in sizes
+                sizes[path] = path.stat().st_size
+                if is_new and number >= _SIZED_EPISODES and sum(sizes.values()) > _CHECKED_BYTES:
+                    break
+            elif hub.is_cached(self.path):
+                continue
+            try:
+                video, frames = self._frames_in_video(episode, offsets)
+            except FramegaugeError as error:
+                problems.append(str(error))
+                continue
+            if len(lost := np.compress(np.isin(frames, video.damaged_frames), offsets)):
+                problems.append(
+                    f"{path} is damaged or cut off: {counted(len(lost), 'row')} of episode "
+                    f"{episode} cannot be read, from row {lost[0]} on."
+                )
+        return list(dict.fromkeys(problems))
 
-    def __init__(self, path: Path, column: str) -> None:
-        super().__init__(path.parent, [path.name], column)
-        self.path = path
-        self.rows = {pair: row for row, pair in enumerate(row_places(path))}
-
-    def name_of(self, episode: int, frame: int) -> str:
-        if (episode, frame) not in self.rows:
-            raise FramegaugeError(f"{self.path} lacks frame {frame} of episode {episode}.")
-        return f"{self.path.name}#{self.rows[episode, frame]}"
-
-
-def row_places(path: Path) -> list[tuple[int, int]]:
-    """The episode and the frame of each row of a data file."""
-    import pyarrow.parquet as pq  # slow to import
-
-    names = ["episode_index", "frame_index"]
-    try:
-        with pq.ParquetFile(path) as table:
-            columns = table.read(names)
-        return list(
-            zip(*(np.ravel(columns[name].to_pylist()).tolist() for name in names), strict=True)
-        )
-    except Exception as error:
-        raise FramegaugeError(f"{path} is damaged, or lacks {' and '.join(names)}.") from error
+    def _depth_note(self) -> str:
+        span = ""
+        with suppress(FramegaugeError):
+            depth = self.depth(0)
+            if len(readings := depth[depth > self.depth_blank]):
+                near, far = readings.min(), readings.max()
+                span = f"{near:,}" if near == far else f"{near:,} to {far:,}"
+                span = f": {span} mm in the first frame"
+                span += ", which stands for anything farther too" if far == FARTHEST_MM else ""
+        return f"{self.camera.key} is depth in millimetres{span}. Pictures of it are a colour map."

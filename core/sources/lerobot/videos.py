@@ -1,0 +1,105 @@
+"""A row's picture in a video is the frame that is shown at the row's time, as in LeRobot."""
+
+from fractions import Fraction
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ...base.errors import FramegaugeError
+from ...base.text import counted
+from ...video.depth import CODES, WHOLE, DepthReader
+from ...video.read.reader import VideoReader
+from .layout import Camera
+from .rows import RowTimes
+
+TOLERANCE_SECONDS = 1e-4  # LeRobot's default `tolerance_s`
+_ROUNDING_SECONDS = 1e-3  # of Matroska's times, and of float32 over hours
+NO_FRAME = -1
+
+
+class Match(NamedTuple):
+    frames: np.ndarray  # each row's number in the video, or NO_FRAME
+    problem: str | None = None  # why some have none
+    note: str | None = None
+
+
+def open_video(path: Path, camera: Camera) -> VideoReader:
+    video = DepthReader(path, camera.depth) if camera.depth else VideoReader(path)
+    if camera.is_flagged and not camera.depth and video.facts.pix_fmt in (CODES, WHOLE):
+        raise FramegaugeError(f"{path} is depth, unlike the other videos of {camera.key}.")
+    return video
+
+
+def matched(
+    video: VideoReader, episode: int, rows: RowTimes, start: float | None, fps: Fraction
+) -> Match:
+    """`start` is where the episode begins in a shared video; None in a video of its own."""
+    rate, shown = float(fps), _shown_seconds(video, fps)
+    wanted, own_rate = rows.seconds + (start or 0), _steady_rate(video, shown)
+    if start is None and _counts_from_one(rows, shown, rate):
+        return Match(
+            np.arange(len(shown)),
+            note="Timestamps start at 1/fps and end one frame past the video, as in NVIDIA's GR00T "
+            "data. Each row gets the frame of its own number; LeRobot's loader gives it the next "
+            "one, and fails on the last row.",
+        )
+    frames = np.searchsorted((shown[:-1] + shown[1:]) / 2, wanted)
+    gaps = np.abs(shown[frames] - wanted)
+    frames[gaps > 0.5 / rate] = NO_FRAME
+    is_found, remark = frames != NO_FRAME, ""
+    worst = gaps.max(where=is_found, initial=0)
+    if own_rate and abs(own_rate / rate - 1) > 1e-4:
+        remark = f"{video.path} runs at {own_rate:.5g} frames a second, but the dataset at {rate:g}"
+        has_drifted = worst > _ROUNDING_SECONDS and (frames != np.rint(wanted * rate)).any()
+        # Dropping rows makes them sparser than the rate says, never denser.
+        is_denser = len(wanted) > 1 and np.median(np.abs(np.diff(wanted))) * rate < 0.75
+        if has_drifted or is_denser:
+            problem = f"{remark}, so its frames cannot be matched to the rows."
+            return Match(np.full(len(wanted), NO_FRAME), problem)
+    note = None
+    if worst > TOLERANCE_SECONDS:
+        note = f"{remark}. " if remark else ""
+        note += (
+            f"Rows of episode {episode} lie up to {1000 * worst:.2g} ms from the nearest frame, "
+            "which they get. LeRobot's loader needs a tolerance_s of as much."
+        )
+    if is_found.all():
+        return Match(frames, None, note)
+    row = int(is_found.argmin())
+    if wanted[row] > shown[-1]:
+        needed = len(shown) + round((wanted.max() - shown[-1]) * (own_rate or rate))
+        cause = f"has {counted(len(shown), 'frame')}, and episode {episode} needs {needed:,}"
+    else:
+        cause = f"starts late or has gaps in time, within episode {episode}"
+    problem = f"{video.path} {cause}: row {row}, at {wanted[row]:.3f} s, has no frame."
+    return Match(frames, problem, note)
+
+
+def _shown_seconds(video: VideoReader, fps: Fraction) -> np.ndarray:
+    if (seconds := video.frame_seconds) is not None:
+        return np.array(seconds)
+    rate = float(video.fps or fps)
+    if abs((video.facts.duration_seconds or 0) * rate - len(video)) >= 1.01:
+        raise FramegaugeError(
+            f"{video.path} has no times to trust, and its {counted(len(video), 'frame')} do not "
+            "fill its duration, so they cannot be matched to the rows."
+        )
+    return np.arange(len(video)) / rate
+
+
+def _steady_rate(video: VideoReader, shown: np.ndarray) -> float | None:
+    """None where the frames come unevenly."""
+    if len(shown) < 2 or not video.fps:
+        return None
+    steps = (shown - shown[0]) * float(video.fps)
+    return float(video.fps) if np.abs(steps - np.arange(len(shown))).max() < 0.25 else None
+
+
+def _counts_from_one(rows: RowTimes, shown: np.ndarray, rate: float) -> bool:
+    """A row for each frame, stamped with the time at which that frame ends."""
+    return (
+        not rows.first_frame_index
+        and len(rows.seconds) == len(shown)
+        and bool(np.abs((rows.seconds - shown) * rate - 1).max() < 0.25)
+    )
