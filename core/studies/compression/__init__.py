@@ -61,7 +61,7 @@ class SweepRequest(CompressionRequest):
 
 @dataclass(frozen=True, kw_only=True)
 class LimitOptions(Options):
-    """Each is min_ and the name of a column."""
+    """Each is min_ or max_, and the name of a column."""
 
     min_psnr: Annotated[float | None, Option("Least mean PSNR, in dB.")] = None
     min_ssim: Annotated[float | None, Option("Least SSIM, up to 1.")] = None
@@ -69,6 +69,9 @@ class LimitOptions(Options):
     min_agreement: Annotated[float | None, Option("Least agreement of the model, up to 1.")] = None
     min_load_time_factor: Annotated[
         float | None, Option("Least load speed; 1 is as fast as PNG.")
+    ] = None
+    max_depth_rmse: Annotated[
+        float | None, Option("For depth: the largest RMSE, in millimetres; 0 is lossless.")
     ] = None
 
 

@@ -14,21 +14,24 @@ from ...metrics.vmaf import HAS_LIBVMAF, SMALLEST_SIDE, libvmaf_can_score
 from ...models.options import FP32, RuntimeOptions, precisions_in
 from ...sonar.recording import is_recording
 from ...sources.episodes import Contents, EpisodeSource, short_camera
+from ...sources.images import ImageSource
 from ...sources.lerobot.source import LeRobotSource
 from ...sources.opening import contents_of, locate, open_place
 from ...sources.options import Reading
 from ...sources.source import FALLBACK_FPS, SONAR_OPTIONS, Source, SourceSpec
+from ...sources.video import VideoSource
 from ...video.decoders import DECODERS, OURS, why_unavailable
-from ...video.depth import for_depth
+from ...video.depth import CODES, WHOLE, for_depth
 from ...video.encoding import SETTINGS, Encoding
 from ...video.grid import encodings_of, unused_settings, values_of
 from ...video.patterns import fits, pattern_named
 from . import CompressionRequest, RecommendRequest, SweepRequest
 from .presets import DEFAULT_PRESET, DEPTH_PRESET, preset_named
-from .search import checked_limits
+from .search import DEPTH_RMSE, Limits, checked_limits
 from .spec import Protocol, RecommendSpec, Scoring, Subject, SweepSpec
 
 SEARCHED_CODECS, SEARCHED_GOPS = ("h264", "hevc", "av1"), (2, 10, 40)
+SEARCHED_DEPTH_CODECS = ("hevc", "ffv1", "png")
 
 
 def plan_sweep(request: SweepRequest) -> SweepSpec:
@@ -79,15 +82,26 @@ def plan_sweep(request: SweepRequest) -> SweepSpec:
 
 
 def plan_recommend(request: RecommendRequest) -> RecommendSpec:
+    sources = _open_sources(request.source, request, request.camera, request.episode)
+    if len(sources) > 1:
+        raise FramegaugeError("A recommendation is for one camera, and one episode or all.")
+    ((name, source),) = sources.items()
+    as_depth = source.depth_scale is not None
     ladders = encodings_of(
-        codec=SEARCHED_CODECS if request.codec is None else request.codec,
+        codec=searched_codecs(as_depth, isinstance(source, LeRobotSource))
+        if request.codec is None
+        else request.codec,
         pix_fmt=request.pix_fmt,
         gop=SEARCHED_GOPS if request.gop is None else request.gop,
         speed=request.speed,
     )
-    sources = _open_sources(request.source, request, request.camera, request.episode)
-    if len(sources) > 1:
-        raise FramegaugeError("A recommendation is for one camera, and one episode or all.")
+    limits = checked_limits(request)
+    if as_depth:
+        ladders, depth_notes = _depth_ladders(name, source, ladders)
+        depth_notes += _checked_depth_limits(name, request, limits)
+    else:
+        _refuse_as_colour(name, source, limits)
+        depth_notes = []
     protocol = Protocol(
         patterns=tuple(_patterns(request.pattern) or ["1_frame"]),
         decoders=tuple(_decoders(request.decoder) or _usual_decoders(sources)[:1]),
@@ -97,26 +111,92 @@ def plan_recommend(request: RecommendRequest) -> RecommendSpec:
         raise FramegaugeError("A recommendation is for one pattern and one decoder.")
     if problem := why_unavailable(protocol.decoders[0]):
         raise FramegaugeError(problem)
-    subjects, warnings = _subjects(sources, protocol)
-    limits = checked_limits(request)
+    if as_depth and protocol.decoders != (OURS,):
+        raise FramegaugeError(
+            f"{name} is depth, which {protocol.decoders[0]} would deliver as 8-bit RGB. "
+            f"Use the decoder {OURS}."
+        )
+    subjects, warnings = _subjects(sources, protocol, as_depth)
     if "agreement" in limits and request.model is None:
         raise FramegaugeError("A least agreement needs a model to agree with, such as resnet18.")
     if len(precisions := precisions_in(request.precision)) > 1:
         raise FramegaugeError("A recommendation is for one precision.")
     scoring, notes = _scoring(request, precisions)
-    (source,) = sources.values()
     if "ssim" in limits and min(source.width, source.height) < SSIM_WINDOW:
         raise FramegaugeError(f"{source.name} is too small for SSIM, which needs 7×7 pixels.")
     return RecommendSpec(
         subjects=subjects,
         protocol=protocol,
         scoring=scoring,
-        warnings=(*warnings, *notes),
+        warnings=(*depth_notes, *warnings, *notes),
         # Long GOPs first: they are the smallest, and a small leader rules other ladders out early.
         ladders=tuple(sorted(ladders, key=lambda ladder: -(ladder.gop or 250))),
         limits=limits,
         ffmpeg_inputs=source.ffmpeg_inputs(source.fps or FALLBACK_FPS),
     )
+
+
+def searched_codecs(is_depth: bool, is_lerobot: bool) -> tuple[str, ...]:
+    if not is_depth:
+        return SEARCHED_CODECS
+    return ("hevc",) if is_lerobot else SEARCHED_DEPTH_CODECS
+
+
+def _depth_ladders(
+    name: str, source: Source, asked: list[Encoding]
+) -> tuple[list[Encoding], list[str]]:
+    """The depth forms of those asked for, and a note on any that have none."""
+    is_lerobot = isinstance(source, LeRobotSource)
+    codecs = searched_codecs(True, is_lerobot)
+    forms = {one: for_depth(one) if one.codec in codecs else None for one in asked}
+    ladders = [form.model_copy(update={"crf": None}) for form in forms.values() if form]
+    if len(ladders) == len(asked):
+        return list(dict.fromkeys(ladders)), []
+    unfit = dict.fromkeys(
+        " in ".join(filter(None, [one.traits.label, one.pix_fmt if one.codec in codecs else None]))
+        for one, form in forms.items()
+        if not form
+    )
+    fitting = f"hevc in {CODES}" if is_lerobot else f"hevc in {CODES}, ffv1 in {WHOLE}, or png"
+    where = " in a LeRobot dataset" if is_lerobot else ""
+    text = f"{name} is depth, which {' and '.join(unfit)} cannot hold{where}"
+    if not ladders:
+        raise FramegaugeError(f"{text}. Use {fitting}.")
+    return list(dict.fromkeys(ladders)), [f"{text}, so only the rest is searched."]
+
+
+def _checked_depth_limits(name: str, request: RecommendRequest, limits: Limits) -> list[str]:
+    hint = "Limit its error in millimetres with --max-depth-rmse"
+    if request.model is not None or limits.keys() & {"ssim", "vmaf", "agreement"}:
+        raise FramegaugeError(f"{name} is depth; SSIM, VMAF and models need colour. {hint}.")
+    if "psnr" not in limits:
+        return []
+    share = 100 * 10 ** (-limits["psnr"] / 20)
+    return [
+        f"{name} is depth, and is scored as depth: {limits['psnr']:g} dB PSNR allows an error of "
+        f"{share:.2g}% of its farthest reading. {hint} instead."
+    ]
+
+
+def _refuse_as_colour(name: str, source: Source, limits: Limits) -> None:
+    """What holds depth, but cannot be read as depth, gets no advice for colour."""
+    if isinstance(source, ImageSource) and source.mixes_depth:
+        raise FramegaugeError(f"{name} mixes depth maps and colour images. Give each a folder.")
+    if isinstance(source, VideoSource) and (stored := source.reader.facts.pix_fmt) in (
+        CODES,
+        WHOLE,
+    ):
+        raise FramegaugeError(
+            f"{name} is {stored}, as depth is, but does not say what its values mean. Give the "
+            "LeRobot dataset that it belongs to, or its frames as 16-bit PNGs in millimetres."
+        )
+    if DEPTH_RMSE in limits:
+        cameras = source.depth_cameras if isinstance(source, EpisodeSource) else []
+        other = f", or choose the depth camera with --camera {cameras[0]}" if cameras else ""
+        raise FramegaugeError(
+            f"{name} is colour, and --max-depth-rmse is for depth. Use --min-psnr, --min-ssim or "
+            f"--min-vmaf{other}."
+        )
 
 
 def _patterns(given: Listed) -> list[str]:
@@ -157,9 +237,12 @@ def _measures_depth(
     if not all(source.depth_scale for source in sources):
         return False
     is_grey = all(name is None or name.startswith("gray1") for name in pix_fmts)
-    return any(isinstance(source, EpisodeSource) for source in sources) or (
-        is_grey and all(map(for_depth, encodings))
-    )
+    return any(map(_is_known_depth, sources)) or (is_grey and all(map(for_depth, encodings)))
+
+
+def _is_known_depth(source: Source) -> bool:
+    """16-bit images may as well be a microscope's; a dataset or a video says that it is depth."""
+    return source.depth_scale is not None and not isinstance(source, ImageSource)
 
 
 def _open_sources(
@@ -210,7 +293,9 @@ def _parts(
 ) -> Iterable[tuple[str | None, int | None]]:
     keys = contents.colour_cameras if cameras == ["all"] else map(contents.camera, cameras)
     if sample:
-        episodes = [*evenly(list(contents.lengths), sample, at=0.5)]
+        episodes = [
+            *evenly([one for one, length in contents.lengths.items() if length], sample, at=0.5)
+        ]
     return product(list(keys) or [contents.camera(None)], episodes or [None])
 
 
@@ -219,17 +304,29 @@ def _subjects(
 ) -> tuple[tuple[Subject, ...], list[str]]:
     subjects, warnings = [], []
     for name, source in sources.items():
-        if isinstance(source, EpisodeSource) and source.depth_scale and not as_depth:
+        if _is_known_depth(source) and not as_depth:
             raise FramegaugeError(
                 f"{name} is depth. Sweep it apart from colour, with png, ffv1 or hevc."
             )
         with source:
             source.require_uniform()
-            warnings += [] if as_depth else source.warnings
+            warnings += _source_notes(name, source, as_depth)
             warnings += _fit_notes(name, source, protocol)
         pixels = source.width * source.height * len(source)
         subjects.append(Subject(name=name, source=source.spec, pixels=pixels, as_depth=as_depth))
     return tuple(subjects), list(dict.fromkeys(warnings))
+
+
+def _source_notes(name: str, source: Source, as_depth: bool) -> list[str]:
+    if as_depth:  # those of images and videos are on what 8-bit RGB would lose
+        return source.warnings if isinstance(source, EpisodeSource) else []
+    if not (source.depth_scale or (isinstance(source, ImageSource) and source.mixes_depth)):
+        return source.warnings
+    return [
+        *source.warnings,
+        f"{name} is scored as 8-bit colour, which says nothing of the error in depth: one level is "
+        "257 mm. To score depth, sweep the depth maps by themselves, with the preset depth.",
+    ]
 
 
 def _fit_notes(name: str, source: Source, protocol: Protocol) -> list[str]:

@@ -7,6 +7,8 @@ from functools import partial
 from ...base.errors import FramegaugeError
 from ...runs.events import Attempt, Event, Finding, ItemDone, Progress
 from ...runs.rows import ok_rows
+from ...video.depth import CODES
+from .advice import beyond_codes
 from .measure.encoding import Trials, set_up
 from .measure.load_times import Case, time_cases, with_timing
 from .rows import EncodingRow
@@ -15,7 +17,7 @@ from .search import (
     Limits,
     Measured,
     good_enough,
-    ladder_of,
+    ladders_of,
     missed,
     next_encoding,
     quality_margin,
@@ -26,7 +28,7 @@ _FINALISTS = 4
 
 
 def run(spec: RecommendSpec, attempt: Attempt[EncodingRow]) -> Iterator[Event]:
-    ladders = [ladder_of(base) for base in spec.ladders]
+    ladders = ladders_of(spec.ladders)
     rows = {row.encoding: row for (row,) in attempt.finished.values()}
     reached = 0.0
 
@@ -39,6 +41,10 @@ def run(spec: RecommendSpec, attempt: Attempt[EncodingRow]) -> Iterator[Event]:
     trials = yield from set_up(spec, 0, attempt, (partial(report, 0, 0), partial(report, 0, 1)))
     if trials.scorer and trials.scorer.is_blank and "agreement" in spec.limits:
         raise FramegaugeError(trials.scorer.variants.spec.blank_note(spec.subjects[0].name))
+    if too_far := beyond_codes(trials.reference.facts):
+        ladders = [ladder for ladder in ladders if ladder[0].pix_fmt != CODES]
+        if not ladders:
+            raise FramegaugeError(f"{too_far} Only ffv1 and png can hold it.")
     while True:
         if step := next_encoding(ladders, rows, spec.limits):
             number, encoding = step

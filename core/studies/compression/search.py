@@ -11,14 +11,16 @@ from collections.abc import Mapping, Sequence
 
 from ...base.errors import FramegaugeError
 from ...runs.rows import OK, ok_rows
+from ...video.depth import CODES
 from ...video.encoding import Encoding
 from . import LimitOptions
 from .rows import MEASURES, EncodingRow
 
-LOAD = "load_time_factor"
-# The least value allowed, by column.
+LOAD, DEPTH_RMSE = "load_time_factor", "depth_rmse"
+# The least value allowed, by column; of the depth RMSE, the largest.
 Limits = Mapping[str, float]
 _CEILINGS = {"psnr": 100.0, "ssim": 1.0, "vmaf": 100.0, "agreement": 1.0, LOAD: 10_000.0}
+_FARTHEST_MM = 65_535
 Ladder = Sequence[Encoding]
 Measured = Mapping[Encoding, EncodingRow]
 _USUAL_SPAN_DB = 22  # from a ladder's top to its foot: the slope to assume until one is seen
@@ -27,14 +29,19 @@ _GUESSES = 4  # after this many rungs, halve instead of interpolating
 
 def checked_limits(options: LimitOptions) -> dict[str, float]:
     given = options.values(LimitOptions).items()
-    limits = {name.removeprefix("min_"): float(value) for name, value in given if value is not None}
+    limits = {name.partition("_")[2]: float(value) for name, value in given if value is not None}
     if not limits:
         raise FramegaugeError(
             "State at least one limit: the least PSNR, SSIM, VMAF, agreement or load-time factor, "
-            "such as --min-psnr 38."
+            "such as --min-psnr 38, or for depth the largest RMSE, such as --max-depth-rmse 5."
         )
     for name, value in limits.items():
-        if not 0 < value <= _CEILINGS[name]:
+        if name == DEPTH_RMSE:
+            if not 0 <= value <= _FARTHEST_MM:
+                raise FramegaugeError(
+                    f"The largest depth RMSE is {value:g}; it must be 0 to {_FARTHEST_MM:,} mm."
+                )
+        elif not 0 < value <= _CEILINGS[name]:
             raise FramegaugeError(
                 f"The least {name} is {value:g}; it must be above 0, up to {_CEILINGS[name]:g}."
             )
@@ -42,7 +49,11 @@ def checked_limits(options: LimitOptions) -> dict[str, float]:
 
 
 def missed(row: EncodingRow, limits: Limits) -> list[str]:
-    return [name for name, least in limits.items() if row[name] < least]
+    return [
+        name
+        for name, limit in limits.items()
+        if (row[name] > limit if name == DEPTH_RMSE else row[name] < limit)
+    ]
 
 
 def quality_margin(row: EncodingRow, limits: Limits) -> float:
@@ -61,20 +72,21 @@ def quality_margin(row: EncodingRow, limits: Limits) -> float:
 
 
 def _decibels(name: str, value: float) -> float:
+    if name == DEPTH_RMSE:
+        return -20 * math.log10(value + 1e-3)
     return value if name == "psnr" else -10 * math.log10(1 - value / _CEILINGS[name] + 1e-6)
 
 
 def limit_label(name: str) -> str:
     """For the middle of a sentence."""
     label = MEASURES[name].label
-    return label if label.isupper() else label.lower()
+    return label if label.isupper() else label[0].lower() + label[1:]
 
 
 def amount(name: str, value: float, style: str = "g") -> str:
     """Such as "PSNR 38 dB"."""
-    measure = MEASURES[name]
-    label = limit_label(name)
-    return f"{label} {value:{style}} {measure.unit}".replace(" ×", "×").strip()
+    unit = "mm" if name == DEPTH_RMSE else MEASURES[name].unit
+    return f"{limit_label(name)} {value:{style}} {unit}".replace(" ×", "×").strip()
 
 
 def ladder_of(base: Encoding) -> list[Encoding]:
@@ -82,6 +94,15 @@ def ladder_of(base: Encoding) -> list[Encoding]:
     if "quality" in codec.settings:
         return [base.model_copy(update={"quality": quality}) for quality in range(100, 0, -1)]
     return [base.model_copy(update={"crf": crf}) for crf in codec.crf_range] or [base]
+
+
+def ladders_of(bases: Sequence[Encoding]) -> list[Ladder]:
+    """In 12-bit codes CRF 0 is lossless, and can be smaller than CRF 1: a ladder by itself."""
+    ladders: list[Ladder] = []
+    for rungs in map(ladder_of, bases):
+        is_split = (rungs[0].pix_fmt, rungs[0].crf) == (CODES, 0)
+        ladders += [rungs[1:], rungs[:1]] if is_split else [rungs]
+    return ladders
 
 
 def good_enough(measured: Measured, limits: Limits) -> list[EncodingRow]:
@@ -109,7 +130,7 @@ def next_encoding(
         good = max((rung for rung in rows if margins[rung] >= 0), default=-1)
         bad = min((rung for rung in rows if rung > good), default=len(ladder))
         start = starts.get(ladder[0].codec, len(ladder) // 2)
-        if good >= 0:
+        if good >= 0 and len(ladder) > 1:
             starts[ladder[0].codec] = good
         if bad in rows and (
             rows[bad].bytes >= bytes_to_beat or rows[bad].load_speed.high < load_to_beat

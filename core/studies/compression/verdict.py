@@ -133,9 +133,13 @@ def spread_verdict(rows: list[EncodingRow]) -> list[str]:
     if (best := best_spread(rows)) is None:
         return []
     size, quality, speed = map(best.span, ("compression_factor", "psnr", "load_time_factor"))
+    error = f"at {quality[0]:.1f} to {quality[2]:.1f} dB PSNR"
+    if best.rows[0].depth_rmse is not None:
+        least, _, most = best.span("depth_rmse")
+        error = f"with an RMSE of {least:.2f} to {most:.2f} depth units"
     return [
         f"Over {len(best.rows)} episodes and cameras, {best.rows[0].label} is the "
-        f"best balance: {times(size[0])} to {times(size[2])} smaller than PNG, at "
-        f"{quality[0]:.1f} to {quality[2]:.1f} dB PSNR, loading {speed[0]:.1f}× to {speed[2]:.1f}× "
+        f"best balance: {times(size[0])} to {times(size[2])} smaller than PNG, "
+        f"{error}, loading {speed[0]:.1f}× to {speed[2]:.1f}× "
         f"as fast with the {best.rows[0].decoder} decoder."
     ]

@@ -10,7 +10,7 @@ from framegauge.core.base.text import markdown_text
 from framegauge.core.sources.episodes import short_camera
 from framegauge.core.sources.samples import FRAMES as SAMPLE_FRAMES
 from framegauge.core.sources.samples import SAMPLES
-from framegauge.core.sources.source import summary_line
+from framegauge.core.sources.source import SourceFacts, summary_line
 from framegauge.core.studies.compression import SweepRequest
 
 from ..common.datasets import dataset_choices, dataset_label, facts_of, is_sonar
@@ -47,28 +47,39 @@ def describe_sources(sources: list[str], window: dict[str, Any]) -> None:
 
 def chosen_episodes(sources: list[str], several: bool) -> dict[str, Any]:
     """Which part of a dataset that has cameras and episodes."""
-    cameras = []
+    cameras, usual = [], []
     for location in (one for one in sources if one not in SAMPLES and not is_sonar(one)):
         with suppress(FramegaugeError):  # shown above
-            cameras += facts_of(location, 0, 1).get("cameras", [])
+            facts = facts_of(location, 0, 1)
+            cameras += facts.get("cameras", [])
+            usual += [facts["camera"]] if facts["camera"] else []
     if not (cameras := list(dict.fromkeys(cameras))):
         return {}
     key = f"cameras-{cameras}"
     if not several:
         return {
             "camera": st.selectbox(
-                "Camera", cameras, format_func=short_camera, key=f"one-{key}", **KEPT
+                "Camera", cameras, cameras.index(usual[0]), short_camera, key=f"one-{key}", **KEPT
             )
         }
     return {
         "camera": st.multiselect(
-            "Cameras", cameras, cameras[:1], format_func=short_camera, key=key, **KEPT
+            "Cameras", cameras, usual[:1], format_func=short_camera, key=key, **KEPT
         )
         or None,
         "sample_episodes": option_input(
             SweepRequest, "sample_episodes", "Episodes", "episodes", value=3
         ),
     }
+
+
+def depth_facts(sources: list[str], camera: str | None) -> SourceFacts | None:
+    """Of the one source chosen, if that is depth."""
+    if len(sources) == 1 and sources[0] not in SAMPLES and not is_sonar(sources[0]):
+        with suppress(FramegaugeError):  # shown above
+            facts = facts_of(sources[0], 0, 1, camera=camera)
+            return facts if facts["depth"] else None
+    return None
 
 
 def chosen_window() -> dict[str, Any]:

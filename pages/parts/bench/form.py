@@ -9,8 +9,10 @@ import streamlit as st
 from framegauge.core import FramegaugeError
 from framegauge.core.base.options import Request
 from framegauge.core.models.options import FEATURE_MODEL, PRECISIONS, ModelOptions
+from framegauge.core.sources.lerobot.recording import is_lerobot
+from framegauge.core.sources.source import SourceFacts
 from framegauge.core.studies.compression import RecommendRequest, SweepRequest
-from framegauge.core.studies.compression.plan import SEARCHED_CODECS, SEARCHED_GOPS
+from framegauge.core.studies.compression.plan import SEARCHED_GOPS, searched_codecs
 from framegauge.core.studies.compression.presets import presets
 from framegauge.core.video.codecs import CODECS
 from framegauge.core.video.decoders import DECODERS, why_unavailable
@@ -22,7 +24,14 @@ from ..common.messages import warning
 from ..common.models import model_choices, model_state, pose_models, runtime_inputs
 from ..common.runs import launch_button
 from ..common.widgets import KEPT, described, option_input
-from .data_form import SONAR_VIEW, chosen_episodes, chosen_sources, chosen_window, describe_sources
+from .data_form import (
+    SONAR_VIEW,
+    chosen_episodes,
+    chosen_sources,
+    chosen_window,
+    depth_facts,
+    describe_sources,
+)
 
 _CUSTOM = "custom"
 # Each setting's label, suggestions and first choice. Any other value can be typed.
@@ -37,6 +46,17 @@ _SETTINGS = {
     "quality": ("Quality", "50 75 85 90 95 100", "95"),
     "speed": ("Encoder speed", "ultrafast veryfast fast medium slow 4 8 12 default", ""),
 }
+# Each limit's option, label, first value, step and format.
+_COLOUR_LIMITS = (
+    ("min_psnr", "Least PSNR, dB", 32.0, 1.0, "%.1f"),
+    ("min_ssim", "Least SSIM", None, 0.005, "%.3f"),
+    ("min_vmaf", "Least VMAF", None, 1.0, "%.1f"),
+    ("min_load_time_factor", "Least × PNG speed", 1.0, 0.25, "%.2f"),
+)
+_DEPTH_LIMITS = (
+    ("max_depth_rmse", "Largest RMSE, mm", 5.0, 1.0, "%.1f"),
+    ("min_load_time_factor", "Least × PNG speed", None, 0.25, "%.2f"),
+)
 _about = partial(described, SweepRequest)
 
 
@@ -54,13 +74,16 @@ def bench_form() -> None:
         "encoding that meets your limits.",
         **KEPT,
     )
-    request = _sweep(sources) if goal == "Sweep" else _recommend(sources)
-    model = _chosen_model(goal)
+    about_goal = st.container()  # filled last, since its limits depend on the camera
     window = chosen_window()
     with about_sources:
         window |= view_for(sources, SONAR_VIEW)
         describe_sources(sources, window)
         window |= chosen_episodes(sources, several=goal == "Sweep")
+    with about_goal:
+        depth = None if goal == "Sweep" else depth_facts(sources, window.get("camera"))
+        request = _sweep(sources) if goal == "Sweep" else _recommend(sources, depth)
+        model = {} if depth else _chosen_model(goal)
     launch_button(partial(request, **window, **model), "Checking the data…")
 
 
@@ -94,21 +117,18 @@ def _sweep(sources: list[str]) -> Callable[..., Request]:
     return partial(SweepRequest, sources, **options)
 
 
-def _recommend(sources: list[str]) -> Callable[..., Request]:
+def _recommend(sources: list[str], depth: SourceFacts | None) -> Callable[..., Request]:
     options: dict[str, Any] = {}
-    cells = [*st.columns(2), *st.columns(2)]
-    limits = (
-        ("psnr", "Least PSNR, dB", 32.0, 1.0, "%.1f"),
-        ("ssim", "Least SSIM", None, 0.005, "%.3f"),
-        ("vmaf", "Least VMAF", None, 1.0, "%.1f"),
-        ("load_time_factor", "Least × PNG speed", 1.0, 0.25, "%.2f"),
-    )
+    limits = _DEPTH_LIMITS if depth else _COLOUR_LIMITS
+    cells = [cell for _ in limits[::2] for cell in st.columns(2)]
     for cell, (name, label, first, step, style) in zip(cells, limits, strict=True):
-        key = f"min_{name}"
+        key = f"depth-{name}" if depth else name
         st.session_state.setdefault(key, first)  # as a default it could not be cleared
-        options[key] = cell.number_input(
+        options[name] = cell.number_input(
             label, value=None, step=step, format=style, key=key, placeholder="any", **KEPT
         )
+    if depth:
+        st.caption("This is depth, so it is searched and scored in millimetres.")
     with st.expander("Loading and search"):
         options["pattern"] = st.selectbox(
             "Access pattern", PATTERNS, accept_new_options=True, **_about("pattern", "pattern")
@@ -122,7 +142,11 @@ def _recommend(sources: list[str]) -> Callable[..., Request]:
         )
         _check_decoders([options["decoder"]] if options["decoder"] else [])
         gops = {"gop": " ".join(map(str, SEARCHED_GOPS))}
-        options |= _settings("recommend", SEARCHED_CODECS, ["pix_fmt", "gop", "speed"], gops)
+        codecs = searched_codecs(bool(depth), bool(depth and is_lerobot(depth)))
+        if depth:  # each codec has one pixel format for it
+            options |= _settings(f"depth-{len(codecs)}", codecs, ["gop", "speed"], gops)
+        else:
+            options |= _settings("recommend", codecs, ["pix_fmt", "gop", "speed"], gops)
 
     def request(**more: Any) -> Request:
         if len(sources) != 1:

@@ -156,6 +156,11 @@ def compare_sources(one: Source, other: Source) -> tuple[FrameErrors, list[str]]
                 f"{one.name} has {one.total_frames:,} frames and {other.name} has "
                 f"{other.total_frames:,}. Frames are paired by number, as far as both go."
             )
+        if depths := [both.name for both in (one, other) if both.depth_scale]:
+            notes.append(
+                f"{depths[0]} is depth. These errors are of its 8-bit pictures, and say nothing "
+                "of the error in millimetres, which a sweep measures."
+            )
         if one.start != other.start:
             notes.append(f"Frame {one.start} is paired with frame {other.start}, and so on.")
     count = min(len(one), len(other))
