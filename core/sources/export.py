@@ -6,6 +6,7 @@ from pathlib import Path
 from ..base.downloads import announce
 from ..base.errors import FramegaugeError, reason
 from ..base.frames import Pixels
+from ..base.text import frame_span
 from ..base.tree import refuse_overlap
 from ..video.stills import PNG, still_name, write_stills
 from .source import Source
@@ -17,7 +18,7 @@ def export_frames(source: Source, out: Path, numbers: Sequence[int] | None = Non
     if outside := [number for number in wanted if number not in source.window]:
         raise FramegaugeError(
             f"{source.name} has no frame {outside[0]}: "
-            f"the frames chosen are {source.window[0]} to {source.window[-1]}."
+            f"the choice is {frame_span(source.window[0], source.window[-1])}."
         )
     files = [out / still_name(number) for number in wanted]
     refuse_overlap(out, source.real_paths(), [file.name for file in files])

@@ -83,7 +83,7 @@ def test_the_pages_go_on_beside_damaged_runs(commands, cli, home):
             assert app.session_state["last bench"] == whole
         for run in broken:
             text = visit(app, "bench", run=run)
-            assert (text.count(f"Run {run} is damaged"), "than PNG" in text) == (1, True)
+            assert (text.count(f"Run {run} is damaged"), "than PNG" in text) == (1, False)
         visit(app, "runs")
         for run in broken:
             app.button(key=f"delete-{run}").click().run()
@@ -122,8 +122,9 @@ def test_any_cut_or_changed_byte_gives_results_or_the_message(commands, cli, hom
 def test_damaged_facts_of_a_baseline_are_named(commands, cli, home):
     run = cli(*commands["sweep"])["run"]
     damage(home, run, "runs SET status = 'cancelled'")
-    (facts := store.run_folder(run) / "source-0/source.json").write_text("{")
-    assert f"{facts} is damaged" in cli("runs", "resume", run, status=2)["error"]
+    for text in ("{", "[]", "{}"):
+        (facts := store.run_folder(run) / "source-0/source.json").write_text(text)
+        assert f"{facts} is damaged" in cli("runs", "resume", run, status=2)["error"]
 
 
 @pytest.mark.parametrize("change", [{"row": 5}, {"row": {}}, {"stamp": None}, {"newest_ns": "x"}])

@@ -11,6 +11,7 @@ from typing import Literal, overload
 from ...base.errors import FramegaugeError
 from ...base.paths import out_folder, user_path
 from ...base.text import human_bytes, human_duration
+from ...base.tree import real_path
 from ...runs.events import Attempt, Event, Finding
 from ...sources import hub, library, samples
 from ...sources.opening import locate
@@ -44,7 +45,7 @@ class ExtractSpec(JobSpec):
 
     @property
     def output(self) -> Output:
-        job = {"kind": self.kind, "source": str(Path(self.source.location).resolve())}
+        job = {"kind": self.kind, "source": str(real_path(self.source.location))}
         return Output(self.out, job, dataclasses.asdict(self.recipe))
 
     @property

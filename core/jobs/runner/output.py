@@ -17,7 +17,7 @@ from ...base.ledger import DRAFTS, LOCK, clear_drafts
 from ...base.ledger import LEDGER as LEDGER
 from ...base.paths import is_litter
 from ...base.steps import Record
-from ...base.tree import refuse_overlap
+from ...base.tree import real_path, refuse_overlap
 from ...base.workspace import disk_bytes
 from .rows import ClipRow
 
@@ -54,7 +54,7 @@ class Output:
 
     def check(self, sources: Sequence[Path]) -> None:
         refuse_overlap(self.folder, sources)
-        real = self.folder.resolve()
+        real = real_path(self.folder)
         nearest = next(one for one in (real, *real.parents) if os.path.exists(one))  # noqa: PTH110
         if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
             raise FramegaugeError(

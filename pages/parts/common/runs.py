@@ -58,8 +58,7 @@ def chosen_run(page: str) -> Run | None:
         del st.query_params["run"]
     elif run and (damage := damage_of(run)):
         messages.error(damage)
-        del st.query_params["run"]
-        run = None
+        return None
     if run:
         if page_of(run) != page:
             go_to(page_of(run), run=run.id)

@@ -164,6 +164,8 @@ def _read(path: Path, kind: type) -> Any:
     try:
         if not isinstance(stored := json.loads(path.read_bytes()), kind):
             raise ValueError(f"it holds no {kind.__name__}")
+        if kind is dict and (missing := {"path", "fingerprint", "png_bytes"} - stored.keys()):
+            raise ValueError(f"{min(missing)} is missing")
     except ValueError as error:
         raise FramegaugeError(f"{path} is damaged: {reason(error)}.") from error
     return stored
