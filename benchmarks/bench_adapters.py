@@ -37,9 +37,10 @@ def enlivened(module: nn.Module, example: torch.Tensor) -> nn.Module:
 
 
 def ours(path: Path):
-    """With the family's usual colours, since random weights could pass a self-check by luck."""
+    """With the family's usual colours and conventions: random weights could show others by luck."""
     model = open_model(resolve_model(path).card)
     model.colours = Colours(*model.usual_colours)
+    model.conventions = {}
     return model
 
 

@@ -182,6 +182,16 @@ def top_down_model(family, cells="align_corners"):
     return add.model([port("image", [1, 3, 256, 192])], ports)
 
 
+def fixed_model(**outputs):
+    """The same answer for every image."""
+    add = GraphBuilder()
+    nothing = add("Mul", add("ReduceMean", "image", keepdims=0), 0.0)
+    for name, value in outputs.items():
+        add("Add", np.float32(value), nothing, out=name)
+    ports = [port(name, list(value.shape)) for name, value in outputs.items()]
+    return add.model([port("image", [1, 3, 512, 512])], ports)
+
+
 def encoder_model(seed=0, side=32):
     """A small random feature network with branches, depthwise layers, ReLU6."""
     random, add = np.random.default_rng(seed), GraphBuilder()

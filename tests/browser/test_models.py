@@ -14,10 +14,11 @@ from framegauge.core.base.images import png_of
 from framegauge.core.models.store.resolve import add_model
 from framegauge.core.models.tasks.known_photo import known_photo
 from framegauge.core.models.tasks.pose import overlay
+from framegauge.core.models.tasks.pose.known_person import known_person
 
-from browsing import choose, expect_done, press, settle
+from browsing import choose, enter, expect_done, look, press, settle
 from clips import shared
-from toy_models import encoder_model, saved
+from toy_models import encoder_model, fixed_model, saved
 
 COUNT_WHITE = """canvas => {
     const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
@@ -59,6 +60,29 @@ def test_dropped_photos_get_skeletons(blazepose, page, address):
     page.get_by_text("Compare two").click()
     expect(page.get_by_text("blazepose-full at fp16 finds 1 person")).to_be_visible()
     expect(page.locator(".st-key-overlay-1 img")).to_be_visible()
+
+
+def test_a_box_layout_is_shown_and_can_be_overridden(page, address, tmp_path):
+    row = np.r_[192.5, 263, 345, 496, 0.9, 0.99, known_person().keypoints.ravel()]
+    path = saved(fixed_model(out=row[None, None]), tmp_path / "mine.onnx")
+    page.set_viewport_size({"width": 1366, "height": 768})
+    page.goto(f"{address}/pose")
+    press(page, "Get or add models")
+    page.get_by_role("tab", name="Add your own").click()
+    enter(page, "Or its path on this machine", path)
+    page.get_by_role("dialog").get_by_text("How outputs are read").click()
+    choose(page, "Row layout", "box-score-class")
+    look(page, "adding-conventions")
+    press(page, "Add this model")
+    expect(page.get_by_text("though the model behaves as box-objectness-score")).to_be_visible()
+    look(page, "added-conventions")
+    page.keyboard.press("Escape")
+    press(page, "Try a built-in photo")
+    expect(page.get_by_text("Box layout cxcywh (centre and size), found from")).to_be_visible()
+    page.get_by_text("How outputs are read").click()
+    choose(page, "Box layout", "xyxy")
+    expect(page.get_by_text("mine may be misread. Box layout xyxy")).to_be_visible()
+    look(page, "pose-conventions")
 
 
 @pytest.mark.slow

@@ -21,7 +21,16 @@ from framegauge.core.models.tasks.pose.known_person import known_person
 from framegauge.core.models.tasks.task import Boxes
 
 from clips import shared, write_images
-from toy_models import CONFIDENCES, ONE_STAGE, SIZE, marked, marker_model, saved, top_down_model
+from toy_models import (
+    CONFIDENCES,
+    ONE_STAGE,
+    SIZE,
+    fixed_model,
+    marked,
+    marker_model,
+    saved,
+    top_down_model,
+)
 
 KNOWN = known_person()
 HEADS = {
@@ -56,16 +65,6 @@ def marker_yolo(boxes, rows=None, shape="rows"):
         return {"out": SHAPES[shape](table(xyxy, 0.9 * seen, joints, boxes, rows))}
 
     return marker_model("yolo", outputs_at=outputs)
-
-
-def fixed_model(**outputs):
-    """The same answer for every image."""
-    add = GraphBuilder()
-    nothing = add("Mul", add("ReduceMean", "image", keepdims=0), 0.0)
-    for name, value in outputs.items():
-        add("Add", np.float32(value), nothing, out=name)
-    ports = [port(name, list(value.shape)) for name, value in outputs.items()]
-    return add.model([port("image", [1, 3, 512, 512])], ports)
 
 
 def fixed_yolo(
@@ -145,6 +144,25 @@ def test_yolov7s_rows_hold_centre_and_size(cli, astronaut):
     ((box, score),) = [(one["box"], one["score"]) for one in result["people"]]
     assert (box, score) == (pytest.approx([20, 15, 365, 511], abs=0.01), pytest.approx(0.9 * 0.99))
     assert (result["conventions"]["box_layout"]["how"], result["warnings"]) == ("found", [])
+
+
+def test_an_objectness_of_0_is_not_taken_for_a_class(tmp_path):
+    rows = np.zeros((1, 9, 57))
+    rows[..., :6] = 50, 50, 20, 40, 0, 0.99
+    model = load_model(saved(fixed_model(out=rows), tmp_path / "blind.onnx"))
+    assert taken(model)["row_layout"] == ("box-objectness-score", "assumed")
+    assert len(model(known_photo())) == 0
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_joints_that_lie_anywhere_change_no_layout(seed, tmp_path):
+    random = np.random.default_rng(seed)
+    corners, joints = random.uniform(0, 400, (1, 9, 2)), random.random((1, 9, 17, 3))
+    dets = np.dstack([corners, corners + 100, random.random((1, 9))])
+    graph = fixed_model(dets=dets, keypoints=joints * [512, 512, 1])
+    assert taken(load_model(saved(graph, tmp_path / "a.onnx"))) == {
+        "box_layout": ("xyxy", "assumed")
+    }
 
 
 def test_a_model_that_sees_nobody_gets_no_verdict(tmp_path):

@@ -1,7 +1,7 @@
 """Turns files into a model on disk: recognised, self-checked, and published whole."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -94,11 +94,12 @@ def install(
         role: runnable(graph, origin).SerializeToString() for role, graph in sorted(graphs.items())
     }
     findings = _checked(contents, family, conventions.given(), origin, runtime)
+    as_given = (graphs[role].SerializeToString() for role in contents)
     with publishing(folder) as draft:
         card = Card(
             name=name,
             roles=tuple(contents),
-            fingerprint=_fingerprint(findings.colours, contents),
+            fingerprint=_fingerprint(findings.colours, as_given),
             origin=origin,
             folder=draft,
             **findings._asdict(),
@@ -121,17 +122,17 @@ def up_to_date(card: Card, runtime: Runtime) -> Card:
     except OSError as error:
         raise FramegaugeError(f"{error.filename} cannot be read: {reason(error)}.") from error
     findings = _checked(contents, card.family, {}, card.name, runtime)
-    fingerprint = _fingerprint(findings.colours, contents)
+    fingerprint = _fingerprint(findings.colours, contents.values())
     card = card.model_copy(update=findings._asdict() | {"fingerprint": fingerprint})
     with suppress(OSError):  # where it cannot be kept, it is found again
         card.save()
     return card
 
 
-def _fingerprint(colours: Colours, contents: Mapping[str, bytes]) -> str:
+def _fingerprint(colours: Colours, contents: Iterable[bytes]) -> str:
     """Conventions are no part of it: they change no variant's weights."""
     fingerprint = hashlib.sha256(str(colours).encode())
-    for content in contents.values():
+    for content in contents:
         fingerprint.update(content)
     return fingerprint.hexdigest()
 

@@ -14,7 +14,7 @@ from ...conventions import BOXES, KINDS, ROWS, Convention
 from ...network import Outputs
 from ..known_photo import KNOWN_BOXES, known_photo
 from .known_person import PASS_MARK, likeness
-from .one_stage import OneStage, row_layout_in
+from .one_stage import Layout, OneStage, row_layout_in
 from .people import People
 
 # Where a smaller copy of the photo is put, as shares of the free room, and whether it is mirrored.
@@ -44,8 +44,8 @@ def find_layouts(model: OneStage) -> dict[str, Convention]:
     if not layout.head:
         return {}
     if layout.rows:
-        seen = row_layout_in(layout.table(outputs))
-        found[ROWS] = Convention(seen or layout.rows, "found" if seen else "assumed", seen)
+        found[ROWS] = _rows(model, layout, outputs, size_wh)
+        layout = layout.with_rows(model.convention(ROWS) or found[ROWS].value)
 
     def read(answer: Outputs) -> dict[str, People]:
         return {
@@ -62,7 +62,7 @@ def find_layouts(model: OneStage) -> dict[str, Convention]:
         (_unsteadiness(moved), 0.25),
         (_distance_from_known_box(plain), 0.4),
         (_joints_outside(plain), 0.1),
-        (_looseness(plain), 0.7),
+        (_looseness(plain), 0.5),
     )
     possible = list(plain)
     for misfits, most in evidence:
@@ -71,6 +71,24 @@ def find_layouts(model: OneStage) -> dict[str, Convention]:
         return found | {BOXES: Convention(possible[0], "found", possible[0])}
     likeliest = layout.box if layout.box in possible else possible[0]
     return found | {BOXES: Convention(likeliest, "assumed")}
+
+
+def _rows(
+    model: OneStage, layout: Layout, outputs: Outputs, size_wh: tuple[int, int]
+) -> Convention:
+    table = layout.table(outputs)
+    if (seen := row_layout_in(table)) is None:
+        return Convention(layout.rows or "", "assumed")
+    if seen == "box-class-score":  # or else an objectness of 0, where the model sees nobody
+        blank = np.full((size_wh[1], size_wh[0], 3), model.fit.pad, np.uint8)
+        idle = layout.table(model.run(blank, Laps()))[:, 5].max(initial=0)
+        if idle > table[:, 5].max() / 2 and not _has_known_joints(model.infer(known_photo())):
+            return Convention("box-objectness-score", "assumed")
+    return Convention(seen, "found", seen)
+
+
+def _has_known_joints(people: People) -> bool:
+    return bool(likeness(people).max(initial=0) >= PASS_MARK)
 
 
 def _surest(people: People) -> People:
@@ -115,19 +133,21 @@ def _unsteadiness(moved: list[tuple[dict[str, People], _Place]]) -> Misfits:
 
 
 def _distance_from_known_box(plain: Mapping[str, People]) -> Misfits:
-    if (scores := likeness(plain["xyxy"])).max(initial=0) < PASS_MARK:
+    if not _has_known_joints(plain["xyxy"]):
         return {}
-    known, best = KNOWN_BOXES.boxes_xyxy[0], scores.argmax()
+    known, best = KNOWN_BOXES.boxes_xyxy[0], likeness(plain["xyxy"]).argmax()
     return {name: 1 - box_overlaps(known, one.boxes_xyxy)[best] for name, one in plain.items()}
 
 
 def _joints_outside(plain: Mapping[str, People]) -> Misfits:
     """Some joints stick out of any box, so only a box that misses most of them is a misfit."""
-    misfits = {}
-    for name, people in plain.items():
-        if shares := list(map(_share_held, people.boxes_xyxy, map(_sure, people.keypoints))):
-            misfits[name] = float(np.mean(np.less(shares, 0.3)))
-    return misfits
+    shares = {
+        name: np.mean(list(map(_share_held, one.boxes_xyxy, map(_sure, one.keypoints))))
+        for name, one in plain.items()
+        if len(one)
+    }
+    is_evidence = max(shares.values(), default=0) >= 0.9
+    return {name: float(share < 0.3) for name, share in shares.items() if is_evidence}
 
 
 def _looseness(plain: Mapping[str, People]) -> Misfits:
@@ -155,9 +175,9 @@ def _tightness(box: np.ndarray, points_xy: np.ndarray) -> float:
 def misread(model: OneStage) -> str | None:
     """What is wrong with the known person's box or confidences, where the joints are right."""
     people = model.infer(known_photo())
-    if (scores := likeness(people)).max(initial=0) < PASS_MARK:
+    if not _has_known_joints(people):
         return None
-    person, known = people[[int(scores.argmax())]], KNOWN_BOXES.boxes_xyxy
+    person, known = people[[int(likeness(people).argmax())]], KNOWN_BOXES.boxes_xyxy
     box, joints = person.boxes_xyxy[0], person.keypoints[0]
     overlap = box_overlaps(box, known)[0]
     is_around_joints = (

@@ -94,7 +94,8 @@ def row_layout_in(table: np.ndarray) -> str | None:
     head = table[np.isfinite(table[:, :6]).all(axis=1), :6]
     is_whole, most = (head == head.round()).all(axis=0), head.max(axis=0, initial=0)
     is_score = (most > 0) & (most < 1.1)
-    if is_score[4] and is_score[5] and not is_whole[4:].any():
+    is_one_class = is_whole[4] and len(np.unique(head[head[:, 5] > 0, 4])) == 1
+    if is_score[4] and is_score[5] and not (is_whole[5] or is_one_class):
         return "box-objectness-score"
     if is_score[4] and is_whole[5]:
         return "box-score-class"
