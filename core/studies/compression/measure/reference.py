@@ -31,6 +31,7 @@ ORIGINAL = "original"
 _RAW_CACHE = ORIGINAL + SCRATCH_SUFFIX
 _FACTS, _BOXES = "source.json", "boxes.json"
 _COPY = ORIGINAL, _BOXES, _RAW_CACHE
+_NEEDED_FACTS = {"path", "fingerprint", "png_bytes"}
 _RAW_LIMIT_BYTES = 4 << 30
 _FRAMES_PER_STEP = 24
 
@@ -164,7 +165,7 @@ def _read(path: Path, kind: type) -> Any:
     try:
         if not isinstance(stored := json.loads(path.read_bytes()), kind):
             raise ValueError(f"it holds no {kind.__name__}")
-        if kind is dict and (missing := {"path", "fingerprint", "png_bytes"} - stored.keys()):
+        if isinstance(stored, dict) and (missing := _NEEDED_FACTS - stored.keys()):
             raise ValueError(f"{min(missing)} is missing")
     except ValueError as error:
         raise FramegaugeError(f"{path} is damaged: {reason(error)}.") from error
