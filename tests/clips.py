@@ -3,6 +3,7 @@
 import os
 import random
 import shutil
+import struct
 import subprocess
 from fractions import Fraction
 from pathlib import Path
@@ -64,6 +65,17 @@ def encode_all(container, stream, frames):
             if unsound_times:
                 packet.dts = packet.pts
             container.mux(packet)
+
+
+def write_turned(path, out, degrees, mirrored):
+    # The track's display matrix, in 16.16, which only the newest PyAV can write.
+    cos, sin = ([1, 0, -1, 0][(degrees // 90 - quarter) % 4] << 16 for quarter in (0, 1))
+    flip = -1 if mirrored else 1
+    content = bytearray(path.read_bytes())
+    matrix = content.rindex(b"tkhd") + 44
+    struct.pack_into(">5i", content, matrix, flip * cos, -sin, 0, flip * sin, cos)
+    out.write_bytes(content)
+    return out
 
 
 def write_images(folder, frames, name="frame{}.png"):

@@ -54,3 +54,13 @@ def cluster(folder, workers=2):
             if process.poll() is None:
                 process.kill()
             process.wait()
+
+
+def index_slowly(video, path):
+    """As with a long recording, which is decoded whole before anything is written."""
+    from framegauge.core.base import progress
+    from framegauge.core.video.read.reader import VideoReader
+
+    progress.listeners.append(lambda: time.sleep(0.02))
+    VideoReader(video)
+    path.touch()

@@ -20,11 +20,29 @@ VIDEO_SUFFIXES = frozenset(
     {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts"}
     | {".flv", ".wmv", ".ogv", ".3gp", ".mxf", ".y4m", ".ivf", ".h264", ".h265", ".hevc", ".mjpeg"}
 )
+_SPANS_NAMED = 5
 
 
 def lossy_label(facts: VideoFacts) -> str | None:
     label = CODECS[facts.codec].label if facts.codec in CODECS else facts.codec.upper()
     return label if facts.lossy else None
+
+
+def damage_note(name: str, reader: VideoReader) -> str:
+    damaged = np.array(reader.damaged_frames)
+    spans = np.split(damaged, np.flatnonzero(np.diff(damaged) > 1) + 1)
+    named = [f"{span[0]} to {span[-1]}" if len(span) > 1 else str(span[0]) for span in spans]
+    listed = ", ".join(named[:_SPANS_NAMED] + ["and more"] * (len(named) > _SPANS_NAMED))
+    if reader.unplaced_from is not None:
+        rest = f"Nothing in it tells how many frames were lost at frame {reader.unplaced_from}."
+    elif damaged[-1] == len(reader) - 1:
+        rest = "It may have had more frames. The others keep their numbers."
+    else:
+        rest = "The others keep their numbers."
+    return (
+        f"{name} is damaged or cut off: {len(damaged)} of its frames cannot be read ({listed}). "
+        f"{rest} A range of frames can avoid the damage."
+    )
 
 
 class VideoSource(Source):
@@ -78,7 +96,7 @@ class VideoSource(Source):
 
     def require_uniform(self) -> None:
         if damaged := self._damaged():
-            raise damaged_frame(self.path, damaged[0])
+            raise damaged_frame(self.path, damaged[0], self.reader.unplaced_from)
 
     def close(self) -> None:
         for reader in (self.reader, self._depths):
@@ -93,11 +111,8 @@ class VideoSource(Source):
             notes.append(f"{self.name} is HDR. Like a training loader, we do not tone-map it.")
         if self.spec.fps and self.spec.fps != self.fps:
             notes.append(f"{self.name} has a rate of its own ({self.fps}), so fps is not used.")
-        if damaged := self._damaged():
-            notes.append(
-                f"{self.name} is damaged or cut off: {len(damaged)} of its frames cannot be read, "
-                f"from frame {damaged[0]} on. A window can avoid them."
-            )
+        if self.reader.damaged_frames:
+            notes.append(damage_note(self.name, self.reader))
         return notes
 
     def _damaged(self) -> list[int]:

@@ -33,10 +33,12 @@ _MP4_BOXES = (b"ftyp", b"moov", b"mdat", b"wide", b"free")
 _MATROSKA, _MATROSKA_SEGMENT = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"
 
 
-def open_video(path: Path) -> tuple[InputContainer, VideoStream]:
+def open_video(path: Path, by_index: bool = False) -> tuple[InputContainer, VideoStream]:
+    """`by_index` has an AVI read by its index, and not from one chunk to the next."""
     _head(path)  # refuses what is no file, which FFmpeg might wait on
+    options = _OPTIONS | ({"fflags": "+sortdts"} if by_index else {})
     try:
-        container = av.open(str(path), container_options=_OPTIONS, **ANY_TAGS)
+        container = av.open(str(path), container_options=options, **ANY_TAGS)
     except (av.FFmpegError, ValueError) as error:
         raise FramegaugeError(f"{path} {_why_unreadable(_head(path))}") from error
     for stream in container.streams.video:
@@ -57,8 +59,10 @@ def open_video(path: Path) -> tuple[InputContainer, VideoStream]:
 
 
 @contextmanager
-def opened_video(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
-    container, stream = open_video(path)
+def opened_video(
+    path: Path, by_index: bool = False
+) -> Iterator[tuple[InputContainer, VideoStream]]:
+    container, stream = open_video(path, by_index)
     try:
         with container:
             yield container, stream
@@ -89,6 +93,11 @@ def packets_of(container: InputContainer, stream: VideoStream) -> Iterator[Video
     return (packet for packet in container.demux(stream) if packet.size)
 
 
+def has_own_times(stream: VideoStream) -> bool:
+    """A raw stream has none, though FFmpeg makes some up."""
+    return av.format.Flags.no_timestamps not in av.format.Flags(stream.container.format.flags)
+
+
 def refuse_if_cut_off(path: Path, stream: VideoStream) -> None:
     """Compare the file's length with what its own headers promise."""
     is_mp4 = "mov" in stream.container.format.name
@@ -113,6 +122,10 @@ def _head(path: Path) -> bytes:
 def _why_unreadable(head: bytes) -> str:
     if not head:
         return "is empty."
+    if not any(head):
+        return "is damaged at its start, which is all zeros."
+    if head[: 3 * 188 : 188] == b"GGG":  # the sync bytes of MPEG-TS
+        return "is damaged at its start: its first packets are unreadable."
     if head.startswith(b"version https://git-lfs"):
         return "is a Git LFS pointer, not the video itself. Fetch it with git lfs pull."
     if any(mark in head.lower() for mark in _PLAYLIST_MARKS):

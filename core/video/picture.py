@@ -61,9 +61,16 @@ class Geometry:
     def is_plain(self) -> bool:
         return self == Geometry(self.coded_wh, self.coded_wh)
 
+    @property
+    def is_turned(self) -> bool:
+        """Or mirrored."""
+        return self != Geometry(self.coded_wh, self.cropped_wh)
+
     def upright(self, stored: Pixels) -> Pixels:
         """A view, not a copy."""
-        pixels = stored[: self.cropped_wh[1], : self.cropped_wh[0]]
+        return self.turned(stored[: self.cropped_wh[1], : self.cropped_wh[0]])
+
+    def turned(self, pixels: Pixels) -> Pixels:
         if self.transposed:
             pixels = pixels.swapaxes(0, 1)
         return pixels[:: self.step_y, :: self.step_x]

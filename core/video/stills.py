@@ -1,6 +1,5 @@
 """Frames stored as a folder of numbered images."""
 
-import os
 from collections import deque
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -13,6 +12,7 @@ from PIL import Image
 from ..base.atomic import publishing
 from ..base.errors import FramegaugeError, UnsupportedError, reason
 from ..base.frames import FrameSequence, Pixels
+from ..base.machine import usable_cores
 from .encoding import Encoding
 
 PNG = Encoding(codec="png")
@@ -28,7 +28,7 @@ def still_name(index: int, suffix: str = ".png") -> str:
 def write_stills(frames: Iterable[tuple[int, Pixels]], encoding: Encoding, folder: Path) -> None:
     """Write each (number, pixels) with Pillow's defaults, on all cores."""
     options = _save_options(encoding)
-    threads = min(os.cpu_count() or 1, _MOST_THREADS)
+    threads = min(usable_cores(), _MOST_THREADS)
     folder.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(threads) as pool:
         saving: deque[Future[None]] = deque()

@@ -7,7 +7,7 @@ from pathlib import Path
 from ..base.atomic import publishing
 from ..base.frames import Pixels
 from .depth import DepthReader, DepthScale, require_depth_form
-from .encode.encoder import encode_video
+from .encode.encoder import Times, encode_video
 from .encoding import Encoding
 from .read.reader import VideoReader
 from .stills import StillsReader, write_stills
@@ -25,6 +25,7 @@ def write_encoding(
     path: Path,
     depth: DepthScale | None = None,
     threads: int = 0,
+    times: Times | None = None,
 ) -> None:
     """With `depth`, the frames are depth maps."""
     encoding = require_depth_form(encoding) if depth else encoding
@@ -32,7 +33,7 @@ def write_encoding(
         if encoding.traits.is_still:
             write_stills(enumerate(frames), encoding, draft)
         else:
-            encode_video(frames, size_wh, fps, encoding, draft, depth, threads)
+            encode_video(frames, size_wh, fps, encoding, draft, depth, threads, times)
 
 
 def open_encoding(path: Path) -> VideoReader | StillsReader:

@@ -63,6 +63,14 @@ def check_that_faults_fail_alone(folder, pool):
     assert set(map(str, published(folder))) == {"slow", "quick"}
 
 
+def test_indexing_a_video_counts_as_progress(tmp_path):
+    video = write_video(tmp_path / "a.avi", moving_frames(150), "mpeg4")
+    item = Item("long", partial(faults.index_slowly, video), [])
+    start = time.monotonic()
+    assert outcomes([item], tmp_path / "out", Pool(workers=1, stall_seconds=5)) == {"long": "ok"}
+    assert time.monotonic() - start > 5  # or the test would prove nothing
+
+
 def test_an_item_that_crashes_or_hangs_fails_alone(tmp_path):
     before = set(psutil.Process().children())
     check_that_faults_fail_alone(tmp_path / "out", Pool(workers=3))

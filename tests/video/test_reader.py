@@ -3,7 +3,6 @@
 import json
 import multiprocessing
 import pickle
-import struct
 from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
@@ -15,7 +14,7 @@ from framegauge.core.video.container import opened_video, refuse_if_cut_off
 from framegauge.core.video.read.index import index_from_headers
 from framegauge.core.video.read.planned_cursor import PlannedCursor, SurpriseError, plan
 
-from clips import decoded_in_order, moving_frames, shared, write_video
+from clips import decoded_in_order, moving_frames, shared, write_turned, write_video
 
 AWKWARD = [
     *("b_frames.mp4", "hevc_gop3.mp4", "av1.mp4", "variable_rate.mkv", "odd_size.webm"),
@@ -86,13 +85,7 @@ def test_indexing(clip):
 @pytest.mark.parametrize("mirrored", [False, True])
 def test_turned_and_mirrored_video_is_upright(tmp_path, clip, degrees, mirrored):
     path, stored = clip
-    # The track's display matrix, in 16.16, which only the newest PyAV can write.
-    cos, sin = ([1, 0, -1, 0][(degrees // 90 - quarter) % 4] << 16 for quarter in (0, 1))
-    flip = -1 if mirrored else 1
-    content = bytearray(path.read_bytes())
-    matrix = content.rindex(b"tkhd") + 44
-    struct.pack_into(">5i", content, matrix, flip * cos, -sin, 0, flip * sin, cos)
-    (tmp_path / "turned.mov").write_bytes(content)
+    write_turned(path, tmp_path / "turned.mov", degrees, mirrored)
     upright = np.rot90(stored[20], degrees // 90)
     assert np.array_equal(
         VideoReader(tmp_path / "turned.mov")[20], upright[:, :: -1 if mirrored else 1]

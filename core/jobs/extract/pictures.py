@@ -3,7 +3,6 @@
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, cast
 
@@ -14,9 +13,9 @@ import simplejpeg
 from av.video.reformatter import ColorRange, VideoReformatter
 
 from ...base.errors import FramegaugeError
-from ...video.container import opened_video, packets_of, refuse_if_cut_off
 from ...video.picture import Geometry, RgbConverter
 from ...video.pyav import scaled
+from ...video.read.sequential import whole_frames
 from ..runner.rows import ClipRow
 from . import FLOW_X, FLOW_Y, IMG, KINDS, Recipe
 from .flow import flow_method, stored
@@ -49,7 +48,7 @@ class Picture(NamedTuple):
 def pictures_of(path: Path, recipe: Recipe) -> Iterator[Picture]:
     """Raises on any damage: a clip is whole or it fails."""
     scaler, to_rgb, geometry, size_wh = VideoReformatter(), RgbConverter(), None, (0, 0)
-    for frame, tags in _decoded(path):
+    for frame, tags in whole_frames(path):
         if geometry is None:
             geometry = Geometry.of(frame, tags)
             size_wh = recipe.size_of(geometry.size_wh)
@@ -63,26 +62,6 @@ def pictures_of(path: Path, recipe: Recipe) -> Iterator[Picture]:
         if size_wh != (frame.width, frame.height):
             frame = scaled(scaler, frame, size_wh, to_full=_has_jpeg_colours(frame))
         yield Picture(_jpeg_planes(frame) or [to_rgb(frame)])
-    if geometry is None:
-        raise FramegaugeError(f"{path} has no frame that can be decoded.")
-
-
-def _decoded(path: Path) -> Iterator[tuple[av.VideoFrame, dict[str, str]]]:
-    with opened_video(path) as (container, stream):
-        refuse_if_cut_off(path, stream)
-        stream.codec_context.thread_count, count = 1, 0
-        for packet in chain(packets_of(container, stream), [None]):
-            try:
-                frames = stream.decode(packet)
-            except av.InvalidDataError:
-                if count:  # before the first frame, the clip merely starts inside a GOP
-                    raise
-                continue
-            for frame in frames:
-                if frame.is_corrupt:
-                    raise FramegaugeError(f"{path} is damaged: frame {count} is not whole.")
-                count += 1
-                yield frame, container.metadata
 
 
 def _has_jpeg_colours(frame: av.VideoFrame) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...base.errors import FramegaugeError
-from ...base.tree import walk
+from ...base.tree import real_path, walk
 from ...sources.video import VIDEO_SUFFIXES
 
 
@@ -25,7 +25,7 @@ class Videos(NamedTuple):
 
 
 def videos_in(root: Path) -> Videos:
-    places, found, others = [root.resolve()], list[tuple[str, int]](), list[str]()
+    places, found, others = [real_path(root)], list[tuple[str, int]](), list[str]()
     if root.is_file():
         return Videos(root.parent, [root.name], [root.stat().st_size], places, [])
     for folder, files in walk(root, places):

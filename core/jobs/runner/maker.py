@@ -16,6 +16,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import IO, Any
 
+from ...base import progress
 from ...base.errors import reason
 from ...base.text import printable
 from ...base.workspace import disk_bytes
@@ -23,6 +24,8 @@ from ...runs.rows import OK
 from .rows import ClipRow
 
 IDLE_SECONDS = 60  # then it ends, so that none lingers on a cluster
+WORKING = "working"  # sent between answers, while work advances without writing
+_PROGRESS_SECONDS = 0.2
 _NO_ROOM = (errno.ENOSPC, errno.EFBIG, getattr(errno, "EDQUOT", errno.ENOSPC))
 
 Make = Callable[[Path], ClipRow | None]  # writes that path, and may return columns
@@ -59,12 +62,24 @@ def _serve() -> None:
         relay(os.fdopen(os.dup(0), "rb"), tasks)
         os._exit(0)  # else a killed job's processes would write on beside the one that resumes it
 
+    def answer(message: ClipRow | str) -> None:
+        answers.write(pickle.dumps(message))
+        answers.flush()
+
+    told = time.monotonic()
+
+    def tell_progress() -> None:
+        nonlocal told
+        if time.monotonic() > told + _PROGRESS_SECONDS:
+            told = time.monotonic()
+            answer(WORKING)
+
     threading.Thread(target=listen, daemon=True).start()
+    progress.listeners.append(tell_progress)
     with suppress(Empty):
         while True:
             make, draft = tasks.get(timeout=IDLE_SECONDS)
-            pickle.dump(made(pickle.loads(make), draft), answers)
-            answers.flush()
+            answer(made(pickle.loads(make), draft))
     sys.stderr.flush()
     os._exit(0)
 

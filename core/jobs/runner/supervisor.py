@@ -38,7 +38,7 @@ class _Maker:
             stdout=subprocess.PIPE,
             env=os.environ | _ONE_THREAD,
         )
-        self._answers = SimpleQueue[ClipRow | None]()
+        self._answers = SimpleQueue[ClipRow | str | None]()
         self.last_used = time.monotonic()
         threading.Thread(target=self._listen, daemon=True).start()
 
@@ -50,7 +50,7 @@ class _Maker:
         self._answers.put(None)
 
     def ask(self, make: bytes, draft: Path, stall_seconds: float) -> ClipRow | None:
-        """None if it died. Raises TimeoutError once its draft has stopped growing."""
+        """None if it died. Raises TimeoutError once it neither writes nor reports progress."""
         assert self._process.stdin
         with suppress(OSError):  # already dead, which the listener tells
             pickle.dump((make, draft), self._process.stdin)
@@ -58,7 +58,11 @@ class _Maker:
         size, grew = 0, time.monotonic()
         while draft.parent.exists() and time.monotonic() < grew + stall_seconds:
             with suppress(Empty):
-                return self._answers.get(timeout=min(5, stall_seconds / 4))
+                answer = self._answers.get(timeout=min(5, stall_seconds / 4))
+                if not isinstance(answer, str):
+                    return answer
+                grew = time.monotonic()
+                continue
             if (now := disk_bytes(draft.parent)) != size:
                 size, grew = now, time.monotonic()
         raise TimeoutError
@@ -88,7 +92,9 @@ def supervised(make: bytes, drafts: Path, name: str, stall_seconds: float) -> Ou
         try:
             row = process.ask(make, draft, stall_seconds)
         except TimeoutError:
-            cause = f"It hung: nothing was written for {stall_seconds:g} s (--stall-seconds)."
+            cause = (
+                f"It hung: nothing was read or written for {stall_seconds:g} s (--stall-seconds)."
+            )
             row = ClipRow(status="failed", error=cause)
             process.end()
         else:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,12 +14,15 @@ from ...base.errors import FramegaugeError
 from ...base.frames import Pixels
 from ...metrics.pixels import frame_error, psnr
 from ...metrics.sampling import evenly
-from ...video.container import opened_video, packets_of
 from ...video.depth import CODES, DepthScale
-from ...video.encode.encoder import encode_frames, padded_size, pixel_layout
+from ...video.encode.encoder import Times, encode_frames, pixel_layout
+from ...video.encode.samples import has_same_samples, same_samples
 from ...video.encoding import Encoding
-from ...video.picture import RgbConverter
+from ...video.picture import RgbConverter, size_comment
+from ...video.read.checked_cursor import damaged_frame
+from ...video.read.index import refuse_other_size
 from ...video.read.reader import VideoReader
+from ...video.read.sequential import whole_frames
 from ...video.stored import open_encoding, write_encoding
 from ..runner.rows import ClipRow
 
@@ -54,28 +56,29 @@ def convert(clip: Clip, encoding: Encoding, path: Path, threads: int = 0) -> Cli
             yield pixels
 
     def untouched(video: VideoReader) -> Iterator[av.VideoFrame]:
-        rgb = RgbConverter()
-        with opened_video(video.path) as (container, stream):
-            stream.codec_context.thread_count = threads
-            stream.codec_context.thread_type = "AUTO"
-            packets = chain(packets_of(container, stream), [None])
-            for index, frame in enumerate(
-                one for packet in packets for one in stream.decode(packet)
-            ):
-                if frame.is_corrupt:
-                    raise FramegaugeError(f"{video.path} is damaged: frame {index} is not whole.")
-                if index in wanted:
-                    samples[index] = clip.read(index) if clip.depth else rgb(frame)
-                frame.time_base, frame.pict_type = stream.time_base, av.video.frame.PictureType.NONE
-                yield frame
+        rgb, geometry, layout = RgbConverter(), video.facts.geometry, pixel_layout(encoding)
+        for index, (frame, _) in enumerate(whole_frames(video.path, threads)):
+            refuse_other_size(video.path, frame, index, geometry.coded_wh)
+            if index in wanted:
+                samples[index] = clip.read(index) if clip.depth else geometry.upright(rgb(frame))
+            yield same_samples(frame, geometry, layout)
 
-    if clip.video and _can_pass_through(clip.video, encoding):
-        comment = clip.depth.comment if clip.depth else ""
-        colours = clip.video.facts.primaries, clip.video.facts.transfer
-        encode_frames(untouched(clip.video), colours, clip.fps, encoding, path, comment, threads)
+    video = clip.video
+    if video and (damaged := video.damaged_frames):
+        raise damaged_frame(video.path, damaged[0])
+    times = _times_of(video) if video else None
+    if video and not times and len(video) > 1 and not encoding.traits.is_still:
+        notes.add("The source has no usable timestamps, so the frames get a constant rate.")
+    if video and _can_pass_through(video, encoding):
+        size_wh = video.width, video.height
+        is_padded = video.facts.geometry.cropped_wh != video.facts.geometry.coded_wh
+        comment = clip.depth.comment if clip.depth else size_comment(*size_wh) if is_padded else ""
+        colours = video.facts.primaries, video.facts.transfer
+        encode_frames(untouched(video), colours, clip.fps, encoding, path, comment, threads, times)
     else:
         notes.update(clip.notes)
-        write_encoding(pictures(), clip.size_wh, clip.fps, encoding, path, clip.depth, threads)
+        size_wh, depth = clip.size_wh, clip.depth
+        write_encoding(pictures(), size_wh, clip.fps, encoding, path, depth, threads, times)
     return replace(_verified(clip, samples, path), notes=sorted(notes))
 
 
@@ -93,15 +96,20 @@ def _code_losses(clip: Clip, scale: DepthScale, depth: np.ndarray) -> list[str]:
 
 
 def _can_pass_through(video: VideoReader, encoding: Encoding) -> bool:
-    """Without a trip through RGB, which costs time and quality; the frames keep their times too."""
-    size_wh = video.width, video.height
-    return (
-        not encoding.traits.is_still
-        and video.index_kind == "headers"
-        and video.facts.geometry.is_plain
-        and video.facts.pix_fmt == pixel_layout(encoding).name
-        and padded_size(size_wh, pixel_layout(encoding)) == size_wh
+    """Without a trip through RGB, which costs time and quality."""
+    return not encoding.traits.is_still and has_same_samples(
+        av.VideoFormat(video.facts.pix_fmt), video.facts.geometry, pixel_layout(encoding)
     )
+
+
+def _times_of(video: VideoReader) -> Times | None:
+    seconds, time_base = video.frame_seconds, video.facts.time_base
+    if not seconds or not time_base:
+        return None
+    # An MP4 would hide frames before 0, and takes no two at the same time.
+    ticks = np.rint((np.array(seconds) - min(seconds[0], 0)) / float(time_base)).astype(int)
+    numbers = np.arange(len(ticks))
+    return Times((np.maximum.accumulate(ticks - numbers) + numbers).tolist(), time_base)
 
 
 def _verified(clip: Clip, samples: dict[int, np.ndarray], path: Path) -> ClipRow:

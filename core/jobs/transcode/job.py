@@ -15,6 +15,7 @@ from ...base.errors import FramegaugeError
 from ...base.machine import usable_cores
 from ...base.options import words_of
 from ...base.paths import out_folder
+from ...base.tree import real_path
 from ...base.workspace import disk_bytes
 from ...metrics.sampling import evenly
 from ...runs.events import Attempt, Batch, Event
@@ -148,7 +149,7 @@ def _linked_places(root: Path, plan: Plan) -> list[Path]:
     """Where the source's links to files and folders really lead."""
     files = {Path(file) for item in plan.items for file in item.inputs}
     folders = {folder for file in files for folder in file.parents if folder.is_relative_to(root)}
-    return [path.resolve() for path in files | folders if path.is_symlink()]
+    return [real_path(path) for path in files | folders if path.is_symlink()]
 
 
 def run(spec: TranscodeSpec, attempt: Attempt[ClipRow]) -> Iterator[Event]:

@@ -63,7 +63,7 @@ def plan_tree(plan: Plan, spec: SourceSpec) -> None:
         plan.encode(root.stem + suffix, partial(_clip, root, None, spec, plan.encoding), [root])
         return
     folders: dict[str, list[str]] = defaultdict(list)
-    for name in in_natural_order(names_in(root)):
+    for name in in_natural_order(names_in(root, [])):
         if name.endswith(f"/{INFO}"):
             dataset = root / name.removesuffix(INFO)
             raise FramegaugeError(f"{dataset} is a LeRobot dataset. Transcode it by itself.")
@@ -90,7 +90,9 @@ def plan_tree(plan: Plan, spec: SourceSpec) -> None:
             if (root / name).is_file():
                 plan.copy(name, root / name)
             else:
-                plan.notes.append(f"{root / name} is left out: links to folders are not followed.")
+                plan.notes.append(
+                    f"{root / name} is left out: it is no file, or a link that leads to none."
+                )
     if not plan.clips:
         raise FramegaugeError(f"{root} holds no videos and no images.")
 

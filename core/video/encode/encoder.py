@@ -5,8 +5,9 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from functools import cache
-from itertools import chain, islice
+from itertools import chain, count, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import av
 import numpy as np
@@ -14,6 +15,7 @@ from av.codec.context import ThreadType
 from av.video.reformatter import ColorRange, VideoReformatter
 from av.video.stream import VideoStream
 
+from ...base import progress
 from ...base.errors import UnsupportedError, reason
 from ...base.frames import Pixels
 from ..codecs import CODECS
@@ -30,6 +32,13 @@ _NVENC_B_FRAMES = 7  # the most that it may put between two references
 _SRGB = (1, 13)  # its AVColorPrimaries and AVColorTransferCharacteristic
 
 
+class Times(NamedTuple):
+    """When each frame is shown."""
+
+    ticks: Iterable[int]
+    time_base: Fraction
+
+
 def encode_video(
     frames: Iterable[Pixels],
     size_wh: tuple[int, int],
@@ -38,6 +47,7 @@ def encode_video(
     path: Path,
     depth: DepthScale | None = None,
     threads: int = 0,
+    times: Times | None = None,
 ) -> None:
     """BT.601 and limited range, and tagged so: decoders that ignore the tags assume the same.
 
@@ -59,8 +69,7 @@ def encode_video(
         return from_rgb(reformatter, rgb, layout)
 
     def tagged() -> Iterator[av.VideoFrame]:
-        for number, frame in enumerate(map(converted, frames)):
-            frame.pts, frame.time_base = number, 1 / fps
+        for frame in map(converted, frames):
             frame.colorspace, frame.color_range = (
                 _RGB_MATRIX if layout.is_rgb else _BT601_MATRIX,
                 colour_range,
@@ -70,7 +79,7 @@ def encode_video(
     comment = (
         depth.comment if depth else "" if (width, height) == size_wh else size_comment(*size_wh)
     )
-    encode_frames(tagged(), _SRGB, fps, encoding, path, comment, threads)
+    encode_frames(tagged(), _SRGB, fps, encoding, path, comment, threads, times)
 
 
 def encode_frames(
@@ -81,8 +90,13 @@ def encode_frames(
     path: Path,
     comment: str = "",
     threads: int = 0,
+    times: Times | None = None,
 ) -> None:
-    """Frames already in the encoding's pixel format, with their own times, matrix and range."""
+    """Frames already in the encoding's pixel format, with their own matrix and range.
+
+    Without `times`, they come at a constant rate.
+    """
+    frames = _timed(frames, times or Times(count(), 1 / fps))
     options, head = encoder_options(encoding), list(islice(frames, 3))
     with av.open(str(path), "w", container_options={"fflags": "+bitexact"}) as container:
         if comment:
@@ -98,6 +112,13 @@ def encode_frames(
                 if len(head) < 3:  # x265 takes so short a clip's decoding times from stale memory
                     packet.dts = packet.pts
                 container.mux(packet)
+
+
+def _timed(frames: Iterator[av.VideoFrame], times: Times) -> Iterator[av.VideoFrame]:
+    for frame, tick in zip(frames, times.ticks, strict=False):
+        progress.advance()
+        frame.pts, frame.time_base = tick, times.time_base
+        yield frame
 
 
 def encoder_options(encoding: Encoding) -> dict[str, str]:

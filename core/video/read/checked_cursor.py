@@ -9,7 +9,7 @@ import av
 from ...base.errors import FramegaugeError
 from ..container import open_decoder
 from ..picture import RgbConverter
-from .index import DecodedIndex, checksum
+from .index import LOST, DecodedIndex, checksum
 from .packets import PacketReader
 
 _SLACK_PACKETS = 16  # after a seek, a decoder may hold a frame back longer than it first did
@@ -21,7 +21,7 @@ class CheckedCursor:
         self._decoder = open_decoder(path, threads=1)
         self._packets = PacketReader(path, index.packets)
         self._convert = RgbConverter()
-        self._stream = self._decode_from(0)
+        self._stream = self._decode(index.segments[0] if index.segments else range(0))
         self._position = -1  # the last packet fed
         self._last_delivered = -1
 
@@ -30,8 +30,8 @@ class CheckedCursor:
 
     def frames(self, wanted: list[int]) -> Iterator[tuple[int, av.VideoFrame]]:
         for number in wanted:
-            if number in self._index.damaged:
-                raise damaged_frame(self._path, number)
+            if self._index.frame_packets[number] == LOST:
+                raise damaged_frame(self._path, number, self._index.unplaced_from)
             yield number, self._frame(number)
             self._last_delivered = number
 
@@ -50,23 +50,24 @@ class CheckedCursor:
     def _routes(self, number: int) -> Iterator[Iterator[av.VideoFrame]]:
         """Ever slower ways to a frame. The last repeats the decode that made the index."""
         keys = self._index.packets.keys
-        key = bisect_right(keys, self._index.frame_packets[number]) - 1
+        packet = self._index.frame_packets[number]
+        segment = next(one for one in self._index.segments if packet in one)
+        key = bisect_right(keys, packet) - 1
         if number == self._last_delivered + 1 or (
             number > self._last_delivered and (key < 0 or keys[key] <= self._position + 1)
         ):
             yield self._stream
         for earlier in (key, key - 1, key - 3):
-            if earlier >= 0:
+            if earlier >= 0 and keys[earlier] in segment:
                 self._decoder.flush_buffers()
-                yield self._decode_from(keys[earlier])
+                yield self._decode(range(keys[earlier], segment.stop))
         self._decoder = open_decoder(self._path, threads=1)
-        yield self._decode_from(0)
+        yield self._decode(segment)
 
-    def _decode_from(self, first: int) -> Iterator[av.VideoFrame]:
-        count = len(self._index.packets)
-        for number in range(first, count + 1):
+    def _decode(self, packets: range) -> Iterator[av.VideoFrame]:
+        for number in range(packets.start, packets.stop + 1):
             self._position = number
-            packet = self._packets.get(number) if number < count else None
+            packet = self._packets.get(number) if number in packets else None
             if packet is not None:
                 packet.pts = packet.dts = number
             try:
@@ -75,5 +76,10 @@ class CheckedCursor:
                 continue
 
 
-def damaged_frame(path: Path, number: int) -> FramegaugeError:
+def damaged_frame(path: Path, number: int, unplaced_from: int | None = None) -> FramegaugeError:
+    if unplaced_from is not None and number > unplaced_from:
+        return FramegaugeError(
+            f"{path} is damaged at frame {unplaced_from}, and does not tell how many frames were "
+            f"lost there, so frame {number} cannot be found."
+        )
     return FramegaugeError(f"{path} is damaged or cut off: frame {number} cannot be decoded whole.")

@@ -1,24 +1,27 @@
 """What a video's header and first frame say about it."""
 
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import chain
 from pathlib import Path
 from typing import SupportsFloat
 
 import av
+import numpy as np
 from av.video.stream import VideoStream
 
-from ...base.errors import FramegaugeError
-from ..container import opened_video, packets_of
+from ..container import has_own_times, opened_video, packets_of
 from ..picture import Geometry, comment_in
+from .sequential import no_frames
 
 _PQ, _HLG = 16, 18  # FFmpeg's AVColorTransferCharacteristic
 
 
 @dataclass(frozen=True)
 class VideoFacts:
+    container: str
     codec: str
     pix_fmt: str
     bit_depth: int
@@ -28,6 +31,7 @@ class VideoFacts:
     primaries: int
     transfer: int
     duration_seconds: float | None
+    time_base: Fraction | None
     has_audio: bool
     comment: str
 
@@ -44,6 +48,7 @@ def video_facts(path: Path) -> VideoFacts:
             with suppress(av.FFmpegError):  # a recording may start mid-GOP
                 for frame in decoder.decode(packet):
                     return VideoFacts(
+                        container=container.format.name,
                         codec=decoder.codec.canonical_name,
                         pix_fmt=frame.format.name,
                         bit_depth=max(part.bits for part in frame.format.components),
@@ -55,10 +60,22 @@ def video_facts(path: Path) -> VideoFacts:
                         duration_seconds=float(stream.duration * stream.time_base)
                         if stream.duration and stream.time_base
                         else None,
+                        time_base=stream.time_base
+                        and Fraction(stream.time_base.numerator, stream.time_base.denominator),
                         has_audio=bool(container.streams.audio),
                         comment=comment_in(container.metadata),
                     )
-    raise FramegaugeError(f"{path} has no frame that can be decoded; it is damaged or cut off.")
+    raise no_frames(path)
+
+
+def with_true_rate(facts: VideoFacts, frame_seconds: Sequence[float]) -> VideoFacts:
+    """An AVI's rate counts empty chunks too, of which FFmpeg may put one after every frame."""
+    if facts.container != "avi" or not facts.time_base or len(frame_seconds) < 2:
+        return facts
+    steps = np.rint(np.diff(frame_seconds) / float(facts.time_base)).astype(int)
+    if np.median(steps) <= 1:
+        return facts
+    return replace(facts, fps=Fraction(len(steps), int(steps.sum())) / facts.time_base)
 
 
 def _rate(stream: VideoStream) -> Fraction | None:
@@ -66,7 +83,7 @@ def _rate(stream: VideoStream) -> Fraction | None:
     nominal, average = stream.guessed_rate, stream.average_rate
     if not average and nominal and nominal >= 1000:  # the clock of a browser's recording
         return None
-    is_raw = av.format.Flags.no_timestamps in av.format.Flags(stream.container.format.flags)
+    is_raw = not has_own_times(stream)
     rate = average if average and not is_raw and not _close(nominal, average) else nominal
     return Fraction(rate.numerator, rate.denominator) if rate else None
 

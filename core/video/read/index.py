@@ -3,22 +3,28 @@
 import zlib
 from array import array
 from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import chain
 from pathlib import Path
+from typing import cast
 
 import av
 import numpy as np
 
 from ...base.errors import FramegaugeError
 from ...base.frames import Pixels
-from ..container import opened_video, packets_of, refuse_if_cut_off
+from ..container import VideoPacket, open_decoder
 from ..picture import RgbConverter
-from ..pyav import hides_side_data
-from .bitstream import parser_for
+from .bitstream import Parser, parser_for
 from .bitstream.units import UntrustedError
-from .packets import PacketTable
+from .numbering import number_segments
+from .packets import PacketReader, PacketTable
+from .sequential import Segment, decoded, lost_start, no_frames
+from .survey import Survey, survey_of
+
+LOST = -1  # in place of the packet of a frame that cannot be read
 
 
 def _numbers() -> "array[int]":
@@ -48,12 +54,14 @@ class DecodedIndex:
     """Built by decoding the whole file once; the checksums then prove every later read."""
 
     packets: PacketTable = field(default_factory=PacketTable)
-    frame_packets: "array[int]" = field(default_factory=_numbers)
+    frame_packets: "array[int]" = field(default_factory=_numbers)  # or LOST
     # Per frame: the packet after which the decoder released it, and its pixels' checksum.
     released_by: "array[int]" = field(default_factory=_numbers)
     checksums: "array[int]" = field(default_factory=_numbers)
     keyframes: list[int] = field(default_factory=list)
-    damaged: set[int] = field(default_factory=set)
+    frame_seconds: "array[float]" = field(default_factory=lambda: array("d"))
+    segments: list[range] = field(default_factory=list)  # the packets that are fit to decode
+    unplaced_from: int | None = None  # see `Numbering`
 
 
 def build_index(path: Path) -> HeaderIndex | DecodedIndex:
@@ -70,43 +78,49 @@ def _decoded_once(path: Path, size: int, changed_ns: int) -> DecodedIndex:
 
 
 def index_from_headers(path: Path) -> HeaderIndex:
-    index = HeaderIndex()
+    index, parsers = HeaderIndex(), list[Parser]()
     shown, times, orders = _numbers(), _numbers(), _numbers()
-    with opened_video(path) as (container, stream):
-        refuse_if_cut_off(path, stream)
-        index.packets.has_side_data = hides_side_data(path, stream)
-        codec, extradata = stream.codec_context.codec, stream.codec_context.extradata
-        tick = float(stream.time_base or 0)
-        try:
-            parser = parser_for(codec.canonical_name, extradata or b"", codec.intra_only)
-            for number, packet in enumerate(packets_of(container, stream)):
-                units, order = parser.parse(bytes(packet))
-                if packet.pts is None or packet.is_corrupt:
-                    raise UntrustedError("a packet is damaged or has no timestamp")
-                # IDR pictures alone would leave an open-GOP H.264 file almost without seek points.
-                if packet.is_keyframe and units[0].reads:
-                    raise UntrustedError("its keyframes are not clean starts")
-                index.packets.add(packet)
-                for unit in units:
-                    index.unit_packets.append(number)
-                    index.unit_ends.append(unit.end)
-                    index.reads.append(unit.reads)
-                    index.writes.append(unit.writes)
-                index.packet_units.append(len(index.reads) - 1)
-                if not packet.is_discard:
-                    shown.append(number)
-                    times.append(packet.pts)
-                    orders.append(order)
-        except (LookupError, OverflowError) as error:
-            raise UntrustedError("a header is malformed") from error
-        refuse_if_cut_off(path, stream)  # a fragmented MP4 reveals its length only now
+
+    def visit(packet: VideoPacket, data: bytes) -> None:
+        if not parsers:
+            context = packet.stream.codec_context
+            codec, extradata = context.codec, context.extradata or b""
+            parsers.append(parser_for(codec.canonical_name, extradata, codec.intra_only))
+        units, order = parsers[0].parse(data)
+        if packet.pts is None or packet.is_corrupt:
+            raise UntrustedError("a packet is damaged or has no timestamp")
+        # IDR pictures alone would leave an open-GOP H.264 file almost without seek points.
+        if packet.is_keyframe and units[0].reads:
+            raise UntrustedError("its keyframes are not clean starts")
+        number = len(index.packet_units)
+        for unit in units:
+            index.unit_packets.append(number)
+            index.unit_ends.append(unit.end)
+            index.reads.append(unit.reads)
+            index.writes.append(unit.writes)
+        index.packet_units.append(len(index.reads) - 1)
+        if not packet.is_discard:
+            shown.append(number)
+            times.append(packet.pts)
+            orders.append(order)
+
+    try:
+        survey = survey_of(path, visit)
+    except (LookupError, OverflowError) as error:
+        raise UntrustedError("a header is malformed") from error
+    if survey.damaged or not survey.has_its_start:
+        raise UntrustedError("it is damaged")
+    index.packets = survey.packets
     if not shown or index.reads[0] or index.packets.has_side_data:
         raise UntrustedError("it does not start on a keyframe, or changes its set-up mid-stream")
     by_order = np.argsort(orders)
     if (np.diff(np.asarray(times)[by_order]) <= 0).any() or len(set(orders)) < len(orders):
         raise UntrustedError("its timestamps and its bitstream disagree on the order of frames")
     _number_frames(index, np.asarray(shown)[by_order].tolist())
-    index.frame_seconds.extend((np.asarray(times)[by_order] * tick).tolist())
+    if survey.container == "avi":  # where FFmpeg only guesses when a frame is shown
+        index.frame_seconds.extend(_frame_seconds(survey, index.frame_packets))
+    else:
+        index.frame_seconds.extend((np.asarray(times)[by_order] * survey.tick_seconds).tolist())
     return index
 
 
@@ -120,37 +134,69 @@ def _number_frames(index: HeaderIndex, frame_packets: list[int]) -> None:
 
 
 def index_by_decoding(path: Path) -> DecodedIndex:
-    index, convert = DecodedIndex(), RgbConverter()
-    broken: list[int] = []
-    size_wh = None
-    with opened_video(path) as (container, stream):
-        index.packets.has_side_data = hides_side_data(path, stream)
-        decoder = stream.codec_context
-        decoder.thread_count = 1  # FFmpeg's repairs of damage are repeatable only so
-        for number, packet in enumerate(chain(packets_of(container, stream), [None])):
-            if packet is not None:
-                index.packets.add(packet)
-                packet.pts = packet.dts = number
-            try:
-                frames = decoder.decode(packet)
-            except av.FFmpegError:
-                # Before the first frame this is just a recording that starts mid-GOP.
-                broken += [number] if index.checksums else []
-                continue
-            for frame in frames:
-                size_wh = size_wh or (frame.width, frame.height)
-                refuse_other_size(path, frame, len(index.checksums), size_wh)
-                origin = min(number if frame.pts is None else frame.pts, len(index.packets) - 1)
-                broken += [origin] if frame.is_corrupt else []
-                index.keyframes += [len(index.checksums)] if frame.key_frame else []
-                index.frame_packets.append(origin)
-                index.released_by.append(number)
-                index.checksums.append(checksum(convert(frame)))
-        refuse_if_cut_off(path, stream)
-    if not index.checksums:
-        raise FramegaugeError(f"{path} has no frame that can be decoded; it is damaged or cut off.")
-    index.damaged = _spread_damage(index, broken)
+    survey = survey_of(path)
+    if not survey.has_its_start:
+        raise lost_start(path)
+    parts = list(_decoded_segments(survey)) if len(survey.packets) else []
+    if not any(segment.origins for segment, _ in parts):
+        raise no_frames(path)
+    firsts, count, unplaced_from = number_segments(survey, [segment for segment, _ in parts])
+    index = DecodedIndex(survey.packets, unplaced_from=unplaced_from)
+    for column in (index.frame_packets, index.released_by, index.checksums):
+        column.extend([LOST] * count)
+    for segment, pictures in parts:
+        if segment.first not in firsts:
+            continue
+        index.segments.append(range(segment.first, segment.stop))
+        for place, origin in enumerate(segment.origins):
+            frame = firsts[segment.first] + place
+            index.frame_packets[frame] = origin
+            index.released_by[frame] = segment.released_by[place]
+            index.checksums[frame], is_key = pictures[place]
+            index.keyframes += [frame] if is_key else []
+    index.frame_seconds.extend(_frame_seconds(survey, index.frame_packets))
     return index
+
+
+def _decoded_segments(survey: Survey) -> Iterator[tuple[Segment, list[tuple[int, bool]]]]:
+    """Each with its frames' checksums, and whether they are keyframes."""
+    path, keys, convert = survey.path, survey.packets.keys, RgbConverter()
+    first, decoder, size_wh = 0, survey.decoder, None
+    decoder.thread_count = 1  # with more, FFmpeg does not report all damage
+    with closing(PacketReader(path, survey.packets)) as packets:
+        while True:
+            segment, pictures = Segment(first, len(survey.packets)), list[tuple[int, bool]]()
+            for frame in decoded(survey, segment, decoder, packets):
+                size_wh = size_wh or (frame.width, frame.height)
+                refuse_other_size(path, frame, first + len(pictures), size_wh)
+                pictures.append((checksum(convert(frame)), bool(frame.key_frame)))
+            yield segment, pictures
+            later = keys[bisect_right(keys, segment.stop) :]
+            first = next((key for key in later if key not in survey.damaged), 0)
+            if not first:
+                return
+            decoder = open_decoder(path, threads=1)  # which has seen nothing of the damage
+
+
+def _frame_seconds(survey: Survey, frame_packets: "array[int]") -> list[float]:
+    """Empty if the file has no times, or they run backwards, as where recordings were joined."""
+    listed = [time for one, time in enumerate(survey.seconds) if one not in survey.hidden]
+    if LOST in frame_packets and len(listed) == len(frame_packets) and None not in listed:
+        return sorted(cast(list[float], listed))
+    frames = [
+        frame
+        for frame, packet in enumerate(frame_packets)
+        if packet != LOST and survey.seconds[packet] is not None
+    ]
+    packets = [frame_packets[frame] for frame in frames]
+    for order in (packets, sorted(packets)):  # some files have only the times of decoding
+        times = np.array([survey.seconds[packet] for packet in order], float)
+        if len(times) > 1 and (np.diff(times) >= 0).all() and times[-1] > times[0]:
+            # Frames that are lost or have no time are spaced evenly among the others.
+            period, every = (times[-1] - times[0]) / (frames[-1] - frames[0]), len(frame_packets)
+            late = np.interp(range(every), frames, times - period * np.array(frames))
+            return cast(list[float], (late + period * np.arange(every)).tolist())
+    return []
 
 
 def checksum(pixels: Pixels) -> int:
@@ -165,12 +211,3 @@ def refuse_other_size(
             f"{path} changes size: frame {number} is {frame.width}×{frame.height}, "
             f"the first is {size_wh[0]}×{size_wh[1]}. Cut it into parts of one size."
         )
-
-
-def _spread_damage(index: DecodedIndex, broken: list[int]) -> set[int]:
-    """The frames from each broken packet up to the next keyframe."""
-    keys = [*index.packets.keys, len(index.packets) + 1]
-    tainted = {
-        packet for first in broken for packet in range(first, keys[bisect_right(keys, first)])
-    }
-    return {frame for frame, packet in enumerate(index.frame_packets) if packet in tainted}

@@ -14,13 +14,22 @@ from ...base.frames import FrameSequence, Pixels
 from ...base.paths import user_path
 from ..picture import RgbConverter
 from .checked_cursor import CheckedCursor, damaged_frame
-from .facts import video_facts
-from .index import DecodedIndex, HeaderIndex, build_index, index_by_decoding, refuse_other_size
+from .facts import video_facts, with_true_rate
+from .index import (
+    LOST,
+    DecodedIndex,
+    HeaderIndex,
+    build_index,
+    index_by_decoding,
+    refuse_other_size,
+)
 from .planned_cursor import PlannedCursor, SurpriseError
 
 
 class VideoReader(FrameSequence):
     """Frame `i` is the `i`-th that a decode from the start shows: uint8 [H, W, 3], RGB, upright.
+
+    In a damaged file, frames keep the numbers that they had, and reading a lost one raises.
 
     A reader may be shared by threads, inherited through a fork, or pickled. `threads` is the
     number that the decoder may use; one suits a DataLoader worker.
@@ -38,7 +47,7 @@ class VideoReader(FrameSequence):
         self._threads = threads
         self._index = build_index(self.path)
         self._rescan: DecodedIndex | None = None
-        self.facts = video_facts(self.path)
+        self.facts = with_true_rate(video_facts(self.path), self._index.frame_seconds)
         self.width, self.height = self.facts.geometry.size_wh
         self._is_plain = self.facts.geometry.is_plain
         self._start_afresh()
@@ -57,12 +66,13 @@ class VideoReader(FrameSequence):
     @property
     def frame_bytes(self) -> list[int]:
         """What each frame's packet takes in the file."""
-        return [self._index.packets.sizes[packet] for packet in self._index.frame_packets]
+        sizes = self._index.packets.sizes
+        return [0 if packet == LOST else sizes[packet] for packet in self._index.frame_packets]
 
     @property
     def frame_seconds(self) -> list[float] | None:
         """When each frame is shown; None where the file's timestamps are not to be trusted."""
-        return list(self._index.frame_seconds) if isinstance(self._index, HeaderIndex) else None
+        return list(self._index.frame_seconds) or None
 
     @property
     def index_kind(self) -> str:
@@ -72,7 +82,14 @@ class VideoReader(FrameSequence):
     @property
     def damaged_frames(self) -> list[int]:
         """Those known to be damaged. Reading one raises an error."""
-        return sorted(self._index.damaged) if isinstance(self._index, DecodedIndex) else []
+        if isinstance(self._index, HeaderIndex):
+            return []
+        return [frame for frame, packet in enumerate(self._index.frame_packets) if packet == LOST]
+
+    @property
+    def unplaced_from(self) -> int | None:
+        """The frame from which all are damaged, since nothing tells how many were lost there."""
+        return self._index.unplaced_from if isinstance(self._index, DecodedIndex) else None
 
     def close(self) -> None:
         with self._lock:
@@ -125,7 +142,10 @@ class VideoReader(FrameSequence):
     def _distrust_headers(self, index: int) -> None:
         self._rescan = self._rescan or index_by_decoding(self.path)
         # Frames already handed out must keep their numbers.
-        if self._rescan.frame_packets != self._index.frame_packets:
+        found, promised = self._rescan.frame_packets, self._index.frame_packets
+        if len(found) != len(promised) or any(
+            packet not in (other, LOST) for packet, other in zip(found, promised, strict=True)
+        ):
             raise damaged_frame(self.path, index) from None
         self._index = self._rescan
 

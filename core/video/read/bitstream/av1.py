@@ -49,6 +49,12 @@ class Av1Parser:
         return units, self._count
 
 
+def tiles_in(packet: bytes) -> list[bytes]:
+    """The parts that hold coded pixels."""
+    parts = _split(packet)
+    return [packet[start:end] for kind, start, end in parts if kind in (_FRAME, _TILE_GROUP)]
+
+
 def _split(packet: bytes) -> Iterator[tuple[int, int, int]]:
     """Each OBU's type, and where its payload starts and ends."""
     position = 0

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from .units import Bits, UntrustedError
 
-_START_CODE = b"\0\0\1"
+START_CODE = b"\0\0\1"
 _SLICE_HEADER_BYTES = 32
 
 
@@ -20,10 +20,10 @@ def split(packet: bytes, length_bytes: int) -> Iterator[memoryview]:
                 raise UntrustedError("a NAL unit does not fit its packet")
             yield view[start:position]
         return
-    position = packet.find(_START_CODE)
+    position = packet.find(START_CODE)
     while position >= 0:
-        start = position + len(_START_CODE)
-        position = packet.find(_START_CODE, start)
+        start = position + len(START_CODE)
+        position = packet.find(START_CODE, start)
         if nal := view[start : position if position >= 0 else None]:
             yield nal
 

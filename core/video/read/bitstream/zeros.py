@@ -1,0 +1,45 @@
+"""Notices a stretch of zeros in a coded picture, as a failed disk or copy leaves it.
+
+The decoders of HEVC, VP9 and AV1 turn it into a wrong picture without complaint.
+"""
+
+from . import av1, nal
+from .units import UntrustedError
+
+ZEROED_CODECS = ("h264", "hevc", "av1", "vp9", "vp8", "mpeg4", "ffv1")
+# Half a disk sector. H.264 and HEVC forbid three zeros in a row, and the others all but never
+# write eight.
+_RUN = bytes(256)
+_NO_HEADER = bytes(8)
+
+
+def is_zeroed(codec: str, extradata: bytes, packet: bytes, is_raw: bool) -> bool:
+    """Zeros at a picture's end may be padding, and some cameras put more between the pictures.
+
+    Those count only in a raw stream, where they may have swallowed the start of a picture.
+    """
+    if codec not in ZEROED_CODECS:
+        return False
+    if packet.startswith(_NO_HEADER) and not packet.lstrip(b"\0").startswith(b"\1"):
+        return True
+    if _RUN not in packet:
+        return False
+    try:
+        parts = packet.split(nal.START_CODE) if is_raw else _pictures(codec, extradata, packet)
+    except (UntrustedError, LookupError):
+        return True
+    return any(_RUN in part.rstrip(b"\0") for part in parts)
+
+
+def _pictures(codec: str, extradata: bytes, packet: bytes) -> list[bytes]:
+    if codec == "av1":
+        return av1.tiles_in(packet)
+    if codec in ("vp8", "vp9", "ffv1"):
+        return [packet]
+    if codec == "mpeg4":
+        return packet.split(nal.START_CODE)
+    length_bytes = 0
+    if extradata[:1] == b"\1":
+        length_bytes = (extradata[4 if codec == "h264" else 21] & 3) + 1
+    units = nal.split(packet, length_bytes)
+    return [bytes(one) for one in units if (one[0] & 31 <= 5 if codec == "h264" else one[0] < 64)]
