@@ -170,7 +170,8 @@ def _in_order(classes: set[str]) -> list[str]:
     """Labels that are numbers already stay those numbers."""
     if classes and all(re.fullmatch(r"0|[1-9][0-9]{0,3}", name) for name in classes):
         return list(map(str, range(max(map(int, classes)) + 1)))
-    return sorted(classes, key=str.casefold)
+    # Among labels in lower case, a capital is a spreadsheet's doing and must not move the class.
+    return sorted(classes, key=str.casefold if any(one[0].islower() for one in classes) else None)
 
 
 @lru_cache(maxsize=4096)  # there are few labels, on hundreds of thousands of lines

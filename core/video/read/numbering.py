@@ -14,7 +14,7 @@ _OFF_BEAT = 0.25  # of a frame's duration
 
 class Numbering(NamedTuple):
     firsts: dict[int, int]  # the first frame of each segment that has a place, by its first packet
-    count: int  # of frames, with the lost ones
+    frames: int  # with the lost ones
     unplaced_from: int | None = None  # from this frame on, nothing tells what was lost
 
 

@@ -15,6 +15,9 @@ from ...base.errors import FramegaugeError
 from .packets import PacketReader
 from .survey import Survey, survey_of
 
+# Their decoders report damage inside a picture. Others do so only in its header.
+_NOTICING = ("h264", "mpeg4", "mpeg2video", "mpeg1video")
+
 
 @dataclass
 class Segment:
@@ -40,7 +43,7 @@ def decoded(
     """
     count, answered = len(survey.packets), set[int]()
     segment.stop = min((one for one in survey.damaged if one >= segment.first), default=count)
-    number, is_drained = segment.first, False
+    codec, number, is_drained = decoder.codec.canonical_name, segment.first, False
     while not is_drained:
         progress.advance()
         packet = packets.get(number) if number < segment.stop else None
@@ -52,7 +55,9 @@ def decoded(
         except av.FFmpegError:
             frames = []
             if answered or not _is_before_start(survey, segment, number):
-                segment.stop = min(segment.stop, number, count - 1)
+                # Damage that reaches a header has mostly begun in the picture before.
+                start = max(number - (codec not in _NOTICING), segment.first)
+                segment.stop = min(segment.stop, start, count - 1)
         for frame in frames:
             origin = min(number if frame.pts is None else frame.pts, count - 1)
             answered.add(origin)
@@ -120,8 +125,10 @@ def _was_skipped(survey: Survey, number: int, answered: set[int]) -> bool:
     """The decoders of AV1 and HEVC pass over some damaged packets without an error."""
     codec, keys = survey.decoder.codec.canonical_name, survey.packets.keys
     after = bisect_right(keys, number)
-    if codec not in ("av1", "hevc") or not after or keys[after - 1] not in answered:
-        return codec in ("av1", "hevc") and after > 0 and keys[after - 1] == number
+    if codec not in ("av1", "hevc") or not after:
+        return False
+    if keys[after - 1] not in answered:
+        return keys[after - 1] == number
     # Where HEVC streams were joined, the frames on either side of the keyframe are left out.
     gop = range(keys[after - 1], keys[after] if after < len(keys) else len(survey.packets))
     return codec == "av1" or (

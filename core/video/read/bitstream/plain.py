@@ -46,7 +46,9 @@ def _vp9_starts(packet: bytes) -> list[int]:
 def _vp9_header(data: bytes) -> tuple[bool, bool]:
     """Whether a frame is a keyframe, and whether it is shown."""
     bits = Bits(data)
-    if bits.take(4) & 3 == 3:  # profile 3 has a reserved bit
+    if bits.take(2) != 2:
+        raise UntrustedError("a frame lacks its marker")
+    if bits.take(2) == 3:  # profile 3 has a reserved bit
         bits.take(1)
     if bits.take(1):  # show_existing_frame
         return False, True
