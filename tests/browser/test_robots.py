@@ -46,3 +46,16 @@ def test_depth_is_a_colour_map_with_its_true_values(page, address, tmp_path):
     assert canvas.evaluate(centre) == [253, 231, 37, 255]
     press(page, "Difference")
     expect(page.get_by_text("32 depth units")).to_be_visible()
+
+
+@pytest.mark.slow
+def test_depth_is_recommended_for_in_millimetres(page, address, tmp_path):
+    add_path(str(write_images(tmp_path / "maps", depth_maps(6))))
+    page.goto(f"{address}/datasets")
+    choose(page, "Dataset", "maps")
+    press(page, "Measure on Bench")
+    page.get_by_role("radio", name="Recommend").click()
+    expect(page.get_by_label("Largest RMSE, mm")).to_have_value("5.0")
+    press(page, "Run")
+    expect_done(page)
+    expect(page.get_by_text("the smallest that reaches depth RMSE 5 mm")).to_be_visible()

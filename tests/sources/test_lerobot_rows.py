@@ -184,6 +184,38 @@ def test_rows_follow_a_video_that_has_gaps_or_another_rate(tmp_path):
     assert numbers_in(root) == list(range(1, 24, 2))
 
 
+@pytest.mark.parametrize(
+    ("seconds", "expected", "note"),
+    [
+        (np.arange(8) / 25 + 0.004, range(8), "up to 4 ms"),
+        (np.arange(8) / 22, range(8), "paired in order"),
+        (np.zeros(8), [0] * 8, "share a picture"),
+    ],
+)
+def test_timestamps_off_the_videos_are_noted(tmp_path, seconds, expected, note):
+    root = write_edited(tmp_path / "set", Edit(), "v2.1", [CAMERA])
+    change_column(root / FIRST_DATA, "timestamp", seconds)
+    assert (numbers_in(root, episode=0), note in notes_of(root)) == ([*expected], True)
+
+
+@pytest.mark.parametrize("fps", [12.5, 20, 30, 50])
+def test_a_video_written_at_another_rate_is_refused_for_that(tmp_path, fps):
+    root = write_edited(tmp_path / "set", Edit(), "v2.1", [CAMERA])
+    change_info(root, fps=fps)
+    change_column(root / FIRST_DATA, "timestamp", np.arange(8) / fps)
+    with pytest.raises(FramegaugeError, match=f"at 25 frames a second, but the dataset at {fps}"):
+        open_source(root)
+
+
+def test_a_transcode_that_is_run_again_follows_the_rows(tmp_path):
+    root = write_edited(tmp_path / "set", Edit(), cameras=[PHOTO])
+    transcode(root, tmp_path / "out", **QUICKLY)
+    table = pq.read_table(path := root / "data/chunk-000/file-001.parquet")
+    pq.write_table(table.take([0, 1, *range(8, 16)]), path)
+    transcode(root, tmp_path / "out", **QUICKLY)
+    assert numbers_in(tmp_path / "out") == [*range(10), *range(16, 24)]
+
+
 def test_a_row_past_the_end_fails_alone(cli, tmp_path):
     root = write_edited(tmp_path / "set", Edit(), "v2.1", [CAMERA])
     write_video(root / f"videos/{CAMERA}/000001.mp4", open_source(root)[8:15])

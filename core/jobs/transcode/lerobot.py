@@ -58,13 +58,14 @@ def plan_lerobot(plan: Plan, root: Path, named: Sequence[str]) -> None:
     handled = {INFO, *(item.name for item in plan.items)}
     if imaged:
         rewrites = {name: partial(_without, root / name, imaged) for name in dataset.rows.files}
-        lines = iter(new.listing)
-        for name, count in old.table_files.items():
-            rewrites[name] = partial(_with_places, root / name, [*islice(lines, count)], imaged)
         plan.items += [
             Item(name, make, [root / name], is_inline=True) for name, make in rewrites.items()
         ]
-        handled |= rewrites.keys()
+        lines = iter(new.listing)
+        for name, count in old.table_files.items():  # written anew each time: the rows decide them
+            make = partial(_with_places, root / name, [*islice(lines, count)], imaged)
+            plan.last.append(Item(name, make, [root / name], is_inline=True))
+        handled |= {*rewrites, *old.table_files}
     kept = [one for one in there if one.is_video and one.key not in sizes]
     needed = [
         *dataset.rows.files,

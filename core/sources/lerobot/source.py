@@ -104,10 +104,14 @@ class LeRobotSource(EpisodeSource):
         table, row = self._row(episode, offsets[0])
         return image_facts(*table.image(row)).lossy_format
 
-    def notes(self) -> list[str]:
+    def row_notes(self) -> list[str]:
+        """On how rows and pictures are paired."""
         problems = self._problems()
         remarks = [match.note for match in self._matches.values() if match.note]
-        notes = [*problems[:3], *remarks[:1], *self.dataset.notes(self._episodes)]
+        return [*problems[:3], *remarks[:1], *self.dataset.notes(self._episodes)]
+
+    def notes(self) -> list[str]:
+        notes = self.row_notes()
         if self.depth_scale:
             notes.append(self._depth_note())
         elif self.camera.is_flagged:

@@ -44,26 +44,35 @@ def matched(
             "data. Each row gets the frame of its own number; LeRobot's loader gives it the next "
             "one, and fails on the last row.",
         )
-    frames = np.searchsorted((shown[:-1] + shown[1:]) / 2, wanted)
-    gaps = np.abs(shown[frames] - wanted)
-    frames[gaps > 0.5 / rate] = NO_FRAME
-    is_found, remark = frames != NO_FRAME, ""
-    worst = gaps.max(where=is_found, initial=0)
+    frames, gaps = _nearest(shown, wanted)
+    is_within = (shown[0] <= wanted) & (wanted <= shown[-1])
+    is_off_grid, notes = bool((gaps[is_within] > _ROUNDING_SECONDS).any()), []
     if own_rate and abs(own_rate / rate - 1) > 1e-4:
         remark = f"{video.path} runs at {own_rate:.5g} frames a second, but the dataset at {rate:g}"
-        has_drifted = worst > _ROUNDING_SECONDS and (frames != np.rint(wanted * rate)).any()
+        first, lag = _nearest(shown, np.array([start or 0]))
+        origin = first[0] if lag[0] <= _ROUNDING_SECONDS else (start or 0) * rate
+        has_drifted = (frames != np.rint(origin + rows.seconds * rate)).any()
         # Dropping rows makes them sparser than the rate says, never denser.
         is_denser = len(wanted) > 1 and np.median(np.abs(np.diff(wanted))) * rate < 0.75
-        if has_drifted or is_denser:
+        if is_denser or (has_drifted and (is_off_grid or gaps.max() > 0.5 / rate)):
             problem = f"{remark}, so its frames cannot be matched to the rows."
             return Match(np.full(len(wanted), NO_FRAME), problem)
-    note = None
-    if worst > TOLERANCE_SECONDS:
-        note = f"{remark}. " if remark else ""
-        note += (
+        notes.append(f"{remark}.")
+    elif own_rate and is_off_grid and start is None and _is_by_the_clock(rows, frames, len(shown)):
+        return Match(
+            np.arange(len(shown)),
+            note=f"The timestamps of episode {episode} stray from its video's, so LeRobot's loader "
+            "fails on it. It has a frame for each row, and they are paired in order.",
+        )
+    is_found = gaps <= 0.5 / rate
+    if (worst := gaps.max(where=is_found, initial=0)) > TOLERANCE_SECONDS:
+        notes.append(
             f"Rows of episode {episode} lie up to {1000 * worst:.2g} ms from the nearest frame, "
             "which they get. LeRobot's loader needs a tolerance_s of as much."
         )
+    if len(np.unique(frames[is_found])) < is_found.sum():
+        notes.append(f"By their timestamps, rows of episode {episode} share a picture.")
+    frames[~is_found], note = NO_FRAME, " ".join(notes) or None
     if is_found.all():
         return Match(frames, None, note)
     row = int(is_found.argmin())
@@ -74,6 +83,18 @@ def matched(
         cause = f"starts late or has gaps in time, within episode {episode}"
     problem = f"{video.path} {cause}: row {row}, at {wanted[row]:.3f} s, has no frame."
     return Match(frames, problem, note)
+
+
+def _nearest(shown: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each time the nearest frame, and how far off it is."""
+    frames = np.searchsorted((shown[:-1] + shown[1:]) / 2, wanted)
+    return frames, np.abs(shown[frames] - wanted)
+
+
+def _is_by_the_clock(rows: RowTimes, nearest: np.ndarray, count: int) -> bool:
+    """A row for each frame, stamped by a recorder that did not keep its rate."""
+    is_whole = len(nearest) == count and not rows.first_frame_index
+    return is_whole and bool((np.diff(rows.seconds) > 0).all() and (nearest != range(count)).any())
 
 
 def _shown_seconds(video: VideoReader, fps: Fraction) -> np.ndarray:

@@ -318,8 +318,8 @@ def _subjects(
 
 
 def _source_notes(name: str, source: Source, as_depth: bool) -> list[str]:
-    if as_depth:  # those of images and videos are on what 8-bit RGB would lose
-        return source.warnings if isinstance(source, EpisodeSource) else []
+    if as_depth:  # the others are on what 8-bit RGB would lose
+        return source.row_notes() if isinstance(source, LeRobotSource) else []
     if not (source.depth_scale or (isinstance(source, ImageSource) and source.mixes_depth)):
         return source.warnings
     return [

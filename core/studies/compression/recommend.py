@@ -44,7 +44,7 @@ def run(spec: RecommendSpec, attempt: Attempt[EncodingRow]) -> Iterator[Event]:
     if too_far := beyond_codes(trials.reference.facts):
         ladders = [ladder for ladder in ladders if ladder[0].pix_fmt != CODES]
         if not ladders:
-            raise FramegaugeError(f"{too_far} Only ffv1 and png can hold it.")
+            raise FramegaugeError(f"{too_far} Keep it as images, or in ffv1.")
     while True:
         if step := next_encoding(ladders, rows, spec.limits):
             number, encoding = step

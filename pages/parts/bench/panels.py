@@ -98,7 +98,9 @@ def _tradeoff(
 ) -> None:
     measures, facts = list(measures_in(rows)), results.source_facts(picked)
     with panel_heading("Tradeoff"), st.popover("Axes", icon=":material/tune:"):
-        y = measure_picker("Up", measures, "psnr", "y")
+        y = measure_picker(
+            "Up", measures, "depth_rmse" if "depth_rmse" in measures else "psnr", "y"
+        )
         log_y = st.segmented_control("Scale up", list(_SCALES), default="auto", required=True)
         x = measure_picker("Across", measures, "compression_factor", "x")
         log_x = st.segmented_control("Scale across", list(_SCALES), default="auto", required=True)
