@@ -81,6 +81,8 @@ def locate(given: str) -> Place:
     # Its files may be gone from the cache. Without a commit, only the folder says what it was.
     if dataset and remote and (hub_location.commit_in(remote) or not dataset.path.exists()):
         return _on_hub(remote, dataset.name)
+    if not dataset and text.startswith(library.PREFIX) and (damage := library.damage_notes()):
+        raise FramegaugeError(f"There is no {text} that can be read. {damage[0]}")
     path = require_allowed(dataset.path) if dataset else user_path(given)
     if not _exists(path):
         raise FramegaugeError(

@@ -9,6 +9,7 @@ from framegauge.core.base.workspace import disk_bytes
 
 from clips import moving_frames, write_video
 from recordings import echoes, write_aris
+from toy_models import encoder_model, saved
 
 JOBS = ["extract videos", "transcode videos --codec=h264", "sonar river.aris --view=polar"]
 NOT_UTF8 = os.fsdecode(b"caf\xe9")
@@ -68,3 +69,17 @@ def test_each_clip_whose_name_is_not_utf8_has_its_row_and_the_others_go_on(job, 
     assert "warnings" in cli(*job.split(), "--out=out", "--dry-run")
     result = cli(*job.split(), "--out=out", status=1)
     assert (result["done"], result["failed"], len(list(tmp_path.glob("out/é*")))) == (1, 2, 1)
+
+
+def test_transcode_and_sonar_go_on_beside_links_to_themselves(cli, tmp_path):
+    shutil.copy(tmp_path / "river.aris", tmp_path / "videos")
+    for name in ("self.mp4", "self", "own.aris"):
+        (tmp_path / "videos" / name).symlink_to(name)
+    for job, counts in (("transcode --codec=h264", (2, 2)), ("sonar --view=polar", (1, 1))):
+        result = cli(*job.split(), "videos", "--out", job.split()[0], status=1)
+        assert (result["done"], result["failed"]) == counts
+
+
+def test_a_model_whose_file_name_is_not_utf8_can_be_added(cli, tmp_path):
+    model = saved(encoder_model(), tmp_path / "plain.onnx").rename(tmp_path / f"{NOT_UTF8}.onnx")
+    assert cli("models", "add", model, "--name=small", "--family=features")["name"] == "small"

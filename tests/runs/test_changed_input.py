@@ -12,6 +12,7 @@ from framegauge.core.runs import store
 from framegauge.core.studies.compression.measure import reference
 
 from clips import ffmpeg, moving_frames, shared, write_images, write_video
+from robots import write_v2
 from toy_models import encoder_model, marked, marker_model, saved
 
 
@@ -170,3 +171,14 @@ def test_a_repeated_job_lets_no_old_output_pass_for_new(job, ending, cli, tmp_pa
     notes = "\n".join(again["warnings"])
     assert (f"is kept in {kept}" in notes, f"also holds gone{ending}," in notes) == (True, True)
     assert "; 1 was there already;" in again["verdict"][0]
+
+
+def test_a_robot_dataset_that_has_shrunk_is_not_written_among_its_old_files(cli, tmp_path):
+    root, episodes = tmp_path / "robot", [moving_frames(3, seed=seed) for seed in range(3)]
+    write_v2(root, episodes)
+    command = ["transcode", root, "--out", tmp_path / "out", "--codec=h264"]
+    assert [cli(*command)["done"] for _ in range(2)] == [3, 0]
+    shutil.rmtree(root)
+    write_v2(root, episodes[1:])
+    assert "episode_000002.parquet from before" in cli(*command, status=2)["error"]
+    assert len(open_source(tmp_path / "out")) == 9

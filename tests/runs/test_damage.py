@@ -147,3 +147,17 @@ def test_damaged_records_of_datasets_are_named_and_the_others_open(folder, home)
         text = visit(app, "datasets")
         assert widget(app, "Dataset").options[-2:] == ["clip", "frame0.png"]
     assert [text.count(f"/{at}.json is damaged") for at in range(8)] == [1] * len(contents)
+
+
+@pytest.mark.parametrize("kept", [0, 9, 200])
+def test_a_cut_off_file_of_errors_costs_only_its_pictures(kept, commands, cli, tmp_path):
+    run = cli(*commands["sweep"])["run"]
+    (errors,) = store.run_folder(run).rglob("*.errors.npz")
+    errors.write_bytes(errors.read_bytes()[:kept])
+    cli("runs", "export", run, "--out", report := tmp_path / "run.html")
+    assert f"{errors.name} is damaged" in report.read_text()
+
+
+def test_a_damaged_record_is_named_when_its_dataset_is_asked_for(folder, cli, home):
+    (record := home / "datasets" / f"{add_path(str(folder)).id}.json").write_text("{")
+    assert f"{record} is damaged" in cli("inspect", "dataset:clip", status=2)["error"]

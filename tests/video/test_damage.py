@@ -141,6 +141,13 @@ def test_a_damaged_first_keyframe_is_no_late_start(make, tmp_path, name):
     assert (good[0] >= GOP - 4, good[-1]) == (True, COUNT - 1)
 
 
+@pytest.mark.parametrize("name", ["plain-h264.mp4", "plain-h264.avi", "plain-hevc.mp4"])
+def test_a_first_keyframe_that_is_no_longer_known_as_one(make, tmp_path, name):
+    whole = make(name)
+    path = zeroed(whole, tmp_path / name, packets_in(whole)[0][0] + 40)
+    assert readable(path, decoded_in_order(whole))[-GOP:] == list(range(COUNT - GOP, COUNT))
+
+
 @pytest.mark.parametrize("start", [0, 188 * 3])
 def test_a_lost_start_leaves_nothing_to_count_from(make, tmp_path, start):
     path = zeroed(make("plain-h264.ts"), tmp_path / "a.ts", start, 188 * 30)

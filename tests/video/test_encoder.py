@@ -9,6 +9,7 @@ from framegauge.core import FramegaugeError, VideoReader
 from framegauge.core.base.errors import UnsupportedError
 from framegauge.core.sources.lerobot.recording import recording_options
 from framegauge.core.video.decoders import DECODERS, reading_with, why_unavailable
+from framegauge.core.video.depth import DepthScale
 from framegauge.core.video.encode.encoder import encoder_options, passes_trial, working_codecs
 from framegauge.core.video.encoding import Encoding
 from framegauge.core.video.grid import encodings_of
@@ -192,3 +193,17 @@ def test_very_short_hevc_clips_have_sound_times(tmp_path, frames, count, writer)
         with av.open(str(path)) as container:
             times = [frame.time for frame in container.decode(video=0)]
         assert times == [number / 25 for number in range(count)]
+
+
+@pytest.mark.parametrize("side", [32, 64])
+def test_hevc_is_lossless_on_frames_of_one_coding_block(tmp_path, side):
+    """Left to itself, x265 gets a fade wrong whenever its memory is not zero to begin with."""
+    fade = np.ones((16, side, side), "u2") * (1000 + 50 * np.arange(16, dtype="u2"))[:, None, None]
+    scale, encoding = DepthScale(), Encoding.of("hevc")
+    for _ in range(8):
+        write_encoding(fade, (side, side), Fraction(25), encoding, tmp_path / "a.mp4", scale)
+        with av.open(str(tmp_path / "a.mp4")) as container:
+            codes = [frame.to_ndarray() for frame in container.decode(video=0)]
+        assert np.array_equal(codes, scale.codes()[fade])
+    with pytest.raises(UnsupportedError, match="16 wide"):
+        encode(tmp_path, moving_frames(3, 16, 64), "hevc")

@@ -22,7 +22,7 @@ class PoolOptions(Options):
     stall_seconds: Annotated[
         float,
         Option(
-            "A clip that writes nothing for so long has hung, and fails.", within=(1, 1_000_000)
+            "A clip that makes no progress for so long has hung, and fails.", within=(1, 1_000_000)
         ),
     ] = 600.0
 

@@ -156,6 +156,8 @@ def run(spec: TranscodeSpec, attempt: Attempt[ClipRow]) -> Iterator[Event]:
     hub.fetch_all(Path(spec.source.location))  # a cache may have been cleared since the launch
     plan, output, has_failed = spec.plan(), spec.output, False
     with output.claimed():
+        if plan.last:
+            output.refuse_leftovers(item.name for item in (*plan.items, *plan.last))
         for item in plan.last:  # until this attempt has succeeded too
             remove(output.folder / item.name)
         for event in run_items(plan.items, output, spec.pool, attempt.finished):

@@ -61,7 +61,10 @@ def write_graphs(
 def read_recipe(folder: Path) -> VariantRecipe:
     """How a variant was made; empty for FP32."""
     path = folder / _RECIPE
-    return json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
+    try:
+        return json.loads(path.read_text(encoding="utf-8")) if path.exists() else {}
+    except ValueError as error:
+        raise FramegaugeError(f"{path} is damaged. Delete its folder.") from error
 
 
 def _lock() -> FileLock:

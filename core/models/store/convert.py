@@ -13,6 +13,7 @@ from ...base.atomic import publishing
 from ...base.downloads import announce
 from ...base.errors import FramegaugeError, ProviderError, reason
 from ...base.isolation import isolated
+from ...base.text import printable
 from ..conventions import AS_FOUND, Convention, Conventions
 from ..graphs.opsets import runnable
 from ..graphs.reading import read_onnx
@@ -100,7 +101,7 @@ def install(
             name=name,
             roles=tuple(contents),
             fingerprint=_fingerprint(findings.colours, as_given),
-            origin=origin,
+            origin=printable(origin),
             folder=draft,
             **findings._asdict(),
         )

@@ -19,7 +19,10 @@ def own_folder() -> Path | None:
         return Path(named).expanduser().absolute()
     if not _setting().exists():
         return None
-    path = json.loads(_setting().read_text(encoding="utf-8"))["path"]
+    try:
+        path = json.loads(_setting().read_text(encoding="utf-8"))["path"]
+    except (ValueError, LookupError, TypeError) as error:
+        raise FramegaugeError(f"{_setting()} is damaged. Name the models' folder again.") from error
     return Path(path) if path and is_allowed(Path(path)) else None
 
 

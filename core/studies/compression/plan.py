@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ...base.errors import FramegaugeError
 from ...base.options import Listed, Location, listed, locations, one_of, whole_number, words_of
+from ...base.text import frame_span
 from ...metrics.pixels import SSIM_WINDOW
 from ...metrics.sampling import evenly
 from ...metrics.vmaf import HAS_LIBVMAF, SMALLEST_SIDE, libvmaf_can_score
@@ -349,7 +350,7 @@ def _fit_notes(name: str, source: Source, protocol: Protocol) -> list[str]:
         notes.append(f"{reason}, so VMAF comes from vmaf-torch, which takes ten times as long.")
     if len(source) < source.total_frames:
         notes.append(
-            f"{name} is measured on frames {source.window[0]} to {source.window[-1]} "
+            f"{name} is measured on {frame_span(source.window[0], source.window[-1])} "
             f"of its {source.total_frames:,}."
         )
     return notes

@@ -11,6 +11,7 @@ from ...base.errors import FramegaugeError
 from ...base.frames import Pixels
 from ...base.images import scaled_to
 from ...base.steps import Steps
+from ...base.text import frame_span
 from ...metrics.sampling import first_to_last
 from ...models.tasks.task import Boxes, Frames, Labels
 from ...sources.opening import open_source, open_spec, reopened
@@ -32,8 +33,8 @@ def choose_frames(
     with open_source(request.data, **request.values(Selection)) as source:
         scored, notes = Frameset.of(source, range(len(source))), source.reading_notes()
     if len(source) < source.total_frames:
-        last = f"{source.window[-1]} of its {source.total_frames:,}"
-        notes.append(f"{source.name} is scored on frames {source.start} to {last}.")
+        span = frame_span(source.start, source.window[-1])
+        notes.append(f"{source.name} is scored on {span} of its {source.total_frames:,}.")
     if not calibrates:
         return scored, None, notes
     if calibration is not None:
@@ -64,7 +65,7 @@ def _frames_named(used: Sequence[int]) -> str:
     if not others:
         return f"frame {last}"
     if last - used[0] == len(others):
-        return f"frames {used[0]} to {last}"
+        return frame_span(used[0], last)
     if len(used) <= _FEW_FRAMES:
         return f"frames {', '.join(map(str, others))} and {last}"
     return f"{len(used):,} frames spread evenly from {used[0]} to {last}"

@@ -30,7 +30,9 @@ def ffmpeg_arguments(
         ":color_primaries=bt709:color_trc=iec61966-2-1",
     ]
     options = [
-        word for key, value in encoder_options(encoding).items() for word in (f"-{key}:v", value)
+        word
+        for key, value in encoder_options(encoding, width).items()
+        for word in (f"-{key}:v", value)
     ]
     return [
         *("ffmpeg", "-n", *inputs, "-map", "0:V:0", "-fps_mode", "passthrough"),

@@ -97,7 +97,8 @@ def encode_frames(
     Without `times`, they come at a constant rate.
     """
     frames = _timed(frames, times or Times(count(), 1 / fps))
-    options, head = encoder_options(encoding), list(islice(frames, 3))
+    head = list(islice(frames, 3))
+    options = encoder_options(encoding, head[0].width)
     with av.open(str(path), "w", container_options={"fflags": "+bitexact"}) as container:
         if comment:
             container.metadata["comment"] = comment
@@ -121,7 +122,7 @@ def _timed(frames: Iterator[av.VideoFrame], times: Times) -> Iterator[av.VideoFr
         yield frame
 
 
-def encoder_options(encoding: Encoding) -> dict[str, str]:
+def encoder_options(encoding: Encoding, width: int | None = None) -> dict[str, str]:
     """FFmpeg's options for an encoding. Encoders clamp what is out of range, so it is refused."""
     codec = encoding.traits
     options = dict(codec.options)
@@ -137,6 +138,11 @@ def encoder_options(encoding: Encoding) -> dict[str, str]:
         options |= dict.fromkeys(codec.crf_options, str(encoding.crf))
     if (encoding.codec, encoding.pix_fmt, encoding.crf) == ("hevc", CODES, 0):
         options["x265-params"] += ":lossless=1"  # as LeRobot stores depth
+    # In frames that are one coding block wide, x265 predicts from memory that it never filled.
+    if encoding.codec == "hevc" and width == 16:
+        raise UnsupportedError("libx265 writes wrong pixels into frames that are 16 wide.")
+    if encoding.codec == "hevc" and width in (32, 64):
+        options["x265-params"] += ":ctu=16"
     if encoding.speed is not None:
         if encoding.speed not in codec.speeds:
             raise UnsupportedError(

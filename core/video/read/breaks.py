@@ -13,6 +13,7 @@ from av.video.stream import VideoStream
 from ...base import progress
 
 WALKED = ("matroska", "mpegts", "avi", "mov", "asf")  # by FFmpeg's names
+_UNPADDED, _ZEROS = ("flv", "nut", "ivf", "ogg"), bytes(512)
 _BLOCK_BYTES = 1 << 20
 
 # Matroska's element IDs (RFC 9559). All others lie inside those that are skipped.
@@ -33,9 +34,9 @@ _TS_ERROR, _TS_DISCONTINUITY, _TS_RANDOM_ACCESS = 0x80, 0x80, 0x40
 
 
 def breaks_in(path: Path, stream: VideoStream, pauses: list[range]) -> list[int]:
-    """Byte offsets, ascending. For an AVI only the first, and unless it is `WALKED`, none.
+    """Byte offsets, ascending. For an AVI only the first, and for some containers none.
 
-    `pauses` reach from each packet to the next, where unusually much time lies between them.
+    `pauses` are the places where the video's times leave room for lost packets, and its ends.
     """
     container = stream.container.format.name.partition(",")[0]
     size = path.stat().st_size
@@ -43,13 +44,19 @@ def breaks_in(path: Path, stream: VideoStream, pauses: list[range]) -> list[int]
         if container == "matroska":
             return list(_in_matroska(file, size))
         if container == "mpegts":
-            return sorted(_in_transport_stream(file, size, stream.id, pauses))
+            return sorted(_in_transport_stream(file, size, stream.id, pauses[1:-1]))
         if container == "avi":
             return list(_in_avi(file, size))
         if container == "asf":
             return list(_in_asf(file, size))
         if container == "mov":
             return list(_in_fragments(file, size, is_fragmented=not stream.frames))
+        # Elsewhere only zeros give it away, unless they may be silence.
+        sounds = (one.codec_context for one in stream.container.streams.audio)
+        if container in _UNPADDED and not any(one and "pcm" in one.name for one in sounds):
+            return [
+                one.start for one in pauses if _find(file, _ZEROS, one.start, one.stop) < one.stop
+            ]
     return []
 
 
@@ -138,7 +145,9 @@ def _in_transport_stream(
                     yield int(places[skip]) - 1
                 else:  # the count has four bits, so the video's may have come full circle
                     before, after = places[skip - 1 : skip + 1]
-                    yield from (one[0] for one in pauses if one[0] < after and one.stop > before)
+                    yield from (
+                        one.start for one in pauses if one.start < after and one.stop > before
+                    )
         position += synced * stride
         if synced < len(rows):
             yield position
@@ -187,6 +196,6 @@ def _read(file: BinaryIO, position: int, count: int) -> bytes:
 
 def _find(file: BinaryIO, mark: bytes, position: int, end: int, step: int = _BLOCK_BYTES) -> int:
     for start in range(position, end, step):
-        if (found := _read(file, start, step + len(mark)).find(mark)) >= 0:
+        if (found := _read(file, start, min(step + len(mark), end - start)).find(mark)) >= 0:
             return start + found
     return end

@@ -70,7 +70,7 @@ def _visible(survey: Survey, first: int) -> list[int]:
 
 def _start(survey: Survey, segment: Segment) -> int:
     """The packet from which the file would have shown frames."""
-    keys = survey.packets.keys[:1]
+    keys = [0] if survey.starts_on_lost_key else survey.packets.keys[:1]
     return min([*keys, *([] if segment.first_answer is None else [segment.first_answer])] or [0])
 
 

@@ -15,7 +15,7 @@ from av.video.stream import VideoStream
 from ...base import progress
 from ..container import VideoPacket, has_own_times, opened_video, refuse_if_cut_off
 from ..pyav import hides_side_data
-from .bitstream.zeros import ZEROED_CODECS, is_zeroed
+from .bitstream.zeros import ZERO_RUN, ZEROED_CODECS, is_malformed, is_zeroed
 from .breaks import WALKED, breaks_in
 from .packets import PacketTable
 
@@ -40,6 +40,7 @@ class Survey:
     counted: int = 0  # no packet is missing among the first so many
     is_complete: bool = False  # nor after the last
     has_its_start: bool = True
+    starts_on_lost_key: bool = False
     tick_seconds: float = 0
     end_seconds: float | None = None  # as a Matroska header says
 
@@ -63,7 +64,18 @@ def survey_of(path: Path, visit: Callable[[VideoPacket, bytes], None] | None = N
         survey.has_its_start = breaks[0] >= survey.packets.positions[0] or (
             survey.container == "matroska" and survey.seconds[0] == 0
         )
+    _check_start(survey)
     return survey
+
+
+def _check_start(survey: Survey) -> None:
+    """Damage can take a keyframe's flag, and the file would seem to begin inside a GOP."""
+    first_key = survey.packets.keys[0] if survey.packets.keys else len(survey.packets)
+    if min(survey.damaged, default=first_key) < first_key:
+        if 0 in survey.damaged and survey.container in _COUNTING:
+            survey.starts_on_lost_key = True
+        else:
+            survey.has_its_start = False
 
 
 def _listed(
@@ -97,11 +109,16 @@ def _listed(
             survey.hidden.add(number)
         # MPEG-TS also flags a packet where two recordings were joined.
         is_short = packet.is_corrupt and name != "mpegts"
-        if is_short or is_zeroed(codec, extradata, data, is_raw=not is_timed):
+        if (
+            is_short
+            or is_zeroed(codec, extradata, data, is_raw=not is_timed)
+            or (not number and not packet.is_keyframe and is_malformed(codec, extradata, data))
+        ):
             survey.damaged.add(number)
-        elif not data[-1] and is_timed and codec in (*ZEROED_CODECS, "mjpeg"):
-            zero_ends[number] = data.endswith(_ZEROS)
-    if 2 * sum(zero_ends.values()) < len(survey.packets):  # or else it is the encoder's padding
+        elif not data[-1] and codec in (*ZEROED_CODECS, "mjpeg"):
+            zero_ends[number] = len(data) - len(data.rstrip(b"\0"))
+    padded = sum(count >= len(_ZEROS) for count in zero_ends.values())
+    if 2 * padded < len(survey.packets):  # or else it is the encoder's padding
         survey.damaged.update(_zeroed_at_their_end(survey, zero_ends))
     if name in _COUNTING:
         survey.counted = len(survey.packets) if first_empty is None else first_empty
@@ -109,32 +126,34 @@ def _listed(
     return survey
 
 
-def _zeroed_at_their_end(survey: Survey, zero_ends: dict[int, bool]) -> Iterator[int]:
-    """Of the packets that end with a zero, or (true) with many.
+def _zeroed_at_their_end(survey: Survey, zero_ends: dict[int, int]) -> Iterator[int]:
+    """Of the packets that end with so many zeros.
 
     Padding stops where the packet does. Damage goes on into what comes next, which in the other
     containers that are walked is a break.
     """
     if survey.container not in WALKED:
-        yield from (number for number, has_many in zero_ends.items() if has_many)
+        yield from (number for number, count in zero_ends.items() if count >= len(ZERO_RUN))
     elif survey.container == "mov":
         with survey.path.open("rb", buffering=0) as file:
-            for number, has_many in zero_ends.items():
-                if has_many or number + 1 in survey.damaged:
+            for number, count in zero_ends.items():
+                if count >= len(_ZEROS) or number + 1 in survey.damaged:
                     file.seek(survey.packets.positions[number] + survey.packets.sizes[number])
                     yield from [number] if file.read(len(_ZEROS)) == _ZEROS else []
 
 
 def _pauses(survey: Survey) -> list[range]:
-    if survey.container != "mpegts":
+    """The bytes before the first packet, between two that are far apart in time, and after all."""
+    table = survey.packets
+    packets = zip(table.positions, table.sizes, survey.decoding_ticks, strict=True)
+    timed = [packet for packet in packets if packet[0] >= 0 and packet[2] is not None]
+    if survey.container in _COUNTING or len(timed) < 2:
         return []
-    packets = zip(survey.packets.positions, survey.decoding_ticks, strict=True)
-    timed = np.array([(place, tick) for place, tick in packets if place >= 0 and tick is not None])
-    if len(timed) < 2:
-        return []
-    places, steps = timed[:, 0].tolist(), np.diff(timed[:, 1])
-    long = np.flatnonzero(steps > 1.5 * np.median(steps)).tolist()
-    return [range(places[one], places[one + 1]) for one in long if places[one] < places[one + 1]]
+    starts, sizes, ticks = np.array(timed).T
+    steps = np.diff(ticks.astype(float))
+    is_long = np.append(np.abs(steps) > 1.5 * np.median(steps), True)
+    stops = np.append(starts[1:], survey.path.stat().st_size)
+    return [range(starts[0]), *map(range, (starts + sizes - 1)[is_long], stops[is_long])]
 
 
 def _blame(survey: Survey, breaks: list[int]) -> int:

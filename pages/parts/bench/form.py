@@ -21,7 +21,7 @@ from framegauge.core.video.patterns import PATTERNS
 
 from ..common.datasets import add_dataset_button, view_for
 from ..common.messages import warning
-from ..common.models import model_choices, model_state, pose_models, runtime_inputs
+from ..common.models import model_choices, model_state, overrides_for, pose_models, runtime_inputs
 from ..common.runs import launch_button
 from ..common.widgets import KEPT, described, option_input
 from .data_form import (
@@ -224,4 +224,4 @@ def _chosen_model(goal: str) -> dict[str, Any]:
         options["one_person"] = name in pose_models() and option_input(
             ModelOptions, "one_person", "One person only", "scoring_alone"
         )
-        return options | runtime_inputs()
+        return options | overrides_for([models[name]], f"scoring {name}") | runtime_inputs()

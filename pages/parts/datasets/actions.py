@@ -134,7 +134,7 @@ def _extraction(root: Path) -> None:
 def _job(run: Run) -> None:
     run_heading(run)
     run_state(run)
-    is_loadable = run.status == "done" and run.kind == "extract" and not run.spec["recipe"]["zip"]
+    is_loadable = run.status == "done" and run.spec.get("recipe", {}).get("zip") is False
     if is_loadable and st.button("Find the fastest loader for them", icon=":material/speed:"):
         st.session_state["loaders_source"] = library.PREFIX + add_path(run.spec["out"]).name
         go_to("loaders")

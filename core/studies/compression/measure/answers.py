@@ -39,9 +39,11 @@ def save_answers(by_precision: Mapping[str, list[FrameAnswer]], encoded: Path) -
 def load_answers(encoded: Path, precision: str) -> list[FrameAnswer]:
     try:
         stored = json.loads(_path(encoded).read_text(encoding="utf-8"))
+        return [FrameAnswer(*values) for values in stored[precision]]
     except OSError as error:
         raise FramegaugeError(f"The model's answers for {encoded} are gone.") from error
-    return [FrameAnswer(*values) for values in stored[precision]]
+    except (ValueError, LookupError, TypeError) as error:
+        raise FramegaugeError(f"{_path(encoded)} is damaged.") from error
 
 
 def _path(encoded: Path) -> Path:

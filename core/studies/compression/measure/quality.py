@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
+from zipfile import BadZipFile
 
 import cv2
 import numpy as np
@@ -100,6 +101,8 @@ def load_errors(encoded: Path) -> FrameErrors:
             return dict(arrays)
     except OSError as error:
         raise FramegaugeError(f"The per-frame errors of {encoded} are gone.") from error
+    except (ValueError, EOFError, BadZipFile) as error:
+        raise FramegaugeError(f"{_errors_path(encoded)} is damaged.") from error
 
 
 def _errors_path(encoded: Path) -> Path:

@@ -9,7 +9,7 @@ from .units import UntrustedError
 ZEROED_CODECS = ("h264", "hevc", "av1", "vp9", "vp8", "mpeg4", "ffv1")
 # Half a disk sector. H.264 and HEVC forbid three zeros in a row, and the others all but never
 # write eight.
-_RUN = bytes(256)
+ZERO_RUN = bytes(256)
 _NO_HEADER = bytes(8)
 
 
@@ -22,13 +22,23 @@ def is_zeroed(codec: str, extradata: bytes, packet: bytes, is_raw: bool) -> bool
         return False
     if packet.startswith(_NO_HEADER) and not packet.lstrip(b"\0").startswith(b"\1"):
         return True
-    if _RUN not in packet:
+    if ZERO_RUN not in packet:
         return False
     try:
         parts = packet.split(nal.START_CODE) if is_raw else _pictures(codec, extradata, packet)
     except (UntrustedError, LookupError):
         return True
-    return any(_RUN in part.rstrip(b"\0") for part in parts)
+    return any(ZERO_RUN in part.rstrip(b"\0") for part in parts)
+
+
+def is_malformed(codec: str, extradata: bytes, packet: bytes) -> bool:
+    """Whether the lengths of its parts do not add up."""
+    try:
+        if codec in ZEROED_CODECS:
+            _pictures(codec, extradata, packet)
+    except (UntrustedError, LookupError):
+        return True
+    return False
 
 
 def _pictures(codec: str, extradata: bytes, packet: bytes) -> list[bytes]:
