@@ -144,7 +144,7 @@ def test_a_damaged_first_keyframe_is_no_late_start(make, tmp_path, name):
 @pytest.mark.parametrize("name", ["plain-h264.mp4", "plain-h264.avi", "plain-hevc.mp4"])
 def test_a_first_keyframe_that_is_no_longer_known_as_one(make, tmp_path, name):
     whole = make(name)
-    path = zeroed(whole, tmp_path / name, packets_in(whole)[0][0] + 40)
+    path = zeroed(whole, tmp_path / name, packets_in(whole)[0][0] + 200)
     assert readable(path, decoded_in_order(whole))[-GOP:] == list(range(COUNT - GOP, COUNT))
 
 

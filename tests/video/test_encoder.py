@@ -197,10 +197,10 @@ def test_very_short_hevc_clips_have_sound_times(tmp_path, frames, count, writer)
 
 @pytest.mark.parametrize("side", [32, 64])
 def test_hevc_is_lossless_on_frames_of_one_coding_block(tmp_path, side):
-    """Left to itself, x265 gets a fade wrong whenever its memory is not zero to begin with."""
-    fade = np.ones((16, side, side), "u2") * (1000 + 50 * np.arange(16, dtype="u2"))[:, None, None]
+    """Left to itself, x265 gets a fade wrong when its memory holds frames like these."""
     scale, encoding = DepthScale(), Encoding.of("hevc")
-    for _ in range(8):
+    for step in range(20, 400, 20):
+        fade = np.ones((16, side, side), "u2") * np.arange(1000, 9000, step, "u2")[:16, None, None]
         write_encoding(fade, (side, side), Fraction(25), encoding, tmp_path / "a.mp4", scale)
         with av.open(str(tmp_path / "a.mp4")) as container:
             codes = [frame.to_ndarray() for frame in container.decode(video=0)]

@@ -107,10 +107,8 @@ def _listed(
         survey.decoding_ticks.append(packet.dts)
         if packet.is_discard:
             survey.hidden.add(number)
-        # MPEG-TS also flags a packet where two recordings were joined.
-        is_short = packet.is_corrupt and name != "mpegts"
         if (
-            is_short
+            (packet.is_corrupt and name != "mpegts")  # which flags a join of two recordings too
             or is_zeroed(codec, extradata, data, is_raw=not is_timed)
             or (not number and not packet.is_keyframe and is_malformed(codec, extradata, data))
         ):

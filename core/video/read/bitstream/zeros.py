@@ -16,7 +16,7 @@ _NO_HEADER = bytes(8)
 def is_zeroed(codec: str, extradata: bytes, packet: bytes, is_raw: bool) -> bool:
     """Zeros at a picture's end may be padding, and some cameras put more between the pictures.
 
-    Those count only in a raw stream, where they may have swallowed the start of a picture.
+    Those count only where they have swallowed the picture's start, or in a raw stream, may have.
     """
     if codec not in ZEROED_CODECS:
         return False
@@ -28,7 +28,7 @@ def is_zeroed(codec: str, extradata: bytes, packet: bytes, is_raw: bool) -> bool
         parts = packet.split(nal.START_CODE) if is_raw else _pictures(codec, extradata, packet)
     except (UntrustedError, LookupError):
         return True
-    return any(ZERO_RUN in part.rstrip(b"\0") for part in parts)
+    return not parts or any(ZERO_RUN in part.rstrip(b"\0") for part in parts)
 
 
 def is_malformed(codec: str, extradata: bytes, packet: bytes) -> bool:
