@@ -98,9 +98,12 @@ def image_orientation(content: bytes) -> int:
 def load_depth(file: Path | IO[bytes], name: str) -> np.ndarray:
     """uint16 [H, W], with the values as they are."""
     with _opened(file, name) as image:
-        if not image.mode.startswith("I;16"):
+        if not image.mode.startswith("I"):
             raise FramegaugeError(f"{name} is not a depth map: it lacks one channel of 16 bits.")
-        return np.asarray(upright(image)).astype(np.uint16)
+        largest = _largest_value(image) if image.format == "PPM" else 255
+        values = _within_16_bits(np.asarray(upright(image)), name)
+        # Pillow stretches the values of a PGM that states a smaller range.
+        return (values if largest == 255 else np.rint(values * (largest / 65535))).astype(np.uint16)
 
 
 def image_facts(file: Path | IO[bytes], name: str) -> ImageFacts:
@@ -116,7 +119,7 @@ def image_facts(file: Path | IO[bytes], name: str) -> ImageFacts:
             or (image.format == "PPM" and image.mode == "RGB" and _largest_value(image) > 255)
             or any(";16" in str(tile.args) for tile in image.tile),
             has_alpha=image.has_transparency_data,
-            is_depth=image.mode.startswith("I;16"),
+            is_depth=image.mode.startswith("I"),
         )
 
 
@@ -196,12 +199,16 @@ def _largest_value(ppm: ImageFile.ImageFile) -> int:
     return int(arguments[-1]) if isinstance(arguments, tuple) else 255
 
 
-def _from_deep_grey(values: np.ndarray, name: str) -> Pixels:
+def _within_16_bits(values: np.ndarray, name: str) -> np.ndarray:
     if values.min() < 0 or values.max() > 65535:
         raise FramegaugeError(
             f"{name} has values from {values.min()} to {values.max()}, beyond 16 bits."
         )
-    grey = ((values.astype(np.uint32) + 128) // 257).astype(np.uint8)
+    return values
+
+
+def _from_deep_grey(values: np.ndarray, name: str) -> Pixels:
+    grey = ((_within_16_bits(values, name).astype(np.uint32) + 128) // 257).astype(np.uint8)
     return np.repeat(grey[..., None], 3, axis=2)
 
 

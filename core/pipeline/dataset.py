@@ -29,7 +29,7 @@ class ImageDataset:
         self.source, self.transform = open_source(source, **narrowing), transform
         self.source.close()
         self.classes, labels = self.source.classes()
-        notes, has_labels = list(self.source.link_notes()), max(labels) >= 0
+        notes, has_labels = list(self.source.left_out_notes()), max(labels) >= 0
         self._frames = [index for index, label in enumerate(labels) if label >= 0 or not has_labels]
         self.labels = [labels[index] for index in self._frames]
         if not has_labels:  # such as a test split

@@ -53,7 +53,7 @@ class FrameDataset(torch.utils.data.Dataset):  # type: ignore[misc]
             )
             opened.keep_open(max(1, max_open_files // len(given)))
             opened.close()
-            for note in opened.link_notes():
+            for note in opened.left_out_notes():
                 warnings.warn(note, stacklevel=2)
             self.sources.append(opened)
         self._starts = [0, *accumulate(map(len, self.sources))]

@@ -80,7 +80,7 @@ def _of_folder(spec: SourceSpec, labels: Path | None) -> tuple[list[LabelledFram
         return read(labels).of(clip.path, is_alone=len(clips) == 1) if labels else []
 
     parts, unlabelled = [], []
-    notes = list(whole.link_notes() if len(clips) > 1 else whole.reading_notes())
+    notes = list(whole.left_out_notes() if len(clips) > 1 else whole.reading_notes())
     for name, clip in clips.items():
         notes += clip.reading_notes()
         texts = labels / name if labels and (labels / name).is_dir() else labels

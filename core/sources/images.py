@@ -25,7 +25,7 @@ from ..base.paths import is_litter
 from ..base.tree import real_path
 from ..video.depth import DepthScale
 from .holders import Folder, Holder, Zip
-from .listing import Listing, folder_by_folder, listing_of, some, span_of, with_suffix
+from .listing import Listing, folder_by_folder, listing_of, some, span_of, unread_notes, with_suffix
 from .source import Source, SourceSpec
 from .video import VIDEO_SUFFIXES
 
@@ -67,7 +67,9 @@ class ImageSource(Source):
         if path.is_dir():
             listing = listing_of(path)
             names, notes = _choose_images(path, listing.names, listing.notes)
-            return cls(path, spec, path, Folder(path), names, notes, listing._replace(names=[]))
+            left_out = listing.notes + unread_notes(listing, VIDEO_SUFFIXES, "images")
+            listing = listing._replace(names=[], notes=left_out)
+            return cls(path, spec, path, Folder(path), names, notes, listing)
         if _is_zip(path):
             archive = Zip(path)
             return cls(path, spec, path, archive, *_choose_images(path, archive.names(), []))
@@ -157,7 +159,7 @@ class ImageSource(Source):
             for name, files in groupby(self._names, posixpath.dirname)
         }
 
-    def link_notes(self) -> list[str]:
+    def left_out_notes(self) -> list[str]:
         return self._listing.notes
 
     def frame_name(self, index: int) -> str:

@@ -55,6 +55,16 @@ def with_suffix(names: Iterable[str], suffixes: Collection[str]) -> list[str]:
     return [name for name in names if name[name.rfind(".") :].lower() in suffixes]
 
 
+def unread_notes(listing: Listing, suffixes: Collection[str], what: str) -> list[str]:
+    """On files that may have been meant for training, beside those that are read."""
+    notes, tables = [], with_suffix(listing.names, [".parquet"])
+    if others := sorted(with_suffix(listing.names, suffixes)):
+        notes.append(f"{some(others)}: not read, since this is taken as a folder of {what}.")
+    if tables and not listing.tops:
+        notes.append(f"{some(sorted(tables))}: no labels are read from a table beside {what}.")
+    return notes
+
+
 def folder_by_folder(names: Iterable[str]) -> list[str]:
     """In natural order, but never mixing folders, not even take1 and take01."""
     folders = defaultdict(list)

@@ -31,18 +31,19 @@ class ParquetSource(ImageSource):
 
     @classmethod
     def accepts(cls, path: Path) -> bool:
-        """A file, or a folder that has such files at its top and no loose images there.
+        """A file, or a folder that has such files and no loose images at its top.
 
-        Beside class folders or videos, they must hold images: others are the labels of those.
+        Beside class folders or videos, they must lie at the top and hold images: others are the
+        labels of those.
         """
         if not path.is_dir():
             return path.suffix.lower() == _SUFFIX
         top = [one.name for one in path.glob("*") if not is_litter_name(one.name)]
-        if not (tables := with_suffix(top, [_SUFFIX])) or with_suffix(top, IMAGE_SUFFIXES):
+        if with_suffix(top, IMAGE_SUFFIXES):
             return False
-        if with_suffix(names_in(path, []), IMAGE_SUFFIXES | VIDEO_SUFFIXES):
-            return any(_holds_images(path, name) for name in tables)
-        return True
+        if with_suffix(names := names_in(path, []), IMAGE_SUFFIXES | VIDEO_SUFFIXES):
+            return any(_holds_images(path, name) for name in with_suffix(top, [_SUFFIX]))
+        return bool(with_suffix(names, [_SUFFIX]))
 
     @classmethod
     def open(cls, path: Path, spec: SourceSpec) -> Source:

@@ -1,6 +1,7 @@
 """The classes of images in parquet files."""
 
 import json
+import re
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
@@ -20,6 +21,7 @@ def classes_in(files: Sequence[Path]) -> tuple[list[str], list[int]] | None:
     """
     columns = {file: _label_column(file) for file in files}
     if all(column is None for column, _ in columns.values()):
+        _warn_of_other_columns(files[0])
         return None
     stated = list(next((names for _, names in columns.values() if names), []))
     values: list[int | str | None] = []
@@ -40,6 +42,8 @@ def classes_in(files: Sequence[Path]) -> tuple[list[str], list[int]] | None:
             labels = [names[one] if isinstance(one, int) else one for one in labels]
         values += labels
     words = {one for one in values if isinstance(one, str)}
+    if not stated and all(re.fullmatch(r"0|[1-9][0-9]{0,3}", word) for word in words):
+        values, words = [int(one) if isinstance(one, str) else one for one in values], set()
     numbers = {one for one in values if isinstance(one, int)}
     if words and numbers and not stated:
         raise FramegaugeError(f"{files[0].parent} has labels both as numbers and as names.")
@@ -62,6 +66,16 @@ def column_of(file: Path, name: str | None) -> list[Any]:
             return list(table.read([name], use_threads=False).column(0).to_pylist())
     except Exception as error:
         raise FramegaugeError(f"{file} is damaged in its column {name}: {reason(error)}") from error
+
+
+def _warn_of_other_columns(file: Path) -> None:
+    import pyarrow.parquet as pq
+
+    for name in pq.read_schema(file).names:
+        if re.search("label|class|target|categor", name, re.IGNORECASE):
+            note = f"{file} has no column label, so {name} gives no classes unless it is renamed."
+            warnings.warn(note, stacklevel=3)
+            return
 
 
 def _label_column(file: Path) -> tuple[str | None, list[str]]:

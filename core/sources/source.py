@@ -218,8 +218,12 @@ class Source(FrameSequence):
     def keep_open(self, most: int) -> None:
         """Limits the open files of a source that has many."""
 
-    def link_notes(self) -> list[str]:
-        """Those of the notes that are on links, through which frames may be lacking or doubled."""
+    def pixel_formats(self) -> set[str]:
+        """Of the videos that its frames are stored in."""
+        return set()
+
+    def left_out_notes(self) -> list[str]:
+        """What a training set has to warn of: frames or labels that may be lacking or doubled."""
         return []
 
     def reading_notes(self) -> list[str]:

@@ -85,6 +85,9 @@ class VideoSource(Source):
         """Only for what framegauge wrote, which says so."""
         return DepthScale.in_comment(self.reader.facts.comment)
 
+    def pixel_formats(self) -> set[str]:
+        return {self.reader.facts.pix_fmt}
+
     def depth(self, index: int) -> np.ndarray:
         if self.depth_scale is None:
             return super().depth(index)

@@ -13,10 +13,11 @@ from ..base.downloads import announce
 from ..base.errors import FramegaugeError
 from ..base.frames import Pixels
 from ..base.images import IMAGE_SUFFIXES
+from ..base.ledger import LEDGER
 from ..base.tree import names_in, real_path
 from ..video.depth import DepthScale
 from ..video.read.pool import ReaderPool
-from .listing import folder_by_folder, listing_of, some, span_of, with_suffix
+from .listing import folder_by_folder, listing_of, some, span_of, unread_notes, with_suffix
 from .source import Source, SourceSpec
 from .video import VIDEO_SUFFIXES, VideoSource
 
@@ -33,6 +34,7 @@ class _Video(NamedTuple):
     stored_bytes: int
     lossy_format: str | None
     depth_scale: DepthScale | None
+    pix_fmt: str
     keyframes: list[int]
     damaged: list[int]
     notes: list[str]
@@ -62,10 +64,11 @@ class VideosSource(Source):
 
     @classmethod
     def accepts(cls, path: Path) -> bool:
-        """Unless it has more images than videos, which could be no thumbnails."""
+        """If it has more videos than images, or a job wrote it, which only copies images."""
         names = names_in(path, []) if path.is_dir() else []
         videos = [name for name in with_suffix(names, VIDEO_SUFFIXES) if (path / name).is_file()]
-        return bool(videos) and len(videos) >= len(with_suffix(names, IMAGE_SUFFIXES))
+        images = [] if (path / LEDGER).is_dir() else with_suffix(names, IMAGE_SUFFIXES)
+        return len(videos) > len(images)
 
     @classmethod
     def open(cls, path: Path, spec: SourceSpec) -> Source:
@@ -96,6 +99,9 @@ class VideosSource(Source):
     @property
     def depth_scale(self) -> DepthScale | None:
         return self._videos[self._chosen[0]].depth_scale
+
+    def pixel_formats(self) -> set[str]:
+        return {video.pix_fmt for video in self._in_window()}
 
     def depth(self, index: int) -> np.ndarray:
         ((video, (frame,)),) = self._pieces([index])
@@ -136,8 +142,8 @@ class VideosSource(Source):
             if damaged := [frame for frame in video.damaged if frame in part]:
                 self._opened(video.name)[damaged[0]]  # raises, with the cause
 
-    def link_notes(self) -> list[str]:
-        return self._listing.notes
+    def left_out_notes(self) -> list[str]:
+        return self._listing.notes + unread_notes(self._listing, IMAGE_SUFFIXES, "videos")
 
     def notes(self) -> list[str]:
         notes, videos = list(self._listing.notes), self._in_window()
@@ -166,6 +172,7 @@ class VideosSource(Source):
                 video.stored_bytes,
                 video.lossy_format,
                 video.depth_scale,
+                video.reader.facts.pix_fmt,
                 video.keyframes,
                 video.reader.damaged_frames,
                 video.notes(),

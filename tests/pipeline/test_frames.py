@@ -128,3 +128,16 @@ def test_transcoded_depth_episodes_keep_their_16_bits(tmp_path):
     write_video(out / "colour.mp4", moving_frames(2))
     with pytest.raises(FramegaugeError, match=r"mixes depth .* \(colour\.mp4"):
         FrameDataset(out)
+
+
+def test_images_beside_videos_are_never_taken_in_silence(tmp_path):
+    for episode in ("ep0", "ep1"):
+        write_images(tmp_path / "tree" / episode, moving_frames(6))
+    for preview in ("a", "b", "c"):
+        write_images(tmp_path / "tree" / preview, moving_frames(1))
+    transcode(tmp_path / "tree", tmp_path / "out", codec="ffv1")
+    with pytest.warns(UserWarning, match=r"a/frame0\.png and 2 more: not read"):
+        assert len(FrameDataset(tmp_path / "out")) == 12
+    write_video(tmp_path / "tree/a/frame0.mov", moving_frames(5))  # as a Live Photo is saved
+    with pytest.warns(UserWarning, match=r"frame0\.mov: not read"):
+        assert len(FrameDataset(tmp_path / "tree/a")) == 1

@@ -339,3 +339,11 @@ def test_colour_that_is_flagged_as_depth_opens_as_colour(hub, cli, tmp_path, nam
     assert open_source(root).describe()["camera"] == key
     transcode(root, tmp_path / "out", camera=key, **QUICKLY)
     assert "is_depth_map" not in notes_of(tmp_path / "out", camera=key)
+
+
+def test_version_2_needs_no_column_of_episodes(tmp_path):
+    root = write_edited(tmp_path / "set", Edit(), "v2.1", [CAMERA])
+    expected = numbers_in(root)
+    for path in root.glob("data/*/*.parquet"):
+        pq.write_table(pq.read_table(path).drop_columns("episode_index"), path)
+    assert numbers_in(root) == expected

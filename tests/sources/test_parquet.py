@@ -116,3 +116,18 @@ def test_a_table_beside_images_or_videos_does_not_hide_them(tmp_path, extra):
     assert len(open_source(tmp_path / "videos")) == 3
     transcode(tmp_path / "videos", tmp_path / "out", codec="ffv1")
     assert sorted(path.name for path in tmp_path.glob("out/[!.]*")) == ["a.mkv", "labels.parquet"]
+
+
+def test_numbers_saved_as_text_stay_those_numbers(tmp_path):
+    (tmp_path / "data").mkdir()  # as in a clone from the hub
+    write_table(tmp_path / "data/train.parquet", [str(number) for number in range(12)])
+    assert ImageDataset(tmp_path, len).labels == list(range(12))
+
+
+def test_labels_that_are_not_read_are_named(tmp_path):
+    write_table(tmp_path / "a.parquet", [1, 2], column="class_id")
+    with pytest.warns(UserWarning, match="class_id gives no classes"):
+        ImageDataset(tmp_path, len)
+    write_images(tmp_path, FRAMES[:2])
+    with pytest.warns(UserWarning, match=r"a\.parquet: no labels are read"):
+        ImageDataset(tmp_path, len)

@@ -10,7 +10,7 @@ from framegauge.core import open_source, recommend, sweep, transcode
 from framegauge.core.sources.opening import add_path
 from framegauge.core.studies.compression.measure.quality import compare_sources
 
-from clips import ffmpeg, moving_frames, write_images
+from clips import ffmpeg, moving_frames, write_images, write_video
 from forms import app_at, drawn, visit, widget
 from robots import DEPTH, RANGE, Edit, depth_maps, write_edited, write_v2
 
@@ -138,3 +138,21 @@ def test_the_bench_form_asks_for_the_limit_that_fits_the_camera(tmp_path, depths
         widget(app, "Camera").set_value(DEPTH)
         assert "scored in millimetres" in drawn(app)
         assert (widget(app, "Largest RMSE, mm").value, widget(app, "Codecs").value) == (5, ["hevc"])
+
+
+@pytest.mark.parametrize("largest", [4095, 65535])
+def test_pgm_and_tiff_hold_depth_too(tmp_path, largest):
+    (depth,) = depth_maps(1)
+    (tmp_path / "0.pgm").write_bytes(b"P5 96 64 %d\n" % largest + depth.astype(">u2").tobytes())
+    Image.fromarray(depth.astype("i4")).save(tmp_path / "1.tif")
+    with open_source(tmp_path) as source:
+        assert source.depth_scale
+        assert np.array_equal([source.depth(0), source.depth(1)], [depth, depth])
+
+
+@pytest.mark.parametrize("pix_fmt", ["gray16le", "gray12le"])
+def test_a_folder_of_deep_grey_videos_gets_no_advice_for_colour(cli, tmp_path, pix_fmt):
+    (tmp_path / "clips").mkdir()
+    write_video(tmp_path / "clips/a.mkv", moving_frames(4), "ffv1", pix_fmt)
+    error = cli("recommend", tmp_path / "clips", "--min-psnr=40", status=2)["error"]
+    assert f"is {pix_fmt}, as depth is" in error

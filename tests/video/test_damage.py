@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from framegauge.core import FramegaugeError, VideoReader
 from framegauge.core.video.read.sequential import whole_frames
 
-from clips import decoded_in_order, ffmpeg, moving_frames, shared, write_video
+from clips import decoded_in_order, ffmpeg, moving_frames, rgb_of, shared, write_video
 
 COUNT, GOP = 60, 10
 ENCODERS = {
@@ -20,6 +20,7 @@ ENCODERS = {
     "large": "libx264 -crf 1 -x264-params scenecut=0",  # a packet can hold all the damage
     "hevc": "libx265 -crf 8 -preset fast -x265-params log-level=none:scenecut=0",
     "mpeg4": "mpeg4 -q:v 2 -bf 2",
+    "xvid": "libxvid -q:v 2 -bf 2",  # with two frames in some packets, and none in others
     "mpeg2": "mpeg2video -q:v 2 -bf 2",
     "vp9": "libvpx-vp9 -crf 10 -b:v 0 -cpu-used 5",
     "av1": "libsvtav1 -crf 5 -preset 11",
@@ -40,6 +41,7 @@ PLACED = [
 ]
 OTHERS = [
     *("uneven-h264.mkv", "uneven-h264.ts", "fragments-h264.mp4", "plain-hevc.hevc"),
+    *("plain-xvid.avi", "plain-mpeg2.mxf"),
     *("plain-h264.flv", "plain-h264.nut", "plain-mpeg4.wmv", "plain-mpeg2.mpg", "plain-vp9.ivf"),
 ]
 
@@ -96,7 +98,7 @@ def readable(path, expected):
 def test_zeros_anywhere_among_the_frames(make, tmp_path, name):
     whole = make(name)
     expected, size = decoded_in_order(whole), whole.stat().st_size
-    assert len(readable(whole, expected)) == COUNT
+    assert len(readable(whole, expected)) == len(expected)
 
     @settings(max_examples=5)
     @given(st.integers(0, 10**6))
@@ -202,6 +204,58 @@ def test_dropped_frames_are_no_damage(make, tmp_path, box):
     ffmpeg("-i", make("plain-h264.mp4"), *dropping.split(), tmp_path / f"a.{box}")
     path = tmp_path / f"a.{box}"
     assert len(readable(path, decoded_in_order(path))) == 50
+
+
+@pytest.mark.parametrize("tail", [bytes(5000), b"Recorded by a camera. " * 40], ids=["0", "text"])
+@pytest.mark.parametrize("name", ["plain-h264.ts", "fragments-h264.mp4", "plain-h264.flv"])
+def test_what_is_appended_is_no_damage(make, tmp_path, name, tail):
+    (tmp_path / name).write_bytes(make(name).read_bytes() + tail)
+    assert len(readable(tmp_path / name, decoded_in_order(make(name)))) == COUNT
+
+
+def test_segments_that_were_cut_inside_a_gop_join_up(make, tmp_path):
+    cutting = "-c copy -f segment -segment_time 0.3 -break_non_keyframes 1"
+    ffmpeg("-i", make("plain-h264.ts"), *cutting.split(), tmp_path / "%02d.ts")
+    parts = [one.read_bytes() for one in sorted(tmp_path.glob("*.ts"))]
+    (path := tmp_path / "all.ts").write_bytes(b"".join(parts))
+    assert len(parts) > 5
+    assert len(readable(path, decoded_in_order(make("plain-h264.ts")))) == COUNT
+
+
+@pytest.mark.parametrize(("name", "options"), [("a.mov", "-c:v png"), ("a.ogv", "-ac 2")])
+def test_other_healthy_files_stay_whole(make, tmp_path, name, options):
+    ffmpeg("-i", make("sound-h264.mkv"), "-t", 0.5, *options.split(), path := tmp_path / name)
+    with av.open(str(path)) as container:
+        packets = [one for one in container.demux(video=0) if one.size]
+        expected = [rgb_of(frame) for packet in packets for frame in packet.decode()]
+    assert len(readable(path, expected)) == len(expected)
+    assert np.array_equal([rgb_of(frame) for frame, _ in whole_frames(path)], expected)
+
+
+def test_parameter_sets_in_a_packet_of_their_own_are_no_lost_frame(make, tmp_path):
+    whole = make("plain-h264.mkv")
+    with av.open(str(whole)) as source, av.open(str(tmp_path / "a.mkv"), "w") as out:
+        stream = out.add_stream_from_template(source.streams.video[0])
+        record = stream.codec_context.extradata
+        sps = record[8 : 8 + int.from_bytes(record[6:8])]
+        for packet in [one for one in source.demux(video=0) if one.size]:
+            alone = av.Packet(len(sps).to_bytes(4) + sps)
+            alone.pts, alone.dts, alone.time_base = packet.pts, packet.dts, packet.time_base
+            for one in [alone, packet] if packet.is_keyframe and packet.pts else [packet]:
+                one.stream = stream
+                out.mux(one)
+    assert len(packets_in(tmp_path / "a.mkv")) == COUNT + 5
+    assert len(readable(tmp_path / "a.mkv", decoded_in_order(whole))) == COUNT
+
+
+def test_matroska_blocks_that_ffmpeg_passes_over(make, tmp_path):
+    """It gives up on a cluster at each block of a track whose entry is gone."""
+    data = make("sound-h264.mkv").read_bytes()
+    entry = data.rindex(b"\xd7\x81\x02", 0, data.index(b"A_AAC"))
+    (path := tmp_path / "a.mkv").write_bytes(data[:entry] + b"\xd7\x81\x07" + data[entry + 3 :])
+    assert len(packets_in(path)) < COUNT
+    with pytest.raises(FramegaugeError, match=r"a\.mkv .*damaged"):
+        VideoReader(path)[1]
 
 
 def test_an_encoder_that_pads_with_zeros_is_not_damaged(make, tmp_path):

@@ -176,7 +176,7 @@ def _in_order(classes: set[str]) -> list[str]:
 
 @lru_cache(maxsize=4096)  # there are few labels, on hundreds of thousands of lines
 def _folder_of(cell: str) -> str:
-    label = "_".join(re.sub(r"^(\d+)\.0$", r"\1", cell).split())
+    label = "_".join(re.sub(r"^(\d+)\.0$", r"\1", cell.strip("'\"")).split())
     return "" if _NO_LABEL.fullmatch(label) else label
 
 

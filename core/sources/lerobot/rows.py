@@ -3,6 +3,7 @@
 A row is of the episode that it states itself, whichever file it lies in.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -134,6 +135,11 @@ class RowIndex:
     def _is_in_doubt(self, episode: int) -> bool:
         return self.count(episode) != int(self._layout.episodes[episode]["length"])
 
+    def _owner_of(self, name: str) -> int | None:
+        """In version 2, a file is named after its episode."""
+        number = re.search(r"episode_([0-9]+)\.parquet$", name)
+        return int(number[1]) if number and not self._layout.is_shared else None
+
     def _on_hub(self) -> dict[str, int]:
         sizes = hub.sizes_in(self._layout.root, "data")
         return {name: size for name, size in sizes.items() if name.endswith(".parquet")}
@@ -154,7 +160,7 @@ class RowIndex:
                 continue
             path = self._layout.root / name
             try:
-                runs = _episode_runs(path, _stamp(path))
+                runs = _episode_runs(path, _stamp(path), self._owner_of(name))
             except FramegaugeError as error:
                 self._unreadable[name] = error
                 continue
@@ -190,11 +196,13 @@ def _stamp(path: Path) -> tuple[int, int]:
 
 
 @lru_cache(1 << 17)
-def _episode_runs(path: Path, _: tuple[int, int]) -> list[tuple[int, int, int]]:
+def _episode_runs(path: Path, _: tuple[int, int], owner: int | None) -> list[tuple[int, int, int]]:
     """The episode, the first row and the end of each run of rows."""
     with _opened(path) as table:
         if "episode_index" not in table.schema_arrow.names:
-            raise ValueError("it has no column episode_index")
+            if owner is None:
+                raise ValueError("it has no column episode_index")
+            return [(owner, 0, count)] if (count := table.metadata.num_rows) else []
         episodes = _column(table, "episode_index")
     edges = [*np.flatnonzero(np.diff(episodes, prepend=episodes[:1] - 1)).tolist(), len(episodes)]
     return [(int(episodes[first]), first, stop) for first, stop in pairwise(edges)]

@@ -137,6 +137,9 @@ class LeRobotSource(EpisodeSource):
         self.videos.close()
         self._tables.close()
 
+    def pixel_formats(self) -> set[str]:
+        return {self._video(self.episode_of(0)[0]).facts.pix_fmt} if self.camera.is_video else set()
+
     def depth(self, index: int) -> np.ndarray:
         return np.asarray(self._stored([index])[0])
 

@@ -20,7 +20,6 @@ from ...sources.lerobot.source import LeRobotSource
 from ...sources.opening import contents_of, locate, open_place
 from ...sources.options import Reading
 from ...sources.source import FALLBACK_FPS, SONAR_OPTIONS, Source, SourceSpec
-from ...sources.video import VideoSource
 from ...video.decoders import DECODERS, OURS, why_unavailable
 from ...video.depth import CODES, WHOLE, for_depth
 from ...video.encoding import SETTINGS, Encoding
@@ -183,13 +182,12 @@ def _refuse_as_colour(name: str, source: Source, limits: Limits) -> None:
     """What holds depth, but cannot be read as depth, gets no advice for colour."""
     if isinstance(source, ImageSource) and source.mixes_depth:
         raise FramegaugeError(f"{name} mixes depth maps and colour images. Give each a folder.")
-    if isinstance(source, VideoSource) and (stored := source.reader.facts.pix_fmt) in (
-        CODES,
-        WHOLE,
-    ):
+    if grey := sorted(one for one in source.pixel_formats() if one[:6] in ("gray12", "gray16")):
+        hint = "Give its LeRobot dataset, or its frames as 16-bit PNGs in millimetres."
+        if isinstance(source, LeRobotSource):
+            hint = "Set the camera's is_depth_map in meta/info.json."
         raise FramegaugeError(
-            f"{name} is {stored}, as depth is, but does not say what its values mean. Give the "
-            "LeRobot dataset that it belongs to, or its frames as 16-bit PNGs in millimetres."
+            f"{name} is {grey[0]}, as depth is, but does not say what its values mean. {hint}"
         )
     if DEPTH_RMSE in limits:
         cameras = source.depth_cameras if isinstance(source, EpisodeSource) else []

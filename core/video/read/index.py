@@ -170,6 +170,8 @@ def _decoded_segments(survey: Survey) -> Iterator[tuple[Segment, list[tuple[int,
                 size_wh = size_wh or (frame.width, frame.height)
                 refuse_other_size(path, frame, first + len(pictures), size_wh)
                 pictures.append((checksum(convert(frame)), bool(frame.key_frame)))
+            if first and first in segment.silent:  # Xvid's placeholders pass for keyframes
+                segment = Segment(first, first)
             yield segment, pictures
             later = keys[bisect_right(keys, segment.stop) :]
             first = next((key for key in later if key not in survey.damaged), 0)

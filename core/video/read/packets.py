@@ -86,7 +86,9 @@ class PacketReader:
     def _read(self, number: int, shift: int) -> VideoPacket | None:
         if self._table.positions[number] < 0:
             return None
-        packet = new_packet(self._table.sizes[number])
+        packet, keys = new_packet(self._table.sizes[number]), self._table.keys
+        # Some decoders, such as PNG's, take any other for a difference from the last picture.
+        packet.is_keyframe = bool(keys) and keys[bisect_right(keys, number) - 1] == number
         self._file.seek(self._table.positions[number] + shift)
         whole = self._file.readinto(packet) == packet.size
         return packet if whole and self._table.holds(number, packet) else None

@@ -54,7 +54,8 @@ def decoded(
             frames = decoder.decode(packet)
         except av.FFmpegError:
             frames = []
-            if answered or not _is_before_start(survey, segment, number):
+            is_early = not answered and _is_before_start(survey, segment, number)
+            if not is_early and number not in survey.no_picture:
                 # Damage that reaches a header has mostly begun in the picture before.
                 start = max(number - (codec not in _NOTICING), segment.first)
                 segment.stop = min(segment.stop, start, count - 1)
@@ -70,6 +71,7 @@ def decoded(
         number += 1
     segment.first_answer = min(answered, default=None)
     silent = [one for one in range(segment.first, segment.stop) if one not in answered]
+    silent = [one for one in silent if one not in survey.no_picture]
     skipped = (one for one in silent if _was_skipped(survey, one, answered))
     segment.stop = next(skipped, segment.stop)
     segment.silent = [one for one in silent if one < segment.stop and one not in survey.hidden]
@@ -81,6 +83,8 @@ def whole_frames(path: Path, threads: int = 1) -> Iterator[tuple[av.VideoFrame, 
     """Every frame, with the file's tags. Raises on any damage: a clip is whole or it fails."""
     survey = survey_of(path)
     segment = Segment(0, len(survey.packets))
+    if survey.decoder.codec.canonical_name in _NOTICING:
+        threads = 1  # with more, they miss some
     survey.decoder.thread_count, survey.decoder.thread_type = threads, ThreadType.AUTO
     if not survey.has_its_start:
         raise lost_start(path)
@@ -141,6 +145,8 @@ def _drop_doubtful_frames(survey: Survey, segment: Segment) -> None:
     """Those that may refer to a damaged picture, or that a lost one would have come before."""
     keys = survey.packets.keys
     last_key = keys[after - 1] if (after := bisect_right(keys, segment.stop)) else 0
+    if survey.decoder.codec.canonical_name == "mpeg4":  # which may pack two frames in a packet
+        last_key = 0
     for place, origin in enumerate(segment.origins):
         is_late = segment.released_by[place] >= segment.stop
         if origin >= segment.stop or (is_late and origin >= last_key):

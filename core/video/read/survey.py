@@ -13,9 +13,10 @@ from av.video.codeccontext import VideoCodecContext
 from av.video.stream import VideoStream
 
 from ...base import progress
+from ...base.errors import FramegaugeError
 from ..container import VideoPacket, has_own_times, opened_video, refuse_if_cut_off
 from ..pyav import hides_side_data
-from .bitstream.zeros import ZERO_RUN, ZEROED_CODECS, is_malformed, is_zeroed
+from .bitstream.faults import ZERO_RUN, ZEROED_CODECS, is_malformed, is_only_headers, is_zeroed
 from .breaks import WALKED, breaks_in
 from .packets import PacketTable
 
@@ -35,7 +36,8 @@ class Survey:
     packets: PacketTable = field(default_factory=PacketTable)
     seconds: list[float | None] = field(default_factory=list)  # in an AVI, of decoding
     decoding_ticks: list[int | None] = field(default_factory=list)
-    hidden: set[int] = field(default_factory=set)  # by an edit list
+    no_picture: set[int] = field(default_factory=set)
+    hidden: set[int] = field(default_factory=set)  # by an edit list, or they hold no picture
     damaged: set[int] = field(default_factory=set)
     counted: int = 0  # no packet is missing among the first so many
     is_complete: bool = False  # nor after the last
@@ -53,8 +55,13 @@ def survey_of(path: Path, visit: Callable[[VideoPacket, bytes], None] | None = N
         refuse_if_cut_off(path, stream)
         survey = _listed(path, container, stream, visit)
         refuse_if_cut_off(path, stream)  # a fragmented MP4 reveals its length only now
-        breaks = breaks_in(path, stream, _pauses(survey))
-        promised = stream.frames
+        breaks = breaks_in(path, stream, survey.packets.positions, _pauses(survey))
+        promised = (stream.duration or 0) if survey.container == "mxf" else stream.frames
+    if survey.container == "mxf" and len(survey.packets) < promised:  # its times show no gap
+        raise FramegaugeError(
+            f"{path} is damaged or cut off: it has {len(survey.packets):,} of its {promised:,} "
+            "frames, and nothing tells which."
+        )
     if breaks and survey.container == "avi" and (indexed := _by_avi_index(survey, promised)):
         survey = indexed
         _blame(survey, breaks)
@@ -105,7 +112,9 @@ def _listed(
         survey.packets.add(packet)
         survey.seconds.append(time * tick if is_timed and time is not None else None)
         survey.decoding_ticks.append(packet.dts)
-        if packet.is_discard:
+        if is_only_headers(codec, extradata, data):
+            survey.no_picture.add(number)
+        if packet.is_discard or number in survey.no_picture:
             survey.hidden.add(number)
         if (
             (packet.is_corrupt and name != "mpegts")  # which flags a join of two recordings too
@@ -131,6 +140,8 @@ def _zeroed_at_their_end(survey: Survey, zero_ends: dict[int, int]) -> Iterator[
     containers that are walked is a break.
     """
     if survey.container not in WALKED:
+        if survey.decoder.codec.canonical_name in ("h264", "mpeg4"):
+            zero_ends.pop(len(survey.packets) - 1, None)  # appended, unless the decoder objects
         yield from (number for number, count in zero_ends.items() if count >= len(ZERO_RUN))
     elif survey.container == "mov":
         with survey.path.open("rb", buffering=0) as file:

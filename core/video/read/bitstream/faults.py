@@ -1,6 +1,7 @@
-"""Notices a stretch of zeros in a coded picture, as a failed disk or copy leaves it.
+"""What can be seen to be wrong with a packet without decoding it.
 
-The decoders of HEVC, VP9 and AV1 turn it into a wrong picture without complaint.
+Above all a stretch of zeros, as a failed disk or copy leaves it: the decoders of HEVC, VP9 and AV1
+turn that into a wrong picture without complaint.
 """
 
 from . import av1, nal
@@ -39,6 +40,20 @@ def is_malformed(codec: str, extradata: bytes, packet: bytes) -> bool:
     except (UntrustedError, LookupError):
         return True
     return False
+
+
+def is_only_headers(codec: str, extradata: bytes, packet: bytes) -> bool:
+    """As recorders write parameter sets in a packet of their own. Decoders call that an error."""
+    if codec == "theora":
+        return packet[1:7] == b"theora"
+    if codec not in ("h264", "hevc") or len(packet) > len(ZERO_RUN):
+        return False
+    is_framed = extradata[:1] == b"\1" or nal.START_CODE in packet[:4]
+    return (
+        is_framed
+        and not is_malformed(codec, extradata, packet)
+        and not _pictures(codec, extradata, packet)
+    )
 
 
 def _pictures(codec: str, extradata: bytes, packet: bytes) -> list[bytes]:
