@@ -114,7 +114,7 @@ def test_limits_and_settings_that_do_not_fit_say_what_does(cli, tmp_path, depths
         (folder, "--max-depth-rmse=5", "Use --min-psnr"),
         (root, "--max-depth-rmse=5", f"--camera {DEPTH}"),
         (root, "--max-depth-rmse=5 --camera=depth --codec=ffv1", "in a LeRobot dataset"),
-        (next(root.rglob(f"{DEPTH}/*.mp4")), "--min-psnr=40", "dataset that it belongs to"),
+        (next(root.rglob(f"{DEPTH}/*.mp4")), "--min-psnr=40", "Give its LeRobot dataset"),
         (mixed, "--min-psnr=40", "mixes depth maps and colour"),
     ]:
         assert advice in cli("recommend", source, *options.split(), status=2)["error"]

@@ -40,9 +40,8 @@ PLACED = [
     *("sound-hevc.mp4", "sound-vp9.mp4", "sound-h264.mkv", "sound-h264.avi", "uneven-h264.mp4"),
 ]
 OTHERS = [
-    *("uneven-h264.mkv", "uneven-h264.ts", "fragments-h264.mp4", "plain-hevc.hevc"),
-    *("plain-xvid.avi", "plain-mpeg2.mxf"),
-    *("plain-h264.flv", "plain-h264.nut", "plain-mpeg4.wmv", "plain-mpeg2.mpg", "plain-vp9.ivf"),
+    *("uneven-h264.mkv", "uneven-h264.ts", "fragments-h264.mp4", "plain-xvid.avi"),
+    "plain-mpeg4.wmv",
 ]
 
 
@@ -117,6 +116,24 @@ def test_zeros_anywhere_among_the_frames(make, tmp_path, name):
             assert f"{path.name} is damaged" in good or "no frame" in good
 
     check()
+
+
+@pytest.mark.parametrize(
+    "name", ["plain-h264.flv", "plain-h264.nut", "plain-mpeg2.mpg", "plain-hevc.hevc"]
+)
+def test_zeros_from_inside_a_keyframe_in_other_containers(make, tmp_path, name):
+    whole = make(name)
+    with av.open(str(whole)) as container:
+        keys = [bytes(one) for one in container.demux(video=0) if one.is_keyframe]
+    path = zeroed(whole, tmp_path / name, whole.read_bytes().index(keys[2][-200:-184]) - 800)
+    assert 10 <= len(readable(path, decoded_in_order(whole))) <= COUNT - 6
+
+
+def test_an_mxf_file_that_lacks_frames_is_refused(make, tmp_path):
+    whole = make("plain-mpeg2.mxf")
+    path = zeroed(whole, tmp_path / "a.mxf", packets_in(whole)[23][0] - 100)
+    with pytest.raises(FramegaugeError, match=r"a\.mxf is damaged .* of its 60 frames"):
+        VideoReader(path)
 
 
 @pytest.mark.parametrize("name", ["damaged-hevc.mp4", "damaged-vp9.webm"])

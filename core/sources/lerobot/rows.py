@@ -3,11 +3,10 @@
 A row is of the episode that it states itself, whichever file it lies in.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -25,6 +24,7 @@ if TYPE_CHECKING:
 
 # The data files of a larger dataset on the hub are fetched only as their episodes are read.
 _MOST_FILES, _MOST_BYTES = 100, 300_000_000
+_UNSTATED = -(1 << 62)  # the episode of rows that name none
 
 
 class Span(NamedTuple):
@@ -135,10 +135,11 @@ class RowIndex:
     def _is_in_doubt(self, episode: int) -> bool:
         return self.count(episode) != int(self._layout.episodes[episode]["length"])
 
-    def _owner_of(self, name: str) -> int | None:
-        """In version 2, a file is named after its episode."""
-        number = re.search(r"episode_([0-9]+)\.parquet$", name)
-        return int(number[1]) if number and not self._layout.is_shared else None
+    @cached_property
+    def _owners(self) -> dict[str, int]:
+        """In version 2, each episode has a file of its own."""
+        layout = self._layout
+        return {} if layout.is_shared else {layout.data_file(one): one for one in layout.episodes}
 
     def _on_hub(self) -> dict[str, int]:
         sizes = hub.sizes_in(self._layout.root, "data")
@@ -160,7 +161,11 @@ class RowIndex:
                 continue
             path = self._layout.root / name
             try:
-                runs = _episode_runs(path, _stamp(path), self._owner_of(name))
+                runs = _episode_runs(path, _stamp(path))
+                if runs and runs[0][0] == _UNSTATED:
+                    if name not in self._owners:
+                        raise FramegaugeError(f"{path} has no column episode_index.")
+                    runs = [(self._owners[name], *runs[0][1:])]
             except FramegaugeError as error:
                 self._unreadable[name] = error
                 continue
@@ -196,13 +201,11 @@ def _stamp(path: Path) -> tuple[int, int]:
 
 
 @lru_cache(1 << 17)
-def _episode_runs(path: Path, _: tuple[int, int], owner: int | None) -> list[tuple[int, int, int]]:
+def _episode_runs(path: Path, _: tuple[int, int]) -> list[tuple[int, int, int]]:
     """The episode, the first row and the end of each run of rows."""
     with _opened(path) as table:
         if "episode_index" not in table.schema_arrow.names:
-            if owner is None:
-                raise ValueError("it has no column episode_index")
-            return [(owner, 0, count)] if (count := table.metadata.num_rows) else []
+            return [(_UNSTATED, 0, count)] if (count := table.metadata.num_rows) else []
         episodes = _column(table, "episode_index")
     edges = [*np.flatnonzero(np.diff(episodes, prepend=episodes[:1] - 1)).tolist(), len(episodes)]
     return [(int(episodes[first]), first, stop) for first, stop in pairwise(edges)]
