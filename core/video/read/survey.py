@@ -112,7 +112,7 @@ def _listed(
         survey.packets.add(packet)
         survey.seconds.append(time * tick if is_timed and time is not None else None)
         survey.decoding_ticks.append(packet.dts)
-        if is_only_headers(codec, extradata, data):
+        if not visit and is_only_headers(codec, extradata, data):  # a parser would have objected
             survey.no_picture.add(number)
         if packet.is_discard or number in survey.no_picture:
             survey.hidden.add(number)

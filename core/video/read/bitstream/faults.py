@@ -48,12 +48,11 @@ def is_only_headers(codec: str, extradata: bytes, packet: bytes) -> bool:
         return packet[1:7] == b"theora"
     if codec not in ("h264", "hevc") or len(packet) > len(ZERO_RUN):
         return False
-    is_framed = extradata[:1] == b"\1" or nal.START_CODE in packet[:4]
-    return (
-        is_framed
-        and not is_malformed(codec, extradata, packet)
-        and not _pictures(codec, extradata, packet)
-    )
+    try:
+        is_framed = extradata[:1] == b"\1" or nal.START_CODE in packet[:4]
+        return is_framed and not _pictures(codec, extradata, packet)
+    except (UntrustedError, LookupError):
+        return False
 
 
 def _pictures(codec: str, extradata: bytes, packet: bytes) -> list[bytes]:
