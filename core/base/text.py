@@ -26,6 +26,10 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def some(names: Sequence[object]) -> str:
+    return f"{names[0]}" + (f" and {len(names) - 1:,} more" if len(names) > 1 else "")
+
+
 def frame_span(first: int, last: int) -> str:
     return f"frame {first}" if first == last else f"frames {first} to {last}"
 

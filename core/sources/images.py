@@ -22,10 +22,11 @@ from ..base.images import (
     load_image,
 )
 from ..base.paths import is_litter
+from ..base.text import some
 from ..base.tree import real_path
 from ..video.depth import DepthScale
 from .holders import Folder, Holder, Zip
-from .listing import Listing, folder_by_folder, listing_of, some, span_of, unread_notes, with_suffix
+from .listing import Listing, folder_by_folder, listing_of, span_of, unread_notes, with_suffix
 from .source import Source, SourceSpec
 from .video import VIDEO_SUFFIXES
 

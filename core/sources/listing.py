@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..base.paths import in_natural_order
+from ..base.text import some
 from ..base.tree import leads_in_a_circle, real_path, walk
 
 
@@ -79,7 +80,3 @@ def span_of(starts: Sequence[int], window: range, index: int) -> tuple[int, rang
     episode = bisect.bisect_right(starts, window[index]) - 1
     first, stop = (number - window.start for number in starts[episode : episode + 2])
     return episode, range(max(0, first), min(len(window), stop))
-
-
-def some(names: Sequence[str]) -> str:
-    return names[0] + (f" and {len(names) - 1} more" if len(names) > 1 else "")

@@ -14,9 +14,10 @@ from ..base import forks
 from ..base.errors import FramegaugeError, reason
 from ..base.images import IMAGE_SUFFIXES, image_facts
 from ..base.paths import in_natural_order, is_litter_name, refuse_lfs_pointer
+from ..base.text import some
 from ..base.tree import names_in, real_path
 from .images import ImageSource
-from .listing import listing_of, some, with_suffix
+from .listing import listing_of, with_suffix
 from .parquet_labels import classes_in, column_of
 from .source import Source, SourceSpec
 from .video import VIDEO_SUFFIXES

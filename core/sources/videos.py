@@ -14,10 +14,11 @@ from ..base.errors import FramegaugeError
 from ..base.frames import Pixels
 from ..base.images import IMAGE_SUFFIXES
 from ..base.ledger import LEDGER
+from ..base.text import some
 from ..base.tree import names_in, real_path
 from ..video.depth import DepthScale
 from ..video.read.pool import ReaderPool
-from .listing import folder_by_folder, listing_of, some, span_of, unread_notes, with_suffix
+from .listing import folder_by_folder, listing_of, span_of, unread_notes, with_suffix
 from .source import Source, SourceSpec
 from .video import VIDEO_SUFFIXES, VideoSource
 

@@ -13,8 +13,7 @@ from ...base.errors import FramegaugeError
 from ...base.options import one_of
 from ...base.paths import is_litter_name
 from ...base.tables import number, read_rows, read_text
-from ...base.text import counted
-from ...sources.listing import some
+from ...base.text import counted, some
 from . import DATASETS, KINETICS, UCF
 
 KINETICS_SPLITS = ("train", "val", "test")

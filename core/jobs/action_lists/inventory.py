@@ -58,9 +58,9 @@ def damage_in(root: Path, videos: Sequence[Held], check: str) -> dict[Held, str]
 
 def _damage(check: str, path: Path) -> str:
     try:
-        with opened_video(path) as (_, stream):
-            refuse_if_cut_off(path, stream)
         if check == HEADERS:
+            with opened_video(path) as (_, stream):
+                refuse_if_cut_off(path, stream)
             return ""
         with VideoReader(path) as reader:
             lost = reader.damaged_frames

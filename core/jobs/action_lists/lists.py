@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ...base.atomic import publish, publishing
 from ...base.errors import FramegaugeError
+from ...base.ledger import LEDGER
 from ...base.options import one_of
 from ...base.paths import out_folder, user_path
 from ...base.steps import Record
@@ -16,7 +17,6 @@ from ...base.text import counted, spreadsheet_text
 from ...base.tree import real_path, refuse_overlap
 from ..extract import KINDS
 from ..extract.videos import videos_in
-from ..runner.output import LEDGER
 from . import CHECKS, FORMATS, NAMES, PACKETS, RAWFRAMES, UCF, VIDEOS, ListsRequest
 from .annotations import AnnotatedClip, Annotations, read_annotations
 from .inventory import Held, damage_in, held_frames, held_videos

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...base.errors import FramegaugeError
+from ...base.text import some
 from ...base.tree import real_path, walk
 from ...sources.video import VIDEO_SUFFIXES
 
@@ -39,8 +40,7 @@ def videos_in(root: Path) -> Videos:
         holds = f"only other files, such as {min(others)}" if others else "it is empty"
         raise FramegaugeError(f"{root} holds no videos: {holds}.")
     found.sort()
-    more = f" and {len(others) - 1:,} more" if others[1:] else ""
-    notes = [f"{min(others)}{more}: not read, since only videos are."] if others else []
+    notes = [f"{some(sorted(others))}: not read, since only videos are."] if others else []
     return Videos(root, [name for name, _ in found], [size for _, size in found], places, notes)
 
 

@@ -13,7 +13,7 @@ from pathlib import Path, PurePosixPath
 
 from ...base.atomic import remove
 from ...base.errors import FramegaugeError
-from ...base.text import counted, printable
+from ...base.text import counted, printable, some
 from ...base.workspace import is_timing_lock_wanted
 from ...runs.events import Batch, Event, Finding, ItemDone, Progress
 from ...runs.rows import OK
@@ -80,9 +80,8 @@ def _leftover_note(output: Output) -> str | None:
     """They stay, since people delete sources that they have converted."""
     if not (names := output.leftovers()):
         return None
-    more = f" and {len(names) - 1:,} more" if names[1:] else ""
     return printable(
-        f"{output.folder} also holds {names[0]}{more}, made from what is no longer in the source."
+        f"{output.folder} also holds {some(names)}, made from what is no longer in the source."
     )
 
 

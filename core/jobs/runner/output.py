@@ -13,8 +13,7 @@ from filelock import FileLock, Timeout
 
 from ...base.atomic import publishing, remove
 from ...base.errors import FramegaugeError, reason
-from ...base.ledger import DRAFTS, LOCK, clear_drafts
-from ...base.ledger import LEDGER as LEDGER
+from ...base.ledger import DRAFTS, LEDGER, LOCK, clear_drafts
 from ...base.paths import is_litter
 from ...base.steps import Record
 from ...base.tree import real_path, refuse_overlap

@@ -15,7 +15,7 @@ import numpy as np
 
 from ...base.errors import FramegaugeError, reason
 from ...base.paths import is_litter, refuse_lfs_pointer
-from ...base.text import counted
+from ...base.text import counted, some
 from .. import hub
 from .layout import Layout
 
@@ -115,16 +115,19 @@ class RowIndex:
         notes = [str(error) for error in self._unreadable.values()][:3]
         if stale := [one for one in episodes if counts[one] not in (None, listed[one]["length"])]:
             notes.append(
-                f"meta lists a stale length for {_some(stale)}: {listed[stale[0]]['length']:,}, "
-                f"where the data has {counted(counts[stale[0]] or 0, 'row')}. The rows count."
+                f"meta lists a stale length for episode {some(stale)}: "
+                f"{listed[stale[0]]['length']:,}, where the data has "
+                f"{counted(counts[stale[0]] or 0, 'row')}. The rows count."
             )
         if unseen := [one for one in episodes if counts[one] is None]:
             notes.append(
-                f"The rows of {_some(unseen)} are not here to be counted, so the lengths that meta "
-                "lists are taken on trust."
+                f"The rows of episode {some(unseen)} are not here to be counted, so the lengths "
+                "that meta lists are taken on trust."
             )
         if unlisted := sorted(self._spans.keys() - listed.keys()):
-            notes.append(f"The rows of {_some(unlisted)} are left out: meta does not list them.")
+            notes.append(
+                f"The rows of episode {some(unlisted)} are left out: meta does not list them."
+            )
         order = sorted((span, one) for one, spans in self._spans.items() for span in spans)
         if sum(one != other for (_, one), (_, other) in pairwise(order)) >= max(
             1, len(self._spans)
@@ -186,11 +189,6 @@ def times_of(root: Path, spans: Sequence[Span], fps: float) -> RowTimes:
     numbers = found.get("frame_index", np.arange(sum(span.stop - span.first for span in spans)))
     seconds = np.asarray(found.get("timestamp", numbers / fps), float)
     return RowTimes(seconds, int(numbers[0]) if "frame_index" in found else None)
-
-
-def _some(episodes: list[int]) -> str:
-    more = f" and {len(episodes) - 1:,} more" if len(episodes) > 1 else ""
-    return f"episode {episodes[0]}{more}"
 
 
 def _stamp(path: Path) -> tuple[int, int]:

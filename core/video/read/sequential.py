@@ -70,8 +70,7 @@ def decoded(
                 yield frame
         number += 1
     segment.first_answer = min(answered, default=None)
-    silent = [one for one in range(segment.first, segment.stop) if one not in answered]
-    silent = [one for one in silent if one not in survey.no_picture]
+    silent = sorted(set(range(segment.first, segment.stop)) - answered - survey.no_picture)
     skipped = (one for one in silent if _was_skipped(survey, one, answered))
     segment.stop = next(skipped, segment.stop)
     segment.silent = [one for one in silent if one < segment.stop and one not in survey.hidden]
@@ -106,7 +105,7 @@ def no_frames(path: Path) -> FramegaugeError:
 def lost_start(path: Path) -> FramegaugeError:
     return FramegaugeError(
         f"{path} is damaged at its start, so none of its frames can be numbered. Copy it again, "
-        "or keep what is left by remuxing it (ffmpeg -i IN -c copy OUT)."
+        "or keep what is left, under new numbers, by remuxing it (ffmpeg -i IN -c copy OUT)."
     )
 
 
