@@ -31,6 +31,7 @@ def test_a_lerobot_dataset_gets_its_smallest_encoding(resnet, page, address, tmp
     page.get_by_text("Window", exact=True).click()
     enter(page, "Frames", 8)
     page.get_by_text("Loading and search").click()
+    settle(page)  # the redraw would close the list
     choose(page, "Decoder", "framegauge")
     for codec in ("HEVC", "AV1"):
         page.get_by_role("button", name=f"Remove {codec}").click()
