@@ -107,7 +107,10 @@ def expect_done(page):
 def choose(page, label, option):
     """Pick from a select box or multiselect."""
     box = page.get_by_role("combobox", name=label).last
-    box.evaluate("box => box.scrollIntoView({ block: 'center' })")  # a scroll closes its list
+    # A redraw or a scroll closes its list, and an expander scrolls for as long as it unfolds.
+    settle(page)
+    page.wait_for_function("!document.getAnimations().some(one => one.effect.target.open)")
+    box.evaluate("box => box.scrollIntoView({ block: 'center' })")
     page.wait_for_timeout(100)
     box.click()
     box.fill(option)

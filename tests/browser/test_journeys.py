@@ -24,14 +24,12 @@ def test_a_lerobot_dataset_gets_its_smallest_encoding(resnet, page, address, tmp
     page.get_by_text("Recommend", exact=True).first.click()
     enter(page, "Least PSNR, dB", "")
     page.get_by_text("Model", exact=True).click()
-    settle(page)
     choose(page, "Score with", "resnet18")
     enter(page, "Least agreement", 0.99)
     enter(page, "Frames that it sees", 4)
     page.get_by_text("Window", exact=True).click()
     enter(page, "Frames", 8)
     page.get_by_text("Loading and search").click()
-    settle(page)  # the redraw would close the list
     choose(page, "Decoder", "framegauge")
     for codec in ("HEVC", "AV1"):
         page.get_by_role("button", name=f"Remove {codec}").click()
