@@ -138,12 +138,15 @@ DECODERS = {
     "torchcodec": Decoder(torchcodec_reader, _torchcodec_still, "torchcodec"),
     "decord": Decoder(_decord, package="decord"),
 }
+LEROBOT_DECODERS = ("pyav", "torchcodec")
 DECODE_THREADS = 1  # while load times are taken
 OURS = "framegauge"
 
 
 @contextmanager
-def reading_with(name: str, path: Path, size_wh: tuple[int, int]) -> Iterator[Read]:
+def reading_with(
+    name: str, path: Path, size_wh: tuple[int, int], as_lerobot: bool = False
+) -> Iterator[Read]:
     """Open an encoding with the named decoder; padding is cropped back to `size_wh`."""
     decoder, (width, height) = DECODERS[name], size_wh
     if name == OURS or not path.is_dir():
