@@ -2,14 +2,18 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 import pytest
 from huggingface_hub import constants  # reads HF_ENDPOINT once, before any mock sets it
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
 from framegauge.core.base.errors import UnreachableError
+from framegauge.core.base.machine import usable_cores
+from framegauge.core.metrics.contention import IGNORE_BUSY
 from framegauge.core.models.store import inventory as library
 from framegauge.core.models.store.resolve import resolve_model
 from framegauge.core.runs import control, store
@@ -30,6 +34,16 @@ settings.load_profile("seeded")
 # Hypothesis also draws constants from whichever of our modules are imported, so the cases would
 # depend on the tests that ran before. It has no setting for that.
 providers.is_local_module_file = lambda path: False
+# Tests run beside each other, so the machine is always busy. Workers inherit this.
+os.environ[IGNORE_BUSY] = "1"
+
+_START_LOOPS = """import subprocess, sys
+for _ in range(int(sys.argv[1])):
+    subprocess.Popen([sys.executable, "-Sc", *sys.argv[2:]])"""
+_LOOP = """import os, sys, time
+os.write(1, b"%d\\n" % os.getpid())
+end = time.monotonic() + float(sys.argv[1])
+while time.monotonic() < end: pass"""
 
 
 @pytest.fixture
@@ -76,6 +90,35 @@ def own_core(request):
     os.sched_setaffinity(0, cores[int(worker[2:]) % len(cores) :: 2])
     yield
     os.sched_setaffinity(0, cores)
+
+
+@pytest.fixture(autouse=True)
+def notices_busy(request, monkeypatch):
+    if request.node.get_closest_marker("notices_busy"):
+        monkeypatch.delenv(IGNORE_BUSY)
+
+
+@pytest.fixture
+def busy_loops():
+    """`with busy_loops():` keeps every core busy with three loops, for at most `seconds`."""
+
+    @contextmanager
+    def running(count=None, seconds=60):
+        count = count or 3 * usable_cores()
+        # Their parent ends at once, since a process's own children are not other work.
+        with subprocess.Popen(
+            [sys.executable, "-c", _START_LOOPS, str(count), _LOOP, str(seconds)],
+            stdout=subprocess.PIPE,
+        ) as parent:
+            loops = [psutil.Process(int(parent.stdout.readline())) for _ in range(count)]
+        try:
+            yield
+        finally:
+            for loop in loops:
+                with suppress(psutil.NoSuchProcess):
+                    loop.kill()
+
+    return running
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .intervals import Ratio
+from .intervals import LEAST_SAMPLES, Ratio, widened
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -79,8 +79,10 @@ def ratio(
 ) -> Ratio:
     """The ratio of a statistic of two interleaved series, bootstrapped over their rounds."""
     top, bottom = np.asarray(numerator, float), np.asarray(denominator, float)
+    value = float(statistic(top) / statistic(bottom))
+    if len(top) < LEAST_SAMPLES:
+        return Ratio.unknown(value)
     rounds = np.random.default_rng(0).integers(len(top), size=(_RESAMPLES, len(top)))
     resampled = statistic(top[rounds], axis=1) / statistic(bottom[rounds], axis=1)
-    low, high = np.percentile(resampled, [2.5, 97.5])
-    value = float(statistic(top) / statistic(bottom))
-    return Ratio(value, min(float(low), value), max(float(high), value))
+    low, high = np.percentile(resampled, [2.5, 97.5]).tolist()
+    return Ratio(value, *widened(min(low, value), max(high, value), (top / bottom).tolist()))

@@ -54,8 +54,7 @@ def loaders_verdict(rows: list[LoaderRow]) -> list[str]:
 
 
 def _lead(best: LoaderRow, row: LoaderRow) -> Ratio:
-    ours, theirs = best.interval("images_per_second"), row.interval("images_per_second")
-    return Ratio(ours.value / theirs.value, ours.low / theirs.high, ours.high / theirs.low)
+    return best.interval("images_per_second").over(row.interval("images_per_second"))
 
 
 def loader_code(row: LoaderRow, spec: LoadersSpec, are_own_files: bool) -> str:

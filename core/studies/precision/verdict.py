@@ -10,7 +10,6 @@ from .spec import QuantizeSpec
 
 # The target is held on the calibration frames; others score a little lower by chance.
 _SLACK = 0.02
-_TIE = 0.02  # two loads of one file can differ in speed by this much
 
 
 def precision_verdict(rows: list[VariantRow], target: float) -> list[str]:
@@ -54,7 +53,7 @@ def _flaw(row: VariantRow, target: float) -> str | None:
 
 
 def _side(row: VariantRow) -> int:
-    return row.interval("speedup").side(_TIE)
+    return row.interval("speedup").side()
 
 
 def _name(row: VariantRow) -> str:
