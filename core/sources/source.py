@@ -2,6 +2,7 @@
 
 import os
 from abc import abstractmethod
+from collections.abc import Iterable
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, Literal, NotRequired, TypedDict
@@ -16,6 +17,7 @@ from ..base.paths import user_path
 from ..base.text import counted, human_bytes, printable
 from ..base.tree import real_path, walk
 from ..video.depth import DepthScale
+from ..video.read.reader import VideoReader
 from .hub_location import commit_in, without_commit
 
 FALLBACK_FPS = Fraction(30)  # for encoding frames that have no rate
@@ -214,6 +216,17 @@ class Source(FrameSequence):
     def episode_of(self, index: int) -> tuple[int, range]:
         """The episode that a frame belongs to, and that episode's frames in the window."""
         return 0, range(len(self))
+
+    def clips(self) -> list[range]:
+        """The window's frames, by the file that `transcode` writes them to."""
+        found = [self.episode_of(0)[1]]
+        while found[-1].stop < len(self):
+            found.append(self.episode_of(found[-1].stop)[1])
+        return found
+
+    def in_videos(self, indices: Iterable[int]) -> list[tuple[VideoReader, list[int]]]:
+        """Runs of those frames in one video, by their numbers there; none if it has no videos."""
+        return []
 
     def keep_open(self, most: int) -> None:
         """Limits the open files of a source that has many."""

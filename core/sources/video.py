@@ -1,5 +1,6 @@
 """A video file as a source."""
 
+from collections.abc import Iterable
 from fractions import Fraction
 from pathlib import Path
 
@@ -93,6 +94,9 @@ class VideoSource(Source):
             return super().depth(index)
         self._depths = self._depths or DepthReader(self.path, self.depth_scale)
         return self._depths[self.window[index]]
+
+    def in_videos(self, indices: Iterable[int]) -> list[tuple[VideoReader, list[int]]]:
+        return [(self.reader, [self.window[index] for index in indices])]
 
     def ffmpeg_inputs(self, fps: Fraction) -> list[str]:
         return ["-i", str(self.path)]

@@ -18,6 +18,7 @@ from ..base.text import some
 from ..base.tree import names_in, real_path
 from ..video.depth import DepthScale
 from ..video.read.pool import ReaderPool
+from ..video.read.reader import VideoReader
 from .listing import folder_by_folder, listing_of, span_of, unread_notes, with_suffix
 from .source import Source, SourceSpec
 from .video import VIDEO_SUFFIXES, VideoSource
@@ -110,6 +111,9 @@ class VideosSource(Source):
 
     def episode_of(self, index: int) -> tuple[int, range]:
         return span_of(self._starts, self.window, index)
+
+    def in_videos(self, indices: Iterable[int]) -> list[tuple[VideoReader, list[int]]]:
+        return [(video.reader, frames) for video, frames in self._pieces(indices)]
 
     def classes(self) -> tuple[list[str], list[int]]:
         """The top folders, as for images."""

@@ -7,8 +7,10 @@ from pathlib import Path
 from ..base.atomic import publishing
 from ..base.frames import Pixels
 from .depth import DepthReader, DepthScale, require_depth_form
-from .encode.encoder import Times, encode_video
+from .encode.encoder import Times, encode_frames, encode_video, pixel_layout
+from .encode.samples import Samples
 from .encoding import Encoding
+from .picture import size_comment
 from .read.reader import VideoReader
 from .stills import StillsReader, write_stills
 
@@ -26,12 +28,23 @@ def write_encoding(
     depth: DepthScale | None = None,
     threads: int = 0,
     times: Times | None = None,
+    samples: Samples | None = None,
 ) -> None:
-    """With `depth`, the frames are depth maps."""
+    """The one way in which studies and jobs encode.
+
+    With `depth`, the frames are depth maps. `samples` are the same frames as their video holds
+    them, and are taken instead where the encoding can hold them.
+    """
     encoding = require_depth_form(encoding) if depth else encoding
     with publishing(path) as draft:
         if encoding.traits.is_still:
             write_stills(enumerate(frames), encoding, draft)
+        elif samples and samples.format.fits(encoding):
+            geometry, upright = samples.format.geometry, samples.upright(pixel_layout(encoding))
+            is_padded = geometry.cropped_wh != geometry.coded_wh
+            comment = depth.comment if depth else size_comment(*size_wh) if is_padded else ""
+            colours = samples.format.primaries, samples.format.transfer
+            encode_frames(upright, colours, fps, encoding, draft, comment, threads, times)
         else:
             encode_video(frames, size_wh, fps, encoding, draft, depth, threads, times)
 

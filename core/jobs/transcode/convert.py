@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,10 +16,9 @@ from ...base.frames import Pixels
 from ...metrics.pixels import frame_error, psnr
 from ...metrics.sampling import evenly
 from ...video.depth import CODES, DepthScale
-from ...video.encode.encoder import Times, encode_frames, pixel_layout
-from ...video.encode.samples import has_same_samples, same_samples
+from ...video.encode.samples import SampleFormat, Samples, times_of
 from ...video.encoding import Encoding
-from ...video.picture import RgbConverter, size_comment
+from ...video.picture import RgbConverter
 from ...video.read.checked_cursor import damaged_frame
 from ...video.read.index import refuse_other_size
 from ...video.read.reader import VideoReader
@@ -48,6 +48,7 @@ def convert(clip: Clip, encoding: Encoding, path: Path, threads: int = 0) -> Cli
     notes = {"Audio is left out."} if clip.video and clip.video.facts.has_audio else set()
 
     def pictures() -> Iterator[np.ndarray]:
+        notes.update(clip.notes)
         for index in range(clip.length):
             pixels = clip.read(index)
             if clip.depth and encoding.pix_fmt == CODES:
@@ -55,30 +56,24 @@ def convert(clip: Clip, encoding: Encoding, path: Path, threads: int = 0) -> Cli
             samples.update({index: pixels} if index in wanted else {})
             yield pixels
 
-    def untouched(video: VideoReader) -> Iterator[av.VideoFrame]:
-        rgb, geometry, layout = RgbConverter(), video.facts.geometry, pixel_layout(encoding)
+    def decoded(video: VideoReader) -> Iterator[av.VideoFrame]:
+        rgb, geometry = RgbConverter(), video.facts.geometry
         for index, (frame, _) in enumerate(whole_frames(video.path, threads)):
             refuse_other_size(video.path, frame, index, geometry.coded_wh)
             if index in wanted:
                 samples[index] = clip.read(index) if clip.depth else geometry.upright(rgb(frame))
-            yield same_samples(frame, geometry, layout)
+            yield frame
 
     video = clip.video
     if video and (damaged := video.damaged_frames):
         raise damaged_frame(video.path, damaged[0])
-    times = _times_of(video) if video else None
+    times = times_of(video) if video else None
     if video and not times and len(video) > 1 and not encoding.traits.is_still:
         notes.add("The source has no usable timestamps, so the frames get a constant rate.")
-    if video and _can_pass_through(video, encoding):
-        size_wh = video.width, video.height
-        is_padded = video.facts.geometry.cropped_wh != video.facts.geometry.coded_wh
-        comment = clip.depth.comment if clip.depth else size_comment(*size_wh) if is_padded else ""
-        colours = video.facts.primaries, video.facts.transfer
-        encode_frames(untouched(video), colours, clip.fps, encoding, path, comment, threads, times)
-    else:
-        notes.update(clip.notes)
-        size_wh, depth = clip.size_wh, clip.depth
-        write_encoding(pictures(), size_wh, clip.fps, encoding, path, depth, threads, times)
+    own = Samples(SampleFormat.of(video), partial(decoded, video)) if video else None
+    write_encoding(
+        pictures(), clip.size_wh, clip.fps, encoding, path, clip.depth, threads, times, own
+    )
     return replace(_verified(clip, samples, path), notes=sorted(notes))
 
 
@@ -93,23 +88,6 @@ def _code_losses(clip: Clip, scale: DepthScale, depth: np.ndarray) -> list[str]:
         if depth.all()
         else [f"In 12-bit codes, no reading becomes {1000 * scale.depth_min:g} mm."]
     )
-
-
-def _can_pass_through(video: VideoReader, encoding: Encoding) -> bool:
-    """Without a trip through RGB, which costs time and quality."""
-    return not encoding.traits.is_still and has_same_samples(
-        av.VideoFormat(video.facts.pix_fmt), video.facts.geometry, pixel_layout(encoding)
-    )
-
-
-def _times_of(video: VideoReader) -> Times | None:
-    seconds, time_base = video.frame_seconds, video.facts.time_base
-    if not seconds or not time_base:
-        return None
-    # An MP4 would hide frames before 0, and takes no two at the same time.
-    ticks = np.rint((np.array(seconds) - min(seconds[0], 0)) / float(time_base)).astype(int)
-    numbers = np.arange(len(ticks))
-    return Times((np.maximum.accumulate(ticks - numbers) + numbers).tolist(), time_base)
 
 
 def _verified(clip: Clip, samples: dict[int, np.ndarray], path: Path) -> ClipRow:

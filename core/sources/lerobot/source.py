@@ -1,9 +1,9 @@
 """A LeRobot dataset as a source."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 
 import numpy as np
@@ -81,6 +81,22 @@ class LeRobotSource(EpisodeSource):
             if self.depth_scale and self.camera.is_video
             else 0
         )
+
+    def clips(self) -> list[range]:
+        """In v3.0 episodes share a file."""
+
+        def file_of(frames: range) -> object:
+            episode = self.episode_of(frames[0])[0]
+            if self.camera.is_video:
+                return self.layout.video_file(self.camera, episode)
+            return self.layout.data_file(episode)
+
+        shared = [list(episodes) for _, episodes in groupby(super().clips(), file_of)]
+        return [range(episodes[0].start, episodes[-1].stop) for episodes in shared]
+
+    def in_videos(self, indices: Iterable[int]) -> list[tuple[VideoReader, list[int]]]:
+        pieces = self.pieces(indices) if self.camera.is_video else ()
+        return [self._frames_in_video(episode, offsets) for episode, offsets in pieces]
 
     def keep_open(self, most: int) -> None:
         self.videos.most_open = most

@@ -3,9 +3,11 @@
 import ctypes
 import os
 import threading
+from collections.abc import Callable
 from fractions import Fraction
 from typing import Any
 
+import av
 import numpy as np
 
 from ...base import forks
@@ -24,6 +26,8 @@ from .index import (
     refuse_other_size,
 )
 from .planned_cursor import PlannedCursor, SurpriseError
+
+_Take = Callable[[int, av.VideoFrame], None]
 
 
 class VideoReader(FrameSequence):
@@ -91,6 +95,12 @@ class VideoReader(FrameSequence):
         """The frame from which all are damaged, since nothing tells how many were lost there."""
         return self._index.unplaced_from if isinstance(self._index, DecodedIndex) else None
 
+    def samples(self, index: int) -> av.VideoFrame:
+        """A frame as the decoder gives it: not in RGB, and neither turned nor cropped."""
+        found: dict[int, av.VideoFrame] = {}
+        self._decode([self._checked(index)], found.__setitem__)
+        return found.popitem()[1]
+
     def close(self) -> None:
         with self._lock:
             self._drop_cursor()
@@ -103,12 +113,14 @@ class VideoReader(FrameSequence):
     def _frames(self, indices: list[int]) -> Pixels:
         batch = self._new_batch(len(indices))
         places = {index: place for place, index in enumerate(indices)}
-        with self._lock:
-            try:
-                self._decode_into(batch, places)
-            except SurpriseError:
-                self._distrust_headers(min(indices))
-                self._decode_into(batch, places)
+
+        def convert(index: int, frame: av.VideoFrame) -> None:
+            if self._is_plain:
+                self._convert(frame, batch[places[index]])
+            else:
+                batch[places[index]] = self.facts.geometry.upright(self._convert(frame))
+
+        self._decode(sorted(places), convert)
         if len(places) < len(indices):
             for place, index in enumerate(indices):
                 batch[place] = batch[places[index]]
@@ -120,8 +132,15 @@ class VideoReader(FrameSequence):
     def _new_converter(self) -> RgbConverter:
         return RgbConverter()
 
-    def _decode_into(self, batch: Pixels, places: dict[int, int]) -> None:
-        geometry = self.facts.geometry
+    def _decode(self, indices: list[int], take: _Take) -> None:
+        with self._lock:
+            try:
+                self._follow_cursor(indices, take)
+            except SurpriseError:
+                self._distrust_headers(indices[0])
+                self._follow_cursor(indices, take)
+
+    def _follow_cursor(self, indices: list[int], take: _Take) -> None:
         if self._cursor is None:
             self._cursor = (
                 PlannedCursor(self.path, self._index, self._threads)
@@ -129,12 +148,9 @@ class VideoReader(FrameSequence):
                 else CheckedCursor(self.path, self._index)
             )
         try:
-            for index, frame in self._cursor.frames(sorted(places)):
-                refuse_other_size(self.path, frame, index, geometry.coded_wh)
-                if self._is_plain:
-                    self._convert(frame, batch[places[index]])
-                else:
-                    batch[places[index]] = geometry.upright(self._convert(frame))
+            for index, frame in self._cursor.frames(indices):
+                refuse_other_size(self.path, frame, index, self.facts.geometry.coded_wh)
+                take(index, frame)
         except BaseException:
             self._drop_cursor()  # it stopped somewhere unknown
             raise
