@@ -6,6 +6,9 @@ from typing import Annotated
 from ...base.options import LIST, Argument, Listed, Location, Option
 from ...sources.options import Fps, Sonar
 from ..runner import JobRequest, Out
+from .by_camera import ByCamera, per_camera_text
+
+__all__ = ["TranscodeRequest", "per_camera_text"]
 
 
 @dataclass(frozen=True)
@@ -23,4 +26,18 @@ class TranscodeRequest(JobRequest, Sonar):
     quality: Annotated[int | str | None, Option("For JPEG and WebP.", "N")] = None
     speed: Annotated[int | str | None, Option("The encoder's preset.", "S")] = None
     camera: Annotated[Listed, Option("Only these; the others are copied.", LIST)] = None
+    per_camera: Annotated[
+        ByCamera,
+        Option(
+            "A LeRobot camera's own settings, such as wrist:crf=20,top:codec=av1:crf=30.",
+            "CAMERA:KEY=VALUE,…",
+        ),
+    ] = None
+    promised: Annotated[
+        ByCamera,
+        Option(
+            "What a study measured, to compare the result with, such as psnr=40.3:bytes=81234.",
+            "[CAMERA:]KEY=VALUE,…",
+        ),
+    ] = None
     fps: Fps = None
