@@ -1,6 +1,7 @@
 """Our reader and its peers behind one call: frame numbers in, uint8 [N, H, W, 3] out.
 
-All use one thread. The peers read only files that we wrote, which have a constant frame rate.
+All use one thread, and the peers read only files that we wrote, which have a constant frame rate.
+Neither holds for LeRobot's ways, which keep its threads and also read its files.
 """
 
 import importlib
@@ -20,6 +21,7 @@ import numpy as np
 
 from ..base.errors import UnsupportedError, reason
 from ..base.frames import Pixels
+from .lerobot_decoding import as_in_a_worker, frame_times, frames_by_pyav, frames_by_torchcodec
 from .pyav import ONE_THREAD
 from .read.facts import video_facts
 from .stills import StillsReader
@@ -38,7 +40,7 @@ def _framegauge(path: Path) -> Iterator[Read]:
 
 @contextmanager
 def _pyav(path: Path) -> Iterator[Read]:
-    """Opens and seeks for every request, as LeRobot's does."""
+    """Opens and seeks for every request, as LeRobot's study of 2024 did."""
 
     def read(indices: list[int]) -> Pixels:
         found, last = {}, max(indices)
@@ -58,6 +60,12 @@ def _pyav(path: Path) -> Iterator[Read]:
         return _stacked([found[index] for index in indices])
 
     yield read
+
+
+@contextmanager
+def _pyav_as_lerobot(path: Path) -> Iterator[Read]:
+    times = frame_times(path)
+    yield lambda indices: frames_by_pyav(path, [times[index] for index in indices])
 
 
 def _pyav_still(file: Path) -> np.ndarray:
@@ -109,6 +117,16 @@ def torchcodec_reader(path: Path, seek_mode: str = "exact") -> Iterator[Read]:
     yield read
 
 
+@contextmanager
+def _torchcodec_as_lerobot(path: Path) -> Iterator[Read]:
+    times = frame_times(path)
+    # LeRobot has only MP4. In Matroska, approximate seeking can lose the last frame.
+    seek_mode = "approximate" if path.suffix == ".mp4" else "exact"
+    with path.open("rb") as file:  # LeRobot's reads pass through Python too
+        decoder = _module("torchcodec.decoders").VideoDecoder(file, seek_mode=seek_mode)
+        yield lambda indices: frames_by_torchcodec(decoder, [times[index] for index in indices])
+
+
 def _torchcodec_still(file: Path) -> np.ndarray:
     decoders = _module("torchcodec.decoders")
     if not hasattr(decoders, "decode_image"):  # LeRobot allows far older ones than `peers` does
@@ -129,16 +147,19 @@ class Decoder:
     video: Callable[[Path], AbstractContextManager[Read]]
     still: Callable[[Path], np.ndarray] | None = None
     package: str | None = None  # an optional one that it needs
+    as_lerobot: Callable[[Path], AbstractContextManager[Read]] | None = None  # in place of `video`
 
 
 DECODERS = {
     "framegauge": Decoder(_framegauge),
-    "pyav": Decoder(_pyav, _pyav_still),
+    "pyav": Decoder(_pyav, _pyav_still, as_lerobot=_pyav_as_lerobot),
     "opencv": Decoder(_opencv, _opencv_still),
-    "torchcodec": Decoder(torchcodec_reader, _torchcodec_still, "torchcodec"),
+    "torchcodec": Decoder(
+        torchcodec_reader, _torchcodec_still, "torchcodec", _torchcodec_as_lerobot
+    ),
     "decord": Decoder(_decord, package="decord"),
 }
-LEROBOT_DECODERS = ("pyav", "torchcodec")
+LEROBOT_DECODERS = tuple(name for name, decoder in DECODERS.items() if decoder.as_lerobot)
 DECODE_THREADS = 1  # while load times are taken
 OURS = "framegauge"
 
@@ -147,8 +168,15 @@ OURS = "framegauge"
 def reading_with(
     name: str, path: Path, size_wh: tuple[int, int], as_lerobot: bool = False
 ) -> Iterator[Read]:
-    """Open an encoding with the named decoder; padding is cropped back to `size_wh`."""
+    """Open an encoding with the named decoder; padding is cropped back to `size_wh`.
+
+    With `as_lerobot`, the `LEROBOT_DECODERS` read video as LeRobot does, and return views.
+    """
     decoder, (width, height) = DECODERS[name], size_wh
+    if as_lerobot and decoder.as_lerobot and not path.is_dir():
+        with decoder.as_lerobot(path) as read, as_in_a_worker():
+            yield lambda indices: read(indices)[:, :height, :width]
+        return
     if name == OURS or not path.is_dir():
         with decoder.video(path) as read:
             yield lambda indices: np.ascontiguousarray(read(indices)[:, :height, :width])

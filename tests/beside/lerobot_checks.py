@@ -1,7 +1,11 @@
 """In one environment with the real LeRobot. Only `make lerobot` collects this file."""
 
+from contextlib import contextmanager
+from fractions import Fraction
 from functools import partial
+from types import SimpleNamespace
 
+import av
 import numpy as np
 import pytest
 import torch
@@ -9,10 +13,16 @@ from huggingface_hub import HfApi
 from lerobot.datasets.dataset_metadata import CODEBASE_VERSION
 from lerobot.datasets.lerobot_dataset import LeRobotDataset
 from lerobot.datasets.utils import get_safe_version
+from lerobot.datasets.video_utils import FrameTimestampError, decode_video_frames
+from torchcodec import decoders
 
 from framegauge.core import FrameDataset, open_source, transcode
+from framegauge.core.base.errors import UnsupportedError
+from framegauge.core.video.decoders import LEROBOT_DECODERS, reading_with
+from framegauge.core.video.encoding import Encoding
+from framegauge.core.video.stored import write_encoding
 
-from clips import shared
+from clips import moving_frames, shared, write_video
 from robots import CAMERAS, DEPTH, EDITS, RANGE, Edit, contents, number_in, write_edited
 
 WRIST = "observation.images.wrist"
@@ -126,3 +136,102 @@ def test_vmaf_is_measured_without_libvmaf(cli):
     assert 90 < better <= 100
     assert worse < better - 20
     assert any("vmaf-torch" in text for text in result["warnings"])
+
+
+@pytest.fixture
+def work(monkeypatch):
+    """A context that lists what PyAV and torchcodec are asked to do."""
+    steps, real_open = [], av.open
+
+    def watched(frame):
+        def to_ndarray(**options):
+            steps.append(("convert", frame.pts, options))
+            return frame.to_ndarray(**options)
+
+        return SimpleNamespace(pts=frame.pts, to_ndarray=to_ndarray)
+
+    @contextmanager
+    def watched_open(*arguments, **options):
+        with real_open(*arguments, **options) as container:
+
+            def seek(offset, **options):
+                steps.append(("seek", offset))
+                container.seek(offset, **options)
+
+            def decode(stream):
+                context = stream.codec_context
+                steps.append(("threads", context.thread_count, context.thread_type))
+                return map(watched, container.decode(stream))
+
+            yield SimpleNamespace(
+                streams=container.streams, demux=container.demux, seek=seek, decode=decode
+            )
+
+    class WatchedDecoder(decoders.VideoDecoder):
+        def __init__(self, source, **options):
+            super().__init__(source, **options)
+            self.opened = hasattr(source, "read"), options
+
+        def get_frames_at(self, indices):
+            steps.append(("batch", indices, self.opened))
+            return super().get_frames_at(indices)
+
+    @contextmanager
+    def watching():
+        with monkeypatch.context() as patch:
+            patch.setattr(av, "open", watched_open)
+            patch.setattr(decoders, "VideoDecoder", WatchedDecoder)
+            yield steps
+
+    return watching
+
+
+def assert_same_work(steps, ours, theirs):
+    """Two calls for the same frames: ours gives [N, H, W, 3], and LeRobot's [N, 3, H, W]."""
+    expected, their_steps = theirs().movedim(1, -1).numpy(), steps.copy()
+    steps.clear()
+    delivered = ours()
+    assert steps == their_steps != []
+    assert np.array_equal(delivered, expected)
+    assert delivered.strides[1:] == expected.strides[1:], "another layout means another copy"
+    steps.clear()
+
+
+@pytest.mark.parametrize("backend", LEROBOT_DECODERS)
+@pytest.mark.parametrize(("codec", "gop"), [("av1", 2), ("h264", 2), ("h264", 10), ("hevc", 10)])
+def test_our_way_does_lerobots_work_on_our_encodings(tmp_path, work, backend, codec, gop):
+    path = tmp_path / "clip.mp4"
+    write_encoding(moving_frames(25), (96, 64), Fraction(30), Encoding.of(codec, gop=gop), path)
+    with work() as steps, reading_with(backend, path, (96, 64), as_lerobot=True) as read:
+        for request in ([24], *([index] for index in range(24)), [9, 10], [3, 22], [23, 24]):
+            times = np.float32(np.divide(request, 30)).tolist()
+            theirs = partial(decode_video_frames, path, times, 1e-4, backend, return_uint8=True)
+            assert_same_work(steps, partial(read, request), theirs)
+
+
+@pytest.mark.parametrize("backend", LEROBOT_DECODERS)
+def test_our_way_does_the_work_of_lerobots_dataset_on_its_own_file(work, backend):
+    root = shared("lerobot/v30_video")
+    theirs = LeRobotDataset("lab/arm", root, video_backend=backend, return_uint8=True)
+    path = root / theirs.meta.get_video_file_path(0, WRIST)
+    with work() as steps, reading_with(backend, path, (320, 192), as_lerobot=True) as read:
+        for index in range(96):  # three episodes in one file
+            row = theirs.hf_dataset[index]
+            asked = {WRIST: [float(row["timestamp"])]}
+            frames = theirs.reader._query_videos(asked, int(row["episode_index"]))[WRIST][None]
+            if row["episode_index"] == 0:
+                assert_same_work(steps, partial(read, [index]), lambda frames=frames: frames)
+            else:  # its times are rounded within the episode, so other frames cost one more
+                assert np.array_equal(read([index]), frames.movedim(1, -1))
+
+
+def test_our_way_misses_a_frame_of_an_open_gop_as_lerobot_does(tmp_path):
+    options = {"x265-params": "keyint=8:min-keyint=8:open-gop=1:bframes=3:b-adapt=0:log-level=none"}
+    path = write_video(tmp_path / "open.mp4", moving_frames(24), "libx265", **options)
+    with pytest.raises(FrameTimestampError):
+        decode_video_frames(path, [7 / 25], 1e-4, "pyav")
+    with (
+        reading_with("pyav", path, (96, 64), as_lerobot=True) as read,
+        pytest.raises(UnsupportedError, match=r"misses the frame at 0\.280 s"),
+    ):
+        read([7])
