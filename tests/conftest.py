@@ -112,7 +112,7 @@ def busy_loops():
         ) as parent:
             loops = [psutil.Process(int(parent.stdout.readline())) for _ in range(count)]
         try:
-            yield
+            yield [loop.pid for loop in loops]
         finally:
             for loop in loops:
                 with suppress(psutil.NoSuchProcess):

@@ -7,14 +7,16 @@ and children therefore never count against it, and neither does other work on a 
 import hashlib
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 from typing import Self
 
 import psutil
 
 from ..base.machine import cpu_quotas
+from ..base.steps import Result, Steps, part
 
 TOO_NOISY = (
     "The machine was busy, so the timings are too noisy and decided nothing: "
@@ -22,11 +24,11 @@ TOO_NOISY = (
 )
 IGNORE_BUSY = "FRAMEGAUGE_IGNORE_BUSY"
 
-# The share of a core that may be lost. Linux shares by session, so a worker keeps up to 85% of one
-# beside any number of busy loops. Code that needs every core must leave room for the dashboard.
+# The share of a core that may be lost. Code that needs several must leave room for the dashboard.
 _LOSS_OF_FIRST, _LOSS_OF_OTHERS = 0.1, 0.3
 _TICK_SECONDS = 0.016 if os.name == "nt" else 0.01  # the system counts in these
 _PROBE_SECONDS, _PATIENCE_SECONDS = 12 * _TICK_SECONDS, 2.0
+_MOST_REPEATS = 2
 
 
 class Watch:
@@ -62,23 +64,37 @@ def wait_until_quiet(threads: int = 1) -> bool:
     return True
 
 
+def retimed(
+    timing: Callable[[], Steps[tuple[Result, bool]]], threads: int = 1
+) -> Steps[tuple[Result, bool]]:
+    """Repeats a timing, which gives its result and `was_busy`, if the machine has calmed down."""
+    result, was_busy = yield from timing()
+    for _ in range(_MOST_REPEATS):
+        if not (was_busy and wait_until_quiet(threads)):
+            break
+        result, was_busy = yield from part(timing(), 0, 1, "again, since the machine was busy: ")
+    return result, was_busy
+
+
 class _Stretch:
     def __init__(self, threads: int) -> None:
-        self._limit = min([len(_allowed_cores()), *cpu_quotas()])
-        self._needed = min(threads, self._limit)
-        self._cores, self._own = _allowed_cores(), time.process_time()
-        self.start = time.perf_counter()
+        self._threads, self._quotas, self._cores = threads, list(cpu_quotas()), _allowed_cores()
+        self.start, self._own = time.perf_counter(), time.process_time()
 
     def missing_seconds(self) -> tuple[float, float]:
         """Processor time lost beyond what is allowed, and how much may only be miscounted."""
         wall, own = time.perf_counter() - self.start, time.process_time() - self._own
-        cores, first = _allowed_cores(), min(self._needed, 1)
-        enough = first * (1 - _LOSS_OF_FIRST) + (self._needed - first) * (1 - _LOSS_OF_OTHERS)
+        cores = _allowed_cores()
+        limit = min([len(cores), *self._quotas])
+        # Linux may leave one core to us and queue all others on the rest. That is not to rely on.
+        needed = limit if _is_crowded() else min(self._threads, limit)
+        first = min(needed, 1)
+        enough = wall * (first * (1 - _LOSS_OF_FIRST) + (needed - first) * (1 - _LOSS_OF_OTHERS))
         # Under a quota the idle cores are the host's, and some sandboxes count nothing.
-        if self._limit < len(cores) or cores == self._cores:
-            return enough * wall - own, enough * wall
+        if limit < len(cores) or cores == self._cores:
+            return enough - own, enough
         idle = _idle_seconds(cores) - _idle_seconds(self._cores)
-        return enough * wall - own - idle, 2 * self._needed * _TICK_SECONDS
+        return enough - own - idle, 2 * needed * _TICK_SECONDS
 
 
 def _is_ignored() -> bool:
@@ -96,6 +112,14 @@ def _is_quiet(threads: int) -> bool:
     with ThreadPoolExecutor(threads) as pool:
         list(pool.map(work, range(threads)))
     return stretch.missing_seconds()[0] <= 0
+
+
+def _is_crowded() -> bool:
+    """Whether more than two threads want each of the machine's cores just now."""
+    with suppress(OSError, ValueError, IndexError):  # not Linux
+        running = Path("/proc/loadavg").read_text(encoding="utf-8").split()[3].partition("/")[0]
+        return int(running) > 2 * (os.cpu_count() or 1)
+    return False
 
 
 def _allowed_cores() -> list[dict[str, float]]:

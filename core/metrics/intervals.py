@@ -25,8 +25,7 @@ class Ratio(NamedTuple):
 
     @property
     def is_known(self) -> bool:
-        """Earlier releases stored an interval of no width for one sample."""
-        return 0 < self.low < self.high
+        return self.low > 0
 
     def side(self) -> int:
         """1 if it is clearly above one, −1 if clearly below, and 0 for a tie."""

@@ -26,7 +26,7 @@ def test_samples(length, most, firsts, middles, ends):
 
 @pytest.mark.parametrize(
     ("low", "high", "side"),
-    [(1.03, 2, 1), (1.01, 2, 0), (0.5, 1.5, 0), (0.5, 0.99, 0), (0.5, 0.97, -1), (3, 3, 0)],
+    [(1.03, 2, 1), (1.01, 2, 0), (0.5, 1.5, 0), (0.5, 0.99, 0), (0.5, 0.97, -1), (0, 0.5, 0)],
 )
 def test_a_ratio_whose_interval_comes_near_one_is_a_tie(low, high, side):
     assert Ratio((low + high) / 2, low, high).side() == side

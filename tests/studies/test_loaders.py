@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,10 +11,11 @@ from skimage import data
 
 from framegauge.core import FramegaugeError, kinds, loaders
 from framegauge.core.kinds import results_of
+from framegauge.core.metrics.contention import TOO_NOISY
 from framegauge.core.reports.exports import FORMATS, exported
 from framegauge.core.studies.loaders import LoadersRequest
 from framegauge.core.studies.loaders.rows import LoaderRow
-from framegauge.core.studies.loaders.verdict import loaders_verdict
+from framegauge.core.studies.loaders.verdict import loaders_verdict, why_not, winner
 
 from clips import write_video
 from reports import table_in, traces_in
@@ -68,6 +70,13 @@ def test_every_variant_on_awkward_photos_and_the_code_that_builds_it(cli, resnet
     for suffix in FORMATS:
         assert sum("exact" in cells for cells in table_in(exported(results, suffix), suffix)) == 1
     assert set(rows) <= {trace["name"] for trace in traces_in(exported(results, ".html"))}
+    assert result["timing_trusted"] is True
+    assert {trace.name for trace in results.figures()["speed"].data} == set(rows)
+    header, lines, _ = results.summary_table(brief=True)
+    assert (header[0], header[-1]) == ("", "why not")
+    assert [line[:2] for line in lines if line[0] or not line[-1]] == [
+        ["→", result["best"]["variant"]]
+    ]
 
 
 @pytest.mark.slow
@@ -92,31 +101,79 @@ def test_under_torchrun(resnet, program):
     assert (row["instances"], row["status"]) == (2, "ok")
 
 
-def test_the_verdict_prefers_faithful_and_admits_ties():
-    def row(variant, rate, agreement):
-        speeds = {"": rate, "_low": 0.9 * rate, "_high": 1.1 * rate}
-        return LoaderRow(
-            **{f"images_per_second{end}": speed for end, speed in speeds.items()},
-            **dict.fromkeys(("read_ms", "resize_ms", "normalize_ms", "collate_ms"), 1),
-            decode_ms=4,
-            status="ok",
-            max_error=0,
-            variant=variant,
-            agreement=agreement,
-            workers=2,
-            batch_size=8,
-            instances=1,
-            speedup=rate / 100,
-            speedup_low=rate / 120,
-            speedup_high=rate / 80,
-        )
+def measured(variant, rate, agreement, spread=0.1, workers=2):
+    """Beside a reference of 100 images a second."""
+    return LoaderRow(
+        images_per_second=rate,
+        images_per_second_low=rate * (1 - spread),
+        images_per_second_high=rate * (1 + spread),
+        **dict.fromkeys(("read_ms", "resize_ms", "normalize_ms", "collate_ms"), 1),
+        decode_ms=4,
+        status="ok",
+        max_error=0 if agreement == 1 else 9,
+        mean_error=0 if agreement == 1 else 2,
+        variant=variant,
+        agreement=agreement,
+        workers=workers,
+        batch_size=8,
+        instances=1,
+        speedup=rate / 100,
+        speedup_low=rate / 120,
+        speedup_high=rate / 80,
+    )
 
-    rows = [row("torchvision-pil", 100, 1), row("exact", 105, 1), row("fast", 300, 0.9)]
+
+PIL = measured("torchvision-pil", 100, 1)
+
+
+def reasons(rows, is_trusted=True):
+    return [why_not(row, winner(rows), is_trusted) for row in rows]
+
+
+@pytest.mark.parametrize("agreement", [0.9, 0.0])
+def test_neither_a_tie_nor_an_unfaithful_gain_is_worth_a_change(agreement):
+    rows = [PIL, measured("exact", 105, 1), measured("fast", 300, agreement)]
     assert loaders_verdict(rows) == [
-        "Use exact with 2 workers, batches of 8: 105 images a second, no clear gain over "
-        "torchvision-pil, with the same tensors.",
+        "Keep torchvision-pil with 2 workers, batches of 8: 100 images a second.",
         "Its slowest stage is decode, with 50% of the time. Within the noise it ties with "
-        "torchvision-pil. fast is faster, but its agreement of 0.900 is below 0.98.",
+        f"exact. fast is faster, but its agreement of {agreement:.3f} is below 0.98.",
+    ]
+    assert reasons(rows) == ["", "a tie", "agreement below 0.98"]
+
+
+def test_a_gain_over_the_reference_is_not_also_a_tie_with_it():
+    # Drift that hits both widens each one's rate, and leaves their ratio sharp.
+    rows = [measured("torchvision-pil", 100, 1, 0.7), measured("fast", 250, 0.99, 0.7)]
+    advice, details = loaders_verdict(rows)
+    assert "2.5× as many as torchvision-pil, with an agreement of 0.990" in advice
+    assert "ties" not in details
+    assert reasons(rows) == ["slower", ""]
+
+
+def test_other_settings_are_slower_or_tie():
+    rates = {0: 200, 1: 290, 2: 300}
+    rows = [measured("fast", rate, None, workers=workers) for workers, rate in rates.items()]
+    assert reasons(rows) == ["slower", "a tie", ""]
+
+
+def test_nothing_unfaithful_is_recommended():
+    rows = [measured("fast", 300, 0.0), measured("video", 200, 0.9)]
+    assert winner(rows) is None
+    assert loaders_verdict(rows) == [
+        "Keep the loader that you have: none reaches an agreement of 0.98. "
+        "The nearest is video, with 0.900."
+    ]
+
+
+def test_one_noisy_setting_lets_no_timing_decide():
+    rows = [measured("fast", 300, 0.99), measured("video", 400, 0.5), measured("exact", 200, 1)]
+    rows.append(replace(measured("fast", 150, 0.99, workers=0), was_busy=True))
+    assert winner(rows).variant == "exact"
+    assert reasons(rows, False) == ["too noisy", "agreement below 0.98", "", "too noisy"]
+    assert loaders_verdict([*rows, PIL]) == [
+        TOO_NOISY,
+        "Until then, keep torchvision-pil. fast has an agreement of 0.990. "
+        "video has an agreement of only 0.500. exact has the same tensors.",
     ]
 
 

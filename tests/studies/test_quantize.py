@@ -16,6 +16,7 @@ from PIL import Image
 
 from framegauge.core import FramegaugeError, kinds, load_model, quantize
 from framegauge.core.kinds import results_of
+from framegauge.core.metrics.contention import TOO_NOISY
 from framegauge.core.models.export import zipped_variant
 from framegauge.core.models.store.resolve import add_model
 from framegauge.core.reports.exports import exported
@@ -24,7 +25,7 @@ from framegauge.core.studies.precision import QuantizeRequest, TimeBudget
 from framegauge.core.studies.precision.framesets import choose_frames
 from framegauge.core.studies.precision.latency import Samples, time_together
 from framegauge.core.studies.precision.rows import VariantRow
-from framegauge.core.studies.precision.verdict import precision_verdict
+from framegauge.core.studies.precision.verdict import precision_verdict, why_not, winner
 
 from clips import shared, write_images
 from reports import table_in
@@ -67,6 +68,11 @@ def test_every_precision_of_a_feature_model(cli, encoder, folder, frames):
     assert "calibrated on frames 8 to 11" in result["warnings"][0]
     assert result["verdict"][0].startswith("For small, ")
     results = results_of(result["run"])
+    assert result["timing_trusted"] is True
+    assert list(results.figures()) == ["accuracy", "sizes", "latencies", "sensitivity"]
+    header, lines, _ = results.summary_table(brief=True)
+    assert (header[0], header[-1]) == ("", "why not")
+    assert [line[0] for line in lines if line[0] or not line[-1]] == ["→"]
     assert len(list(csv.DictReader(io.StringIO(exported(results, ".csv").decode())))) == 4
     for suffix in (".md", ".html"):
         assert "int8-plain" in table_in(exported(results, suffix), suffix)[3]
@@ -250,11 +256,53 @@ def test_variants_take_turns_and_get_their_runs():
 def test_the_verdict(speedups, agreement, expected):
     row = dict(zip(("speedup_low", "speedup", "speedup_high"), speedups, strict=True))
     row |= {"model": "m", "precision": "int8", "status": "ok", "provider": "CPUExecutionProvider"}
-    row = VariantRow(**row, latency_ms=1, bytes=1, agreement=agreement, fp32_bytes=4)
+    row = VariantRow(**row, latency_ms=1, timed_runs=9, bytes=1, agreement=agreement, fp32_bytes=4)
     assert expected in precision_verdict([row], 0.97)[0]
     assert "ship" not in precision_verdict([replace(row, score_drift=0.13)], 0.97)[0]
     exact = replace(row, precision="fp32", provider="CUDAExecutionProvider")
     assert "on this CPU (with FP32 on CUDA)" in precision_verdict([exact, row], 0.97)[0]
+
+
+def measured(precision, speedup, agreement, **others):
+    row = {"model": "m", "status": "ok", "provider": "CPUExecutionProvider", "timed_runs": 9}
+    row |= {"speedup": speedup, "speedup_low": 0.9 * speedup, "speedup_high": 1.1 * speedup}
+    row |= {"latency_ms": 1, "bytes": 1, "fp32_bytes": 4, **others}
+    return VariantRow(**row, precision=precision, agreement=agreement)
+
+
+@pytest.mark.parametrize(
+    ("rivals", "reasons"),
+    [
+        ([(1.05, 1), (0.5, 0.99), (3, 0.0)], ["", "a tie", "slower", "agreement below 0.95"]),
+        ([(1, 1), (2, 0.99), (2.1, 0.96)], ["slower", "slower", "", "a tie"]),
+        ([(1, None), (2, 0.99), (3, 0.96)], ["slower", "accuracy unknown", "slower", ""]),
+    ],
+)
+def test_why_each_rival_loses(rivals, reasons):
+    names = ("fp32", "fp16", "int8", "int8-plain")
+    rows = [measured(name, *one) for name, one in zip(names, [(1, 1), *rivals], strict=True)]
+    assert [why_not(row, winner(rows, 0.97), 0.97) for row in rows] == reasons
+
+
+@pytest.mark.parametrize(
+    ("trouble", "reason"), [({"was_busy": True}, "too noisy"), ({"timed_runs": 1}, "too few runs")]
+)
+def test_without_sound_timings_only_size_and_agreement_speak(trouble, reason):
+    rows = [measured("fp32", 1, 1, **trouble), measured("int8", 3, 0.99, **trouble)]
+    *caveat, advice = precision_verdict(rows, 0.97)
+    assert caveat == ([TOO_NOISY] if reason == "too noisy" else [])
+    assert "faster" not in advice
+    assert "keep FP32, unless size matters: INT8 is 25% of the size, with agreement 0.990" in advice
+    assert [why_not(row, winner(rows, 0.97), 0.97) for row in rows] == ["", reason]
+
+
+def test_a_single_run_decides_nothing(cli, encoder, folder):
+    result = cli("quantize", "--model", encoder, "--data", folder, "--precision=fp16", "--runs=1")
+    (row,) = result["rows"]
+    assert (
+        row["speedup_low"] < min(row["speedup"], 1) <= max(row["speedup"], 1) < row["speedup_high"]
+    )
+    assert "too few timed runs" in result["verdict"][0]
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,11 @@
 """What a comparison of loaders comes to, and its charts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from operator import itemgetter
 from pathlib import Path
 from typing import cast
+
+import plotly.graph_objects as go
 
 from ...base.steps import Record
 from ...models.options import runs_on
@@ -11,12 +13,13 @@ from ...reports.charts import NEUTRAL, Axis, Bar, Bars
 from ...reports.drawing import draw_bars
 from ...reports.html import charts
 from ...reports.results import Results, Table, table_of
-from ...runs.rows import ok_rows
+from ...runs.rows import ok_rows, varying
 from ...sources.hub_location import commit_in
 from . import VARIANTS
-from .rows import STAGES, LoaderRow
+from .rows import SETTING, STAGES, LoaderRow
+from .snippet import loader_code
 from .spec import LoadersSpec, Summary
-from .verdict import loader_code, loaders_verdict, winner
+from .verdict import is_timing_trusted, loaders_verdict, why_not, winner
 
 _PALETTE = (NEUTRAL, "#e8890c", "#c36ad6", "#2f7ed8", "#12a577", "#e5484d")
 _STAGE_PALETTE = ("#6b5b95", "#31688e", "#2aa198", "#9bc53d", "#e6b422", "#c9704a")
@@ -47,22 +50,22 @@ class LoaderResults(Results[LoadersSpec, LoaderRow]):
         return loader_code(row, self.spec, self.summary["material"]["are_own_files"])
 
     def summary_table(self, brief: bool = False) -> Table:
-        keys = {
-            "variant": "variant",
-            "workers": "workers",
-            "batch": "batch_size",
-            "instances": "instances",
-        }
+        if brief:
+            return _brief_table(ok_rows(self.rows))
         return table_of(
-            ok_rows(self.rows) if brief else self.rows,
-            {heading: itemgetter(key) for heading, key in keys.items()},
+            self.rows,
+            _words(SETTING),
             ("bytes_per_batch", "images_per_second", "max_error", "mean_error", "agreement"),
-            ("× PIL (95%)", lambda row: row.interval("speedup") if row.speedup else "–"),
+            ("× PIL (95%)", lambda row: "–" if row.speedup is None else row.interval("speedup")),
         )
 
     def findings(self) -> Record:
         best = winner(self.rows)
-        return {"best": best and best.record(), "code": self.command}
+        return {
+            "best": best and best.record(),
+            "code": self.command,
+            "timing_trusted": is_timing_trusted(self.rows),
+        }
 
     def conditions(self) -> list[str]:
         spec, lines = self.spec, []
@@ -79,9 +82,29 @@ class LoaderResults(Results[LoadersSpec, LoaderRow]):
     def source_paths(self) -> list[Path]:
         return [Path(self.spec.source.location)] if self.spec.source else []
 
+    def figures(self) -> dict[str, go.Figure]:
+        if not (rows := ok_rows(self.rows)):
+            return {}
+        stages = stage_chart(rows, winner(rows) or rows[0])
+        return {"speed": draw_bars(speed_chart(rows)), "stages": draw_bars(stages)}
+
     def sections(self) -> Iterator[str]:
-        if best := winner(rows := ok_rows(self.rows)):
-            yield charts(map(draw_bars, (speed_chart(rows), stage_chart(rows, best))))
+        if figures := self.figures():
+            yield charts(figures.values())
+
+
+def _words(setting: Iterable[str]) -> dict[str, Callable[[LoaderRow], object]]:
+    return {key.removesuffix("_size"): itemgetter(key) for key in ("variant", *setting)}
+
+
+def _brief_table(rows: list[LoaderRow]) -> Table:
+    best, is_trusted = winner(rows), is_timing_trusted(rows)
+    return table_of(
+        rows,
+        {"": lambda row: "→" if row is best else "", **_words(varying(rows, SETTING))},
+        ("images_per_second", "speedup", "mean_error", "agreement"),
+        ("why not", lambda row: why_not(row, best, is_trusted)),
+    )
 
 
 def speed_chart(rows: list[LoaderRow]) -> Bars:

@@ -30,7 +30,7 @@ class LoaderRow(Row):
     images_per_second_low: float = column()
     images_per_second_high: float = column()
     speedup: float | None = column(Measure("Gain", "× PIL", ".2f",
-        "Over torchvision-pil with the same setting.", better="higher"))
+        "Over torchvision-pil with the same setting.", better="higher", brief="× PIL"))
     speedup_low: float | None = column()
     speedup_high: float | None = column()
     bytes_per_batch: int = column(Measure("Batch", "bytes", ",.0f",
@@ -52,6 +52,7 @@ class LoaderRow(Row):
     # fmt: on
 
     rates: list[float] = samples("images_per_second")  # one for each round
+    was_busy: bool = samples("was_busy", bool)  # the machine, while this was timed
 
     @property
     def setting(self) -> str:

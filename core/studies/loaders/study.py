@@ -1,14 +1,15 @@
 """The comparison of loaders: every variant with every setting."""
 
-from collections import defaultdict
 from collections.abc import Generator, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from pathlib import Path
 from statistics import median
 
-from ...base.steps import Record, Result, Steps
+from ...base.steps import Record, Result, Steps, part
+from ...metrics.contention import Watch, retimed
 from ...metrics.intervals import median_interval
 from ...metrics.sampling import evenly
 from ...metrics.timing import ratio
@@ -24,6 +25,7 @@ from .rows import LoaderRow
 from .spec import ImageSetFacts, LoadersSpec, Summary
 from .timing import (
     Instances,
+    Rates,
     TimingPlan,
     device,
     local_instances,
@@ -34,6 +36,8 @@ from .timing import (
 from .variants import LoaderVariant
 
 _PREVIEWED = 12
+
+_Stages = dict[str, Record]  # each variant's columns for them
 
 
 def run(spec: LoadersSpec, attempt: Attempt[LoaderRow]) -> Iterator[Event]:
@@ -50,18 +54,20 @@ def run(spec: LoadersSpec, attempt: Attempt[LoaderRow]) -> Iterator[Event]:
         model = load_model(FEATURE_MODEL, provider=spec.provider, threads=spec.threads)
         yield Finding(Summary(model={**model.placement(), "notes": model.warnings}))
     scored, variants = yield from during(1, _scored(spec, images, model))
-    stages: dict[int, dict[str, Record]] = {}
+    known_stages: dict[int, _Stages] = {}
     for step, (workers, batch_size, instances) in enumerate(settings, 2):
-        if (key := f"{workers}-{batch_size}-{instances}") in attempt.finished:
+        finished = attempt.finished.get(key := f"{workers}-{batch_size}-{instances}")
+        if finished and not any(row.was_busy for row in finished):
             continue
         setting: Record = {"workers": workers, "batch_size": batch_size, "instances": instances}
         how = spec.model_dump(include={"task", "size", "rounds"}) | setting
         plan = TimingPlan(image_set=images, variants=list(variants), **how)
-        if batch_size not in stages:
-            stages[batch_size] = stage_columns(variants, batch_size)
-        rates = yield from during(step, _timed(plan, torchrun))
+        timing = retimed(partial(_timed, plan, variants, known_stages, torchrun), plan.threads)
+        label = f"{workers} workers, batches of {batch_size}: "
+        (stages, rates), was_busy = yield from during(step, part(timing, 0, 1, label))
         rows = [
-            replace(row, **setting, **stages[batch_size].get(row.variant, {})) for row in scored
+            replace(row, **setting, **stages.get(row.variant, {}), was_busy=was_busy)
+            for row in scored
         ]
         yield ItemDone(key, [_with_speed(row, rates) if row.status == OK else row for row in rows])
     if torchrun:
@@ -111,20 +117,27 @@ def _scored(
     return rows, variants
 
 
-def _timed(plan: TimingPlan, torchrun: Instances | None) -> Steps[dict[str, list[float]]]:
-    """Each variant's images a second, round by round."""
-    label, rates = f"{plan.workers} workers, batches of {plan.batch_size}", defaultdict(list)
-    yield 0, f"{label}: starting"
+def _timed(
+    plan: TimingPlan,
+    variants: dict[str, LoaderVariant],
+    known_stages: dict[int, _Stages],
+    torchrun: Instances | None,
+) -> Steps[tuple[tuple[_Stages, Rates], bool]]:
+    """Also whether the machine was busy. Stages timed in quiet serve their batch size again."""
+    yield 0, "starting"
+    watch = Watch()
+    if (stages := known_stages.get(plan.batch_size)) is None:
+        with watch:
+            stages = stage_columns(variants, plan.batch_size)
+        if not watch.was_busy:
+            known_stages[plan.batch_size] = stages
     with nullcontext(torchrun) if torchrun else local_instances(plan.instances) as instances:
         instances.gathered(plan)
-        for number, spent in enumerate(timed_passes(plan, instances), 1):
-            for name, ms in spent.items():
-                rates[name].append(1000 * plan.images / ms)
-            yield number / plan.rounds, f"{label}: round {number} of {plan.rounds}"
-    return rates
+        rates, was_busy = yield from timed_passes(plan, instances)
+    return (stages, rates), was_busy or watch.was_busy
 
 
-def _with_speed(row: LoaderRow, rates: dict[str, list[float]]) -> LoaderRow:
+def _with_speed(row: LoaderRow, rates: Rates) -> LoaderRow:
     own = rates[row.variant]
     low, high = median_interval(own)
     row = replace(row, rates=own, images_per_second=median(own))

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import pickle
 import random
+import socket
 import tempfile
 import time
 from collections import defaultdict
@@ -21,7 +22,8 @@ from torch.utils.data import default_collate
 
 from ...base.errors import reason
 from ...base.forks import die_with_parent
-from ...base.steps import Record
+from ...base.steps import Record, Steps
+from ...metrics.contention import Watch
 from ...metrics.timing import Laps, interleaved_ms, timed_rounds
 from ...pipeline import Loader, Normalized
 from .images import ImageSet
@@ -30,6 +32,8 @@ from .variants import LoaderVariant
 
 _LEAST_IMAGES, _BATCHES_A_WORKER = 64, 2  # in one timed pass
 _PATIENCE = timedelta(hours=1)
+
+Rates = dict[str, list[float]]  # each variant's images a second, round by round
 
 
 class TimingPlan(NamedTuple):
@@ -43,9 +47,14 @@ class TimingPlan(NamedTuple):
     instances: int
 
     @property
+    def threads(self) -> int:
+        """Those that one instance keeps busy."""
+        return max(1, self.workers)
+
+    @property
     def images(self) -> int:
         """In one pass of all instances: whole batches, equally many for each worker."""
-        step = self.batch_size * max(1, self.workers)
+        step = self.batch_size * self.threads
         return self.instances * step * max(_BATCHES_A_WORKER, -(-_LEAST_IMAGES // step))
 
 
@@ -79,6 +88,11 @@ class Instances:
         if failures := [one for one in values if isinstance(one, Exception)]:
             raise failures[0]
         return values
+
+    def neighbours(self) -> list[int]:
+        """The process ids of the instances on this machine."""
+        here = socket.gethostname()
+        return [pid for host, pid in self.gathered((here, os.getpid())) if host == here]
 
     def tell(self, value: Any) -> None:
         self._turn += 1
@@ -126,8 +140,8 @@ def local_instances(size: int) -> Iterator[Instances]:
                 process.kill()
 
 
-def timed_passes(plan: TimingPlan, instances: Instances) -> Iterator[dict[str, float]]:
-    """For each round, each variant's milliseconds for a pass, on the slowest instance."""
+def timed_passes(plan: TimingPlan, instances: Instances) -> Steps[tuple[Rates, bool]]:
+    """The rates, which the slowest instance sets, and whether any instance's machine was busy."""
     one_thread()
     normalize = Normalized().to(device())
     loaders = {
@@ -150,9 +164,16 @@ def timed_passes(plan: TimingPlan, instances: Instances) -> Iterator[dict[str, f
 
     calls = {name: partial(one_pass, name) for name in loaders}
     rounds = timed_rounds(calls, before=lambda name, number: instances.gathered())
-    for own in islice(rounds, 1, 1 + plan.rounds):  # the first starts the workers
-        everyone = instances.gathered(own)
-        yield {name: max(one[name][0] for one in everyone) for name in own}
+    next(rounds, None)  # which starts the workers
+    rates: Rates = {name: [] for name in loaders}
+    neighbours = instances.neighbours()
+    with Watch(plan.threads * len(neighbours), neighbours) as watch:
+        for number, own in enumerate(islice(rounds, plan.rounds), 1):
+            everyone = instances.gathered(own)
+            for name, passes in rates.items():
+                passes.append(1000 * plan.images / max(one[name][0] for one in everyone))
+            yield number / plan.rounds, f"round {number} of {plan.rounds}"
+    return rates, any(instances.gathered(watch.was_busy))
 
 
 def stage_columns(

@@ -1,125 +1,109 @@
-"""Which loader wins, in words and as code."""
+"""Which loader wins, and why each other does not."""
 
 from ...base.text import times
-from ...metrics.intervals import Ratio
+from ...metrics.contention import TOO_NOISY
+from ...metrics.timing import ratio
 from ...runs.rows import ok_rows
-from . import REFERENCE, VIDEO
-from .rows import SETTING, STAGES, LoaderRow
-from .spec import LoadersSpec
+from . import REFERENCE
+from .rows import STAGES, LoaderRow
 
 LEAST_AGREEMENT = 0.98
-_WRAP_MODEL = "model = Normalized(model)  # yours, which now takes uint8 batches"
-_NARROWING = ("camera", "episode", "view")
+
+
+def is_timing_trusted(rows: list[LoaderRow]) -> bool:
+    return not any(row.was_busy for row in ok_rows(rows))
 
 
 def winner(rows: list[LoaderRow]) -> LoaderRow | None:
-    """The fastest whose tensors the model can hardly tell from the reference's."""
-    faithful = [row for row in ok_rows(rows) if (row.agreement or 1) >= LEAST_AGREEMENT]
-    return max(faithful or ok_rows(rows), key=lambda row: row.images_per_second, default=None)
+    """The fastest faithful row that is worth a change; without timings, the most faithful."""
+    faithful = [row for row in ok_rows(rows) if _is_faithful(row)]
+    if not is_timing_trusted(rows):
+        return min(
+            faithful, key=lambda row: (row.variant != REFERENCE, row.mean_error), default=None
+        )
+    worthwhile = [row for row in faithful if not _gains_nothing(row)]
+    return max(worthwhile, key=lambda row: row.images_per_second, default=None)
+
+
+def why_not(row: LoaderRow, best: LoaderRow | None, is_trusted: bool) -> str:
+    """The limit that a row fails, in a few words."""
+    if row is best:
+        return ""
+    if best is None or not _is_faithful(row):
+        return f"agreement below {LEAST_AGREEMENT}"
+    if not is_trusted:
+        return "too noisy"
+    return {-1: "slower", 0: "a tie", 1: f"no clear gain over {REFERENCE}"}[_side(row, best)]
 
 
 def loaders_verdict(rows: list[LoaderRow]) -> list[str]:
-    if (best := winner(rows)) is None:
+    if not (rows := ok_rows(rows)):
         return []
-    text = f"Use {best.variant} with {best.setting}: {best.images_per_second:,.0f} images a second"
-    if best.speedup and best.variant != REFERENCE:
-        is_tie = best.interval("speedup").side() <= 0
-        text += f", {'no clear gain over' if is_tie else times(best.speedup) + ' as many as'}"
-        text += f" {REFERENCE}"
-    if not best.max_error:
-        text += ", with the same tensors"
-    elif best.agreement is None:
-        text += f", with pixels {best.mean_error:.1f} levels off on average"
-    else:
-        text += f", with an agreement of {best.agreement:.3f}"
-    stage = max(STAGES, key=lambda name: best[name] or 0)
-    share = best[stage] / sum(best[name] or 0 for name in STAGES)
-    details = [f"Its slowest stage is {STAGES[stage].lower()}, with {share:.0%} of the time."]
-    others = [row for row in ok_rows(rows) if row is not best]
-    ties = [
-        row.variant
-        for row in others
-        if all(row[key] == best[key] for key in SETTING)
-        and row.images_per_second <= best.images_per_second
-        and _lead(best, row).side() == 0
-    ]
-    if ties:
+    caveat = [] if is_timing_trusted(rows) else [TOO_NOISY]
+    if (best := winner(rows)) is None:
+        nearest = max(rows, key=lambda row: row["agreement"])
+        return [
+            *caveat,
+            f"Keep the loader that you have: none reaches an agreement of {LEAST_AGREEMENT}. "
+            f"The nearest is {nearest.variant}, with {nearest.agreement:.3f}.",
+        ]
+    rivals = [row for row in rows if row is not best and row.setting == best.setting]
+    if caveat:
+        findings = " ".join(f"{row.variant} has {_tensors(row)}." for row in rivals)
+        advice = "keep" if best.variant == REFERENCE else "use"
+        return [*caveat, f"Until then, {advice} {best.variant}. {findings}".strip()]
+    return [_advice(best), _details(best, rivals, rows)]
+
+
+def _is_faithful(row: LoaderRow) -> bool:
+    """Without the model there is no agreement, and the verdict gives the pixels' error."""
+    return row.agreement is None or row.agreement >= LEAST_AGREEMENT
+
+
+def _gains_nothing(row: LoaderRow) -> bool:
+    is_compared = row.speedup is not None and row.variant != REFERENCE
+    return is_compared and row.interval("speedup").side() <= 0
+
+
+def _side(row: LoaderRow, other: LoaderRow) -> int:
+    """1 if the first is clearly faster, −1 if clearly slower. Each pair has one comparison."""
+    if row.setting == other.setting:  # they took turns, so their rounds pair up
+        if other.variant == REFERENCE:
+            return row.interval("speedup").side()
+        if row.variant == REFERENCE:
+            return -_side(other, row)
+        if row.rates:
+            return ratio(row.rates, other.rates).side()
+    return row.interval("images_per_second").over(other.interval("images_per_second")).side()
+
+
+def _advice(best: LoaderRow) -> str:
+    text = f"{best.variant} with {best.setting}: {best.images_per_second:,.0f} images a second"
+    if best.variant == REFERENCE:
+        return f"Keep {text}."
+    if best.speedup is not None:
+        text += f", {times(best.speedup)} as many as {REFERENCE}"
+    return f"Use {text}, with {_tensors(best)}."
+
+
+def _tensors(row: LoaderRow) -> str:
+    if row.max_error == 0:
+        return "the same tensors"
+    if row.agreement is None:
+        return f"pixels {row.mean_error:.1f} levels off on average"
+    return f"an agreement of {'' if _is_faithful(row) else 'only '}{row.agreement:.3f}"
+
+
+def _details(best: LoaderRow, rivals: list[LoaderRow], rows: list[LoaderRow]) -> str:
+    spent = {label: best[name] for name, label in STAGES.items() if best[name] is not None}
+    stage = max(spent, key=spent.__getitem__)
+    share = spent[stage] / sum(spent.values())
+    details = [f"Its slowest stage is {stage.lower()}, with {share:.0%} of the time."]
+    if ties := [row.variant for row in rivals if _is_faithful(row) and _side(row, best) == 0]:
         details.append(f"Within the noise it ties with {' and '.join(ties)}.")
-    if faster := [row for row in others if row.images_per_second > best.images_per_second]:
+    if faster := [row for row in rows if not _is_faithful(row) and _side(row, best) > 0]:
         details.append(
             f"{faster[0].variant} is faster, but its agreement of {faster[0].agreement:.3f} "
             f"is below {LEAST_AGREEMENT}."
         )
-    return [f"{text}.", " ".join(details)]
-
-
-def _lead(best: LoaderRow, row: LoaderRow) -> Ratio:
-    return best.interval("images_per_second").over(row.interval("images_per_second"))
-
-
-def loader_code(row: LoaderRow, spec: LoadersSpec, are_own_files: bool) -> str:
-    """Python that builds that row's loader on the whole source."""
-    name, is_train, size = row.variant, spec.task == "train", spec.size
-    source = spec.source.model_dump() if spec.source else {"location": "PATH/TO/IMAGES"}
-    where = [repr(source["location"]), "transform"]
-    where += [f"{key}={source[key]!r}" for key in _NARROWING if source.get(key) is not None]
-    remarks = []
-    if name == VIDEO and (are_own_files or not spec.source):
-        where, remarks = (
-            ["'PATH/TO/VIDEO'", "transform"],
-            ["# framegauge transcode makes the video."],
-        )
-    elif name != VIDEO and spec.source and not are_own_files:
-        where, remarks = ["'PATH/TO/JPEGS'", "transform"], ["# framegauge extract makes the JPEGs."]
-    is_narrow, ours = (
-        name in ("fast-uint8", VIDEO),
-        "TrainTransform" if is_train else "EvalTransform",
-    )
-    imports = ["ImageDataset", "Loader", *(["Normalized"] if is_narrow else [])]
-    if name.startswith("torchvision"):
-        head, decode, transform = _torchvision_code(name == REFERENCE, is_train, size)
-        imports += ["upright"] if name == REFERENCE else []
-        remarks = ["def decode(data):", f"    return {decode}", "", *remarks]
-    else:
-        mode = "exact" if name == "exact" else "fast"
-        head, imports = ["import torch"] if is_narrow else [], sorted([*imports, ours])
-        transform = f"{ours}({size}, mode={mode!r}{', dtype=torch.uint8' if is_narrow else ''})"
-    options = f"batch_size={row.batch_size}, workers={row.workers}"
-    if is_train:
-        options += ", shuffle=True, drop_remainder=True"
-    if not name.startswith("torchvision"):
-        options += ", skip_unreadable=True"
-    if row.instances > 1:
-        remarks.append(f"# Start {row.instances} instances with torchrun.")
-    if row.workers:  # as on Windows and macOS, and from Python 3.14 on Linux too
-        remarks.append('# Workers import this script: train under `if __name__ == "__main__":`.')
-    return "\n".join(
-        [
-            *head,
-            f"from framegauge.core.pipeline import {', '.join(imports)}",
-            "",
-            *remarks,
-            f"transform = {transform}",
-            f"dataset = ImageDataset({', '.join(where)})",
-            f"loader = Loader(dataset, {options})",
-            *([_WRAP_MODEL] if is_narrow else []),
-        ]
-    )
-
-
-def _torchvision_code(on_pil: bool, is_train: bool, size: int) -> tuple[list[str], str, str]:
-    head = ["import torch", "from torchvision.io import decode_image"]
-    head += ["from torchvision.transforms import v2 as T"]
-    decode = 'decode_image(torch.frombuffer(bytearray(data), dtype=torch.uint8), "RGB", True)'
-    if on_pil:
-        head = ["import io", "from PIL import Image"]
-        head += ["from torchvision import transforms as T"]
-        decode = 'upright(Image.open(io.BytesIO(data))).convert("RGB")'
-    steps = [
-        "decode",
-        f"T.RandomResizedCrop({size})" if is_train else f"T.Resize({round(size * 256 / 224)})",
-        "T.RandomHorizontalFlip()" if is_train else f"T.CenterCrop({size})",
-        "T.ToTensor()" if on_pil else "T.ToDtype(torch.float32, scale=True)",
-        "T.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))",
-    ]
-    return head, decode, "T.Compose([\n" + "".join(f"    {step},\n" for step in steps) + "])"
+    return " ".join(details)

@@ -12,10 +12,11 @@ from ...base.errors import FramegaugeError
 from ...base.frames import Pixels
 from ...base.isolation import isolated
 from ...base.steps import Steps, part
+from ...metrics.contention import Watch, retimed
 from ...metrics.sampling import first_to_last
 from ...metrics.timing import ratio, timed_rounds
 from ...models.network import Network
-from ...models.options import FP32
+from ...models.options import FP32, short_name
 from ...models.tasks.known_photo import KNOWN_BOXES, known_photo
 from ...models.tasks.model import MAIN, Model
 from ...models.tasks.task import Boxes
@@ -30,6 +31,7 @@ Key = TypeVar("Key", bound=Hashable)
 _BLOCK, _BLOCK_SECONDS = 10, 0.4
 _LEAST_ROUNDS = 5
 Variant = tuple[Variants, str]  # a model, and a precision
+_Calls = dict[Variant, Callable[[int], object]]
 _FRAMES = 7  # that end-to-end runs cycle through
 
 
@@ -142,8 +144,8 @@ def time_variants(
     batch_size: int,
 ) -> Steps[dict[Variant, VariantRow]]:
     """The rows with their times. FP32 is timed as the baseline even if it is not among them."""
-    passes: dict[Variant, Callable[[int], object]] = {}
-    wholes: dict[Variant, Callable[[int], object]] = {}
+    passes: _Calls = {}
+    wholes: _Calls = {}
     timed, failures = dict(rows), dict[Variant, str]()
     for variants, scored in data.items():
         frames = [scored.read(number) for number in first_to_last(range(len(scored)), _FRAMES)]
@@ -165,18 +167,32 @@ def time_variants(
                 )
             passes[key] = network_pass(model.networks, batches)
             wholes[key] = partial(_infer, model, frames)
-    alone = yield from part(time_together(passes, budget), 0, 0.75)
-    brief = TimeBudget(warm_up=1, runs=min(budget.runs, 200), seconds=budget.seconds / 3)
-    whole = yield from part(time_together(wholes, brief, longest_block=1), 0.75, 1)
+    # An accelerator needs only the thread that feeds it.
+    on_cpu = (row.threads for row in rows.values() if short_name(row.provider) == "CPU")
+    threads = max(on_cpu, default=1)
+    timing = partial(_time_both, passes, wholes, budget, threads)
+    (alone, whole), was_busy = yield from retimed(timing, threads)
     for key, row in rows.items():
         if failure := failures.get(key) or failures.get((key[0], FP32)):
             timed[key] = replace(row, status="failed", error=failure)
             continue
         # Frames differ in their people, so a model's variants all count the same ones.
         rounds = min(len(one.ms) for (variants, _), one in whole.items() if variants is key[0])
-        row = replace(timed[key], end_to_end_ms=float(np.median(whole[key].ms[:rounds])))
+        end_to_end_ms = float(np.median(whole[key].ms[:rounds]))
+        row = replace(timed[key], end_to_end_ms=end_to_end_ms, was_busy=was_busy)
         timed[key] = alone[key].fill(row, alone[key[0], FP32])
     return timed
+
+
+def _time_both(
+    passes: _Calls, wholes: _Calls, budget: TimeBudget, threads: int
+) -> Steps[tuple[tuple[dict[Variant, Samples], dict[Variant, Samples]], bool]]:
+    """The networks alone and end to end, and whether the machine was busy."""
+    brief = TimeBudget(warm_up=1, runs=min(budget.runs, 200), seconds=budget.seconds / 3)
+    with Watch(threads) as watch:
+        alone = yield from part(time_together(passes, budget), 0, 0.75)
+        whole = yield from part(time_together(wholes, brief, longest_block=1), 0.75, 1)
+    return (alone, whole), watch.was_busy
 
 
 def _infer(model: Model, frames: list[tuple[Pixels, Boxes | None]], number: int) -> None:

@@ -1,6 +1,9 @@
 """What a comparison of precisions comes to."""
 
 from collections.abc import Iterator
+from operator import itemgetter
+
+import plotly.graph_objects as go
 
 from ...base.steps import Record
 from ...base.text import counted
@@ -9,11 +12,20 @@ from ...reports.html import charts, each, picture, side_by_side
 from ...reports.results import Results, Table, table_of
 from ...runs.rows import ok_rows
 from .charts import accuracy_against_latency, latencies, sensitivity, sizes
-from .rows import VariantRow, timed_rows
+from .rows import VariantRow, by_model, timed_rows
 from .spec import QuantizeSpec
-from .verdict import case_caption, case_pictures, precision_notes, precision_verdict
+from .verdict import (
+    case_caption,
+    case_pictures,
+    is_timing_trusted,
+    precision_notes,
+    precision_verdict,
+    why_not,
+    winner,
+)
 
 _REPORTED_CASES = 2
+_WORDS = {name: itemgetter(name) for name in ("model", "precision")}
 
 
 class PrecisionResults(Results[QuantizeSpec, VariantRow]):
@@ -29,9 +41,11 @@ class PrecisionResults(Results[QuantizeSpec, VariantRow]):
         return [*self.spec.warnings, *precision_notes(self.rows, self.spec, shared)]
 
     def summary_table(self, brief: bool = False) -> Table:
+        if brief:
+            return _brief_table(ok_rows(self.rows), self.spec.quantizing.target)
         return table_of(
-            ok_rows(self.rows) if brief else self.rows,
-            {"model": lambda row: row.model, "precision": lambda row: row.precision},
+            self.rows,
+            _WORDS,
             (
                 "bytes",
                 "agreement",
@@ -41,30 +55,59 @@ class PrecisionResults(Results[QuantizeSpec, VariantRow]):
                 "latency_ms_p95",
                 "end_to_end_ms",
             ),
-            ("speed × FP32 (95%)", lambda row: row.interval("speedup") if row.speedup else "–"),
+            ("speed × FP32 (95%)", lambda row: "–" if row.speedup is None else row.speed),
         )
 
     def findings(self) -> Record:
         rows = ok_rows(self.rows)
-        return {"int8": {row.model: row.recipe for row in rows if row.precision == "int8"}}
+        return {
+            "int8": {row.model: row.recipe for row in rows if row.precision == "int8"},
+            "timing_trusted": is_timing_trusted(rows),
+        }
 
     def conditions(self) -> list[str]:
         threads = counted(self.spec.threads, "thread")
         return [f"Run {self.run.id}, {threads}, batches of {self.spec.batch_size}"]
 
-    def sections(self) -> Iterator[str]:
-        rows = ok_rows(self.rows)
+    def figures(self) -> dict[str, go.Figure]:
+        rows, figures = ok_rows(self.rows), {}
         if timed := timed_rows(rows):
-            accuracy = drawing.draw_plot(accuracy_against_latency(timed, "agreement"))
-            yield charts([accuracy, drawing.draw_bars(sizes(rows), 340)])
-            yield charts([drawing.draw_distributions(latencies(timed))])
-        for row in (row for row in rows if row.precision.startswith("int8")):
-            yield each("h2", [row.label])
+            figures = {
+                "accuracy": drawing.draw_plot(accuracy_against_latency(timed, "agreement")),
+                "sizes": drawing.draw_bars(sizes(rows), 340),
+                "latencies": drawing.draw_distributions(latencies(timed)),
+            }
+        for row in rows:
             if layers := row.recipe.get("layers"):
-                yield charts([drawing.draw_bars(sensitivity(layers))])
+                figures[self._sensitivity_name(row)] = drawing.draw_bars(sensitivity(layers))
+        return figures
+
+    def _sensitivity_name(self, row: VariantRow) -> str:
+        place = [model.name for model in self.spec.models].index(row.model)
+        return f"sensitivity_{place + 1}" if place else "sensitivity"
+
+    def sections(self) -> Iterator[str]:
+        figures = self.figures()
+        if "accuracy" in figures:
+            yield charts([figures["accuracy"], figures["sizes"]])
+            yield charts([figures["latencies"]])
+        for row in (row for row in ok_rows(self.rows) if row.precision.startswith("int8")):
+            yield each("h2", [row.label])
+            if row.recipe.get("layers"):
+                yield charts([figures[self._sensitivity_name(row)]])
             for case in row.worst[:_REPORTED_CASES]:
                 yield each("p", [case_caption(case)])
                 yield side_by_side(
                     picture(path.read_bytes(), "jpeg", side)
                     for side, path in case_pictures(row, case).items()
                 )
+
+
+def _brief_table(rows: list[VariantRow], target: float) -> Table:
+    best = {own[0].model: winner(timed_rows(own), target) for own in by_model(rows)}
+    return table_of(
+        rows,
+        {"": lambda row: "→" if row is best[row.model] else "", **_WORDS},
+        ("bytes", "agreement", "ap", "latency_ms", "speedup"),
+        ("why not", lambda row: why_not(row, best[row.model], target)),
+    )

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TypedDict
 
 from ...base.text import human_bytes
+from ...metrics.intervals import LEAST_SAMPLES, Ratio
 from ...models.options import VariantRecipe
 from ...runs.rows import Measure, Row, column, grouped, ok_rows, samples
 
@@ -41,7 +42,7 @@ class VariantRow(Row):
     warm_up_runs: int = column()
     timed_runs: int = column()
     speedup: float = column(Measure("Speed", "× FP32", ".2f",
-        "Above 1 is faster than FP32.", better="higher"))
+        "Above 1 is faster than FP32.", better="higher", brief="× FP32"))
     speedup_low: float = column()
     speedup_high: float = column()
     end_to_end_ms: float = column(Measure("End to end", "ms", ".1f",
@@ -78,6 +79,7 @@ class VariantRow(Row):
     # fmt: on
 
     latencies_ms: list[float] = samples("latency_ms")
+    was_busy: bool = samples("was_busy", bool)  # the machine, while this was timed
     recipe: VariantRecipe = samples("recipe", dict)
     fp32_bytes: int = samples("fp32_bytes", int)
     is_blank: bool = samples("found_nobody", bool)  # FP32 found nothing to agree on
@@ -87,6 +89,12 @@ class VariantRow(Row):
     @property
     def label(self) -> str:
         return f"{self.model} {self.precision}"
+
+    @property
+    def speed(self) -> Ratio:
+        """Over FP32's. Earlier releases stored an interval of no width for a single run."""
+        is_known = self.timed_runs >= LEAST_SAMPLES
+        return self.interval("speedup") if is_known else Ratio.unknown(self.speedup)
 
     @property
     def gist(self) -> str:

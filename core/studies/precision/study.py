@@ -87,7 +87,7 @@ class _Study:
                 yield ItemDone(_item(key), [rows[key]])
             variants.forget_calibration()
         rows = {key: row for key, row in rows.items() if row.status == OK}
-        if any(row.latency_ms is None for row in rows.values()):
+        if any(row.latency_ms is None or row.was_busy for row in rows.values()):
             yield ItemStarted(_TIMING)
             report = self._reporter(self.total - self.done, "All variants: ")
             for key, row in (yield from reported(self._timed(rows), report)).items():

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from ...models.options import is_excessive, short_name
+from ...metrics.contention import TOO_NOISY
+from ...models.options import FP32, is_excessive, short_name
 from ...runs.rows import ok_rows
 from ..model_spec import cosine_note
 from .rows import VariantRow, WorstCase, by_model, timed_rows
@@ -12,8 +13,45 @@ from .spec import QuantizeSpec
 _SLACK = 0.02
 
 
+def is_timing_trusted(rows: list[VariantRow]) -> bool:
+    return not any(row.was_busy for row in timed_rows(rows))
+
+
 def precision_verdict(rows: list[VariantRow], target: float) -> list[str]:
-    return [f"For {own[0].model}, {_advice(own, target)}." for own in by_model(timed_rows(rows))]
+    advice = [f"For {own[0].model}, {_advice(own, target)}." for own in by_model(timed_rows(rows))]
+    return advice if is_timing_trusted(rows) else [TOO_NOISY, *advice]
+
+
+def winner(rows: list[VariantRow], target: float) -> VariantRow | None:
+    """Of one model's timed rows: the fastest faithful one that clearly beats FP32, or else FP32."""
+    faster = [row for row in _faithful(rows, target) if _side(row) > 0]
+    if not faster or not is_timing_trusted(rows):
+        return next((row for row in rows if row.precision == FP32), None)
+    fastest = max(faster, key=lambda row: row.speedup)
+    tied = [row for row in faster if fastest.speed.over(row.speed).side() == 0]
+    return max(tied, key=lambda row: row["agreement"])
+
+
+def why_not(row: VariantRow, best: VariantRow | None, target: float) -> str:
+    """The limit that a row fails, in a few words. Without a `best`, FP32 stays and has no row."""
+    if row is best:
+        return ""
+    if row.precision != FP32:
+        if row.agreement is None:
+            return "accuracy unknown"
+        if _agrees_too_little(row, target):
+            return f"agreement below {target - _SLACK:g}"
+        if is_excessive(_drift(row), target):
+            return "scores drift"
+    if row.latency_ms is None:
+        return "not timed"
+    if row.was_busy or not row.speed.is_known:
+        return "too noisy" if row.was_busy else "too few runs"
+    if best is None or best.precision == FP32:
+        return "slower" if _side(row) < 0 else "a tie"
+    if row.precision == FP32 or (side := row.speed.over(best.speed).side()) < 0:
+        return "slower"
+    return "a tie" if side == 0 else "no clear gain over FP32"
 
 
 def _advice(rows: list[VariantRow], target: float) -> str:
@@ -22,38 +60,54 @@ def _advice(rows: list[VariantRow], target: float) -> str:
         place = "on this CPU" if own == "CPU" else f"on {own}"
         return place if own == first else f"{place} (with {_name(rows[0])} on {first})"
 
-    variants = [row for row in rows if row.precision != "fp32"]
+    variants, is_trusted = [row for row in rows if row.precision != FP32], is_timing_trusted(rows)
     if not variants:
-        return f"FP32 takes {rows[0].latency_ms:.1f} ms {where(rows[0])}"
-    faithful = [row for row in variants if row.agreement is not None and not _flaw(row, target)]
-    if faster := [row for row in faithful if _side(row) > 0]:
-        best = max(faster, key=lambda row: row.speedup)
+        time = f"{rows[0].latency_ms:.1f} ms {where(rows[0])}"
+        return f"FP32 takes {time}" if is_trusted else f"FP32 took {time} while it was busy"
+    if (best := winner(rows, target)) and best.precision != FP32:
         return f"ship {_name(best)}: it is {_pace(best)} {where(best)}, {_size_and_agreement(best)}"
     main = next((row for row in variants if row.precision == "int8"), variants[0])
-    sentence = f"{_name(main)} is {_pace(main)} {where(main)}"
+    if not is_trusted:
+        sentence = f"the speed of {_name(main)} is unknown"
+    elif not main.speed.is_known:
+        sentence = f"{_name(main)} has too few timed runs to tell its speed"
+    else:
+        sentence = f"{_name(main)} is {_pace(main)} {where(main)}"
+    joint = "but" if is_trusted and _side(main) > 0 else "and"
     if main.agreement is None:
-        return f"{sentence}, but its accuracy is unknown"
+        return f"{sentence}, {joint} its accuracy is unknown"
     if flaw := _flaw(main, target):
-        joint = "but" if _side(main) > 0 else "and"
         sentence += f", {joint} {flaw}"
-    if not faithful:
+    if not (faithful := _faithful(rows, target)):
         return f"{sentence}; keep FP32"
     smallest = min(faithful, key=lambda row: row.bytes)
     saving = f"{_name(smallest)} is {_size_and_agreement(smallest)}"
     return f"{sentence}; keep FP32, unless size matters: {saving}"
 
 
+def _faithful(rows: list[VariantRow], target: float) -> list[VariantRow]:
+    scored = (row for row in rows if row.precision != FP32 and row.agreement is not None)
+    return [row for row in scored if not _flaw(row, target)]
+
+
 def _flaw(row: VariantRow, target: float) -> str | None:
-    if (row.agreement or 0) < target - _SLACK:
+    if _agrees_too_little(row, target):
         return f"its agreement is only {row.agreement:.3f}"
-    drift = max(row.score_drift or 0, row.confidence_drift or 0)
-    return (
-        f"its scores or confidences are off by {drift:.2f}" if is_excessive(drift, target) else None
-    )
+    if is_excessive(drift := _drift(row), target):
+        return f"its scores or confidences are off by {drift:.2f}"
+    return None
+
+
+def _agrees_too_little(row: VariantRow, target: float) -> bool:
+    return row.agreement is not None and row.agreement < target - _SLACK
+
+
+def _drift(row: VariantRow) -> float:
+    return max(row.score_drift or 0, row.confidence_drift or 0)
 
 
 def _side(row: VariantRow) -> int:
-    return row.interval("speedup").side()
+    return row.speed.side()
 
 
 def _name(row: VariantRow) -> str:

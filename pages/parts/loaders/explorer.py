@@ -3,6 +3,7 @@
 import streamlit as st
 
 from framegauge.core.base.text import markdown_text
+from framegauge.core.metrics.contention import TOO_NOISY
 from framegauge.core.reports import drawing
 from framegauge.core.runs.rows import measures_in, ok_rows, varying
 from framegauge.core.runs.store import Run
@@ -23,13 +24,16 @@ def loaders_explorer(run: Run) -> None:
         export_menu(run)
     with st.container():  # one slot however much it holds, so the charts below keep their state
         run_progress(results)
-        for number, sentence in enumerate(map(markdown_text, results.verdict)):
-            st.markdown(sentence if number else f"**{sentence}**")
+        for number, sentence in enumerate(results.verdict):
+            if sentence == TOO_NOISY:
+                messages.warning(sentence)
+            else:
+                st.markdown(markdown_text(sentence) if number else f"**{markdown_text(sentence)}**")
         troubles = (row for row in results.rows if row.status != "ok")
         causes = (f"{row.variant} is left out. {row.error}" for row in troubles)
         messages.notes([*results.warnings, *dict.fromkeys(causes)])
-    if best := winner(results.rows):
-        rows = ok_rows(results.rows)
+    if rows := ok_rows(results.rows):
+        best = winner(rows) or rows[0]
         _charts(rows, best)
         table, code, preview = st.tabs(
             ["Table", "Code", "Mixed batches"], key="loaders-tab", on_change="rerun"

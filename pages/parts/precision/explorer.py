@@ -6,6 +6,7 @@ from pathlib import Path
 import streamlit as st
 
 from framegauge.core.base.text import counted, markdown_text
+from framegauge.core.metrics.contention import TOO_NOISY
 from framegauge.core.reports import drawing
 from framegauge.core.runs.rows import measures_in, ok_rows
 from framegauge.core.runs.store import Run
@@ -30,7 +31,10 @@ def precision_explorer(run: Run) -> None:
     with st.container():  # one slot however much it holds, so the charts below keep their state
         run_progress(results)
         for sentence in results.verdict:
-            st.markdown(f"**{markdown_text(sentence)}**")
+            if sentence == TOO_NOISY:
+                messages.warning(sentence)
+            else:
+                st.markdown(f"**{markdown_text(sentence)}**")
         messages.notes(results.warnings)
         for row in results.rows:
             if row.status != "ok":
