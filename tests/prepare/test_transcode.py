@@ -13,7 +13,8 @@ import pytest
 from framegauge.core import FramegaugeError, kinds, open_source, transcode
 from framegauge.core.jobs.runner.rows import ClipRow
 from framegauge.core.jobs.transcode import TranscodeRequest
-from framegauge.core.jobs.transcode.convert import Clip, _verified
+from framegauge.core.jobs.transcode.clip import Clip
+from framegauge.core.jobs.transcode.scoring import scored
 from framegauge.core.kinds import results_of
 from framegauge.core.reports.exports import FORMATS, exported
 from framegauge.core.runs import control, store
@@ -265,9 +266,10 @@ def test_a_full_disk_stops_the_job_which_then_goes_on(cli, tmp_path):
 
 
 def test_verification_notices_lost_frames_and_wrong_pictures(tmp_path, frames):
-    path, clip = write_video(tmp_path / "clip.mp4", frames), Clip("clip", 12, None, (96, 64), 25)
-    assert _verified(clip, {5: frames[5]}, path)["psnr"] > 25
+    path = write_video(tmp_path / "clip.mp4", frames)
+    clip = Clip("clip", 12, frames.__getitem__, (96, 64), 25)
+    assert scored(clip, path, False)["psnr"] > 25
     with pytest.raises(FramegaugeError, match="does not look like"):
-        _verified(clip, {5: moving_frames(1, seed=1)[0]}, path)
+        scored(clip, path, False, {11: moving_frames(1, seed=1)[0]})
     with pytest.raises(FramegaugeError, match="13 frames, but 12"):
-        _verified(clip._replace(length=13), {}, path)
+        scored(clip._replace(length=13), path, False)

@@ -5,11 +5,13 @@ import hashlib
 import os
 import pickle
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from ...base.atomic import remove
 from ...base.errors import FramegaugeError
@@ -26,6 +28,13 @@ from .supervisor import Outcome, supervised
 _REPORT_SECONDS = 0.3  # each report is a write to the store
 
 
+class Review(NamedTuple):
+    """Measures an output that is there already, where its row does not say enough."""
+
+    is_due: Callable[[ClipRow], bool]
+    measure: Callable[[Path], ClipRow]  # picklable
+
+
 @dataclass(frozen=True)
 class Item:
     name: str  # of its output, within the job's folder
@@ -34,6 +43,7 @@ class Item:
     # Light work, such as a copy, is done in the job's own process, and gets a row only if it fails.
     is_inline: bool = False
     recipe: str = ""  # whatever else decides the output
+    review: Review | None = None
 
     @property
     def key(self) -> str:
@@ -58,7 +68,10 @@ def run_items(
     tally, inline, work = _Tally(output, reported), [], []
     for number, item in enumerate(items):
         stamp, size = item.survey()
-        if (row := output.finished(item.name, stamp)) is None:
+        row = output.finished(item.name, stamp)
+        if row and item.review and item.review.is_due(row):
+            tally.reviewed[item.name] = row
+        if row is None or item.name in tally.reviewed:
             inline.append(number) if item.is_inline else work.append((size, number))
             tally.total += size + 1
         else:
@@ -98,7 +111,7 @@ def _in_pool(
             while stack and len(running) < room and not gives_way:
                 item = items[stack.pop()]
                 survey, name = item.survey(), PurePosixPath(item.name).name
-                task = pickle.dumps(item.make), drafts, name, pool.stall_seconds
+                task = pickle.dumps(tally.work_on(item)), drafts, name, pool.stall_seconds
                 running[executor.submit(supervised, *task)] = item, survey
             if not running:
                 time.sleep(1)
@@ -110,6 +123,11 @@ def _in_pool(
             if not room:
                 message += ", waiting for the cluster's workers"
             yield from tally.report(message, is_idle=not running)
+
+
+def _measured(measure: Callable[[Path], ClipRow], path: Path, draft: Path) -> ClipRow:
+    draft.touch()  # a maker expects one
+    return measure(path)
 
 
 def _outcome_of(future: Future[Outcome], pool: Pool) -> Outcome:
@@ -138,6 +156,7 @@ class _Tally:
     def __init__(self, output: Output, reported: Mapping[str, list[ClipRow]]) -> None:
         self.output, self._reported = output, reported
         self.total = self.failed = self._done = 0
+        self.reviewed: dict[str, ClipRow] = {}  # what the ledger has of those under review
         self._untold: list[ItemDone] = []
         self._told_at = time.monotonic()
 
@@ -146,13 +165,31 @@ class _Tally:
         if earlier[0].status != OK if earlier else not item.is_inline:
             self._tell(item, replace(row, skipped=True))
 
+    def work_on(self, item: Item) -> Make:
+        if item.review and item.name in self.reviewed:
+            return partial(_measured, item.review.measure, self.output.folder / item.name)
+        return item.make
+
     def settle(self, item: Item, survey: tuple[str, int], outcome: Outcome) -> None:
         (stamp, size), (row, draft) = survey, outcome
+        kept, earlier = self.reviewed.pop(item.name, None), self._reported.get(item.key)
+        is_own = bool(earlier and earlier[0].status == OK and not earlier[0].skipped)
 
         def named(row: ClipRow) -> ClipRow:
-            return replace(row, item=printable(item.name), source_bytes=size, skipped=False)
+            skipped = bool(kept) and row.status == OK and not is_own
+            return replace(
+                row,
+                item=printable(item.name),
+                source_bytes=row.source_bytes or size,
+                skipped=skipped,
+            )
 
-        if draft and row.status == OK:
+        if kept and row.status in (OK, "failed"):
+            if draft:
+                remove(draft.parent)
+                row = replace(row, bytes=kept.bytes, seconds=kept.seconds, notes=kept.notes)
+            self.output.amend(item.name, named(row))
+        elif draft and row.status == OK:
             try:
                 if notes := self.output.publish(draft, item.name, stamp, named(row)):
                     row = replace(row, notes=[*(row.notes or []), *notes])

@@ -18,6 +18,7 @@ from ...base.paths import is_litter
 from ...base.steps import Record
 from ...base.tree import real_path, refuse_overlap
 from ...base.workspace import disk_bytes
+from ...runs.rows import OK
 from .rows import ClipRow
 
 FORMAT_VERSION = 1
@@ -112,10 +113,14 @@ class Output:
         draft.replace(path)
         draft.parent.rmdir()
         seal = {"stamp": [stamp, self._settings_stamp], "changed_ns": path.stat().st_mtime_ns}
-        values = (row.record() | row.sample_record()).items()
-        known = {key: value for key, value in values if value is not None}
-        self._append({"name": name, **seal, "newest_ns": _newest_ns(path), "row": known})
+        self._append({"name": name, **seal, "newest_ns": _newest_ns(path), "row": _known(row)})
         return notes
+
+    def amend(self, name: str, row: ClipRow) -> None:
+        """Gives a finished output a new row. With one that has failed, it is finished no more."""
+        entry = json.loads(self._entries[name])
+        unfinished = {"name": name, "newest_ns": entry.get("newest_ns", 0)}
+        self._append(entry | {"row": _known(row)} if row.status == OK else unfinished)
 
     def has_made(self, name: str) -> bool:
         return name in self._entries and "row" in json.loads(self._entries[name])
@@ -209,6 +214,11 @@ def made_in(folder: Path, kind: str, columns: Sequence[str]) -> tuple[Record, di
         else:
             made.pop(entry["name"], None)
     return owner["settings"], made
+
+
+def _known(row: ClipRow) -> Record:
+    values = (row.record() | row.sample_record()).items()
+    return {key: value for key, value in values if value is not None}
 
 
 def _newest_ns(path: Path) -> int:

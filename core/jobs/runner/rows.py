@@ -10,6 +10,7 @@ from ...runs.rows import Measure, Row, column, samples
 class ClipRow(Row):
     # fmt: off
     item: str = column()  # the output's name within the job's folder
+    camera: str | None = column()
     status: str = column()
     error: str | None = column()
     skipped: bool = column()  # since it was there already
@@ -22,13 +23,15 @@ class ClipRow(Row):
         "Of x and y pictures.", brief="flow pairs"))
     boxes: int | None = column(Measure("Boxes", "", ",d", "In the labels.", brief="boxes"))
     psnr: float | None = column(Measure("PSNR", "dB", ".1f",
-        "Of four frames, against the source.", better="higher", brief="PSNR dB"))
+        "The mean of the scored frames, against the source.", better="higher", brief="PSNR dB"))
     depth_rmse: float | None = column(Measure("Depth RMSE", "depth units", ".2f",
         "Where the source has a reading.", brief="depth RMSE"))
+    scored_frames: int | None = column()  # those that psnr or depth_rmse is of
     notes: list[str] | None = column()
     seconds: float = column()
     # fmt: on
     source: str | None = samples("source", lambda: None)  # where names alone could clash
+    readings: float | None = samples("readings", lambda: None)  # pixels in a mean depth map
 
     @property
     def label(self) -> str:

@@ -1,20 +1,14 @@
 """Writes one clip in another encoding, and checks it before it is published."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
-from fractions import Fraction
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import av
-import cv2
 import numpy as np
 
 from ...base.errors import FramegaugeError
-from ...base.frames import Pixels
-from ...metrics.pixels import frame_error, psnr
-from ...metrics.sampling import evenly
 from ...video.depth import CODES, DepthScale
 from ...video.encode.samples import SampleFormat, Samples, times_of
 from ...video.encoding import Encoding
@@ -23,27 +17,16 @@ from ...video.read.checked_cursor import damaged_frame
 from ...video.read.index import refuse_other_size
 from ...video.read.reader import VideoReader
 from ...video.read.sequential import whole_frames
-from ...video.stored import open_encoding, write_encoding
+from ...video.stored import write_encoding
 from ..runner.rows import ClipRow
-
-_SAMPLES = 4
-# Of the brightness of 8×8 blocks. Even the worst settings pass it; the wrong picture does not.
-_LEAST_COARSE_PSNR = 16
+from .clip import Clip
+from .scoring import sample_of, scored
 
 
-class Clip(NamedTuple):
-    name: str
-    length: int
-    read: Callable[[int], np.ndarray]
-    size_wh: tuple[int, int]
-    fps: Fraction
-    depth: DepthScale | None = None
-    video: VideoReader | None = None  # if the clip is all of one video file
-    notes: Sequence[str] = ()  # on what `read` loses
-
-
-def convert(clip: Clip, encoding: Encoding, path: Path, threads: int = 0) -> ClipRow:
-    wanted = {*evenly(range(clip.length - 1), _SAMPLES - 1), clip.length - 1}
+def convert(
+    clip: Clip, encoding: Encoding, path: Path, threads: int = 0, scores_all: bool = False
+) -> ClipRow:
+    wanted = set(sample_of(clip))
     samples: dict[int, np.ndarray] = {}
     notes = {"Audio is left out."} if clip.video and clip.video.facts.has_audio else set()
 
@@ -74,7 +57,7 @@ def convert(clip: Clip, encoding: Encoding, path: Path, threads: int = 0) -> Cli
     write_encoding(
         pictures(), clip.size_wh, clip.fps, encoding, path, clip.depth, threads, times, own
     )
-    return replace(_verified(clip, samples, path), notes=sorted(notes))
+    return replace(scored(clip, path, scores_all, samples), notes=sorted(notes))
 
 
 def _code_losses(clip: Clip, scale: DepthScale, depth: np.ndarray) -> list[str]:
@@ -87,34 +70,4 @@ def _code_losses(clip: Clip, scale: DepthScale, depth: np.ndarray) -> list[str]:
         []
         if depth.all()
         else [f"In 12-bit codes, no reading becomes {1000 * scale.depth_min:g} mm."]
-    )
-
-
-def _verified(clip: Clip, samples: dict[int, np.ndarray], path: Path) -> ClipRow:
-    with open_encoding(path) as written:
-        if len(written) != clip.length:
-            raise FramegaugeError(
-                f"{clip.name} has {clip.length} frames, but {len(written)} were written."
-            )
-        pairs = [(pixels, written[index]) for index, pixels in samples.items()]
-    if clip.depth:
-        gaps = [cv2.absdiff(*pair)[pair[0] > 0] for pair in pairs]
-        return ClipRow(
-            frames=clip.length,
-            depth_rmse=float(np.sqrt(np.square(np.hstack([*gaps, 0]), dtype=float).mean())),
-        )
-    if min(psnr(frame_error(*map(_coarse, pair)).mse) for pair in pairs) < _LEAST_COARSE_PSNR:
-        raise FramegaugeError(
-            f"What was written does not look like {clip.name}, so it is discarded."
-        )
-    return ClipRow(
-        frames=clip.length, psnr=float(np.mean([psnr(frame_error(*pair).mse) for pair in pairs]))
-    )
-
-
-def _coarse(pixels: Pixels) -> Pixels:
-    size_wh = [max(1, side // 8) for side in pixels.shape[1::-1]]
-    return np.asarray(
-        cv2.resize(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), size_wh, interpolation=cv2.INTER_AREA),
-        np.uint8,
     )

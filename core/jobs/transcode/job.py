@@ -1,23 +1,19 @@
 """Checks a transcode, estimates it, and runs it."""
 
 import os
-import tempfile
-import time
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
-import av
+from pydantic import Field
 
 from ...base.atomic import remove
 from ...base.errors import FramegaugeError
 from ...base.machine import usable_cores
 from ...base.options import words_of
 from ...base.paths import out_folder
+from ...base.steps import Record
 from ...base.tree import real_path
-from ...base.workspace import disk_bytes
-from ...metrics.sampling import evenly
 from ...runs.events import Attempt, Batch, Event
 from ...runs.rows import OK
 from ...sources import hub
@@ -27,21 +23,19 @@ from ...sources.opening import Place, contents_of, locate
 from ...sources.options import Sonar
 from ...sources.parquet import ParquetSource
 from ...sources.source import SourceSpec
-from ...video.depth import for_depth
-from ...video.encode.encoder import encoder_options, pixel_layout
-from ...video.encoding import SETTINGS, Encoding
-from ...video.grid import encodings_of, unused_settings
-from ...video.stored import stored_name, write_encoding
+from ...video.encoding import Encoding
+from ...video.grid import unused_settings
 from ..runner.items import run_items
 from ..runner.output import Output, job_in
-from ..runner.pools import Pool, pool_of
+from ..runner.pools import pool_of
 from ..runner.results import JobResults
 from ..runner.rows import ClipRow
-from ..runner.spec import WORTH_AN_ESTIMATE_BYTES, Estimate, JobSpec, free_bytes
+from ..runner.spec import WORTH_AN_ESTIMATE_BYTES, JobSpec
 from . import TranscodeRequest
+from .estimate import estimate_of
 from .plan import Plan, plan_tree
-
-_TRIAL_CLIPS, _TRIAL_FRAMES = 2, 24
+from .promises import Promise, deliveries, described, promises_of
+from .settings import KEYS, encoding_of, own_encodings
 
 
 class TranscodeSpec(JobSpec):
@@ -50,10 +44,17 @@ class TranscodeSpec(JobSpec):
     encoding: Encoding
     cameras: tuple[str, ...]
     revision: str | None = None  # of a dataset on the hub
+    per_camera: dict[str, Encoding] = Field(default_factory=dict)  # by each camera's whole key
+    uses_main_encoding: bool = True  # else every camera that is written has its own
+    promised: tuple[Promise, ...] = ()
 
     @property
     def title(self) -> str:
-        return f"{self.name} to {self.encoding.label}"
+        labels = [self.encoding.label] * self.uses_main_encoding + [
+            f"{one.label} for {key.removeprefix('observation.images.')}"
+            for key, one in self.per_camera.items()
+        ]
+        return f"{self.name} to {'; '.join(labels)}"
 
     @property
     def source_paths(self) -> list[Path]:
@@ -65,18 +66,23 @@ class TranscodeSpec(JobSpec):
 
     @property
     def output(self) -> Output:
-        job = self.model_dump(mode="json", include={"kind", "encoding", "cameras", "source"})
+        names = {"kind", "encoding", "cameras", "source"}
+        if self.per_camera:  # the folders of releases without it must stay their jobs' own
+            names.add("per_camera")
+        job = self.model_dump(mode="json", include=names)
         job["source"]["location"] = str(Path(self.source.location).resolve())
         return Output(self.out, job)
 
     def plan(self) -> Plan:
         workers, path = self.pool.workers, Path(self.source.location)
         threads = 1 if self.pool.scheduler else max(1, usable_cores() // workers)
-        plan = Plan(self.encoding, threads if self.pool.scheduler or workers > 1 else 0)
+        plan = Plan(
+            self.encoding, threads if self.pool.scheduler or workers > 1 else 0, bool(self.promised)
+        )
         if LeRobotSource.accepts(path):
             from .lerobot import plan_lerobot  # pyarrow is slow to import
 
-            plan_lerobot(plan, path, self.cameras)
+            plan_lerobot(plan, path, self.cameras, self.per_camera)
         elif self.cameras or contents_of(path) or (path.is_dir() and ParquetSource.accepts(path)):
             raise FramegaugeError(
                 f"{path} is not a LeRobot dataset with cameras, nor a tree of clips."
@@ -102,19 +108,38 @@ class TranscodeSpec(JobSpec):
 class TranscodeResults(JobResults[TranscodeSpec]):
     spec_type = TranscodeSpec
 
+    @property
+    def verdict(self) -> list[str]:
+        lines, promises, is_whole = super().verdict, self._promises, self._is_whole
+        for got in deliveries(self.rows):
+            line = described(got, promises.get(got.camera), is_whole)
+            if promises and got.camera not in promises:
+                line += " Nothing was promised for it: it was not measured."
+            lines.append(line)
+        if self.spec.promised and not is_whole:
+            lines.append("The promise is for the whole, and is compared once the job is complete.")
+        return lines
+
+    def findings(self) -> Record:
+        promises = self._promises
+        delivered = [got.record(promises.get(got.camera)) for got in deliveries(self.rows)]
+        return super().findings() | {"delivered": delivered}
+
+    @property
+    def _is_whole(self) -> bool:
+        return self.run.status == "done" and all(row.status == OK for row in self.rows)
+
+    @property
+    def _promises(self) -> dict[str | None, Promise]:
+        return {one.camera: one for one in self.spec.promised} if self._is_whole else {}
+
 
 def plan(request: TranscodeRequest, with_costs: bool = False) -> TranscodeSpec:
     folder, pool = out_folder(request.out), pool_of(request)
-    settings = {name: getattr(request, name) for name in ("codec", *SETTINGS)}
-    encoding, *others = encodings_of(**settings)
-    if others:
-        raise FramegaugeError("transcode takes one value for each setting.")
-    if (encoding.pix_fmt or "").startswith("gray1"):
-        encoding = for_depth(encoding) or encoding
-    if not encoding.traits.is_still:
-        encoder_options(encoding)
-        pixel_layout(encoding)
+    settings = {name: getattr(request, name) for name in KEYS}
+    encoding = encoding_of(settings)
     path, name, location, kept = _place_of(os.fspath(request.source), folder)
+    per_camera, notes = own_encodings(request.per_camera, settings, path)
     reading = request.values(Sonar) | {"beams": request.beams or kept.get("beams")}
     spec = TranscodeSpec(
         name=name,
@@ -123,16 +148,26 @@ def plan(request: TranscodeRequest, with_costs: bool = False) -> TranscodeSpec:
         out=folder,
         encoding=encoding,
         cameras=tuple(words_of(request.camera)),
+        per_camera=per_camera,
+        promised=promises_of(request.promised, path),
     )
     spec.output.check([path])
     hub.fetch_all(path)
     work = spec.plan()
+    for promise in spec.promised:
+        if promise.camera is not None and promise.camera not in work.cameras:
+            raise FramegaugeError(f"promised names {promise.camera}, which this job only copies.")
     spec.output.check(_linked_places(path, work))
     pool = pool.at_most(len(work.clips))
     is_large = sum(item.survey()[1] for item in work.items) > WORTH_AN_ESTIMATE_BYTES
-    estimate = _estimate(work, folder, pool) if with_costs or is_large else None
-    warnings = (*work.notes, *unused_settings([encoding], **settings))
-    return spec.model_copy(update={"pool": pool, "estimate": estimate, "warnings": warnings})
+    estimate = estimate_of(work, folder, pool) if with_costs or is_large else None
+    found = {
+        "pool": pool,
+        "estimate": estimate,
+        "warnings": (*work.notes, *unused_settings([encoding], **settings), *notes),
+        "uses_main_encoding": not per_camera or work.cameras.keys() != per_camera.keys(),
+    }
+    return spec.model_copy(update=found)
 
 
 def _place_of(source: str, out: Path) -> Place:
@@ -167,46 +202,3 @@ def run(spec: TranscodeSpec, attempt: Attempt[ClipRow]) -> Iterator[Event]:
             yield event
         if plan.last and not has_failed:
             yield from run_items(plan.last, output, spec.pool, attempt.finished)
-
-
-def _estimate(plan: Plan, out: Path, pool: Pool) -> Estimate:
-    """From the start of the first and the middle clip, scaled by the size of the sources."""
-    sized = [(item, item.survey()[1]) for item in plan.items]
-    encodes = [size for item, size in sized if not item.is_inline]
-    tried = written = seconds = 0.0
-    for number in evenly(range(len(encodes)), _TRIAL_CLIPS):
-        # A clip that cannot be converted fails in the run, by name, and the others go on.
-        with suppress(FramegaugeError, av.FFmpegError), tempfile.TemporaryDirectory() as folder:
-            clip, path = plan.clips[number](), Path(folder, stored_name(plan.encoding))
-            count, start = (
-                min(clip.length, max(_TRIAL_FRAMES, min(plan.encoding.gop or 1, 100))),
-                time.perf_counter(),
-            )
-            write_encoding(
-                map(clip.read, range(count)),
-                clip.size_wh,
-                clip.fps,
-                plan.encoding,
-                path,
-                clip.depth,
-            )
-            seconds, written = seconds + time.perf_counter() - start, written + disk_bytes(path)
-            tried += encodes[number] * count / clip.length
-    scale = sum(encodes) / max(tried, 1)
-    sizes = {item.inputs[0]: size for item, size in sized}
-    # A table that is an encode's input too loses its images, and with them nearly all its size.
-    copied = sum(sizes.values()) - sum(
-        sizes[one] for one in {item.inputs[0] for item, _ in sized if not item.is_inline}
-    )
-    return Estimate(
-        clips=len(encodes),
-        source_bytes=sum(sizes.values()),
-        bytes=round(written * scale) + copied,
-        seconds=seconds * scale / _gain(pool),
-        free_bytes=free_bytes(out),
-    )
-
-
-def _gain(pool: Pool) -> float:
-    """Over the trial, which had all cores to itself, though an encoder cannot use them fully."""
-    return float(pool.workers / (usable_cores() if pool.scheduler else pool.workers) ** 0.5)

@@ -2,7 +2,7 @@
 
 import copy
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from functools import partial
 from itertools import islice
@@ -29,7 +29,7 @@ from ...video.encode.encoder import padded_size, pixel_layout
 from ...video.encoding import Encoding
 from ...video.read.pool import ReaderPool
 from ..runner.items import Item
-from .convert import Clip
+from .clip import Clip
 from .plan import Plan
 
 _VIDEO_PATHS = {
@@ -39,15 +39,16 @@ _VIDEO_PATHS = {
 _MOST_FILLER_SECONDS = 3600  # in one episode's video, where rows were dropped
 
 
-def plan_lerobot(plan: Plan, root: Path, named: Sequence[str]) -> None:
+def plan_lerobot(plan: Plan, root: Path, named: Sequence[str], own: Mapping[str, Encoding]) -> None:
     dataset = Dataset(root)
     dataset.look_for_cameras()
     old, episodes = dataset.layout, list(dataset.filled_episodes())
     spans = {episode: dataset.spans(episode) for episode in episodes}
     plan.notes += dataset.notes(list(dataset.lengths))
     there = [old.cameras[key] for key, one in dataset.contents.cameras.items() if not one.is_absent]
-    sizes = _sizes(dataset, _cameras(plan, dataset, there, named), plan.encoding)
-    new = _converted_layout(old, sizes, plan.encoding)
+    plan.cameras = _encodings(plan, dataset, there, named, own)
+    sizes = _sizes(dataset, plan.cameras)
+    new = _converted_layout(old, sizes, plan.cameras)
     imaged = [key for key in sizes if not old.cameras[key].is_video]
     slots = {one: _slots(plan, old, one, spans[one]) for one in episodes if imaged}
     for camera in map(old.cameras.__getitem__, sizes):
@@ -81,42 +82,58 @@ def plan_lerobot(plan: Plan, root: Path, named: Sequence[str]) -> None:
     plan.last.append(Item(INFO, partial(_write_info, new.info), [root / INFO], is_inline=True))
 
 
-def _cameras(
-    plan: Plan, dataset: Dataset, there: list[Camera], named: Sequence[str]
-) -> list[Camera]:
-    """An encoding is either for depth or for colour; the other cameras are copied."""
-    encoding, layout = plan.encoding, dataset.layout
-    if encoding.traits.is_still or encoding.codec == "ffv1":
-        raise FramegaugeError(
-            f"A LeRobot dataset cannot hold {encoding.traits.label}. Choose h264, hevc, av1 or vp9."
-        )
-    is_for_depth = (encoding.codec, encoding.pix_fmt) == ("hevc", CODES)
+def _encodings(
+    plan: Plan,
+    dataset: Dataset,
+    there: list[Camera],
+    named: Sequence[str],
+    own: Mapping[str, Encoding],
+) -> dict[str, Encoding]:
+    """The main encoding is either for depth or for colour. A camera left without one is copied."""
+    layout = dataset.layout
     asked = [layout.cameras[dataset.contents.camera(name)] for name in named] or there
-    fitting = [camera for camera in asked if bool(camera.depth) == is_for_depth]
-    if not fitting or (named and fitting != asked):
+    encodings = {
+        camera.key: plan.encoding
+        for camera in asked
+        if named or bool(camera.depth) == _is_for_depth(plan.encoding)
+    } | dict(own)
+    for encoding in encodings.values() or [plan.encoding]:
+        if encoding.traits.is_still or encoding.codec == "ffv1":
+            raise FramegaugeError(
+                f"A LeRobot dataset cannot hold {encoding.traits.label}. Choose h264, hevc, av1 "
+                "or vp9."
+            )
+    rule = f"depth takes hevc in {CODES}, and colour anything else."
+    for key, encoding in own.items():
+        if bool(layout.cameras[dataset.contents.camera(key)].depth) != _is_for_depth(encoding):
+            raise FramegaugeError(f"{encoding.label} does not suit {key}: {rule}")
+    if not encodings or any(
+        bool(layout.cameras[key].depth) != _is_for_depth(one) for key, one in encodings.items()
+    ):
         raise FramegaugeError(
-            f"{encoding.label} does not suit the cameras of {layout.root}: depth takes hevc in "
-            f"{CODES}, and colour anything else."
+            f"{plan.encoding.label} does not suit the cameras of {layout.root}: {rule}"
         )
-    others = {camera.key for camera in there if camera not in fitting}
+    others = {camera.key for camera in there} - encodings.keys()
     plan.notes += [f"{key} is copied as it is." for key in sorted(others)]
     plan.notes += [
         f"{camera.key} is 8-bit colour, so its flag is_depth_map is cleared."
-        for camera in fitting
+        for camera in map(layout.cameras.__getitem__, encodings)
         if camera.is_flagged and not camera.is_depth
     ]
-    return fitting
+    return encodings
 
 
-def _sizes(
-    dataset: Dataset, cameras: list[Camera], encoding: Encoding
-) -> dict[str, tuple[int, int]]:
+def _is_for_depth(encoding: Encoding) -> bool:
+    return (encoding.codec, encoding.pix_fmt) == ("hevc", CODES)
+
+
+def _sizes(dataset: Dataset, encodings: dict[str, Encoding]) -> dict[str, tuple[int, int]]:
     sizes = {}
-    for camera in cameras:
-        sizes[camera.key] = size_wh = _size_of(dataset, camera)
+    for key, encoding in encodings.items():
+        sizes[key] = size_wh = _size_of(dataset, dataset.layout.cameras[key])
         if padded_size(size_wh, pixel_layout(encoding)) != size_wh:
             raise FramegaugeError(
-                f"{camera.key} is {size_wh[0]}×{size_wh[1]}, which {encoding.pix_fmt} cannot hold "
+                f"{key} is {size_wh[0]}×{size_wh[1]}, which {encoding.pix_fmt} cannot hold "
                 "without padding that LeRobot would not remove. Use yuv444p."
             )
     return sizes
@@ -135,11 +152,13 @@ def _size_of(dataset: Dataset, camera: Camera) -> tuple[int, int]:
     raise errors[0]
 
 
-def _converted_layout(old: Layout, sizes: dict[str, tuple[int, int]], encoding: Encoding) -> Layout:
+def _converted_layout(
+    old: Layout, sizes: dict[str, tuple[int, int]], encodings: dict[str, Encoding]
+) -> Layout:
     new = copy.deepcopy(old)
     new.info["video_path"] = old.info.get("video_path") or _VIDEO_PATHS[old.is_shared]
     for key, (width, height) in sizes.items():
-        camera, feature = old.cameras[key], new.info["features"][key]
+        camera, feature, encoding = old.cameras[key], new.info["features"][key], encodings[key]
         facts = {"height": height, "width": width, "codec": encoding.codec.partition("_")[0]}
         facts |= {"pix_fmt": pixel_layout(encoding).name.replace("nv12", "yuv420p")}
         facts |= {"fps": old.info["fps"], "channels": 1 if camera.depth else 3}
@@ -169,7 +188,10 @@ def _plan_videos(
         rows = {one: (spans[one], layout.start(camera, one)) for one in episodes if one in spans}
         if (path := layout.inside(name)).exists() or rows:
             plan.encode(
-                name, partial(_video_clip, layout.root, name, camera, layout.fps, rows), [path]
+                name,
+                partial(_video_clip, layout.root, name, camera, layout.fps, rows),
+                [path],
+                camera.key,
             )
 
 
@@ -188,8 +210,16 @@ def _video_clip(
         if problem := matched(video, episode, times, start, fps).problem:
             raise FramegaugeError(problem)
     size_wh = video.width, video.height
+    blank = round(1000 * camera.depth.depth_min) if camera.depth else 0  # as `depth_blank`
     return Clip(
-        str(path), len(video), video.__getitem__, size_wh, video.fps or fps, camera.depth, video
+        str(path),
+        len(video),
+        video.__getitem__,
+        size_wh,
+        video.fps or fps,
+        camera.depth,
+        video,
+        depth_blank=blank,
     )
 
 
@@ -234,7 +264,9 @@ def _plan_images(
     for name, parts in videos.items():
         new.inside(name)
         inputs = dict.fromkeys(new.root / span.file for some, _ in parts for span in some)
-        plan.encode(name, partial(_image_clip, new.root, camera, new.fps, parts), list(inputs))
+        plan.encode(
+            name, partial(_image_clip, new.root, camera, new.fps, parts), list(inputs), camera.key
+        )
 
 
 def _image_clip(
@@ -256,7 +288,18 @@ def _image_clip(
 
     height, width = picture(0).shape[:2]
     size_wh = width, height
-    return Clip(str(root / spans[0].file), len(shown), picture, size_wh, fps, camera.depth)
+    size = sum(_column_bytes(root / file, camera.key) for file in {span.file for span in spans})
+    name = str(root / spans[0].file)
+    return Clip(name, len(shown), picture, size_wh, fps, camera.depth, source_bytes=size)
+
+
+def _column_bytes(path: Path, column: str) -> int:
+    """The file also holds the other cameras."""
+    metadata = pq.read_metadata(path)
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    chunks = (group.column(number) for group in groups for number in range(group.num_columns))
+    names = (column, f"{column}.bytes")
+    return sum(one.total_compressed_size for one in chunks if one.path_in_schema in names)
 
 
 def _without(source: Path, columns: list[str], path: Path) -> None:

@@ -4,9 +4,10 @@ import posixpath
 import shutil
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from ...base.errors import FramegaugeError
 from ...base.images import IMAGE_SUFFIXES
@@ -21,35 +22,59 @@ from ...sources.source import FALLBACK_FPS, Source, SourceSpec
 from ...sources.video import VIDEO_SUFFIXES, VideoSource
 from ...video.depth import CODES, WHOLE, for_depth
 from ...video.encoding import Encoding
-from ..runner.items import Item
+from ..runner.items import Item, Review
 from ..runner.rows import ClipRow
-from .convert import Clip, convert
+from .clip import Clip
+from .convert import convert
+from .scoring import scored
 
 Opener = Callable[[], Clip]  # picklable: it runs in the process that does the work
 
 
+class Conversion(NamedTuple):
+    """One clip to encode."""
+
+    opener: Opener
+    encoding: Encoding
+    camera: str | None
+    scores_all: bool  # its frames, and not a sample
+
+    def write(self, threads: int, path: Path) -> ClipRow:
+        row = convert(self.opener(), self.encoding, path, threads, self.scores_all)
+        return replace(row, camera=self.camera)
+
+    def lacks_scores(self, row: ClipRow) -> bool:
+        return not row.scored_frames or (self.scores_all and row.scored_frames != row.frames)
+
+    def score(self, path: Path) -> ClipRow:
+        row = scored(self.opener(), path, self.scores_all)
+        return replace(row, camera=self.camera)
+
+
 @dataclass
 class Plan:
-    encoding: Encoding
+    encoding: Encoding  # of whatever has none of its own
     threads: int = 0  # for each encoder; 0 leaves it to the encoder
+    scores_all: bool = False
     items: list[Item] = field(default_factory=list)
     # Written once all else is, so that a half-made dataset cannot be mistaken for a whole one.
     last: list[Item] = field(default_factory=list)
-    clips: list[Opener] = field(default_factory=list)
+    clips: list[Conversion] = field(default_factory=list)
+    cameras: dict[str, Encoding] = field(default_factory=dict)  # those that are written
     notes: list[str] = field(default_factory=list)
 
-    def encode(self, name: str, opener: Opener, inputs: list[Path]) -> None:
-        self.clips.append(opener)
+    def encode(
+        self, name: str, opener: Opener, inputs: list[Path], camera: str | None = None
+    ) -> None:
+        encoding = self.encoding if camera is None else self.cameras[camera]
+        self.clips.append(conversion := Conversion(opener, encoding, camera, self.scores_all))
+        review = Review(conversion.lacks_scores, conversion.score)
         self.items.append(
-            Item(name, partial(_encoded, opener, self.encoding, self.threads), inputs)
+            Item(name, partial(conversion.write, self.threads), inputs, review=review)
         )
 
     def copy(self, name: str, path: Path) -> None:
         self.items.append(Item(name, partial(_copied, path), [path], is_inline=True))
-
-
-def _encoded(opener: Opener, encoding: Encoding, threads: int, path: Path) -> ClipRow:
-    return convert(opener(), encoding, path, threads)
 
 
 def _copied(source: Path, path: Path) -> None:
@@ -126,4 +151,5 @@ def _clip(path: Path, images: list[str] | None, tree: SourceSpec, encoding: Enco
         depth,
         source.reader if isinstance(source, VideoSource) else None,
         [] if depth else source.reading_notes(),
+        source.depth_blank,
     )

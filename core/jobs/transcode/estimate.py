@@ -1,0 +1,77 @@
+"""What a transcode will take, by trial."""
+
+import tempfile
+import time
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+
+import av
+
+from ...base.errors import FramegaugeError
+from ...base.machine import usable_cores
+from ...base.workspace import disk_bytes
+from ...metrics.sampling import evenly
+from ...video.encode.samples import samples_in, times_of
+from ...video.stored import stored_name, write_encoding
+from ..runner.pools import Pool
+from ..runner.spec import Estimate, free_bytes
+from .plan import Conversion, Plan
+from .scoring import scored
+
+_TRIAL_CLIPS, _TRIAL_FRAMES = 2, 24
+
+
+def estimate_of(plan: Plan, out: Path, pool: Pool) -> Estimate:
+    """From the start of each camera's first and middle clip, scaled by the size of the sources."""
+    sized = [(item, item.survey()[1]) for item in plan.items]
+    encodes = [size for item, size in sized if not item.is_inline]
+    cameras = defaultdict(list)
+    for conversion, size in zip(plan.clips, encodes, strict=True):
+        cameras[conversion.camera].append((conversion, size))
+    costs = [_costs(clips) for clips in cameras.values()]
+    sizes = {item.inputs[0]: size for item, size in sized}
+    # A table that is an encode's input too loses its images, and with them nearly all its size.
+    copied = sum(sizes.values()) - sum(
+        sizes[one] for one in {item.inputs[0] for item, _ in sized if not item.is_inline}
+    )
+    return Estimate(
+        clips=len(encodes),
+        source_bytes=sum(sizes.values()),
+        bytes=round(sum(written for written, _ in costs)) + copied,
+        seconds=sum(seconds for _, seconds in costs) / _gain(pool),
+        free_bytes=free_bytes(out),
+    )
+
+
+def _costs(clips: list[tuple[Conversion, int]]) -> tuple[float, float]:
+    """The bytes and seconds of all these clips, each given with the size of its source."""
+    tried = written = seconds = 0.0
+    for conversion, size in evenly(clips, _TRIAL_CLIPS):
+        # A clip that cannot be converted fails in the run, by name, and the others go on.
+        with suppress(FramegaugeError, av.FFmpegError), tempfile.TemporaryDirectory() as folder:
+            clip, encoding = conversion.opener(), conversion.encoding
+            path = Path(folder, stored_name(encoding))
+            count = min(clip.length, max(_TRIAL_FRAMES, min(encoding.gop or 1, 100)))
+            frames, video, start = list(range(count)), clip.video, time.perf_counter()
+            write_encoding(
+                map(clip.read, frames),
+                clip.size_wh,
+                clip.fps,
+                encoding,
+                path,
+                clip.depth,
+                times=times_of(video, frames) if video else None,
+                samples=samples_in([(video, frames)]) if video else None,
+            )
+            if conversion.scores_all:
+                scored(clip._replace(length=count), path, scores_all=True)
+            seconds, written = seconds + time.perf_counter() - start, written + disk_bytes(path)
+            tried += size * count / clip.length
+    scale = sum(size for _, size in clips) / max(tried, 1)
+    return written * scale, seconds * scale
+
+
+def _gain(pool: Pool) -> float:
+    """Over the trial, which had all cores to itself, though an encoder cannot use them fully."""
+    return float(pool.workers / (usable_cores() if pool.scheduler else pool.workers) ** 0.5)

@@ -1,0 +1,95 @@
+"""Checks a written clip against its source, and measures it as the studies do."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from ...base import progress
+from ...base.errors import FramegaugeError
+from ...base.frames import Pixels
+from ...metrics.pixels import frame_error, psnr
+from ...metrics.sampling import first_to_last, odd_and_even
+from ...video.stored import open_encoding
+from ..runner.rows import ClipRow
+from .clip import Clip
+
+_FEWEST_FRAMES, _MOST_FRAMES = 8, 32  # of a sample, beside its ends
+_SAMPLE_BYTES = 200e6  # its originals stay in memory while the clip is encoded
+_GOLDEN = (5**0.5 - 1) / 2
+_CHECKED_FRAMES = 4
+# Of the brightness of 8×8 blocks. Even the worst settings pass it; the wrong picture does not.
+_LEAST_COARSE_PSNR = 16
+
+
+def sample_of(clip: Clip) -> list[int]:
+    """Both ends, and one frame from each of some equal stretches.
+
+    Its place in the stretch moves on by the golden ratio, and the frames are odd and even in
+    turn, so as to fall in step with no GOP.
+    """
+    fitting = _SAMPLE_BYTES // (3 * clip.size_wh[0] * clip.size_wh[1])
+    count = int(np.clip(fitting, _FEWEST_FRAMES, _MOST_FRAMES))
+    if clip.length <= count + 2:
+        return list(range(clip.length))
+    edges = 1 + np.arange(count + 1) * (clip.length - 2) // count
+    places = (clip.length + np.arange(count)) * _GOLDEN % 1 * np.diff(edges)
+    return sorted({0, *odd_and_even((edges[:-1] + places.astype(int)).tolist()), clip.length - 1})
+
+
+def scored(
+    clip: Clip, path: Path, scores_all: bool, at_hand: Mapping[int, np.ndarray] | None = None
+) -> ClipRow:
+    """Raises if `path` is not that clip. Originals that are not `at_hand` are read again."""
+    sample, scores = sample_of(clip), []
+    frames = range(clip.length) if scores_all else sample
+    checked = first_to_last(sample, _CHECKED_FRAMES)  # so a promise changes nothing that is kept
+    with open_encoding(path) as written:
+        if len(written) != clip.length:
+            raise FramegaugeError(
+                f"{clip.name} has {clip.length} frames, but {len(written)} were written."
+            )
+        for index in frames:
+            progress.advance()
+            original = at_hand[index] if at_hand and index in at_hand else clip.read(index)
+            pair = original, written[index]
+            if clip.depth:
+                gaps = cv2.absdiff(*pair)[original > clip.depth_blank]
+                scores.append([np.square(gaps, dtype=float).sum(), gaps.size])
+                continue
+            if index in checked and psnr(frame_error(*map(_coarse, pair)).mse) < _LEAST_COARSE_PSNR:
+                raise FramegaugeError(
+                    f"What was written does not look like {clip.name}, so it is discarded."
+                )
+            scores.append([psnr(frame_error(*pair).mse)])
+        weights = _weights(frames, clip.length, written.keyframes)
+    means = np.average(scores, axis=0, weights=weights).tolist()
+    return ClipRow(
+        frames=clip.length,
+        scored_frames=len(frames),
+        source_bytes=clip.source_bytes,
+        psnr=None if clip.depth else means[0],
+        depth_rmse=(means[0] / (means[1] or 1)) ** 0.5 if clip.depth else None,
+        readings=means[1] if clip.depth else None,
+    )
+
+
+def _weights(frames: Sequence[int], length: int, keyframes: Sequence[int]) -> np.ndarray:
+    """For how many frames each stands. Keyframes, which are dBs better, stand for each other."""
+    between, key, end = range(3)
+    kinds = np.full(length, between)
+    kinds[list(keyframes)] = key
+    kinds[[0, -1]] = end
+    if len({between, key} & set(kinds[frames].tolist())) < 2:
+        kinds[1:-1] = between
+    sampled = kinds[frames]
+    return np.asarray(np.bincount(kinds)[sampled] / np.bincount(sampled)[sampled])
+
+
+def _coarse(pixels: Pixels) -> Pixels:
+    size_wh = [max(1, side // 8) for side in pixels.shape[1::-1]]
+    return np.asarray(
+        cv2.resize(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), size_wh, interpolation=cv2.INTER_AREA),
+        np.uint8,
+    )

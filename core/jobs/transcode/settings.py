@@ -1,0 +1,98 @@
+"""From a request's options to its main encoding, and to those of single cameras."""
+
+from collections.abc import Collection, Mapping
+from pathlib import Path
+
+from ...base.errors import FramegaugeError
+from ...base.options import Listed
+from ...sources.episodes import Contents
+from ...sources.lerobot.source import LeRobotSource
+from ...sources.opening import contents_of
+from ...video.codecs import codec_named
+from ...video.depth import for_depth
+from ...video.encode.encoder import encoder_options, pixel_layout
+from ...video.encoding import SETTINGS, Encoding
+from ...video.grid import encodings_of, unused_settings
+from .by_camera import ByCamera, by_camera, named_twice
+
+KEYS = ("codec", *SETTINGS)
+
+
+def encoding_of(settings: Mapping[str, Listed], is_depth: bool = False) -> Encoding:
+    encoding, *others = encodings_of(**settings)
+    if others:
+        raise FramegaugeError("transcode takes one value for each setting.")
+    if is_depth or _is_depth_format(encoding.pix_fmt):
+        encoding = for_depth(encoding) or encoding
+    if not encoding.traits.is_still:
+        encoder_options(encoding)
+        pixel_layout(encoding)
+    return encoding
+
+
+def stated_for_cameras(
+    flag: str, given: ByCamera, keys: Collection[str], path: Path
+) -> dict[str | None, dict[str, str]]:
+    """By each camera's whole key; or under None, if the source at `path` has no cameras."""
+    if not (stated := by_camera(flag, given, keys)):
+        return {}
+    contents = _contents(path)
+    if contents is None:
+        if names := [name for name in stated if name is not None]:
+            raise FramegaugeError(
+                f"{flag} names the camera {names[0]}, but {path} is not a LeRobot dataset."
+            )
+        return stated
+    found: dict[str | None, dict[str, str]] = {}
+    for name, values in stated.items():
+        if name is None:
+            raise FramegaugeError(
+                f"{flag} needs a camera before its values: {', '.join(contents.cameras)}."
+            )
+        if (key := contents.camera(name)) in found:
+            raise named_twice(flag, key)
+        found[key] = values
+    return found
+
+
+def own_encodings(
+    given: ByCamera, settings: Mapping[str, Listed], path: Path
+) -> tuple[dict[str, Encoding], list[str]]:
+    """Of the cameras that `--per-camera` names; and what the user should know."""
+    if not (stated := stated_for_cameras("per-camera", given, KEYS, path)):
+        return {}, []
+    if (contents := _contents(path)) is None:
+        raise FramegaugeError(f"per-camera is for LeRobot datasets, and {path} is not one.")
+    main, encodings, notes = encoding_of(settings), {}, []
+    for key, camera in contents.cameras.items():
+        if (own := stated.get(key)) is None:
+            continue
+        is_depth = camera.is_depth or _is_depth_format(own.get("pix_fmt"))
+        try:
+            foreign = _foreign(main, own.get("codec", main.codec), is_depth)
+            inherited = {name: one for name, one in settings.items() if name not in foreign}
+            encodings[key] = encoding_of(inherited | own, is_depth)
+        except FramegaugeError as error:
+            raise FramegaugeError(f"For {key}: {error}") from error
+        notes += [f"For {key}, {note}" for note in unused_settings([encodings[key]], **own)]
+        notes += [
+            f"--{name.replace('_', '-')} is meant for {main.label}, so {key} does not take it."
+            for name in foreign
+            if settings[name] is not None and name not in own
+        ]
+    return encodings, notes
+
+
+def _foreign(main: Encoding, codec: str, is_depth: bool) -> tuple[str, ...]:
+    """The main settings that would mean something else to such a camera."""
+    scaled = () if codec_named(codec).name == main.codec else ("crf", "quality", "speed")
+    crossed = () if is_depth == _is_depth_format(main.pix_fmt) else ("pix_fmt", "crf")
+    return tuple(dict.fromkeys((*scaled, *crossed)))
+
+
+def _is_depth_format(pix_fmt: str | None) -> bool:
+    return (pix_fmt or "").lower().startswith("gray1")
+
+
+def _contents(path: Path) -> Contents | None:
+    return contents_of(path) if LeRobotSource.accepts(path) else None
