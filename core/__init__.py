@@ -6,7 +6,19 @@ from typing import TYPE_CHECKING
 from .base.errors import FramegaugeError
 
 if TYPE_CHECKING:
-    from .api import export_sonar, extract, lists, loaders, quantize, recommend, sweep, transcode
+    from .api import (
+        export_sonar,
+        extract,
+        figures,
+        frame_errors,
+        lists,
+        loaders,
+        quantize,
+        recommend,
+        sweep,
+        transcode,
+        worst_frames,
+    )
     from .models.graphs.torch_export import export_onnx
     from .models.load import load_model
     from .pipeline.frames import FrameDataset
@@ -21,6 +33,8 @@ __all__ = [
     "export_onnx",
     "export_sonar",
     "extract",
+    "figures",
+    "frame_errors",
     "lists",
     "load_model",
     "loaders",
@@ -30,6 +44,7 @@ __all__ = [
     "sonar_loader",
     "sweep",
     "transcode",
+    "worst_frames",
 ]
 
 # Loaded on first use, so that `--help` and a queued worker start at once. The rest are in api.

@@ -1,7 +1,11 @@
-"""Each study and job as one Python function, which waits for its run and returns the rows."""
+"""Each study and job as one Python function, which waits for its run and returns the rows.
+
+The rest of a result is had from those rows.
+"""
 
 from collections import deque
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from . import kinds
 from .base.errors import FramegaugeError
@@ -11,12 +15,19 @@ from .jobs.extract import ExtractRequest
 from .jobs.sonar_yolo import SonarRequest
 from .jobs.transcode import TranscodeRequest
 from .runs.control import cancel, follow, launch
+from .runs.rows import OK, ok_rows
 from .studies.compression import RecommendRequest, SweepRequest
 from .studies.loaders import LoadersRequest
 from .studies.precision import QuantizeRequest
 
 if TYPE_CHECKING:
     import pandas as pd
+    from plotly.graph_objects import Figure
+
+    from .reports.results import Results
+    from .studies.compression.frames import WorstFrames
+    from .studies.compression.results import CompressionResults
+    from .studies.compression.rows import EncodingRow
 
 
 @with_options(SweepRequest)
@@ -72,6 +83,68 @@ def lists(request: ListsRequest) -> "pd.DataFrame":
     table = pd.DataFrame({"file": record["files"], "lines": record["lines"]})
     table.attrs.update(record.items())
     return table
+
+
+def frame_errors(result: "pd.DataFrame | str", row: int | None = None) -> "pd.DataFrame":
+    """Each frame's error in one row of a sweep or a recommendation, by the frame's number.
+
+    `result` is what the study returned, or its run's id. The row is by default the one named in
+    the verdict.
+    """
+    import pandas as pd  # slow to import
+
+    from .studies.compression.measure.quality import load_errors
+
+    encoded, start = _encoding_row(result, row)
+    errors = load_errors(Path(encoded.path))
+    return pd.DataFrame(errors, pd.RangeIndex(start, start + encoded.frames, name="frame"))
+
+
+def worst_frames(
+    result: "pd.DataFrame | str", row: int | None = None, *, count: int = 3
+) -> "WorstFrames":
+    """The `frames`, `psnr`, `original` and `decoded` of that row's frames with the lowest PSNR."""
+    from .studies.compression.frames import worst_frames_of
+
+    if count < 1:
+        raise FramegaugeError(f"count is {count}; it must be 1 or more.")
+    return worst_frames_of(*_encoding_row(result, row), count)
+
+
+def figures(result: "pd.DataFrame | str", row: int | None = None) -> dict[str, "Figure"]:
+    """A study's Plotly figures, by name. A sweep's are of that row's source and way of reading."""
+    if row is None:
+        return _results(result).figures()
+    return _compression(result).figures(_encoding_row(result, row)[0])
+
+
+def _results(result: "pd.DataFrame | str") -> "Results[Any, Any]":
+    run_id = result if isinstance(result, str) else getattr(result, "attrs", {}).get("run")
+    if run_id is None:
+        raise FramegaugeError("Give the DataFrame that a study returned, or the id of its run.")
+    return kinds.results_of(run_id)
+
+
+def _compression(result: "pd.DataFrame | str") -> "CompressionResults[Any]":
+    from .studies.compression.results import CompressionResults
+
+    if not isinstance(results := _results(result), CompressionResults):
+        raise FramegaugeError(f"Run {results.run.id} is neither a sweep nor a recommendation.")
+    return results
+
+
+def _encoding_row(result: "pd.DataFrame | str", number: int | None) -> tuple["EncodingRow", int]:
+    """And the first frame of its window."""
+    results = _compression(result)
+    rows, name = results.rows, f"Run {results.run.id}"
+    if number is None and not ok_rows(rows):
+        raise FramegaugeError(f"{name} has measured no encoding.")
+    if number is not None and number not in range(len(rows)):
+        raise FramegaugeError(f"{name} has no row {number}: its rows are 0 to {len(rows) - 1}.")
+    row = results.featured(rows) if number is None else rows[number]
+    if row.status != OK:
+        raise FramegaugeError(f"{name} could not measure row {number}: {row.error}")
+    return row, results.source_facts(row)["start"]
 
 
 def rows_when_done(request: Request) -> "pd.DataFrame":

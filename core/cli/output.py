@@ -36,10 +36,11 @@ def fail(message: str, as_json: bool, status: int) -> int:
 
 
 def show_table(header: Sequence[str], lines: Iterable[Sequence[str]], text_columns: int) -> None:
-    """The first `text_columns` are set left, the rest right. Nothing is cut to fit."""
+    """The first `text_columns` and reasons are set left, the rest right. Nothing is cut to fit."""
     table = Table(box=None, pad_edge=False)
     for number, title in enumerate(header):
-        table.add_column(title, justify="left" if number < text_columns else "right")
+        is_text = number < text_columns or title == "why not"
+        table.add_column(title, justify="left" if is_text else "right")
     for line in lines:
         table.add_row(*map(printable, line))
     Console(markup=False, emoji=False, highlight=False, width=1000).print(table)

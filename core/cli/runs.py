@@ -36,13 +36,17 @@ def list_(as_json: Json = False) -> None:
 
 
 @app.command()
-def show(run_id: RunId, as_json: Json = False) -> None:
-    """Show a run's rows so far."""
+def show(
+    run_id: RunId,
+    every_row: Annotated[bool, typer.Option("--all", help="List every row.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Show what a run has come to so far."""
     from ..kinds import results_of
     from .watching import show_results
 
     results = results_of(run_id)
-    show_results(results, as_json)
+    show_results(results, as_json, brief=not every_row)
     if results.problem and not as_json:
         say(results.problem)
 

@@ -12,7 +12,7 @@ from .output import reporting
 def sweep(request: SweepRequest, as_json: Json = False) -> None:
     """Measure size, error and load time for every combination of the settings.
 
-    In a list, `default` means the encoder's own default.
+    In a list, `default` means the encoder's own default. A limit replaces the pick's usual one.
     """
     run_study(request, as_json)
 
@@ -21,7 +21,8 @@ def sweep(request: SweepRequest, as_json: Json = False) -> None:
 def recommend(request: RecommendRequest, as_json: Json = False) -> None:
     """Find the smallest encoding that meets your limits.
 
-    Searches every CRF of H.264, HEVC and AV1 in yuv420p at GOP 2, 10 and 40, unless told otherwise.
+    Searches every CRF of H.264, HEVC and AV1, in yuv420p and yuv444p, at GOP 2, 5, 10 and 40,
+    unless told otherwise, and checks the winner on the whole source.
     """
     run_study(request, as_json)
 

@@ -48,11 +48,11 @@ def _show_progress(run_id: str) -> None:
                 reported = time.monotonic()
 
 
-def show_results(results: Results[Any, Any], as_json: bool) -> None:
+def show_results(results: Results[Any, Any], as_json: bool, brief: bool = True) -> None:
+    """The answer comes first, and the run's name last."""
     if as_json:
         emit(results.record())
         return
-    say(f"Run {results.run.id} ({results.run.status}): {results.run.title}")
     for sentence in results.verdict:
         say(sentence)
     if results.command:
@@ -62,7 +62,7 @@ def show_results(results: Results[Any, Any], as_json: bool) -> None:
     if results.tip:
         print()
         say(results.tip)
-    if (table := results.summary_table(brief=True)).lines:
+    if (table := results.summary_table(brief)).lines:
         print()
         show_table(*table)
     troubles = [row for row in results.rows if row.status != OK]
@@ -71,4 +71,8 @@ def show_results(results: Results[Any, Any], as_json: bool) -> None:
     for remark in [*dict.fromkeys(remarks), *(f"note: {text}" for text in results.warnings)]:
         say(remark)
     if results.tables:
-        print(f"\n{results.tables}")
+        print(f"\n{results.tables}\n")
+    run = results.run
+    if brief and not run.is_job and len(results.rows) > 1:
+        say(f"Every row: framegauge runs show {run.id} --all")
+    say(f"Run {run.id} ({run.status}): {run.title}")

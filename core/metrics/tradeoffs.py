@@ -17,14 +17,6 @@ def pareto_front(costs: ArrayLike) -> NDArray[np.bool_]:
     )
 
 
-def most_balanced(costs: ArrayLike) -> int:
-    """The point of the front whose worst rank is best. Ranks need no common unit."""
-    table = np.asarray(costs, float)
-    ranks = np.stack([np.searchsorted(np.sort(column), column) for column in table.T], axis=1)
-    front = np.flatnonzero(pareto_front(table)).tolist()
-    return int(min(front, key=lambda point: (ranks[point].max(), ranks[point].sum())))
-
-
 def bd_rate(
     anchor: Sequence[tuple[float, float]], other: Sequence[tuple[float, float]]
 ) -> float | None:

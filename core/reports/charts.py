@@ -68,6 +68,8 @@ class Plot:
     guide_y: float | None = None
     filled_means: str | None = None
     lines: list[tuple[str, float, str]] = field(default_factory=list)  # axis, value, label
+    limits: list[tuple[str, float, str]] = field(default_factory=list)  # likewise
+    faded: frozenset[str] = frozenset()  # the keys of the points that miss a limit
 
     @property
     def points(self) -> list[Point]:

@@ -11,6 +11,8 @@ from .charts import NEUTRAL, Axis, Bars, Distributions, Heatmap, Plot, Point, Se
 _SYMBOLS = ("circle", "diamond", "square", "triangle-up", "triangle-down", "star", "cross")
 _DASHES = ("solid", "dash", "dot", "dashdot")
 _GUIDE = {"color": NEUTRAL, "width": 1.5, "dash": "dash"}
+_LIMIT = {"color": "#d6409f", "width": 2}
+_FADED = 0.3
 _MOST_LEGEND_ENTRIES = 30
 _CROWDED_POINTS = 150
 
@@ -20,7 +22,9 @@ Trace = dict[str, Any]
 def draw_plot(plot: Plot, picked: str | None = None, height: int = 340) -> go.Figure:
     size = 10 if len(plot.points) < _CROWDED_POINTS else 6
     traces = [
-        trace for series in plot.series for trace in _series_traces(series, series.size or size)
+        trace
+        for series in plot.series
+        for trace in _series_traces(series, series.size or size, plot.faded)
     ]
     if plot.filled_means:
         dot, name = {"color": NEUTRAL, "size": 9}, f"filled: {plot.filled_means}"
@@ -34,6 +38,9 @@ def draw_plot(plot: Plot, picked: str | None = None, height: int = 340) -> go.Fi
     for axis, at, label in plot.lines:
         shapes.append(_line(axis, at, escape(label)))
         shapes[-1]["label"] |= {"textposition": "middle"}
+    for axis, at, label in plot.limits:
+        shapes.append(_line(axis, at, escape(label)) | {"line": _LIMIT})
+        shapes[-1]["label"] |= {"font": {"color": _LIMIT["color"]}}
     legend = len(plot.series) <= _MOST_LEGEND_ENTRIES
     figure = _figure(traces, plot.x, plot.y, height, shapes=shapes, showlegend=legend)
     if not plot.filled_means and len(plot.series) > 4:  # too many long names for one line
@@ -146,7 +153,7 @@ def draw_bars(chart: Bars, height: int = 280) -> go.Figure:
     return figure.update_xaxes(showticklabels=not chart.across)
 
 
-def _series_traces(series: Series, size: int) -> list[Trace]:
+def _series_traces(series: Series, size: int, faded: frozenset[str]) -> list[Trace]:
     points = [point for curve in series.curves for point in curve]
     joined: list[Point | None] = [point for curve in series.curves for point in (*curve, None)]
     symbol = _SYMBOLS[series.variant % len(_SYMBOLS)]
@@ -172,6 +179,7 @@ def _series_traces(series: Series, size: int) -> list[Trace]:
             marker={
                 "color": series.colour,
                 "size": size,
+                "opacity": [_FADED if point.key in faded else 1 for point in points],
                 "symbol": [symbol if point.filled else f"{symbol}-open" for point in points],
                 "line": {"width": 1.5, "color": series.colour},
             },

@@ -16,6 +16,7 @@ from ..sources.source import STORED, SourceFacts, summary_line
 
 if TYPE_CHECKING:
     import pandas as pd
+    from plotly.graph_objects import Figure
 
 AnySpec = TypeVar("AnySpec", bound=Spec)
 
@@ -80,6 +81,10 @@ class Results(ABC, Generic[AnySpec, AnyRow]):
     def sections(self) -> Iterable[str]:
         """The report's charts and pictures, as HTML."""
         return ()
+
+    def figures(self) -> dict[str, "Figure"]:
+        """Its charts, by name."""
+        return {}
 
     def findings(self) -> Record:
         """The kind's own fields of the JSON."""

@@ -86,6 +86,9 @@ class EpisodeSource(Source):
         first, stop = (number - self.start for number in self._starts[place : place + 2])
         return self._episodes[place], range(max(0, first), min(len(self), stop))
 
+    def first_frame_of(self, episode: int) -> int:
+        return self._starts[self._episodes.index(episode)]
+
     def describe(self) -> SourceFacts:
         _, version, cameras, lengths = self._contents
         ends = {self.episode_of(index)[0] for index in (0, -1)}

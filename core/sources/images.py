@@ -146,6 +146,9 @@ class ImageSource(Source):
     def episode_of(self, index: int) -> tuple[int, range]:
         return span_of(self._episode_starts, self.window, index)
 
+    def clips(self) -> list[range]:
+        return super().clips() if self.path.is_dir() else [range(len(self))]
+
     @cached_property
     def _episode_starts(self) -> list[int]:
         """Each folder is an episode."""

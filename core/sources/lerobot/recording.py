@@ -4,7 +4,7 @@ import json
 
 from ...base.steps import Record
 from ...video.depth import CODES, DepthScale
-from ...video.encode.encoder import encoder_options
+from ...video.encode.encoder import encoder_options, padded_size, pixel_layout
 from ...video.encoding import Encoding
 from ..source import SourceFacts
 from .source import LeRobotSource
@@ -20,6 +20,21 @@ _VCODECS = {
 
 def is_lerobot(facts: SourceFacts) -> bool:
     return facts["kind"] == LeRobotSource.kind
+
+
+def can_hold(encoding: Encoding) -> bool:
+    """Whether a camera of a dataset can be rewritten in that codec."""
+    return not encoding.traits.is_still and encoding.codec != "ffv1"
+
+
+def padding_refusal(encoding: Encoding, size_wh: tuple[int, int]) -> str | None:
+    """What to say after the name of a camera whose frames the encoding would pad."""
+    if encoding.traits.is_still or padded_size(size_wh, pixel_layout(encoding)) == size_wh:
+        return None
+    return (
+        f"is {size_wh[0]}×{size_wh[1]}, which {encoding.pix_fmt} cannot hold without padding that "
+        "LeRobot would not remove. Use yuv444p."
+    )
 
 
 def recorded_settings(encoding: Encoding, is_depth: bool) -> Record:

@@ -13,8 +13,8 @@ _PATTERNS = (
     "2_frames_4_space (t−4 and t), 6_frames (the six up to t), sequential, or offsets as -8:-4:0."
 )
 _DECODERS = (
-    "The library that reads the frames: framegauge, pyav, opencv, torchcodec or decord. pyav "
-    "reopens the file each time, as LeRobot does."
+    "The library that reads the frames: framegauge, pyav, opencv, torchcodec or decord. On a "
+    "LeRobot dataset, pyav and torchcodec are used as LeRobot uses them."
 )
 _PIX_FMT = "yuv420p keeps colour at half resolution, yuv444p in full. bgr0 makes FFV1 lossless."
 _GOP = "Frames from one keyframe to the next. Longer is smaller, and slower to read at random."
@@ -23,7 +23,23 @@ _SPEED = "The encoder's preset: names such as fast for H.264 and HEVC, numbers f
 
 
 @dataclass(frozen=True, kw_only=True)
-class CompressionRequest(Reading, ModelOptions, Request):
+class LimitOptions(Options):
+    """Each is min_ or max_, and the name of a column."""
+
+    min_psnr: Annotated[float | None, Option("Least mean PSNR, in dB.")] = None
+    min_ssim: Annotated[float | None, Option("Least SSIM, up to 1.")] = None
+    min_vmaf: Annotated[float | None, Option("Least VMAF, up to 100.")] = None
+    min_agreement: Annotated[float | None, Option("Least agreement of the model, up to 1.")] = None
+    min_load_time_factor: Annotated[
+        float | None, Option("Least load speed; 1 is as fast as PNG.")
+    ] = None
+    max_depth_rmse: Annotated[
+        float | None, Option("For depth: the largest RMSE, in millimetres; 0 is lossless.")
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompressionRequest(LimitOptions, Reading, ModelOptions, Request):
     codec: Annotated[Listed, Option("h264, hevc, av1, vp9, ffv1, png, jpeg, webp.", LIST)] = None
     pix_fmt: Annotated[Listed, Option(_PIX_FMT, LIST)] = None
     gop: Annotated[Listed, Option(_GOP, LIST)] = None
@@ -59,27 +75,14 @@ class SweepRequest(CompressionRequest):
     quality: Annotated[Listed, Option("JPEG and WebP quality: 1 to 100, the best.", LIST)] = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class LimitOptions(Options):
-    """Each is min_ or max_, and the name of a column."""
-
-    min_psnr: Annotated[float | None, Option("Least mean PSNR, in dB.")] = None
-    min_ssim: Annotated[float | None, Option("Least SSIM, up to 1.")] = None
-    min_vmaf: Annotated[float | None, Option("Least VMAF, up to 100.")] = None
-    min_agreement: Annotated[float | None, Option("Least agreement of the model, up to 1.")] = None
-    min_load_time_factor: Annotated[
-        float | None, Option("Least load speed; 1 is as fast as PNG.")
-    ] = None
-    max_depth_rmse: Annotated[
-        float | None, Option("For depth: the largest RMSE, in millimetres; 0 is lossless.")
-    ] = None
-
-
 @dataclass(frozen=True)
-class RecommendRequest(LimitOptions, CompressionRequest, Selection):
+class RecommendRequest(CompressionRequest, Selection):
     kind = "recommend"
     source: Annotated[Location, Argument(SOURCE_HELP)]
     _: KW_ONLY
+    camera: Annotated[
+        str | None, Option("Of a LeRobot dataset; default: `all`, every colour one.", "KEY")
+    ] = None
     precision: Annotated[str | None, Option("Of the model.", "P")] = None
     pattern: Annotated[str | None, Option(_PATTERNS, "P")] = None
     decoder: Annotated[str | None, Option(_DECODERS, "D")] = None

@@ -1,145 +1,238 @@
-"""A finished recommendation in words, with the command that applies it."""
+"""A finished recommendation in words."""
 
-import re
-import shutil
-import sys
-from dataclasses import dataclass
-from fractions import Fraction
-from pathlib import Path
+from dataclasses import dataclass, replace
+from functools import cached_property
 
-from ...base.text import counted, human_bytes
-from ...sources.hub_location import without_commit
+from ...base.steps import Record
+from ...base.text import counted, human_bytes, some
+from ...metrics.contention import TOO_NOISY
+from ...sources.episodes import short_camera
 from ...sources.lerobot.recording import is_lerobot
-from ...sources.parquet import ParquetSource
-from ...sources.source import FALLBACK_FPS
-from ...sources.video import VideoSource
-from ...video.depth import CODES, DepthScale
-from ...video.encode.command import ffmpeg_arguments, shell_line
-from ...video.encoding import Encoding
+from ...video.depth import CODES
+from .applying import Promise
+from .limits import (
+    DEPTH_RMSE,
+    LOAD,
+    Limits,
+    amount,
+    failure,
+    limit_label,
+    missed,
+    on_quality,
+    worst,
+)
+from .pick import Present
 from .rows import EncodingRow
-from .search import LOAD, amount, limit_label, missed
-from .spec import RecommendSpec, ReferenceFacts, Summary
-from .verdict import describe_row
+from .spec import Check, RecommendSpec, ReferenceFacts, Summary, beyond_codes
+from .verdict import outcome
+
+
+def refusal_in(checks: list[Check] | None) -> str | None:
+    """Why `transcode` could not write that encoding."""
+    rows = [check["row"] for check in checks or []]
+    return next((row["error"] for row in rows if row["status"] == "unsupported"), None)
+
+
+def as_checked(row: EncodingRow, checks: list[Check]) -> EncodingRow:
+    """With the worst that any camera is likely to give, for each measure that has a limit."""
+    for check in checks:
+        assured = check.get("assured", {}).items()
+        values: Record = {name: worst(name, row[name], value) for name, value in assured}
+        row = replace(row, **values)
+    return row
 
 
 @dataclass(frozen=True)
 class Advice:
-    best: EncodingRow | None
-    nearest: EncodingRow | None
-    binding: list[str]  # the limits that the nearest miss breaks
-    encodes: int
-    projected_bytes: int | None  # of the whole source, in the best encoding
-    command: str | None
-    sentences: list[str]
+    spec: RecommendSpec
+    summary: Summary
+    rows: list[EncodingRow]
+    is_trusted: bool
 
+    @property
+    def facts(self) -> ReferenceFacts:
+        return next(iter(self.summary["sources"].values()))
 
-def advice_of(spec: RecommendSpec, summary: Summary, rows: list[EncodingRow]) -> Advice:
-    by_slug = {row.encoding.slug: row for row in rows}
-    best, nearest = by_slug.get(summary["best"] or ""), by_slug.get(summary["nearest"] or "")
-    limits, facts = spec.limits, next(iter(summary["sources"].values()))
-    encodes = sum(row.bytes is not None for row in rows)
-    wanted = " and ".join(amount(name, least) for name, least in limits.items())
-    if best is None:
-        binding = missed(nearest, limits) if nearest else []
-        sentences = (
-            [f"Nothing reaches {wanted}.", _why_not(nearest, binding, facts)]
-            if nearest
-            else [f"No encoding could be measured: {rows[0].error}"]
+    @property
+    def limits(self) -> Limits:
+        return self.spec.limits if self.is_trusted else on_quality(self.spec.limits)
+
+    @cached_property
+    def best(self) -> EncodingRow | None:
+        return next((row for row in self.rows if row.encoding.slug == self.summary["best"]), None)
+
+    @cached_property
+    def nearest(self) -> EncodingRow | None:
+        return next(
+            (one for one in self.rows if one.encoding.slug == self.summary["nearest"]), None
         )
-        return Advice(None, nearest, binding, encodes, None, None, sentences)
-    total = facts.get("dataset_frames", facts["total_frames"])  # all episodes of the camera
-    projected, whole = (
-        round(best.bytes * total / facts["frames"]),
-        facts["camera"] or facts["name"],
-    )
-    sentences = [
-        f"{describe_row(best)}: the smallest that reaches {wanted}.",
-        f"All {counted(total, 'frame')} of {whole} would take about "
-        f"{human_bytes(projected)}, {best.size_vs_source:.1%} of their present size. "
-        f"The search took {counted(encodes, 'encode')} of {summary['grid_size']:,} possible.",
-    ]
-    if (too_far := beyond_codes(facts)) and any(one.pix_fmt == CODES for one in spec.ladders):
-        sentences.append(f"{too_far} So HEVC was not searched.")
-    elif best.zeros_lost:
-        sentences.append(
-            "Pixels without a reading do not count in the RMSE, and 12-bit codes give them one."
+
+    @property
+    def binding(self) -> list[str]:
+        """The limits that the nearest miss breaks."""
+        return missed(self._as_checked(self.nearest), self.limits) if self.nearest else []
+
+    @property
+    def encodes(self) -> int:
+        return sum(row.bytes is not None for row in self.rows)
+
+    @property
+    def check_encodes(self) -> int:
+        return sum(map(len, self.summary.get("checks", {}).values()))
+
+    def checks_of(self, row: EncodingRow | None) -> list[Check]:
+        return self.summary.get("checks", {}).get(row.encoding.slug, []) if row else []
+
+    def promises_of(self, row: EncodingRow) -> dict[str | None, Promise]:
+        """Only for what was measured. The searched camera has at least its row in the search."""
+        return {row.camera: Promise.projected([row], self.facts)} | {
+            check["row"]["camera"]: Promise.checked(row.encoding, check, self.limits)
+            for check in self.checks_of(row)
+            if "whole" in check
+        }
+
+    @cached_property
+    def promises(self) -> dict[str | None, Promise]:
+        return self.promises_of(self.best) if self.best else {}
+
+    @cached_property
+    def whole(self) -> EncodingRow:
+        """The best row as it is expected for all of the source."""
+        assert self.best
+        promises = self.promises.values()
+        size = sum(one.bytes for one in promises)
+        agreements = [check["row"]["agreement"] for check in self.checks_of(self.best)]
+        return replace(
+            self.best,
+            bytes=size,
+            size_vs_source=size / sum(one.source_bytes for one in promises),
+            psnr=min(one.psnr for one in promises),
+            depth_rmse=next(iter(promises)).depth_rmse,
+            agreement=min(filter(None, [self.best.agreement, *agreements]), default=None),
         )
-    command = _command(best, facts, spec.ffmpeg_inputs)
-    return Advice(best, None, [], encodes, projected, command, sentences)
+
+    @cached_property
+    def present(self) -> Present:
+        return Present.of(
+            [self.best or self.nearest or self.rows[0]], self.summary, self.is_trusted
+        )
+
+    @property
+    def keeps(self) -> bool:
+        return bool(self.best) and self.present.is_kept(self.whole.size_vs_source, self.limits)
+
+    def why_not(self, row: EncodingRow) -> str:
+        if refusal_in(self.checks_of(row)):
+            return "cannot be written"
+        if names := missed(row, self.limits):
+            return failure(names[0], self.limits)
+        for check in self.checks_of(row):
+            if names := missed(as_checked(row, [check]), self.limits):
+                return f"{failure(names[0], self.limits)} on {_part(check, 'the whole source')}"
+        if self.best and row.bytes >= self.best.bytes:
+            return "" if row is self.best else "larger"
+        return "likely to fail the check, as others did"
+
+    @property
+    def sentences(self) -> list[str]:
+        noise = [] if self.is_trusted else [TOO_NOISY]
+        if LOAD in self.spec.limits and not self.is_trusted:
+            noise.append(f"So {amount(LOAD, self.spec.limits[LOAD])} is not confirmed.")
+        needs = " and ".join(amount(name, limit) for name, limit in self.limits.items())
+        if self.best:
+            return [self._answer(needs), *noise, *self._evidence(), *self._depth_notes()]
+        if self.nearest:
+            return [f"Nothing reaches {needs}.", self._why_nothing(self.nearest), *noise]
+        refusals = filter(None, map(refusal_in, self.summary.get("checks", {}).values()))
+        return [f"No encoding could be measured: {next(refusals, self.rows[0].error)}"]
+
+    @property
+    def notes(self) -> list[str]:
+        checks = self.checks_of(self.best)
+        notes = [
+            f"{check['row']['source']} could not be checked: {check['row']['error']}"
+            for check in checks
+            if "whole" not in check
+        ]
+        if problems := [text for check in checks for text in check.get("problems", [])]:
+            notes.append(f"The check left out what transcode will fail on: {some(problems)}")
+        if self.best and "checks" not in self.summary:
+            notes.append("This answer was not checked beyond the frames searched. Run it again.")
+        return notes
+
+    def _as_checked(self, row: EncodingRow) -> EncodingRow:
+        return as_checked(row, self.checks_of(row))
+
+    def _answer(self, needs: str) -> str:
+        name, row = self.facts["name"].split(" · episode ")[0], self.whole
+        if len(self.promises) > 1:
+            name = f"the {len(self.promises)} colour cameras of {name.rpartition(' · ')[0]}"
+        takes = outcome(row, self.present, self.spec.subjects[0].as_lerobot, "about ")
+        smallest = f"the smallest that reaches {needs}" if needs else "the smallest"
+        if self.keeps:
+            return f"Keep what you have for {name}: {smallest}, {row.label}, takes {takes}."
+        return f"Store {name} as {row.label}, {smallest}: all of it takes {takes}."
+
+    def _evidence(self) -> list[str]:
+        checks = [check for check in self.checks_of(self.best) if "whole" in check]
+        sentences = []
+        if unseen := sum(check["unseen_frames"] for check in checks):
+            sentences.append(f"It holds on {counted(unseen, 'frame')} that the search never saw.")
+        elif checks:
+            sentences.append("It holds on every frame, written as transcode will write it.")
+        if len(self.promises) > 1:
+            each = (
+                f"{short_camera(camera or '')} {one.psnr:.1f} dB in {human_bytes(one.bytes)}"
+                for camera, one in self.promises.items()
+            )
+            sentences.append(f"By camera: {', '.join(each)}.")
+        failed = [
+            row
+            for row in self.rows
+            if self.checks_of(row) and missed(self._as_checked(row), on_quality(self.limits))
+        ]
+        if failed:
+            sentences.append(f"{counted(len(failed), 'other encoding')} failed that check.")
+        search = f"The search took {counted(self.encodes, 'encode')}"
+        search += f" of {self.summary['grid_size']:,} possible"
+        search += f", and the checks {self.check_encodes}." if self.check_encodes else "."
+        return [" ".join([*sentences, search])]
+
+    def _depth_notes(self) -> list[str]:
+        too_far = beyond_codes(self.facts)
+        if too_far and any(one.pix_fmt == CODES for one in self.spec.ladders):
+            return [f"{too_far} So HEVC was not searched."]
+        if self.best and self.best.zeros_lost:
+            return [
+                "Pixels without a reading do not count in the RMSE, and 12-bit codes give them one."
+            ]
+        return []
+
+    def _why_nothing(self, nearest: EncodingRow) -> str:
+        binding, row = self.binding, self._as_checked(nearest)
+        reached = " and ".join(amount(name, row[name], _style(name)) for name in binding)
+        if row[DEPTH_RMSE] is not None:
+            exact = "ffv1 and png are exact"
+            exact = "Only its images keep it exactly" if is_lerobot(self.facts) else exact
+            hint = f"12-bit codes round depth. {exact}."
+            hint = "A shorter GOP or a larger RMSE would help." if binding == [LOAD] else hint
+        elif binding == [LOAD]:
+            hint = "A shorter GOP, another decoder or a lower quality limit would help."
+        elif binding == ["agreement"] and row.precision != "fp32":
+            hint = f"{row.precision} itself costs some agreement; try fp32."
+        elif row.pix_fmt == "yuv420p":
+            hint = "yuv420p halves the resolution of colour, which caps quality; try yuv444p."
+        else:
+            hint = "FFV1 in bgr0 is lossless."
+        return (
+            f"The limit on {' and '.join(map(limit_label, binding))} binds: the nearest miss, "
+            f"{row.label}, reaches {reached} ({row.pattern}, {row.decoder} decoder). {hint}"
+        )
 
 
-def beyond_codes(facts: ReferenceFacts) -> str | None:
-    """A sentence, if there is depth that 12-bit codes would clip, which `transcode` refuses."""
-    if "depth_scale" not in facts:
-        return None
-    farthest, reach = facts["depth_range"][1], 1000 * DepthScale(*facts["depth_scale"]).depth_max
-    if farthest <= reach:
-        return None
-    return f"{facts['name']} has a depth of {farthest:,} mm, and 12-bit codes end at {reach:,.0f}."
-
-
-def _why_not(nearest: EncodingRow, binding: list[str], facts: ReferenceFacts) -> str:
-    reached = " and ".join(amount(name, nearest[name], _style(name)) for name in binding)
-    names = " and ".join(map(limit_label, binding))
-    if nearest.depth_rmse is not None:
-        exact = "Only its images keep it exactly" if is_lerobot(facts) else "ffv1 and png are exact"
-        hint = f"12-bit codes round depth. {exact}."
-        hint = "A shorter GOP or a larger RMSE would help." if binding == [LOAD] else hint
-    elif binding == [LOAD]:
-        hint = "A shorter GOP, another decoder or a lower quality limit would help."
-    elif binding == ["agreement"] and nearest.precision != "fp32":
-        hint = f"{nearest.precision} itself costs some agreement; try fp32."
-    elif nearest.pix_fmt == "yuv420p":
-        hint = "yuv420p halves the resolution of colour, which caps quality; try yuv444p."
-    else:
-        hint = "FFV1 in bgr0 is lossless."
-    return (
-        f"The limit on {names} binds: the nearest miss, {nearest.label}, reaches "
-        f"{reached} ({nearest.pattern}, {nearest.decoder} decoder). {hint}"
-    )
+def _part(check: Check, otherwise: str) -> str:
+    return short_camera(check["row"]["camera"] or otherwise)
 
 
 def _style(name: str) -> str:
     return ".4f" if name in ("ssim", "agreement") else ".2f"
-
-
-def _program() -> str:
-    """A virtual environment that is not activated has it off the PATH."""
-    beside_python = shutil.which("framegauge", path=Path(sys.executable).parent)
-    return "framegauge" if shutil.which("framegauge") or not beside_python else beside_python
-
-
-def _transcode_command(encoding: Encoding, facts: ReferenceFacts) -> str:
-    options = [f"--{key.replace('_', '-')}={value}" for key, value in encoding.options.items()]
-    if "depth_scale" in facts and facts["camera"]:
-        options.append(f"--camera={facts['camera']}")
-    elif facts["fps_fraction"] and facts["kind"] != VideoSource.kind and not is_lerobot(facts):
-        options.append(f"--fps={facts['fps_fraction']}")
-    name = re.split(r"[/\\]", without_commit(facts["location"]))[-1]
-    name = name if is_lerobot(facts) else Path(name).stem
-    out = f"--out=./{name}-{encoding.slug}"
-    return shell_line([_program(), "transcode", facts["location"], out, *options])
-
-
-def _command(best: EncodingRow, facts: ReferenceFacts, inputs: list[str] | None) -> str | None:
-    """None for colour stills: ffmpeg's JPEG and WebP settings do not mean what Pillow's do."""
-    encoding, stem = best.encoding, Path(facts["path"]).stem
-    if "depth_scale" in facts:  # ffmpeg knows nothing of 12-bit codes
-        is_tables = facts["kind"] == ParquetSource.kind and Path(facts["path"]).is_dir()
-        return None if is_tables else _transcode_command(encoding, facts)
-    if encoding.traits.is_still:
-        return None
-    if is_lerobot(facts):  # ffmpeg would not keep the dataset's tables in step
-        return _transcode_command(encoding, facts)
-    steps = []
-    if inputs is None:
-        frames = f"./{stem}-{facts['fingerprint'][:8]}-frames"
-        fps = Fraction(facts["fps_fraction"] or FALLBACK_FPS)
-        keys = ("camera", "view", "beams", "background")
-        reading = [f"--{key}={facts.get(key)}" for key in keys if facts.get(key)]
-        steps.append([_program(), "frames", facts["path"], "--out", frames, *reading])
-        inputs = ["-framerate", str(fps), "-i", f"{frames.replace('%', '%%')}/%06d.png"]
-        inputs += ["-frames:v", str(facts["total_frames"])]
-    out = f"{stem}-{encoding.slug}{encoding.traits.suffix}"
-    steps.append(ffmpeg_arguments(inputs, (facts["width"], facts["height"]), encoding, out))
-    return " && ".join(map(shell_line, steps))

@@ -13,7 +13,7 @@ from ...runs.rows import grouped
 from ...video.codecs import CODECS
 from ...video.encoding import SETTINGS
 from .rows import CONDITIONS, MEASURES, EncodingRow
-from .verdict import front_of
+from .tradeoffs import front_of
 
 FACTORS = {"gop": "GOP", "crf": "CRF", "pix_fmt": "Pixel format"}
 _IDENTITY = ("run", *CONDITIONS, "precision", "codec", *SETTINGS)

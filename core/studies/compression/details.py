@@ -1,5 +1,6 @@
 """Charts of single encodings, of a model's agreement, of episodes and of sonar regions."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from statistics import median
 
@@ -19,11 +20,11 @@ from ...runs.rows import OK, grouped
 from ...sonar.channels import CHANNELS
 from ...video.encoding import Encoding
 from .charts import tradeoff
+from .limits import LOAD, Limits, wanted
 from .measure.answers import FrameAnswer
 from .measure.quality import FrameErrors
+from .pick import Present
 from .rows import MEASURES, REGIONS, EncodingRow
-from .spec import ReferenceFacts
-from .verdict import Spread
 
 FRAME_MEASURES = ("psnr", "rmse", "max_error")
 ORIGINAL = "Original"
@@ -43,11 +44,6 @@ def error_timeline(
         keyframes=(errors["keyframe"].nonzero()[0] + start).tolist(),
         current=current,
     )
-
-
-def worst_frames(errors: FrameErrors, count: int) -> list[int]:
-    """Indices into the window, worst first."""
-    return [int(index) for index in errors["psnr"].argsort(kind="stable")[:count]]
 
 
 def siblings(row: EncodingRow, rows: list[EncodingRow]) -> list[EncodingRow]:
@@ -136,20 +132,22 @@ def agreement_timeline(answers: list[FrameAnswer], codec: str, start: int) -> Ti
 
 
 def with_landmarks(
-    plot: Plot, x: str, y: str, facts: ReferenceFacts, default: EncodingRow | None
+    plot: Plot, x: str, y: str, present: Present, default: EncodingRow | None
 ) -> Plot:
-    """A line at the dataset's present size, and a star at LeRobot's default setting."""
-    size = facts["bytes"]
-    present = {
+    """Lines at the size and speed of what the user has, and a star at LeRobot's default setting."""
+    facts, size = present.facts, present.facts["bytes"]
+    values = {
         "bytes": size,
         "compression_factor": facts["png_bytes"] / size,
         "bits_per_pixel": 8 * size / (facts["frames"] * facts["width"] * facts["height"]),
         "size_vs_source": 1.0,
+        "load_ms": present.load_ms,
+        LOAD: present.speed and present.speed.value,
     }
     lines = [
-        (axis, present[name], "present size")
+        (axis, at, "what you have")
         for axis, name in (("x", x), ("y", y))
-        if name in present
+        if (at := values.get(name))
     ]
     series = plot.series
     if default and default[x] is not None and default[y] is not None:
@@ -159,10 +157,20 @@ def with_landmarks(
     return replace(plot, series=series, lines=lines)
 
 
-def spread_chart(spreads: dict[Encoding, Spread], measure: str) -> Distributions:
+def with_limits(plot: Plot, x: str, y: str, limits: Limits, failing: Collection[str]) -> Plot:
+    """The rows that miss any limit are faded, also where it is on neither axis."""
+    drawn = [
+        (axis, limits[name], wanted({name: limits[name]})[0])
+        for axis, name in (("x", x), ("y", y))
+        if name in limits
+    ]
+    return replace(plot, limits=drawn, faded=frozenset(failing))
+
+
+def spread_chart(spreads: dict[Encoding, list[EncodingRow]], measure: str) -> Distributions:
     boxes = [
-        Box(encoding.label, codec_colour(encoding.codec), [row[measure] for row in one.rows])
-        for encoding, one in spreads.items()
+        Box(encoding.label, codec_colour(encoding.codec), [row[measure] for row in rows])
+        for encoding, rows in spreads.items()
     ]
     values = [value for box in boxes for value in box.samples if value is not None]
     return Distributions(Axis.of(MEASURES[measure], values), None, boxes)

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import product
 from pathlib import Path
 
-from ...base.errors import FramegaugeError
+from ...base.errors import FramegaugeError, UnsupportedError
 from ...base.options import Listed, Location, listed, locations, one_of, whole_number, words_of
 from ...base.text import frame_span
 from ...metrics.pixels import SSIM_WINDOW
@@ -22,15 +23,17 @@ from ...sources.options import Reading
 from ...sources.source import FALLBACK_FPS, SONAR_OPTIONS, Source, SourceSpec
 from ...video.decoders import DECODERS, OURS, why_unavailable
 from ...video.depth import CODES, WHOLE, for_depth
+from ...video.encode.encoder import pixel_layout
 from ...video.encoding import SETTINGS, Encoding
 from ...video.grid import encodings_of, unused_settings, values_of
 from ...video.patterns import fits, pattern_named
 from . import CompressionRequest, RecommendRequest, SweepRequest
+from .limits import DEPTH_RMSE, Limits, checked_limits
 from .presets import DEFAULT_PRESET, DEPTH_PRESET, preset_named
-from .search import DEPTH_RMSE, Limits, checked_limits
 from .spec import Protocol, RecommendSpec, Scoring, Subject, SweepSpec
 
-SEARCHED_CODECS, SEARCHED_GOPS = ("h264", "hevc", "av1"), (2, 10, 40)
+SEARCHED_CODECS, SEARCHED_GOPS = ("h264", "hevc", "av1"), (2, 5, 10, 40)
+_FULL_COLOUR = "yuv444p"
 SEARCHED_DEPTH_CODECS = ("hevc", "ffv1", "png")
 
 
@@ -48,7 +51,8 @@ def plan_sweep(request: SweepRequest) -> SweepSpec:
     sources = _open_sources(
         request.sources, request, request.camera, request.episode, request.sample_episodes
     )
-    needs_colour = request.vmaf or request.model
+    limits = checked_limits(request)
+    needs_colour = request.vmaf or request.model or "vmaf" in limits
     if (
         preset == DEFAULT_PRESET
         and not needs_colour
@@ -67,9 +71,10 @@ def plan_sweep(request: SweepRequest) -> SweepSpec:
     protocol = Protocol(
         patterns=tuple(patterns or (named and named.patterns) or ["1_frame"]),
         decoders=tuple(decoders or (named and named.decoders) or _usual_decoders(sources)),
-        vmaf=request.vmaf,
+        vmaf=request.vmaf or "vmaf" in limits,
     )
     subjects, warnings = _subjects(sources, protocol, as_depth)
+    warnings += _limit_notes(sources, request, limits, as_depth)
     scoring, notes = _scoring(request, precisions_in(request.precision))
     return SweepSpec(
         scoring=scoring,
@@ -77,15 +82,20 @@ def plan_sweep(request: SweepRequest) -> SweepSpec:
         encodings=tuple(encodings),
         protocol=protocol,
         preset=preset,
+        limits=limits,
         warnings=(*warnings, *notes, *unused_settings(encodings, **settings)),
     )
 
 
 def plan_recommend(request: RecommendRequest) -> RecommendSpec:
-    sources = _open_sources(request.source, request, request.camera, request.episode)
-    if len(sources) > 1:
-        raise FramegaugeError("A recommendation is for one camera, and one episode or all.")
-    ((name, source),) = sources.items()
+    sources = _open_sources(request.source, request, request.camera, request.episode, usual="all")
+    if len({one.spec.episode for one in sources.values()}) > 1:
+        raise FramegaugeError("A recommendation searches one episode, or all end to end.")
+    name, source = next(iter(sources.items()))
+    if source.depth_scale and len(sources) > 1:
+        if request.camera is not None:
+            raise FramegaugeError(f"{name} is depth, which needs a recommendation of its own.")
+        sources = {name: source}
     as_depth = source.depth_scale is not None
     ladders = encodings_of(
         codec=searched_codecs(as_depth, isinstance(source, LeRobotSource))
@@ -95,13 +105,17 @@ def plan_recommend(request: RecommendRequest) -> RecommendSpec:
         gop=SEARCHED_GOPS if request.gop is None else request.gop,
         speed=request.speed,
     )
-    limits = checked_limits(request)
+    if not (limits := checked_limits(request)):
+        raise FramegaugeError(
+            "State at least one limit: the least PSNR, SSIM, VMAF, agreement or load-time factor, "
+            "such as --min-psnr 38, or for depth the largest RMSE, such as --max-depth-rmse 5."
+        )
     if as_depth:
         ladders, depth_notes = _depth_ladders(name, source, ladders)
-        depth_notes += _checked_depth_limits(name, request, limits)
     else:
-        _refuse_as_colour(name, source, limits)
-        depth_notes = []
+        for one in sources.items():
+            _refuse_as_colour(*one)
+        ladders, depth_notes = _colour_ladders(request, ladders), []
     protocol = Protocol(
         patterns=tuple(_patterns(request.pattern) or ["1_frame"]),
         decoders=tuple(_decoders(request.decoder) or _usual_decoders(sources)[:1]),
@@ -116,14 +130,11 @@ def plan_recommend(request: RecommendRequest) -> RecommendSpec:
             f"{name} is depth, which {protocol.decoders[0]} would deliver as 8-bit RGB. "
             f"Use the decoder {OURS}."
         )
-    subjects, warnings = _subjects(sources, protocol, as_depth)
-    if "agreement" in limits and request.model is None:
-        raise FramegaugeError("A least agreement needs a model to agree with, such as resnet18.")
+    subjects, warnings = _subjects({name: source}, protocol, as_depth, "searched")
+    depth_notes += _limit_notes(sources, request, limits, as_depth)
     if len(precisions := precisions_in(request.precision)) > 1:
         raise FramegaugeError("A recommendation is for one precision.")
     scoring, notes = _scoring(request, precisions)
-    if "ssim" in limits and min(source.width, source.height) < SSIM_WINDOW:
-        raise FramegaugeError(f"{source.name} is too small for SSIM, which needs 7×7 pixels.")
     return RecommendSpec(
         subjects=subjects,
         protocol=protocol,
@@ -132,8 +143,23 @@ def plan_recommend(request: RecommendRequest) -> RecommendSpec:
         # Long GOPs first: they are the smallest, and a small leader rules other ladders out early.
         ladders=tuple(sorted(ladders, key=lambda ladder: -(ladder.gop or 250))),
         limits=limits,
+        cameras=tuple(filter(None, (one.spec.camera for one in sources.values()))),
         ffmpeg_inputs=source.ffmpeg_inputs(source.fps or FALLBACK_FPS),
     )
+
+
+def _colour_ladders(request: RecommendRequest, asked: list[Encoding]) -> list[Encoding]:
+    """Unless told otherwise, 4:4:4 is searched too, with each encoder that has it."""
+    if request.pix_fmt is not None:
+        return asked
+    ladders = list(asked)
+    for ladder in (one for one in asked if one.pix_fmt):
+        full = ladder.model_copy(update={"pix_fmt": _FULL_COLOUR})
+        with suppress(UnsupportedError):
+            if not full.traits.is_still:
+                pixel_layout(full)
+            ladders.append(full)
+    return ladders
 
 
 def searched_codecs(is_depth: bool, is_lerobot: bool) -> tuple[str, ...]:
@@ -165,7 +191,28 @@ def _depth_ladders(
     return list(dict.fromkeys(ladders)), [f"{text}, so only the rest is searched."]
 
 
-def _checked_depth_limits(name: str, request: RecommendRequest, limits: Limits) -> list[str]:
+def _limit_notes(
+    sources: Mapping[str, Source], request: CompressionRequest, limits: Limits, as_depth: bool
+) -> list[str]:
+    """Refuses a limit on what will not be measured."""
+    if as_depth:
+        return _checked_depth_limits(next(iter(sources)), request, limits)
+    if "agreement" in limits and request.model is None:
+        raise FramegaugeError("A least agreement needs a model to agree with, such as resnet18.")
+    for name, source in sources.items():
+        if "ssim" in limits and min(source.width, source.height) < SSIM_WINDOW:
+            raise FramegaugeError(f"{name} is too small for SSIM, which needs 7×7 pixels.")
+        if DEPTH_RMSE in limits:
+            cameras = source.depth_cameras if isinstance(source, EpisodeSource) else []
+            other = f", or choose the depth camera with --camera {cameras[0]}" if cameras else ""
+            raise FramegaugeError(
+                f"{name} is colour, and --max-depth-rmse is for depth. Use --min-psnr, --min-ssim "
+                f"or --min-vmaf{other}."
+            )
+    return []
+
+
+def _checked_depth_limits(name: str, request: CompressionRequest, limits: Limits) -> list[str]:
     hint = "Limit its error in millimetres with --max-depth-rmse"
     if request.model is not None or limits.keys() & {"ssim", "vmaf", "agreement"}:
         raise FramegaugeError(f"{name} is depth; SSIM, VMAF and models need colour. {hint}.")
@@ -178,7 +225,7 @@ def _checked_depth_limits(name: str, request: RecommendRequest, limits: Limits) 
     ]
 
 
-def _refuse_as_colour(name: str, source: Source, limits: Limits) -> None:
+def _refuse_as_colour(name: str, source: Source) -> None:
     """What holds depth, but cannot be read as depth, gets no advice for colour."""
     if isinstance(source, ImageSource) and source.mixes_depth:
         raise FramegaugeError(f"{name} mixes depth maps and colour images. Give each a folder.")
@@ -188,13 +235,6 @@ def _refuse_as_colour(name: str, source: Source, limits: Limits) -> None:
             hint = "Set the camera's is_depth_map in meta/info.json."
         raise FramegaugeError(
             f"{name} is {grey[0]}, as depth is, but does not say what its values mean. {hint}"
-        )
-    if DEPTH_RMSE in limits:
-        cameras = source.depth_cameras if isinstance(source, EpisodeSource) else []
-        other = f", or choose the depth camera with --camera {cameras[0]}" if cameras else ""
-        raise FramegaugeError(
-            f"{name} is colour, and --max-depth-rmse is for depth. Use --min-psnr, --min-ssim or "
-            f"--min-vmaf{other}."
         )
 
 
@@ -250,8 +290,12 @@ def _open_sources(
     camera: Listed,
     episode: Listed,
     sample_episodes: int | None = None,
+    usual: str | None = None,
 ) -> dict[str, Source]:
-    """By a unique name: each location once, or once for each camera and episode. All closed."""
+    """By a unique name: each location once, or once for each camera and episode. All closed.
+
+    Where no camera is given, `usual` is taken for a dataset that has cameras.
+    """
     if sample_episodes is not None and episode is not None:
         raise FramegaugeError("Give either episode or sample-episodes.")
     cameras, episodes = (
@@ -270,7 +314,8 @@ def _open_sources(
         if has_sonar and not is_recording(place.path):
             options |= dict.fromkeys(SONAR_OPTIONS)
         contents = contents_of(place.path)
-        parts = _parts(contents, cameras, episodes, sample_episodes) if contents else [(None, None)]
+        named = cameras or words_of(usual)
+        parts = _parts(contents, named, episodes, sample_episodes) if contents else [(None, None)]
         for key, number in parts:
             spec = SourceSpec.model_validate(options | {"camera": key, "episode": number})
             words = [place.name if namesakes[place.name] == 1 else str(place.path), spec.view]
@@ -299,7 +344,7 @@ def _parts(
 
 
 def _subjects(
-    sources: Mapping[str, Source], protocol: Protocol, as_depth: bool = False
+    sources: Mapping[str, Source], protocol: Protocol, as_depth: bool, verb: str = "measured"
 ) -> tuple[tuple[Subject, ...], list[str]]:
     subjects, warnings = [], []
     for name, source in sources.items():
@@ -310,9 +355,10 @@ def _subjects(
         with source:
             source.require_uniform()
             warnings += _source_notes(name, source, as_depth)
-            warnings += _fit_notes(name, source, protocol)
+            warnings += _fit_notes(name, source, protocol, verb)
         pixels = source.width * source.height * len(source)
-        subjects.append(Subject(name=name, source=source.spec, pixels=pixels, as_depth=as_depth))
+        how = {"as_depth": as_depth, "as_lerobot": isinstance(source, LeRobotSource)}
+        subjects.append(Subject(name=name, source=source.spec, pixels=pixels, **how))
     return tuple(subjects), list(dict.fromkeys(warnings))
 
 
@@ -328,7 +374,7 @@ def _source_notes(name: str, source: Source, as_depth: bool) -> list[str]:
     ]
 
 
-def _fit_notes(name: str, source: Source, protocol: Protocol) -> list[str]:
+def _fit_notes(name: str, source: Source, protocol: Protocol, verb: str) -> list[str]:
     if protocol.vmaf and min(source.width, source.height) < SMALLEST_SIDE:
         raise FramegaugeError(
             f"{name} is {source.width}×{source.height}, and VMAF needs at least "
@@ -348,7 +394,7 @@ def _fit_notes(name: str, source: Source, protocol: Protocol) -> list[str]:
         notes.append(f"{reason}, so VMAF comes from vmaf-torch, which takes ten times as long.")
     if len(source) < source.total_frames:
         notes.append(
-            f"{name} is measured on {frame_span(source.window[0], source.window[-1])} "
+            f"{name} is {verb} on {frame_span(source.window[0], source.window[-1])} "
             f"of its {source.total_frames:,}."
         )
     return notes

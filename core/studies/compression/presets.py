@@ -49,14 +49,14 @@ def factor_tables(preset: str | None, rows: list[EncodingRow]) -> str:
     tables = presets()[preset].tables if preset in presets() and preset else {}
     sections: dict[tuple[str, str], list[list[str]]] = {}
     once = [row for row in rows if row.precision == rows[0].precision]
-    for (source, pattern, decoder, _), group in by_condition(once).items():
+    for (_, pattern, decoder, _), group in by_condition(once).items():
         measured = {row.encoding: row for row in group}
         for factor, encodings in tables.items():
             lines = sections.setdefault((factor, f"{pattern}, {decoder} decoder"), [])
             for encoding in filter(measured.__contains__, encodings):
                 row, value = measured[encoding], getattr(encoding, factor, encoding.label)
                 lines.append(
-                    [code_span(source), f"{row.width} x {row.height}"]
+                    [code_span(group[0].source), f"{row.width} x {row.height}"]
                     + ["default" if value is None else str(value)]
                     + [format(row[column], style) for column, style in _COLUMNS.items()]
                 )

@@ -1,69 +1,112 @@
 """Recommend: search for the smallest encoding that meets the limits, and confirm it."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 
 from ...base.errors import FramegaugeError
-from ...runs.events import Attempt, Event, Finding, ItemDone, Progress
+from ...base.steps import part
+from ...runs.events import Attempt, Event, Finding, Progress, reported
 from ...runs.rows import ok_rows
 from ...video.depth import CODES
-from .advice import beyond_codes
-from .measure.encoding import Trials, set_up
-from .measure.load_times import Case, time_cases, with_timing
+from .advice import as_checked, refusal_in
+from .limits import LOAD, Limits, missed, on_quality, quality_margin
+from .measure.check import Checker
+from .measure.encoding import set_up
 from .rows import EncodingRow
 from .search import (
-    LOAD,
-    Limits,
     Measured,
+    Shortfalls,
+    base_of,
+    expected_margin,
     good_enough,
     ladders_of,
-    missed,
     next_encoding,
-    quality_margin,
 )
-from .spec import RecommendSpec, Summary
+from .spec import RecommendSpec, Summary, beyond_codes
 
 _FINALISTS = 4
 
 
 def run(spec: RecommendSpec, attempt: Attempt[EncodingRow]) -> Iterator[Event]:
-    ladders = ladders_of(spec.ladders)
-    rows = {row.encoding: row for (row,) in attempt.finished.values()}
-    reached = 0.0
+    ladders, reached = ladders_of(spec.ladders), 0.0
+    last = len(ladders) + 1
 
     def report(step: int, tried: int, share: float, message: str) -> Progress:
         """A ladder takes an unknown few encodes: each closes a third of what is left of it."""
         nonlocal reached
         reached = max(reached, step + 1 - (2 / 3) ** (tried + share))
-        return Progress(reached, len(ladders) + 1.5, message)
+        return Progress(reached, last + 1, message)
 
-    trials = yield from set_up(spec, 0, attempt, (partial(report, 0, 0), partial(report, 0, 1)))
+    reports = partial(report, 0, 0), partial(report, 0, 1)
+    trials = yield from set_up(spec, 0, attempt, reports, spec.ladders)
+    trials.measured = {rows[0].encoding: rows for rows in attempt.finished.values()}
     if trials.scorer and trials.scorer.is_blank and "agreement" in spec.limits:
         raise FramegaugeError(trials.scorer.variants.spec.blank_note(spec.subjects[0].name))
     if too_far := beyond_codes(trials.reference.facts):
         ladders = [ladder for ladder in ladders if ladder[0].pix_fmt != CODES]
         if not ladders:
             raise FramegaugeError(f"{too_far} Keep it as images, or in ffv1.")
-    while True:
-        if step := next_encoding(ladders, rows, spec.limits):
-            number, encoding = step
-            stage = partial(report, number + 1, len(rows.keys() & set(ladders[number])))
-            (rows[encoding],) = yield from trials.rows(encoding, stage)
-        elif finalists := _finalists(rows, spec.limits):
-            yield report(len(ladders) + 1, 0, 0, "Timing the finalists again, together")
-            for row in _timed_again(trials, finalists):
-                rows[row.encoding] = row
-                yield ItemDone(trials.item_key(row.encoding), [row])
-        else:
-            break
-    yield Finding(_choice(rows, spec.limits) | Summary(grid_size=sum(map(len, ladders))))
+    checks, stays_busy = dict(attempt.summary.get("checks", {})), False
+    with closing(Checker(spec, trials.reference, trials.scorer)) as checker:
+        while True:
+            if trials.is_noisy and not stays_busy:
+                yield from trials.without_noise(partial(report, 0, 0, 0))
+                stays_busy = trials.is_noisy
+            limits = on_quality(spec.limits) if trials.is_noisy else spec.limits
+            refused = {base_of(one) for one in trials.measured if refusal_in(checks.get(one.slug))}
+            rows = {
+                one: row for one, (row,) in trials.measured.items() if base_of(one) not in refused
+            }
+            open_ladders = [ladder for ladder in ladders if base_of(ladder[0]) not in refused]
+            shortfalls = {
+                encoding: _shortfall(row, as_checked(row, checks[encoding.slug]), limits)
+                for encoding, row in rows.items()
+                if encoding.slug in checks
+            }
+            best, nearest = _choice(rows, limits, shortfalls)
+            if step := next_encoding(open_ladders, rows, limits, shortfalls):
+                number, encoding = step
+                tried = len(rows.keys() & set(open_ladders[number]))
+                yield from trials.rows(encoding, partial(report, number + 1, tried))
+            elif finalists := _finalists(good_enough(rows, limits, shortfalls), limits):
+                yield report(last, 0, 0, "Timing the finalists again, together")
+                # On other requests, so that the luck which made them finalists counts only once.
+                for row in trials.timed_again(finalists, spec.protocol.seed + 1):
+                    yield trials.done(row.encoding, [replace(row, is_timed_again=True)])
+            elif (leader := best or nearest) and _is_due(leader, limits, shortfalls):
+                steps, slug = (
+                    part(checker.check(leader), 0, 1, f"{leader.label}: "),
+                    leader.encoding.slug,
+                )
+                checks[slug] = yield from reported(steps, partial(report, last, len(checks)))
+                yield Finding(Summary(checks={slug: checks[slug]}))
+            elif stays_busy and trials.is_noisy:  # it may have calmed down since
+                yield from trials.without_noise(partial(report, 0, 0, 0))
+                if trials.is_noisy:
+                    break
+            else:
+                break
+    slugs = [row.encoding.slug if row else None for row in (best, nearest)]
+    yield Finding(Summary(best=slugs[0], nearest=slugs[1], grid_size=sum(map(len, ladders))))
+    trials.reference.drop_samples()
 
 
-def _finalists(rows: Measured, limits: Limits) -> list[EncodingRow]:
+def _shortfall(searched: EncodingRow, checked: EncodingRow, limits: Limits) -> float:
+    before, after = quality_margin(searched, limits), quality_margin(checked, limits)
+    return before - after if after < before else 0.0
+
+
+def _is_due(row: EncodingRow, limits: Limits, shortfalls: Shortfalls) -> bool:
+    """For a check: nothing is named, or refused, on a guess from other encodings' checks."""
+    return row.encoding not in shortfalls and not missed(row, limits)
+
+
+def _finalists(passing: list[EncodingRow], limits: Limits) -> list[EncodingRow]:
     """The smallest rows that may qualify, until the smallest of all has been confirmed."""
     finalists: list[EncodingRow] = []
-    for row in good_enough(rows, limits):
+    for row in passing:
         if row.is_timed_again:
             if not missed(row, limits):
                 break
@@ -72,19 +115,13 @@ def _finalists(rows: Measured, limits: Limits) -> list[EncodingRow]:
     return finalists
 
 
-def _timed_again(trials: Trials, finalists: list[EncodingRow]) -> list[EncodingRow]:
-    """On other requests, so that the luck which made them finalists does not count twice."""
-    cases = [Case(trials.path_of(row.encoding), row.pattern, row.decoder) for row in finalists]
-    timings = time_cases(trials.reference, cases, trials.protocol.seed + 1).values()
-    return [replace(row, is_timed_again=True) for row in map(with_timing, finalists, timings)]
-
-
-def _choice(rows: Measured, limits: Limits) -> Summary:
+def _choice(
+    rows: Measured, limits: Limits, shortfalls: Shortfalls
+) -> tuple[EncodingRow | None, EncodingRow | None]:
     """The best encoding or, failing that, the nearest miss."""
-    passing = good_enough(rows, limits)
+    passing = good_enough(rows, limits, shortfalls)
     if qualified := [row for row in passing if not missed(row, limits)]:
-        return Summary(best=qualified[0].encoding.slug, nearest=None)
-    nearest = max(passing, key=lambda row: row.load_time_factor, default=None) or max(
-        ok_rows(rows.values()), key=lambda row: quality_margin(row, limits), default=None
-    )
-    return Summary(best=None, nearest=nearest.encoding.slug if nearest else None)
+        return qualified[0], None
+    margin = partial(expected_margin, limits=limits, shortfalls=shortfalls)
+    fastest = max(passing, key=lambda row: row.load_time_factor, default=None)
+    return None, fastest or max(ok_rows(rows.values()), key=margin, default=None)

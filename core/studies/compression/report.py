@@ -9,10 +9,9 @@ from ...base.images import png_of
 from ...reports import drawing
 from ...reports.html import charts, picture, side_by_side
 from ...video.depth import coloured
-from ...video.stored import open_encoding
 from . import details
+from .frames import worst_frames_of
 from .measure.quality import load_errors
-from .measure.reference import originals_of
 from .rows import EncodingRow
 from .spec import ReferenceFacts
 
@@ -21,11 +20,8 @@ _CROP = 640  # larger frames are cut to this side around their worst error, neve
 
 
 def worst_frame(row: EncodingRow, facts: ReferenceFacts) -> str:
-    path, start = Path(row.path), facts["start"]
-    errors = load_errors(path)
-    index = details.worst_frames(errors, 1)[0]
-    with open_encoding(originals_of(path)) as originals, open_encoding(path) as encoded:
-        original, decoded = originals[index], encoded[index]
+    start, errors = facts["start"], load_errors(Path(row.path))
+    (frame,), (psnr,), (original,), (decoded,) = worst_frames_of(row, start, 1)
     gap, unit = np.atleast_3d(cv2.absdiff(original, decoded)).max(axis=2), "levels"
     if span := facts.get("depth_range"):
         original, decoded, unit = coloured(original, *span), coloured(decoded, *span), "depth units"
@@ -37,13 +33,13 @@ def worst_frame(row: EncodingRow, facts: ReferenceFacts) -> str:
     )
     where = f", cut from x {left}, y {top}" if max(gap.shape) > _CROP else ""
     pictures = {
-        f"Original, frame {start + index}{where}": original,
-        f"Decoded, {errors['psnr'][index]:.1f} dB": decoded,
+        f"Original, frame {frame}{where}": original,
+        f"Decoded, {psnr:.1f} dB": decoded,
         f"Difference: black is 0, yellow {256 // _GAIN} {unit} or more": heat,
     }
     figures = (
         picture(png_of(pixels[top : top + _CROP, left : left + _CROP]), "png", caption)
         for caption, pixels in pictures.items()
     )
-    timeline = details.error_timeline(errors, row.codec, start, current=start + index)
+    timeline = details.error_timeline(errors, row.codec, start, current=frame)
     return side_by_side(figures) + charts([drawing.draw_timeline(timeline, 220)])

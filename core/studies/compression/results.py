@@ -1,41 +1,68 @@
 """What a sweep or a recommendation comes to."""
 
 import shlex
+from abc import abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from operator import itemgetter
-from typing import TypeVar, cast
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple, TypeVar, cast
 
 from ...base.errors import FramegaugeError
 from ...base.steps import Record
+from ...metrics.contention import TOO_NOISY
 from ...models.options import runs_on
 from ...reports import drawing
 from ...reports.html import charts, each
 from ...reports.results import Results, Table, table_of
-from ...runs.rows import grouped, ok_rows, varying
+from ...runs.rows import grouped, ok_rows
 from ...sources.lerobot.recording import is_lerobot, recording_options
 from ...video.depth import DepthScale
+from ...video.encoding import Encoding
 from . import details
-from .advice import Advice, advice_of
+from .advice import Advice
+from .applying import Promise, ffmpeg_command, transcode_command
 from .charts import tradeoff
+from .limits import LOAD, Limits, amount
+from .measure.quality import load_errors
+from .pick import Pick, Present, picks_of
 from .presets import factor_tables
 from .report import worst_frame
 from .rows import CONDITIONS, MEASURES, EncodingRow, by_condition
 from .spec import CompressionSpec, RecommendSpec, ReferenceFacts, Summary, SweepSpec
-from .verdict import (
-    Spread,
-    balanced,
-    best_spread,
-    front_of,
-    row_warnings,
-    scoring_notes,
-    spread_verdict,
-    sweep_verdict,
-)
+from .standings import Standing, short_table
+from .tradeoffs import front_of
+from .verdict import alternative, answer, outcome, row_warnings, rule, scoring_notes
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
 
 _MOST_BOXES = 30
+_REPORT_LINES = (
+    ("tradeoff", "load_speed"),
+    ("load_times",),
+    ("regions",),
+    ("agreement", "agreement_by_size"),
+)
 
 AnyStudy = TypeVar("AnyStudy", bound=CompressionSpec)
+
+
+class Answer(NamedTuple):
+    """What a run comes to, for some of its rows and under some limits."""
+
+    sentences: list[str]
+    details: list[str]
+    featured: list[EncodingRow]  # for each source, the row that is named
+    promises: dict[str, dict[str | None, Promise]]  # what to write: by location, and by camera
+    limits: dict[str, Limits]  # by source
+    failing: set[str]  # the keys of the rows that miss a limit
+
+    def first_among(self, rows: list[EncodingRow]) -> EncodingRow:
+        """The row to show first."""
+        keys = {row.key for row in rows}
+        return next((row for row in self.featured if row.key in keys), ok_rows(rows)[0])
 
 
 class CompressionResults(Results[AnyStudy, EncodingRow]):
@@ -45,13 +72,54 @@ class CompressionResults(Results[AnyStudy, EncodingRow]):
     def summary(self) -> Summary:
         return cast(Summary, self.run.summary)
 
+    @abstractmethod
+    def answer_for(self, shown: list[EncodingRow], limits: Limits) -> Answer: ...
+
+    @abstractmethod
+    def _standings(self) -> list[Standing]: ...
+
+    @cached_property
+    def answer(self) -> Answer:
+        return self.answer_for(self.rows, self.spec.limits)
+
     @property
     def verdict(self) -> list[str]:
-        return spread_verdict(self.rows) or sweep_verdict(self.rows)
+        return [*self.answer.sentences, *self.answer.details]
 
-    def answer_for(self, shown: list[EncodingRow]) -> tuple[list[str], list[str]]:
-        """The verdict where only some rows are shown, and its details."""
-        return spread_verdict(self.rows) + sweep_verdict(shown), []
+    @cached_property
+    def timing_trusted(self) -> bool:
+        present = [one for timed in self.summary.get("present", {}).values() for one in timed]
+        is_noisy = any(one["is_noisy"] for one in present)
+        return not (is_noisy or any(row.is_noisy for row in ok_rows(self.rows)))
+
+    @property
+    def command(self) -> str | None:
+        return self.command_for(self.answer)
+
+    def command_for(self, answer: Answer) -> str | None:
+        """A line for each dataset."""
+        facts = {one["location"]: one for one in self.summary.get("sources", {}).values()}
+        lines = (transcode_command(facts[key], one) for key, one in answer.promises.items())
+        return "\n".join(filter(None, lines)) or None
+
+    def measured(self, location: str) -> dict[str | None, dict[Encoding, Promise]]:
+        """By camera, what each encoding that was measured is expected to come to."""
+        rows = [row for row in ok_rows(self.rows) if self.source_facts(row)["location"] == location]
+        once = [group[0] for group in grouped(rows, ("path",)).values()]
+        found: dict[str | None, dict[Encoding, Promise]] = {}
+        for (camera, encoding), parts in grouped(once, ("camera", "encoding")).items():
+            promise = Promise.projected(parts, self.source_facts(parts[0]))
+            found.setdefault(camera, {})[encoding] = promise
+        return found
+
+    def present(self, like: EncodingRow) -> Present:
+        return Present.of([like], self.summary, self.timing_trusted)
+
+    def describe(self, row: EncodingRow) -> str:
+        return f"{row.label} takes {outcome(row, self.present(row), self._as_lerobot(row))}"
+
+    def _as_lerobot(self, row: EncodingRow) -> bool:
+        return any(one.as_lerobot for one in self.spec.subjects if one.name == row.source)
 
     @property
     def warnings(self) -> list[str]:
@@ -60,14 +128,17 @@ class CompressionResults(Results[AnyStudy, EncodingRow]):
         return [*self.spec.warnings, *notes, *row_warnings(self.rows)]
 
     def summary_table(self, brief: bool = False) -> Table:
-        rows = ok_rows(self.rows) if brief else self.rows
-        keys = varying(rows, CONDITIONS) if brief else list(CONDITIONS)
-        keys += ["precision"] if any(row.precision for row in rows) else []
+        if brief:
+            return short_table(self._standings())
+        keys = [*CONDITIONS, *(["precision"] if any(row.precision for row in self.rows) else [])]
         words = {key: itemgetter(key) for key in keys} | {"encoding": itemgetter("label")}
         numbers = [name for name, measure in MEASURES.items() if measure.brief]
         return table_of(
-            rows, words, numbers, ("load speed × PNG (95%)", lambda row: row.load_speed)
+            self.rows, words, numbers, ("load speed × PNG (95%)", lambda row: row.load_speed)
         )
+
+    def _other_readings(self, row: EncodingRow) -> list[EncodingRow]:
+        return [one for one in details.siblings(row, self.rows) if one.key != row.key]
 
     def conditions(self) -> list[str]:
         placed = dict.fromkeys(map(runs_on, self.summary.get("judged", {}).values()))
@@ -80,13 +151,14 @@ class CompressionResults(Results[AnyStudy, EncodingRow]):
         return f"{recording[1]} {shlex.join(recording[0])}".strip()
 
     def findings(self) -> Record:
-        return {"lerobot_options": self._recording[0]} if self._recording else {}
+        recording = {"lerobot_options": self._recording[0]} if self._recording else {}
+        command = CompressionResults.command_for(self, self.answer)
+        return {"timing_trusted": self.timing_trusted, "transcode_command": command, **recording}
 
     @property
     def _recording(self) -> tuple[list[str], str] | None:
-        if not (rows := [row for row in ok_rows(self.rows) if is_lerobot(self.source_facts(row))]):
-            return None
-        return self.recording_of((best_spread(rows) or Spread([self.featured(rows)])).rows[0])
+        rows = [row for row in self.answer.featured if is_lerobot(self.source_facts(row))]
+        return self.recording_of(rows[0]) if rows else None
 
     def recording_of(self, row: EncodingRow) -> tuple[list[str], str]:
         """The options with which LeRobot records so, and a sentence on them."""
@@ -100,8 +172,7 @@ class CompressionResults(Results[AnyStudy, EncodingRow]):
         return next((row for row in rows if all(row[key] == like[key] for key in CONDITIONS)), None)
 
     def featured(self, among: list[EncodingRow]) -> EncodingRow:
-        """The row to show first."""
-        return balanced(next(iter(by_condition(among).values())))
+        return self.answer_for(among, self.spec.limits).first_among(among)
 
     def source_facts(self, row: EncodingRow) -> ReferenceFacts:
         return self.summary["sources"][row.source]
@@ -110,27 +181,49 @@ class CompressionResults(Results[AnyStudy, EncodingRow]):
         """By precision, the model's agreement where nothing is compressed."""
         return self.summary["judged"][row.source].get("on_originals", {})
 
+    def figures(self, row: EncodingRow | None = None) -> dict[str, "Figure"]:
+        """Of that row's source and conditions, with the row marked."""
+        if not ok_rows(self.rows):
+            return {}
+        row = row or self.featured(self.rows)
+        peers = by_condition(self.rows)[(*(row[key] for key in CONDITIONS), row.precision)]
+        facts, figures = self.source_facts(row), {}
+        for name, y in (("tradeoff", "psnr"), ("load_speed", LOAD)):
+            plot = tradeoff(peers, "compression_factor", y)
+            plot = details.with_landmarks(plot, "compression_factor", y, self.present(row), None)
+            limits = self.answer.limits.get(row.source, {})
+            plot = details.with_limits(plot, "compression_factor", y, limits, self.answer.failing)
+            figures[name] = drawing.draw_plot(plot, row.key, 380)
+        front = sorted(front_of(peers), key=lambda one: one.bytes)
+        boxes = peers if len(peers) <= _MOST_BOXES else front[:_MOST_BOXES]
+        figures["load_times"] = drawing.draw_distributions(details.latencies(boxes))
+        with suppress(FramegaugeError):  # its files are gone; the rows still give the others
+            timeline = details.error_timeline(
+                load_errors(Path(row.path)), row.codec, facts["start"]
+            )
+            figures["frame_errors"] = drawing.draw_timeline(timeline, 220)
+        if by_region := details.region_heatmap(peers):
+            figures["regions"] = drawing.draw_heatmap(by_region)
+        if scored := details.scored_rows(self.rows, row):
+            grid = details.agreement_heatmap(scored, self.on_originals(row))
+            figures["agreement"] = drawing.draw_heatmap(grid)
+            figures["agreement_by_size"] = drawing.draw_plot(details.agreement_against_size(scored))
+        return figures
+
     def sections(self) -> Iterator[str]:
         for rows in grouped(ok_rows(self.rows), ("source",)).values():
             yield from self._section(rows)
 
     def _section(self, rows: list[EncodingRow]) -> Iterator[str]:
-        featured, first = self.featured(rows), next(iter(by_condition(rows).values()))
+        named = (row for row in self.answer.featured if row.source == rows[0].source)
+        featured = next(named, rows[0])
         yield each("h2", [featured.source])
-        yield each("p", [f"Load times: {first[0].pattern}, {first[0].decoder} decoder."])
-        yield charts(
-            drawing.draw_plot(tradeoff(first, "compression_factor", y), featured.key, 380)
-            for y in ("psnr", "load_time_factor")
-        )
-        front = sorted(front_of(first), key=lambda row: row.bytes)
-        boxes = first if len(first) <= _MOST_BOXES else front[:_MOST_BOXES]
-        yield charts([drawing.draw_distributions(details.latencies(boxes))])
-        if by_region := details.region_heatmap(first):
-            yield charts([drawing.draw_heatmap(by_region)])
-        if scored := details.scored_rows(rows, featured):
-            grid = details.agreement_heatmap(scored, self.on_originals(featured))
-            plot = details.agreement_against_size(scored)
-            yield charts([drawing.draw_heatmap(grid), drawing.draw_plot(plot)])
+        yield each("p", [f"Load times: {featured.pattern}, {featured.decoder} decoder."])
+        figures = self.figures(featured)
+        for names in _REPORT_LINES:
+            if names[0] in figures:
+                yield charts(figures[name] for name in names)
+        front = sorted(front_of(next(iter(by_condition(rows).values()))), key=lambda row: row.bytes)
         for row in {row.path: row for row in (featured, front[0], front[-1])}.values():
             yield each("h3", [f"Worst frame of {row.label}"])
             try:
@@ -146,6 +239,49 @@ class SweepResults(CompressionResults[SweepSpec]):
     def tables(self) -> str:
         return factor_tables(self.spec.preset, self.rows)
 
+    @cached_property
+    def picks(self) -> list[Pick]:
+        return picks_of(self.rows, self.summary, self.spec.limits, self.timing_trusted)
+
+    def answer_for(self, shown: list[EncodingRow], limits: Limits) -> Answer:
+        picks = picks_of(shown, self.summary, limits, self.timing_trusted)
+        noise = [] if self.timing_trusted else [TOO_NOISY]
+        if noise and LOAD in limits:
+            noise.append(f"So {amount(LOAD, limits[LOAD])} is not confirmed.")
+        found = Answer(
+            [answer(pick, self._as_lerobot(pick.featured)) for pick in picks],
+            [*dict.fromkeys(map(rule, picks)), *filter(None, map(alternative, picks)), *noise],
+            [row for pick in picks for row in pick.parts[pick.featured.key]],
+            {},
+            {row.source: pick.limits for pick in picks for row in pick.parts[pick.featured.key]},
+            set(),
+        )
+        for pick in picks:
+            failing = filter(pick.objection, pick.rows)
+            found.failing.update(part.key for row in failing for part in pick.parts[row.key])
+            if pick.row:
+                facts = pick.present.facts
+                promise = Promise.projected(pick.parts[pick.row.key], facts)
+                found.promises.setdefault(facts["location"], {})[facts["camera"]] = promise
+        return found
+
+    def _standings(self) -> list[Standing]:
+        return [
+            Standing(
+                *(pick.name, pick.rows, pick.featured, self._other_readings(pick.featured)),
+                *(pick.row, pick.row is None, pick.present, pick.why_not),
+            )
+            for pick in self.picks
+        ]
+
+    def findings(self) -> Record:
+        picks: Record = dict.fromkeys(self.sources)
+        for pick in self.picks:
+            picks |= (
+                {row.source: row.record() for row in pick.parts[pick.row.key]} if pick.row else {}
+            )
+        return super().findings() | {"picks": picks}
+
 
 class RecommendResults(CompressionResults[RecommendSpec]):
     spec_type = RecommendSpec
@@ -153,36 +289,85 @@ class RecommendResults(CompressionResults[RecommendSpec]):
     @cached_property
     def advice(self) -> Advice | None:
         """Once the search has ended."""
-        return advice_of(self.spec, self.summary, self.rows) if "best" in self.summary else None
+        if "best" not in self.summary:
+            return None
+        return Advice(self.spec, self.summary, self.rows, self.timing_trusted)
+
+    def answer_for(self, shown: list[EncodingRow], limits: Limits) -> Answer:
+        """It was searched for, so neither filters nor other limits change it."""
+        if (advice := self.advice) is None:
+            return Answer([], [], [], {}, {}, set())
+        first, *rest = advice.sentences
+        return Answer(
+            [first],
+            rest,
+            list(filter(None, [advice.best or advice.nearest])),
+            {advice.facts["location"]: advice.promises} if advice.best else {},
+            {advice.facts["name"]: advice.limits},
+            {row.key for row in ok_rows(self.rows) if advice.why_not(row) not in ("", "larger")},
+        )
 
     @property
-    def verdict(self) -> list[str]:
-        return self.advice.sentences if self.advice else []
+    def warnings(self) -> list[str]:
+        return [*super().warnings, *(self.advice.notes if self.advice else [])]
 
-    def answer_for(self, shown: list[EncodingRow]) -> tuple[list[str], list[str]]:
-        return self.verdict[:1], self.verdict[1:]
+    def measured(self, location: str) -> dict[str | None, dict[Encoding, Promise]]:
+        found = super().measured(location)
+        for row in ok_rows(self.rows):
+            for camera, promise in (self.advice.promises_of(row) if self.advice else {}).items():
+                found.setdefault(camera, {})[row.encoding] = promise
+        return found
+
+    @cached_property
+    def ffmpeg_command(self) -> str | None:
+        if not (self.advice and (best := self.advice.best)):
+            return None
+        clips = [one["whole"]["clips"] for one in self.advice.checks_of(best) if "whole" in one]
+        facts, inputs = self.advice.facts, self.spec.ffmpeg_inputs
+        return ffmpeg_command(facts, best.encoding, inputs, max(clips, default=1))
+
+    def command_for(self, answer: Answer) -> str | None:
+        return super().command_for(answer) or self.ffmpeg_command
 
     @property
-    def command(self) -> str | None:
-        return self.advice.command if self.advice else None
+    def tip(self) -> str | None:
+        if self.ffmpeg_command not in (None, self.command):
+            return f"Or with ffmpeg: {self.ffmpeg_command}"
+        return super().tip
 
     @property
     def _recording(self) -> tuple[list[str], str] | None:
         return super()._recording if self.advice and self.advice.best else None
 
-    def featured(self, among: list[EncodingRow]) -> EncodingRow:
-        answer = self.advice and (self.advice.best or self.advice.nearest)
-        shown = [row for row in among if answer and row.key == answer.key]
-        return shown[0] if shown else super().featured(among)
+    def _standings(self) -> list[Standing]:
+        if not (advice := self.advice) or not self.answer.featured:
+            return []
+        name, (featured,) = advice.facts["name"], self.answer.featured
+        rest = advice.best, advice.keeps, advice.present, advice.why_not
+        return [Standing(name, ok_rows(self.rows), featured, [], *rest)]
 
     def findings(self) -> Record:
         if (advice := self.advice) is None:
-            return {"best": None, "nearest": None, "encodes": len(self.rows)}
+            unfinished: Record = {
+                "best": None,
+                "nearest": None,
+                "encodes": len(self.rows),
+                "checked": [],
+            }
+            return super().findings() | unfinished
+        checked = [
+            check["row"] | {key: check.get(key) for key in ("windows", "unseen_frames")}
+            for check in advice.checks_of(advice.best)
+        ]
         return super().findings() | {
             "best": advice.best and advice.best.record(),
             "nearest": advice.nearest and advice.nearest.record(),
+            "keep": advice.keeps,
             "binding": advice.binding,
             "encodes": advice.encodes,
-            "projected_bytes": advice.projected_bytes,
-            "command": advice.command,
+            "check_encodes": advice.check_encodes,
+            "checked": checked,
+            "promised": [{"camera": key, **one.record()} for key, one in advice.promises.items()],
+            "projected_bytes": advice.best and advice.whole.bytes,
+            "command": self.ffmpeg_command or self.command,
         }

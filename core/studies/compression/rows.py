@@ -50,7 +50,7 @@ class EncodingRow(Row):
     encode_fps: float = column(Measure("Encoding speed", "frames per second", ".0f",
         "Wall clock, on all cores.", better="higher", log=True, rank=5))
     size_vs_source: float = column(Measure("Size against source", "×", ".2f",
-        "Below 1 is smaller than the source today.", log=True))
+        "Below 1 is smaller than the source today.", log=True, brief="× yours"))
     load_ms: float = column(Measure("Load time", "ms per frame", ".2f",
         "Median over 50 requests, one thread.", log=True, rank=4, brief="load ms"))
     load_ms_p95: float = column(Measure("Load time p95", "ms per frame", ".2f",
@@ -114,6 +114,7 @@ class EncodingRow(Row):
     load_times_ms: list[float] = samples("load_ms")  # per frame, one for each request
     png_load_times_ms: list[float] = samples("png_load_ms")
     is_timed_again: bool = samples("timed_again", bool)  # as a finalist of a recommendation
+    is_noisy: bool = samples("noisy", bool)  # timed on a busy machine
 
     @cached_property
     def encoding(self) -> Encoding:
@@ -135,5 +136,5 @@ class EncodingRow(Row):
 MEASURES = EncodingRow.measures()
 
 
-def by_condition(rows: list[EncodingRow]) -> dict[tuple[str, ...], list[EncodingRow]]:
+def by_condition(rows: list[EncodingRow]) -> dict[tuple[str | None, ...], list[EncodingRow]]:
     return grouped(ok_rows(rows), (*CONDITIONS, "precision"))

@@ -7,6 +7,7 @@ from ...base.text import counted
 from ...models.options import AUTO, Placement
 from ...runs.spec import Frozen, Spec, stored_as
 from ...sources.source import SourceFacts, SourceSpec
+from ...video.depth import DepthScale
 from ...video.encoding import Encoding
 from ..model_spec import ModelSpec
 
@@ -37,12 +38,14 @@ class Subject(Frozen):
     source: SourceSpec
     pixels: int  # in the whole window: a guide to how long it takes
     as_depth: bool = False
+    as_lerobot: bool = False  # whether LeRobot's decoders are used in LeRobot's own way
 
 
 class CompressionSpec(Spec):
     subjects: tuple[Subject, ...]
     protocol: Protocol
     scoring: Scoring | None = stored_as("judging")
+    limits: dict[str, float] = {}  # noqa: RUF012 - pydantic copies it
 
 
 class SweepSpec(CompressionSpec):
@@ -60,8 +63,8 @@ class SweepSpec(CompressionSpec):
 class RecommendSpec(CompressionSpec):
     kind: Literal["recommend"] = "recommend"
     ladders: tuple[Encoding, ...]  # each without its CRF or quality
-    limits: dict[str, float]
     ffmpeg_inputs: list[str] | None
+    cameras: tuple[str, ...] = ()  # that the answer is for; the search sees the first
 
     @property
     def title(self) -> str:
@@ -70,10 +73,23 @@ class RecommendSpec(CompressionSpec):
 
 class ReferenceFacts(SourceFacts):
     png_bytes: int
+    is_png: NotRequired[bool]
+    gop: NotRequired[int]  # of a lossy video
+    sample_format: NotRequired[Record]  # of videos, where encodings were made from their samples
     # Where the frames are measured as depth:
     depth_scale: NotRequired[list[Any]]
     depth_blank: NotRequired[int]
     depth_range: NotRequired[list[int]]
+
+
+def beyond_codes(facts: ReferenceFacts) -> str | None:
+    """A sentence, if there is depth that 12-bit codes would clip, which `transcode` refuses."""
+    if "depth_scale" not in facts:
+        return None
+    farthest, reach = facts["depth_range"][1], 1000 * DepthScale(*facts["depth_scale"]).depth_max
+    if farthest <= reach:
+        return None
+    return f"{facts['name']} has a depth of {farthest:,} mm, and 12-bit codes end at {reach:,.0f}."
 
 
 class ScoredFacts(Placement):
@@ -88,13 +104,26 @@ class ScoredFacts(Placement):
     cosine_distant: NotRequired[float]
 
 
+class Check(TypedDict, total=False):
+    """An encoding on one whole camera. It has only a row if that failed."""
+
+    row: Record  # of the frames tried that the search never saw; failing those, of all
+    windows: list[list[int]]  # the frames tried, as start and stop
+    unseen_frames: int
+    assured: dict[str, float]  # by limit, the worse of the row's value and the whole's bound
+    whole: Record  # what transcode is expected to write
+    problems: list[str]  # clips that could not be read
+
+
 class Summary(TypedDict, total=False):
     """The tables are by source."""
 
     sources: dict[str, ReferenceFacts]
     judged: dict[str, ScoredFacts]
     lerobot_default: dict[str, list[Record]]  # its rows, which are a landmark for the charts
-    # Of a recommendation, the slug of one of these:
-    best: str | None
+    present: dict[str, list[Record]]  # how fast it loads as it is, by pattern and decoder
+    # Of a recommendation:
+    checks: dict[str, list[Check]]  # by the encoding's slug
+    best: str | None  # a slug
     nearest: str | None
     grid_size: int

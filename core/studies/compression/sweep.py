@@ -25,14 +25,17 @@ def run(spec: SweepSpec, attempt: Attempt[EncodingRow]) -> Iterator[Event]:
 
     for number, subject in enumerate(spec.subjects):
         reports = partial(report, number, 0), partial(report, number, 1)
-        trials, measured = (yield from set_up(spec, number, attempt, reports)), {}
+        # A landmark for the charts, which is no row unless it was asked for.
+        default = DEPTH_DEFAULT if subject.as_depth else DEFAULT
+        encodings = (*spec.encodings, default) if subject.as_lerobot else spec.encodings
+        trials = yield from set_up(spec, number, attempt, reports, encodings)
         for step, encoding in enumerate(spec.encodings, setup):
             step_report = partial(report, number, step)
-            measured[encoding] = yield from trials.rows(encoding, step_report)
+            yield from trials.rows(encoding, step_report)
+        yield from trials.without_noise(partial(step_report, 1))
         is_known = subject.name in attempt.summary.get("lerobot_default", {})
         if is_lerobot(trials.reference.facts) and not is_known:
-            # A landmark for the charts, which is no row unless it was asked for.
-            default = DEPTH_DEFAULT if subject.as_depth else DEFAULT
             aside = part(trials.measure(default), 1, 1, "LeRobot's default: ")
-            rows = measured.get(default) or (yield from reported(aside, step_report))
+            rows = trials.measured.get(default) or (yield from reported(aside, step_report))
             yield Finding(Summary(lerobot_default={subject.name: [row.record() for row in rows]}))
+        trials.reference.drop_samples()

@@ -1,76 +1,109 @@
-"""What a sweep's rows come to, in a sentence."""
+"""What a sweep's rows come to, in sentences."""
 
 from collections import defaultdict
-from statistics import mean
-from typing import NamedTuple
-
-import numpy as np
 
 from ...base.text import counted, human_bytes, times
+from ...metrics.intervals import Ratio
 from ...metrics.pixels import PSNR_CAP
-from ...metrics.tradeoffs import most_balanced, pareto_front
+from ...models.options import FP32
 from ...runs.rows import ok_rows
-from ...video.encoding import Encoding
+from ...video.decoders import LEROBOT_DECODERS
 from ..model_spec import ModelSpec, cosine_note
-from .rows import EncodingRow, by_condition
+from .limits import DEPTH_RMSE, LOAD, wanted
+from .pick import SIZE_MARGIN, Pick, Present, best_of
+from .rows import EncodingRow
 from .spec import ScoredFacts
 
 _ROUNDING_LEVELS = 8
+_WORTH_A_WORD = 1.5  # times as fast, or as small
 
 
-def front_of(rows: list[EncodingRow]) -> list[EncodingRow]:
-    """The rows that none in their condition beats in size, PSNR and load speed at once."""
-    return [
-        row
-        for group in by_condition(rows).values()
-        for row, is_best in zip(group, pareto_front(_costs(group)), strict=True)
-        if is_best
-    ]
+def outcome(row: EncodingRow, present: Present, as_lerobot: bool, about: str = "") -> str:
+    """Size, picture and load time against what the user has, for after a verb such as "takes"."""
+    today = "your PNG files" if present.facts.get("is_png") else "what you have"
+    factor = 1 / row.size_vs_source
+    size = _compared(factor, "smaller than", "larger than")
+    size = "as large as" if 0.98 < factor < 1.02 else size
+    text = f"{about}{human_bytes(row.bytes)}, {size} {today}, {_picture(row)}"
+    if (speed := present.speed_of(row)) is None:
+        return text
+    decoder = f"the {row.decoder} decoder"
+    if as_lerobot and row.decoder in LEROBOT_DECODERS:
+        decoder = f"LeRobot's {row.decoder} decoding"
+    return f"{text}, and loads {pace(speed)} (pattern {row.pattern} with {decoder})"
 
 
-def balanced(rows: list[EncodingRow]) -> EncodingRow:
-    return rows[most_balanced(_costs(rows))]
-
-
-def _costs(rows: list[EncodingRow]) -> np.ndarray:
-    return np.array([(row.bytes, -row.psnr, -row.load_time_factor) for row in rows])
-
-
-def describe_row(row: EncodingRow) -> str:
-    factor = row.compression_factor
-    size = f"{times(factor)} smaller than" if factor > 1 else f"{times(1 / factor)} larger than"
-    size = "as large as" if 0.95 < factor < 1.05 else size
-    quality = "with no loss" if row.psnr >= PSNR_CAP else f"at {row.psnr:.1f} dB PSNR"
-    if row.depth_rmse or row.zeros_lost:
-        quality = f"with an RMSE of {row.depth_rmse:.2f} depth units"
-        quality += f" and {row.zeros_lost:,} zeros lost"
-    if row.agreement is not None:
-        quality += f" and {row.agreement:.3f} agreement for {row.model} {row.precision}"
+def pace(speed: Ratio) -> str:
     return (
-        f"{row.label} takes {human_bytes(row.bytes)}, {size} PNG, {quality}, and "
-        f"loads {speed_phrase(row)} (pattern {row.pattern} with the {row.decoder} decoder)"
+        _compared(speed.value, "faster", "slower") if speed.side() else "as fast, within the noise"
     )
 
 
-def speed_phrase(row: EncodingRow) -> str:
-    factor = row.load_time_factor
-    if row.load_speed.side() == 0:
-        return "as fast as PNG, within the noise"
+def _compared(factor: float, more: str, less: str) -> str:
     ratio = max(factor, 1 / factor)
-    amount = times(ratio) if ratio >= 1.1 else f"{ratio:.2f}×"
-    return f"{amount} {'faster' if factor > 1 else 'slower'} than PNG"
+    return f"{times(ratio) if ratio >= 1.1 else f'{ratio:.2f}×'} {more if factor > 1 else less}"
 
 
-def sweep_verdict(rows: list[EncodingRow]) -> list[str]:
-    """One sentence a source, for the first pattern and decoder in `rows`."""
-    groups: dict[str, list[EncodingRow]] = {}
-    for (source, *_), group in by_condition(rows).items():
-        groups.setdefault(source, group)
-    return [
-        f"On {source}, {describe_row(balanced(group))}"
-        + (f": the best balance of {counted(len(group), 'encoding')}." if len(group) > 1 else ".")
-        for source, group in groups.items()
-    ]
+def _picture(row: EncodingRow) -> str:
+    text = "with no loss" if row.psnr >= PSNR_CAP else f"at {row.psnr:.1f} dB PSNR"
+    if row.depth_rmse or row.zeros_lost:
+        text = f"with an RMSE of {row.depth_rmse:.2f} depth units"
+        text += f" and {row.zeros_lost:,} zeros lost" if row.zeros_lost else ""
+    if row.agreement is not None:
+        text += f" and {row.agreement:.3f} agreement for {row.model} {row.precision}"
+    return text
+
+
+def answer(pick: Pick, as_lerobot: bool) -> str:
+    row = pick.featured
+    takes = f"takes {outcome(row, pick.present, as_lerobot)}"
+    if (episodes := len(pick.parts[row.key])) > 1:
+        takes += f". That is over {episodes} episodes, with the worst one's picture"
+    if pick.row:
+        return f"Store {pick.name} as {row.label}: it {takes}."
+    keep = f"Keep what you have for {pick.name}"
+    if not (objection := pick.objection(row)):
+        return f"{keep}: the best encoding, {row.label}, {takes}."
+    return f"{keep}: no encoding meets the rule. The nearest, {row.label} ({objection}), {takes}."
+
+
+def rule(pick: Pick) -> str:
+    needs, row = wanted(pick.limits), pick.rows[0]
+    if DEPTH_RMSE in pick.limits:
+        needs.append("no zeros lost")
+    if row.people_lost is not None and row.precision == FP32:
+        needs.append("nobody lost or invented")
+    if pick.longest_gop:
+        needs.append(f"GOP at most {pick.longest_gop}, as today")
+    listed = ", ".join(needs[:-1]) + " and " + needs[-1] if len(needs) > 1 else needs[0]
+    ties = ", and a timing that ties with the limit meets it" if LOAD in pick.limits else ""
+    return (
+        f"The rule: the smallest with {listed}, counting what you have; within "
+        f"{SIZE_MARGIN:.0%} in size the better picture wins{ties}."
+    )
+
+
+def alternative(pick: Pick) -> str | None:
+    """Where another encoding that is good enough trades size and load time quite differently."""
+    present, chosen = pick.present, pick.row
+    speeds = {row.key: speed for row in pick.rows if (speed := present.speed_of(row))}
+    sound = [row for row in pick.rows if not pick.flaw(row) and row.key in speeds]
+    size = chosen.size_vs_source if chosen else 1
+    if not sound or LOAD in pick.limits:
+        return None
+    no_slower = [row for row in sound if speeds[row.key].side() >= 0]
+    options = {
+        "To load no slower than today": no_slower if chosen and chosen not in no_slower else [],
+        "To load faster": [] if chosen else [r for r in sound if speeds[r.key].low > _WORTH_A_WORD],
+        "With a longer GOP": [row for row in sound if row.size_vs_source * _WORTH_A_WORD < size],
+    }
+    for aim, rows in options.items():
+        if row := best_of(rows):
+            return (
+                f"{aim}, take {row.label} for {pick.name}: {row.size_vs_source:.2f}× today's size, "
+                f"{_picture(row)}, loading {pace(speeds[row.key])}."
+            )
+    return None
 
 
 def row_warnings(rows: list[EncodingRow]) -> list[str]:
@@ -101,45 +134,3 @@ def scoring_notes(model: ModelSpec, scored: dict[str, ScoredFacts]) -> list[str]
             )
         notes += found["notes"]
     return list(dict.fromkeys(notes))
-
-
-class Spread(NamedTuple):
-    rows: list[EncodingRow]  # one for each source
-
-    def span(self, measure: str) -> tuple[float, float, float]:
-        """The least, the mean and the greatest."""
-        values = [row[measure] for row in self.rows]
-        return min(values), mean(values), max(values)
-
-
-def spreads(rows: list[EncodingRow], like: EncodingRow) -> dict[Encoding, Spread]:
-    """Of the encodings measured on several sources, in the run and conditions of the row `like`."""
-    groups = defaultdict(list)
-    for row in ok_rows(rows):
-        if all(row[key] == like[key] for key in ("run", "pattern", "decoder", "precision")):
-            groups[row.encoding].append(row)
-    return {encoding: Spread(group) for encoding, group in groups.items() if len(group) > 1}
-
-
-def best_spread(rows: list[EncodingRow]) -> Spread | None:
-    """For several episodes or cameras: the encoding that is best balanced on average."""
-    parts = [row for row in ok_rows(rows) if row.camera]
-    if not (found := list(spreads(parts, parts[0]).values()) if parts else []):
-        return None
-    return found[most_balanced([_costs(one.rows).mean(axis=0) for one in found])]
-
-
-def spread_verdict(rows: list[EncodingRow]) -> list[str]:
-    if (best := best_spread(rows)) is None:
-        return []
-    size, quality, speed = map(best.span, ("compression_factor", "psnr", "load_time_factor"))
-    error = f"at {quality[0]:.1f} to {quality[2]:.1f} dB PSNR"
-    if best.rows[0].depth_rmse is not None:
-        least, _, most = best.span("depth_rmse")
-        error = f"with an RMSE of {least:.2f} to {most:.2f} depth units"
-    return [
-        f"Over {len(best.rows)} episodes and cameras, {best.rows[0].label} is the "
-        f"best balance: {times(size[0])} to {times(size[2])} smaller than PNG, "
-        f"{error}, loading {speed[0]:.1f}× to {speed[2]:.1f}× "
-        f"as fast with the {best.rows[0].decoder} decoder."
-    ]

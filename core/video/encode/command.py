@@ -11,9 +11,23 @@ from .encoder import encoder_options, padded_size, pixel_layout
 
 
 def ffmpeg_arguments(
-    inputs: list[str], size_wh: tuple[int, int], encoding: Encoding, out: str
+    inputs: list[str], size_wh: tuple[int, int], encoding: Encoding, out: str, keeps_samples: bool
 ) -> list[str]:
-    """It goes through RGB, as the measured frames did, and never overwrites a file."""
+    """It goes through RGB only where we do, and never overwrites a file."""
+    width, _ = padded_size(size_wh, pixel_layout(encoding))
+    options = [
+        word
+        for key, value in encoder_options(encoding, width).items()
+        for word in (f"-{key}:v", value)
+    ]
+    conversion = [] if keeps_samples else _through_rgb(size_wh, encoding)
+    return [
+        *("ffmpeg", "-n", *inputs, "-map", "0:V:0", "-fps_mode", "passthrough", *conversion),
+        *("-c:v", encoding.traits.encoder, *options, f"./{out}"),
+    ]
+
+
+def _through_rgb(size_wh: tuple[int, int], encoding: Encoding) -> list[str]:
     layout = pixel_layout(encoding)
     width, height = padded_size(size_wh, layout)
     colour_range = "pc" if is_full_range(layout) else "tv"
@@ -29,15 +43,7 @@ def ffmpeg_arguments(
         f"setparams=range={colour_range}:colorspace={'gbr' if layout.is_rgb else 'smpte170m'}"
         ":color_primaries=bt709:color_trc=iec61966-2-1",
     ]
-    options = [
-        word
-        for key, value in encoder_options(encoding, width).items()
-        for word in (f"-{key}:v", value)
-    ]
-    return [
-        *("ffmpeg", "-n", *inputs, "-map", "0:V:0", "-fps_mode", "passthrough"),
-        *("-vf", ",".join(filters), "-c:v", encoding.traits.encoder, *options, *tags, f"./{out}"),
-    ]
+    return ["-vf", ",".join(filters), *tags]
 
 
 def shell_line(arguments: list[str]) -> str:

@@ -5,7 +5,7 @@ A trip through RGB would cost time, and 2 dB or more.
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple, Self, cast
@@ -47,7 +47,7 @@ class SampleFormat:
     def from_record(cls, record: Record) -> Self:
         shape = record["geometry"]
         sizes = {key: tuple(shape[key]) for key in ("coded_wh", "cropped_wh")}
-        return cls(**record | {"geometry": Geometry(**shape | sizes)})
+        return replace(cls(**record), geometry=Geometry(**shape | sizes))
 
     def fits(self, encoding: Encoding) -> bool:
         """Whether it can hold these samples, once they stand upright."""

@@ -12,7 +12,7 @@ from framegauge.core.runs.rows import OK, grouped, measures_in, ok_rows, varying
 from framegauge.core.studies.compression import charts, details
 from framegauge.core.studies.compression.details import spread_chart
 from framegauge.core.studies.compression.rows import CONDITIONS, MEASURES, EncodingRow
-from framegauge.core.studies.compression.verdict import Spread, front_of, spreads
+from framegauge.core.studies.compression.tradeoffs import front_of, spreads
 from framegauge.core.video.encoding import SETTINGS, Encoding
 
 from ..common.plots import measures_table, show
@@ -20,6 +20,7 @@ from .panels import measure_picker, pick
 
 _LEADING = (
     "bytes",
+    "size_vs_source",
     "compression_factor",
     "psnr",
     "ssim",
@@ -151,7 +152,7 @@ def _latencies(rows: list[EncodingRow], all_rows: list[EncodingRow]) -> None:
     )
 
 
-def _spread(across: dict[Encoding, Spread], rows: list[EncodingRow]) -> None:
+def _spread(across: dict[Encoding, list[EncodingRow]], rows: list[EncodingRow]) -> None:
     measure = measure_picker("Measure", list(measures_in(rows)), "compression_factor", "spread")
     show(drawing.draw_distributions(spread_chart(across, measure)), "spreads")
     st.caption("How each encoding varies between the run's datasets, cameras and episodes.")

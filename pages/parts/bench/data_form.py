@@ -57,9 +57,10 @@ def chosen_episodes(sources: list[str], several: bool) -> dict[str, Any]:
         return {}
     key = f"cameras-{cameras}"
     if not several:
+        every = "every colour one"
         return {
             "camera": st.selectbox(
-                "Camera", cameras, cameras.index(usual[0]), short_camera, key=f"one-{key}", **KEPT
+                "Camera", cameras, None, short_camera, f"one-{key}", placeholder=every, **KEPT
             )
         }
     return {

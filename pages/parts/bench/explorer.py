@@ -1,30 +1,21 @@
 """One run on the Bench page: its answer, its filters, and the charts of what they let through."""
 
-from functools import partial
 from typing import Any
 
 import streamlit as st
 
-from framegauge.core.base.options import declared
-from framegauge.core.base.steps import Record
 from framegauge.core.base.text import counted, markdown_text
-from framegauge.core.jobs.transcode import TranscodeRequest
 from framegauge.core.reports.results import differences
 from framegauge.core.runs.rows import OK, ok_rows
 from framegauge.core.runs.store import Run
-from framegauge.core.sources.options import Sonar
-from framegauge.core.studies.compression.results import CompressionResults
+from framegauge.core.studies.compression.results import Answer, CompressionResults, SweepResults
 from framegauge.core.studies.compression.rows import CONDITIONS, EncodingRow
-from framegauge.core.studies.compression.spec import ReferenceFacts
 from framegauge.core.video.codecs import CODECS
-from framegauge.core.video.encoding import Encoding
 
 from ..common import messages
-from ..common.jobs import beside, job_form
 from ..common.runs import (
     cached_results,
     export_menu,
-    go_to,
     measured_on,
     run_heading,
     run_label,
@@ -32,6 +23,8 @@ from ..common.runs import (
     runs_on_page,
 )
 from .analyses import analyses, results_table
+from .apply import apply_menu
+from .limits import chosen_limits, limit_sliders
 from .panels import PICKED, model_effects, panels, region_panel
 
 _FILTERS = {
@@ -60,16 +53,18 @@ def explorer(run: Run) -> None:
         everything = results.rows + (other.rows if other else [])
         with filters:
             rows = _filtered(everything)
-        _answer(results, [row for row in rows if row.run == run.id])
+        own = [row for row in rows if row.run == run.id]
+        answer = results.answer_for(own, chosen_limits(results))
+        _answer(results, answer, own)
         for difference in differences(results, other) if other else []:
             messages.warning(difference)
     if measured := ok_rows(rows):
         picked = next((row for row in measured if row.key == st.session_state.get(PICKED)), None)
-        picked = picked or results.featured(measured)
+        picked = picked or answer.first_among(measured)
         owner = other if other and picked.run == other.run.id else results
         with applying:
-            apply_menu(owner.source_facts(picked), picked.encoding)
-        panels(measured, picked, everything, owner)
+            apply_menu(owner, answer if owner is results else owner.answer, picked)
+        panels(measured, picked, everything, owner, answer)
         region_panel(measured, picked)
         model_effects(owner, picked)
         analyses(rows, everything, results.tables)
@@ -80,14 +75,18 @@ def explorer(run: Run) -> None:
     measured_on(results)
 
 
-def _answer(results: CompressionResults[Any], shown: list[EncodingRow]) -> None:
-    sentences, details = results.answer_for(shown)
-    for sentence in sentences:
+def _answer(results: CompressionResults[Any], answer: Answer, shown: list[EncodingRow]) -> None:
+    for sentence in answer.sentences:
         st.markdown(f"**{markdown_text(sentence)}**")
-    for sentence in details:
-        st.markdown(markdown_text(sentence))
-    if results.command:
-        st.code(results.command, language="bash", wrap_lines=True)
+    if isinstance(results, SweepResults) and answer.limits:
+        rule, sliders = st.columns(2, gap="medium")
+        rule.markdown(markdown_text(" ".join(answer.details)))
+        with sliders:
+            limit_sliders(results, ok_rows(shown), next(iter(answer.limits.values())))
+    elif answer.details:
+        st.markdown(markdown_text(" ".join(answer.details)))
+        if results.command:
+            st.code(results.command, language="bash", wrap_lines=True)
     messages.notes(results.warnings)
     if troubles := [row for row in results.rows if row.status != OK]:
         causes = list(dict.fromkeys(row.error or "" for row in troubles))
@@ -149,23 +148,3 @@ def _filtered(rows: list[EncodingRow]) -> list[EncodingRow]:
         ]
     st.caption(f"{len(shown):,} of {counted(len(rows), 'row')} shown.")
     return shown
-
-
-def apply_menu(facts: ReferenceFacts, encoding: Encoding) -> None:
-    """`facts` are those of the source that was measured."""
-    location, reading = facts["location"], {key: facts.get(key) for key in declared(Sonar)}
-    options: Record = encoding.options | reading | {"fps": facts["fps_fraction"]}
-    with st.popover(
-        "Apply",
-        icon=":material/drive_file_move:",
-        key="apply",
-        help="Writes the dataset in the selected encoding.",
-    ):
-        st.markdown(markdown_text(f"Writes a new copy of all of {location} as {encoding.label}."))
-        if job_form(
-            "apply",
-            "Write the dataset",
-            beside(facts, encoding.slug),
-            partial(TranscodeRequest, location, **options),
-        ):
-            go_to("runs")

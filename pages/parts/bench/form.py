@@ -51,7 +51,7 @@ _COLOUR_LIMITS = (
     ("min_psnr", "Least PSNR, dB", 32.0, 1.0, "%.1f"),
     ("min_ssim", "Least SSIM", None, 0.005, "%.3f"),
     ("min_vmaf", "Least VMAF", None, 1.0, "%.1f"),
-    ("min_load_time_factor", "Least × PNG speed", 1.0, 0.25, "%.2f"),
+    ("min_load_time_factor", "Least × PNG speed", None, 0.25, "%.2f"),
 )
 _DEPTH_LIMITS = (
     ("max_depth_rmse", "Largest RMSE, mm", 5.0, 1.0, "%.1f"),
@@ -141,7 +141,7 @@ def _recommend(sources: list[str], depth: SourceFacts | None) -> Callable[..., R
             **_about("decoder", "decoder"),
         )
         _check_decoders([options["decoder"]] if options["decoder"] else [])
-        gops = {"gop": " ".join(map(str, SEARCHED_GOPS))}
+        gops = {"gop": " ".join(map(str, SEARCHED_GOPS)), "pix_fmt": ""}
         codecs = searched_codecs(bool(depth), bool(depth and is_lerobot(depth)))
         if depth:  # each codec has one pixel format for it
             options |= _settings(f"depth-{len(codecs)}", codecs, ["gop", "speed"], gops)
@@ -216,7 +216,15 @@ def _chosen_model(goal: str) -> dict[str, Any]:
                 "Precision", PRECISIONS, key="scoring_precision", **KEPT
             )
             options["min_agreement"] = st.number_input(
-                "Least agreement", 0.0, 1.0, 0.95, 0.01, format="%.3f", key="min_agreement", **KEPT
+                "Least agreement",
+                0.0,
+                1.0,
+                None,
+                0.01,
+                "%.3f",
+                "min_agreement",
+                placeholder="any",
+                **KEPT,
             )
         options["model_frames"] = option_input(
             SweepRequest, "model_frames", "Frames that it sees", "model_frames"

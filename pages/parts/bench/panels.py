@@ -14,12 +14,13 @@ from framegauge.core.runs.rows import measures_in
 from framegauge.core.sources.lerobot.recording import is_lerobot
 from framegauge.core.studies.compression import charts, details
 from framegauge.core.studies.compression.details import region_heatmap, with_landmarks
+from framegauge.core.studies.compression.frames import worst_indices
+from framegauge.core.studies.compression.limits import LOAD
 from framegauge.core.studies.compression.measure.answers import disagreements, load_answers
 from framegauge.core.studies.compression.measure.quality import load_errors
 from framegauge.core.studies.compression.measure.regions import region_sentence
-from framegauge.core.studies.compression.results import CompressionResults
+from framegauge.core.studies.compression.results import Answer, CompressionResults
 from framegauge.core.studies.compression.rows import MEASURES, EncodingRow
-from framegauge.core.studies.compression.verdict import describe_row
 
 from ..common.messages import errors_shown
 from ..common.plots import panel_heading, show
@@ -40,18 +41,19 @@ def panels(
     picked: EncodingRow,
     all_rows: list[EncodingRow],
     results: CompressionResults[Any],
+    answer: Answer,
 ) -> None:
     facts = results.source_facts(picked)
     top, bottom = (
         [column.container(gap="xsmall") for column in st.columns(2, border=True)] for _ in range(2)
     )
     with top[0]:
-        _tradeoff(rows, picked, results)
+        _tradeoff(rows, picked, results, answer)
     with top[1], errors_shown():
         errors = load_errors(Path(picked.path))
         path, frame = st.session_state.get(_FRAME, (None, 0))
         is_worst = path != picked.path
-        frame = facts["start"] + details.worst_frames(errors, 1)[0] if is_worst else frame
+        frame = facts["start"] + worst_indices(errors, 1)[0] if is_worst else frame
         _frame_diff(results, picked, frame, is_worst)
         with bottom[0]:
             with panel_heading("Error by frame"):
@@ -75,7 +77,7 @@ def panels(
         chart = details.latencies(details.siblings(picked, all_rows))
         show(drawing.draw_distributions(chart, max(205, 60 + 24 * len(chart.boxes))), "latency")
         st.caption("One dot a request, on one thread. The dashed line is PNG's median.")
-    st.markdown(f"**Selected:** {markdown_text(describe_row(picked))}.")
+    st.markdown(f"**Selected:** {markdown_text(results.describe(picked))}.")
     if is_lerobot(facts):
         options, sentence = results.recording_of(picked)
         st.caption(sentence)
@@ -94,28 +96,31 @@ def region_panel(rows: list[EncodingRow], picked: EncodingRow) -> None:
 
 
 def _tradeoff(
-    rows: list[EncodingRow], picked: EncodingRow, results: CompressionResults[Any]
+    rows: list[EncodingRow], picked: EncodingRow, results: CompressionResults[Any], answer: Answer
 ) -> None:
     measures, facts = list(measures_in(rows)), results.source_facts(picked)
+    limits = answer.limits.get(picked.source, {})
     with panel_heading("Tradeoff"), st.popover("Axes", icon=":material/tune:"):
         y = measure_picker(
             "Up", measures, "depth_rmse" if "depth_rmse" in measures else "psnr", "y"
         )
         log_y = st.segmented_control("Scale up", list(_SCALES), default="auto", required=True)
-        x = measure_picker("Across", measures, "compression_factor", "x")
+        across = LOAD if LOAD in limits else "compression_factor"  # so that the limit is seen
+        x = measure_picker("Across", measures, across, f"x-{across}")
         log_x = st.segmented_control("Scale across", list(_SCALES), default="auto", required=True)
         st.caption(
             f"{MEASURES[y].label}: {MEASURES[y].help}  \n{MEASURES[x].label}: {MEASURES[x].help}"
         )
     plot = charts.tradeoff(rows, x, y, _SCALES[log_x], _SCALES[log_y])
-    if picked.camera:
-        plot = with_landmarks(plot, x, y, facts, results.lerobot_default(picked))
+    plot = with_landmarks(plot, x, y, results.present(picked), results.lerobot_default(picked))
+    plot = details.with_limits(plot, x, y, limits, answer.failing)
     show(
         drawing.draw_plot(plot, picked.key, height=305),
         "tradeoff",
         lambda point: pick(point["customdata"][0]),
     )
-    about = "Click a point. Filled ones are not beaten in size, PSNR and load speed at once."
+    about = "Click a point. Pale ones miss a limit; filled ones are not beaten in size, PSNR "
+    about += "and load speed at once."
     if picked.camera:
         about += " " + markdown_text(f"The dataset is now {facts['settings'][picked.camera]}.")
     st.caption(about)

@@ -80,7 +80,7 @@ def run_state(run: Run) -> None:
         st.fragment(_failures, run_every=2)(run.id)
         return
     with errors_shown():
-        results = cached_results(run, Results)  # type: ignore[type-abstract]
+        results = cached_results(run, Results)
         st.markdown(markdown_text(" ".join(results.verdict)))
         notes(results.warnings)
         _failures(run.id)

@@ -1,48 +1,119 @@
 """Measures the encodings of one source: encode once, score once, time every way of reading."""
 
 import time
-from collections.abc import Generator, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ....base.steps import Steps, part
+from ....base.errors import FramegaugeError
+from ....base.steps import Record, Steps, part
 from ....base.workspace import disk_bytes
+from ....metrics.contention import wait_until_quiet
 from ....runs.events import Attempt, Event, Finding, ItemDone, ItemStarted, Report, reported
+from ....runs.rows import OK, ok_rows
+from ....sources.opening import open_spec
 from ....video.encoding import Encoding
 from ....video.stored import open_encoding, stored_name, write_encoding
 from ..rows import EncodingRow
-from ..spec import CompressionSpec, Protocol, ReferenceFacts, Summary
-from .load_times import Case, Timing, time_cases, with_timing
+from ..spec import CompressionSpec, Protocol, ReferenceFacts, Subject, Summary
+from .load_times import Case, Timing, time_cases, time_source, with_timing
 from .quality import compare_depth, compare_frames, save_errors, with_quality
 from .reference import Reference, prepare_reference
 
 if TYPE_CHECKING:
     from .scoring import Scorer
 
+_RETIMINGS = 2
+_TIMED = ("pattern", "decoder", "load_ms", "is_noisy")
+
 
 @dataclass
 class Trials:
     """The trial encodings of one source of a run."""
 
+    subject: Subject
     reference: Reference
     protocol: Protocol
     attempt: Attempt[EncodingRow]
     scorer: "Scorer | None" = None
+    measured: dict[Encoding, list[EncodingRow]] = field(default_factory=dict)
+    present: list[Record] = field(default_factory=list)  # the timings of the source itself
 
     def rows(self, encoding: Encoding, report: Report) -> Generator[Event, None, list[EncodingRow]]:
         """Measures it as one item of the run, unless an earlier attempt has."""
         key, label = self.item_key(encoding), f"{encoding.label}: "
         if rows := self.attempt.finished.get(key):
+            self.measured[encoding] = rows
             return rows
         yield ItemStarted(key)
         steps = part(self.measure(encoding), 0, 0.5 if self.scorer else 1, label)
         rows = yield from reported(steps, report)
         if self.scorer:
             rows = yield from reported(part(self.scorer.scored(rows), 0.5, 1, label), report)
-        yield ItemDone(key, rows)
+        yield self.done(encoding, rows)
         return rows
+
+    def done(self, encoding: Encoding, rows: list[EncodingRow]) -> ItemDone:
+        self.measured[encoding] = rows
+        return ItemDone(self.item_key(encoding), rows)
+
+    @property
+    def is_noisy(self) -> bool:
+        return any(one["is_noisy"] for one in self.present) or any(
+            row.is_noisy for rows in self.measured.values() for row in ok_rows(rows)
+        )
+
+    def timed_again(self, rows: Sequence[EncodingRow], seed: int) -> list[EncodingRow]:
+        """All in one loop."""
+        cases = [Case(self.path_of(row.encoding), row.pattern, row.decoder) for row in rows]
+        timed = dict.fromkeys(
+            case for case, row in zip(cases, rows, strict=True) if row.status == OK
+        )
+        timings = time_cases(self.reference, list(timed), seed, self.subject.as_lerobot)
+        return [
+            with_timing(row, timings[case]) if row.status == OK else row
+            for case, row in zip(cases, rows, strict=True)
+        ]
+
+    def without_noise(self, report: Callable[[str], Event]) -> Iterator[Event]:
+        """Takes the timings again that a busy machine spoilt, for as long as it is quiet."""
+        for _ in range(_RETIMINGS):
+            noisy = [key for key, rows in self.measured.items() if any(r.is_noisy for r in rows)]
+            for encoding in noisy:
+                yield report("The machine was busy: timing again")
+                if not wait_until_quiet():
+                    return
+                yield self.done(
+                    encoding, self.timed_again(self.measured[encoding], self.protocol.seed)
+                )
+            if any(one["is_noisy"] for one in self.present) and wait_until_quiet():
+                yield from self.time_present()
+
+    def time_present(self) -> Iterator[Event]:
+        """A source that is gone, or that a decoder cannot read, has no timing."""
+        subject, key = self.subject, f"{self.reference.folder.name}/source"
+        cases, timings = self._cases(Path(self.reference.facts["path"])), {}
+        if key != self.attempt.crashed_on and not self.reference.facts.get("has_changed"):
+            yield ItemStarted(key)
+            with suppress(FramegaugeError, OSError), open_spec(subject.source) as source:
+                seed = self.protocol.seed
+                timings = time_source(self.reference, source, cases, seed, subject.as_lerobot)
+        rows = [
+            with_timing(EncodingRow(pattern=case.pattern, decoder=case.decoder), timing)
+            for case, timing in timings.items()
+        ]
+        self.present = [
+            {name: row[name] for name in _TIMED} | {"speed": row.load_speed}
+            for row in ok_rows(rows)
+        ]
+        yield Finding(Summary(present={subject.name: self.present}))
+
+    def _cases(self, path: Path) -> list[Case]:
+        protocol = self.protocol
+        return [Case(path, *pair) for pair in product(protocol.patterns, protocol.decoders)]
 
     def item_key(self, encoding: Encoding) -> str:
         return f"{self.reference.folder.name}/{encoding.slug}"
@@ -53,8 +124,7 @@ class Trials:
     def measure(self, encoding: Encoding) -> Steps[list[EncodingRow]]:
         """A failure becomes rows that say why."""
         reference, protocol, path = self.reference, self.protocol, self.path_of(encoding)
-        cases = [Case(path, *pair) for pair in product(protocol.patterns, protocol.decoders)]
-        row = _unmeasured(reference.facts, encoding)
+        cases, row = self._cases(path), _unmeasured(reference.facts, encoding)
         timings: Iterable[Timing | Exception]
         try:
             if self.item_key(encoding) == self.attempt.crashed_on:
@@ -64,7 +134,7 @@ class Trials:
             yield 0.45, "scoring"
             row = _compared(row, reference, path, protocol.vmaf)
             yield 0.65, "timing"
-            timings = time_cases(reference, cases, protocol.seed).values()
+            timings = time_cases(reference, cases, protocol.seed, self.subject.as_lerobot).values()
         except Exception as error:
             timings = [error for _ in cases]
         return [
@@ -78,13 +148,17 @@ def set_up(
     number: int,
     attempt: Attempt[EncodingRow],
     reports: tuple[Report, Report],
+    encodings: Sequence[Encoding],
 ) -> Generator[Event, None, Trials]:
-    """Saves the original frames of that source, and then shows them to any model."""
+    """Saves the original frames of that source, times it, and shows the frames to any model."""
     subject, folder = spec.subjects[number], attempt.folder / f"source-{number}"
-    for share in prepare_reference(subject, folder):
+    for share in prepare_reference(subject, folder, encodings):
         yield reports[0](share, f"Reading {subject.name} and saving the PNG baseline")
-    trials = Trials(Reference(folder), spec.protocol, attempt)
+    trials = Trials(subject, Reference(folder), spec.protocol, attempt)
     yield Finding(Summary(sources={subject.name: trials.reference.facts}))
+    trials.present = attempt.summary.get("present", {}).get(subject.name, [])
+    if not trials.present:
+        yield from trials.time_present()
     if spec.scoring:
         from .scoring import Scorer  # ONNX Runtime is slow to import
 
@@ -109,8 +183,9 @@ def _unmeasured(facts: ReferenceFacts, encoding: Encoding) -> EncodingRow:
 
 def _encoded(row: EncodingRow, reference: Reference, path: Path) -> EncodingRow:
     reference.keep_raw_copy()
-    encoding, start = row.encoding, time.perf_counter()
-    write_encoding(reference, reference.size_wh, reference.fps, encoding, path, reference.depth)
+    size_wh, fps, depth = reference.size_wh, reference.fps, reference.depth
+    samples, start = reference.samples, time.perf_counter()
+    write_encoding(reference, size_wh, fps, row.encoding, path, depth, samples=samples)
     seconds, size = time.perf_counter() - start, disk_bytes(path)
     return replace(
         row,

@@ -1,8 +1,12 @@
 """Load times, each interleaved with the PNG baseline."""
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,9 +14,11 @@ import cv2
 import numpy as np
 
 from ....base.errors import UnsupportedError
+from ....metrics.contention import Watch
 from ....metrics.pixels import frame_error
-from ....metrics.timing import interleaved_ms, ratio
+from ....metrics.timing import ratio, timed_rounds
 from ....runs.rows import OK
+from ....sources.source import Source
 from ....video.decoders import DECODE_THREADS, OURS, Read, reading_with
 from ....video.patterns import requests
 from ....video.stored import open_encoding
@@ -22,6 +28,8 @@ from .reference import Reference
 REQUESTS = 50
 _WARM_UP = 2
 _CHECKED_REQUESTS = 5
+# A source with a keyframe every 250 frames would take longer to time than all its encodings.
+_SOURCE_SECONDS, _LEAST_REQUESTS = 0.5, 16
 
 
 class Case(NamedTuple):
@@ -36,6 +44,11 @@ class Timing(NamedTuple):
     load_ms: list[float]
     png_load_ms: list[float]
     decoder_max_error: int
+    was_busy: bool
+
+
+# Given the last few requests, it opens a decoder, and says how far its pixels are from ours.
+_Opener = Callable[[list[list[int]]], AbstractContextManager[tuple[Read, int]]]
 
 
 def with_timing(row: EncodingRow, timing: Timing | Exception) -> EncodingRow:
@@ -54,20 +67,57 @@ def with_timing(row: EncodingRow, timing: Timing | Exception) -> EncodingRow:
         decoder_max_error=timing.decoder_max_error,
         load_times_ms=timing.load_ms,
         png_load_times_ms=timing.png_load_ms,
+        is_noisy=timing.was_busy,
     )
 
 
 def time_cases(
-    reference: Reference, cases: Sequence[Case], seed: int
+    reference: Reference, cases: Sequence[Case], seed: int, as_lerobot: bool
+) -> dict[Case, Timing | Exception]:
+    @contextmanager
+    def opened(case: Case, asked: list[list[int]]) -> Iterator[tuple[Read, int]]:
+        _refuse_depth(reference, case)
+        with reading_with(case.decoder, case.path, reference.size_wh, as_lerobot) as read:
+            yield read, _gap_to_scored_pixels(case, read, asked)
+
+    openers = {case: partial(opened, case) for case in cases}
+    return _time(reference, openers, len(reference), seed)
+
+
+def time_source(
+    reference: Reference, source: Source, cases: Sequence[Case], seed: int, as_lerobot: bool
+) -> dict[Case, Timing | Exception]:
+    """What the user has today: its longest video with each decoder, or else as we read it."""
+    pieces = source.in_videos(range(len(source)))
+    video, frames = max(pieces, key=lambda one: len(one[1])) if pieces else (None, [])
+
+    @contextmanager
+    def opened(case: Case, _: list[list[int]]) -> Iterator[tuple[Read, int]]:
+        _refuse_depth(reference, case)
+        if video is None:
+            one = source.depth if reference.depth else source.__getitem__
+            yield (lambda indices: np.stack([one(index) for index in indices])), 0
+            return
+        with reading_with(case.decoder, video.path, reference.size_wh, as_lerobot) as read:
+            yield (lambda indices: read([frames[index] for index in indices])), 0
+
+    openers = {case: partial(opened, case) for case in cases}
+    return _time(reference, openers, len(frames or source), seed, _SOURCE_SECONDS * len(cases))
+
+
+def _time(
+    reference: Reference,
+    openers: Mapping[Case, _Opener],
+    length: int,
+    seed: int,
+    seconds: float = math.inf,
 ) -> dict[Case, Timing | Exception]:
     """Time all cases in one loop. A decoder that fails costs only its own case.
 
     A PNG costs the same in any pattern, so each round loads one, for all cases together.
     """
     failures: dict[Case, Exception] = {}
-    asked = {
-        case: requests(case.pattern, len(reference), _WARM_UP + REQUESTS, seed) for case in cases
-    }
+    asked = {case: requests(case.pattern, length, _WARM_UP + REQUESTS, seed) for case in openers}
     png_asked = requests("1_frame", len(reference), _WARM_UP + REQUESTS, seed)
 
     def guarded(case: Case, read: Read) -> Callable[[int], None]:
@@ -86,23 +136,33 @@ def time_cases(
         calls: dict[Case | None, Callable[[int], object]] = {
             None: lambda number: reference.pngs.read(png_asked[number])
         }
-        gaps = {}
-        for case in cases:  # a decoder each, so that none profits from another's position
+        gaps, rounds = {}, []
+        # A decoder each, so that none profits from another's position.
+        for case, opener in openers.items():
             try:
-                if reference.depth and case.decoder != OURS:
-                    raise UnsupportedError(f"{case.decoder} would deliver depth as 8-bit RGB.")
-                read = stack.enter_context(reading_with(case.decoder, case.path, reference.size_wh))
-                gaps[case] = _gap_to_scored_pixels(case, read, asked[case][-_CHECKED_REQUESTS:])
+                read, gaps[case] = stack.enter_context(opener(asked[case][-_CHECKED_REQUESTS:]))
                 calls[case] = guarded(case, read)
             except Exception as error:
                 failures[case] = error
-        samples = interleaved_ms(calls, _WARM_UP + REQUESTS, seed)
+        end = time.perf_counter() + seconds
+        with Watch(DECODE_THREADS) as watch:
+            for one in islice(timed_rounds(calls, seed), _WARM_UP, _WARM_UP + REQUESTS):
+                rounds.append(one)
+                is_even = len(rounds) % 2 == 0  # as many keyframes as others, at GOP 2
+                if is_even and len(rounds) >= _LEAST_REQUESTS and time.perf_counter() > end:
+                    break
 
     def timing(case: Case) -> Timing:
-        per_frame = np.divide(samples[case], [len(request) for request in asked[case]])
-        return Timing(per_frame[_WARM_UP:].tolist(), samples[None][_WARM_UP:], gaps[case])
+        pairs = zip(rounds, asked[case][_WARM_UP:], strict=False)
+        per_frame = [one[case][0] / len(request) for one, request in pairs]
+        return Timing(per_frame, [one[None][0] for one in rounds], gaps[case], watch.was_busy)
 
-    return {case: failures[case] if case in failures else timing(case) for case in cases}
+    return {case: failures[case] if case in failures else timing(case) for case in openers}
+
+
+def _refuse_depth(reference: Reference, case: Case) -> None:
+    if reference.depth and case.decoder != OURS:
+        raise UnsupportedError(f"{case.decoder} would deliver depth as 8-bit RGB.")
 
 
 def _gap_to_scored_pixels(case: Case, read: Read, asked: list[list[int]]) -> int:
@@ -111,7 +171,7 @@ def _gap_to_scored_pixels(case: Case, read: Read, asked: list[list[int]]) -> int
         return 0
     with open_encoding(case.path) as ours:
         return max(
-            frame_error(scored, theirs).max_error
+            frame_error(scored, np.ascontiguousarray(theirs)).max_error
             for request in asked
             for scored, theirs in zip(ours.read(request), read(request), strict=True)
         )

@@ -23,7 +23,8 @@ from .regions import RegionErrors
 
 SSIM_FRAMES = 32
 
-# One value a frame: psnr, rmse, max_error, keyframe; ssim and vmaf (NaN where not measured).
+# One value a frame: psnr, rmse, max_error, keyframe; ssim and vmaf (NaN where not measured), or
+# for depth the number of readings.
 FrameErrors = dict[str, np.ndarray]
 
 
@@ -32,12 +33,15 @@ def compare_frames(
     decoded: FrameSequence,
     with_vmaf: bool = False,
     regions: RegionErrors | None = None,
+    ssim_step: int | None = None,
 ) -> FrameErrors:
     count = len(decoded)
     errors = {
         name: np.full(count, np.nan) for name in ("psnr", "rmse", "max_error", "ssim", "vmaf")
     }
-    sampled = _ssim_sample(count) if min(decoded.width, decoded.height) >= SSIM_WINDOW else set()
+    sampled = set(range(0, count, ssim_step)) if ssim_step else _ssim_sample(count)
+    if min(decoded.width, decoded.height) < SSIM_WINDOW:
+        sampled = set()
 
     def score(index: int, original: Pixels, pixels: Pixels) -> None:
         mse, errors["max_error"][index] = frame_error(original, pixels)
@@ -74,7 +78,19 @@ def _ssim_sample(count: int) -> set[int]:
     return set(odd_and_even([*evenly(range(count - 2), SSIM_FRAMES - 1), count - 2]))
 
 
+def mean_of(name: str, errors: FrameErrors) -> float:
+    """That column, over those frames."""
+    if name == "depth_rmse":
+        readings = errors["readings"]
+        return math.sqrt(errors["rmse"] ** 2 @ readings / max(1, readings.sum()))
+    return float(errors[name].mean())
+
+
 def with_quality(row: EncodingRow, errors: FrameErrors) -> EncodingRow:
+    row = replace(row, psnr=mean_of("psnr", errors), psnr_min=float(errors["psnr"].min()))
+    if "readings" in errors:
+        largest = int(errors["max_error"].max())
+        return replace(row, depth_rmse=mean_of("depth_rmse", errors), depth_max_error=largest)
     values = 3 * row.width * row.height
     mse, sampled = errors["rmse"] ** 2, errors["ssim"][~np.isnan(errors["ssim"])]
     return replace(
@@ -82,8 +98,6 @@ def with_quality(row: EncodingRow, errors: FrameErrors) -> EncodingRow:
         avg_per_pixel_l2_error=float(np.mean([per_pixel_l2_error(one, values) for one in mse])),
         rmse=float(np.sqrt(mse.mean())),
         max_error=int(errors["max_error"].max()),
-        psnr=float(errors["psnr"].mean()),
-        psnr_min=float(errors["psnr"].min()),
         ssim=float(sampled.mean()) if len(sampled) else None,
         ssim_frames=len(sampled),
         vmaf=None if np.isnan(errors["vmaf"]).any() else float(errors["vmaf"].mean()),
@@ -117,7 +131,8 @@ def compare_depth(
     blank: int,
 ) -> tuple[FrameErrors, EncodingRow]:
     """Errors count where the original has a reading, above `blank`. PSNR's peak is `farthest`."""
-    errors: FrameErrors = {name: np.zeros(len(decoded)) for name in ("psnr", "rmse", "max_error")}
+    names = "psnr", "rmse", "max_error", "readings"
+    errors: FrameErrors = {name: np.zeros(len(decoded)) for name in names}
     sizes, lost, invented = np.zeros(1 << 16, np.int64), 0, 0
     for index, (original, depth) in enumerate(zip(originals, decoded, strict=True)):
         is_read = original > blank
@@ -127,19 +142,14 @@ def compare_depth(
         invented += int(np.count_nonzero(depth[is_read] <= blank))
         rmse = math.sqrt(np.square(gaps, dtype=float).sum() / max(1, gaps.size))
         errors["rmse"][index], errors["max_error"][index] = rmse, gaps.max(initial=0)
+        errors["readings"][index] = gaps.size
         errors["psnr"][index] = (
             min(PSNR_CAP, 20 * math.log10(farthest / rmse)) if rmse else PSNR_CAP
         )
     errors["keyframe"] = np.isin(np.arange(len(decoded)), decoded.keyframes)
     return errors, replace(
-        row,
-        psnr=float(errors["psnr"].mean()),
-        psnr_min=float(errors["psnr"].min()),
-        depth_rmse=math.sqrt(
-            sizes @ np.arange(len(sizes), dtype=float) ** 2 / max(1, int(sizes.sum()))
-        ),
+        with_quality(row, errors),
         depth_p99=int(np.searchsorted(sizes.cumsum(), 0.99 * sizes.sum())),
-        depth_max_error=int(errors["max_error"].max()),
         zeros_lost=lost,
         zeros_invented=invented,
     )

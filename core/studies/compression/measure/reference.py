@@ -1,13 +1,14 @@
 """The original frames of a run, kept as the PNGs that are also its baseline.
 
-With them a run needs its source only once: it resumes and compares after the source is gone.
+With them, and a video's own samples, a run resumes and compares after its source is gone.
 """
 
 import hashlib
 import json
 import shutil
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import asdict
 from fractions import Fraction
 from pathlib import Path
 from typing import Any, cast
@@ -20,9 +21,12 @@ from ....base.frames import Pixels
 from ....base.workspace import disk_bytes
 from ....runs.inputs import InputChangedError
 from ....runs.store import SCRATCH_SUFFIX
+from ....sources.images import ImageSource
 from ....sources.opening import open_spec
 from ....sources.source import FALLBACK_FPS, THREE_CHANNEL, Source
 from ....video.depth import DepthScale
+from ....video.encode.samples import Samples, load_samples, samples_in, save_samples
+from ....video.encoding import Encoding
 from ....video.stills import PNG, StillsReader, write_stills
 from ..spec import ReferenceFacts, Subject
 from .regions import FrameBoxes, RegionErrors
@@ -30,7 +34,8 @@ from .regions import FrameBoxes, RegionErrors
 ORIGINAL = "original"
 _RAW_CACHE = ORIGINAL + SCRATCH_SUFFIX
 _FACTS, _BOXES = "source.json", "boxes.json"
-_COPY = ORIGINAL, _BOXES, _RAW_CACHE
+_SAMPLES = "samples.nut"
+_COPY = ORIGINAL, _BOXES, _RAW_CACHE, _SAMPLES
 _NEEDED_FACTS = {"path", "fingerprint", "png_bytes"}
 _RAW_LIMIT_BYTES = 4 << 30
 _FRAMES_PER_STEP = 24
@@ -53,6 +58,14 @@ class Reference:
         """For a source with sonar channels or labels, a fresh count of their errors."""
         boxes, by_channel = saved_boxes(self.folder), self.facts.get("view") == THREE_CHANNEL
         return RegionErrors(boxes, by_channel) if boxes or by_channel else None
+
+    @property
+    def samples(self) -> Samples | None:
+        return load_samples(self.folder / _SAMPLES) if "sample_format" in self.facts else None
+
+    def drop_samples(self) -> None:
+        """Once all is encoded. Until then they stay, for a run that resumes without its source."""
+        remove(self.folder / _SAMPLES)
 
     def keep_raw_copy(self) -> None:
         """Where there is room. Every encoding reads all frames twice, and PNGs are slow to read."""
@@ -88,7 +101,9 @@ def boxes_of(source: Source) -> FrameBoxes | None:
     return [None if one is None else one.round(3).tolist() for one in boxes] or None
 
 
-def prepare_reference(subject: Subject, folder: Path) -> Generator[float, None, None]:
+def prepare_reference(
+    subject: Subject, folder: Path, encodings: Sequence[Encoding]
+) -> Generator[float, None, None]:
     """Copy the window's frames unless that is done, yielding the share finished."""
     if (folder / _FACTS).exists():
         has_changed = yield from _checked_for_change(subject, folder)
@@ -123,6 +138,16 @@ def prepare_reference(subject: Subject, folder: Path) -> Generator[float, None, 
         facts = cast(ReferenceFacts, source.describe())
         facts["fingerprint"] = fingerprint.hexdigest()
         facts["png_bytes"] = disk_bytes(folder / ORIGINAL)
+        facts["is_png"] = isinstance(source, ImageSource) and all(
+            name.lower().endswith(".png") for name in source.names
+        )
+        if (pieces := source.in_videos(range(len(source)))) and pieces[0][0].facts.lossy:
+            video = pieces[0][0]
+            facts["gop"] = int(np.diff([0, *video.keyframes, len(video)]).max())
+        if (samples := samples_in(pieces)) and any(map(samples.format.fits, encodings)):
+            with publishing(folder / _SAMPLES) as draft:
+                save_samples(samples, draft)
+            facts["sample_format"] = asdict(samples.format)
         if subject.as_depth and source.depth_scale:
             facts["depth_scale"], facts["depth_blank"] = (
                 list(source.depth_scale),

@@ -2,20 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import product
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 from ....base.errors import FramegaugeError, reason
 from ....base.frames import FrameSequence, Pixels
-from ....base.steps import Steps, part, stretch
+from ....base.steps import Record, Steps, part, stretch
 from ....metrics.sampling import first_to_last
 from ....models.options import FP32, Quantizing, VariantRecipe
 from ....models.runtime import Runtime
 from ....models.store.inventory import variant_folder
 from ....models.tasks.model import Model
-from ....models.tasks.task import Frames, answers_of, overall
+from ....models.tasks.task import Comparison, Frames, answers_of, overall
 from ....runs.rows import ok_rows
 from ....video.stored import open_encoding
 from ...variants import Variants, linked_copy
@@ -25,12 +25,6 @@ from .answers import FrameAnswer, save_answers
 from .reference import ORIGINAL, Reference
 
 _CALIBRATION_FRAMES = 32
-
-
-class Score(NamedTuple):
-    agreement: float | None = None
-    lost: int | None = None
-    invented: int | None = None
 
 
 class Scorer:
@@ -44,13 +38,17 @@ class Scorer:
         self.models: dict[str, Model] = {}
         self.failures: dict[str, str] = {}  # by precision
 
+    @cached_property
+    def exact(self) -> Model:
+        return self.variants.open(FP32)
+
     @property
     def is_blank(self) -> bool:
         return self.task.is_blank(self.answers)
 
     def prepare(self) -> Steps[ScoredFacts]:
         """Runs the reference once, and each precision on the originals."""
-        name, exact, originals = self.name, self.variants.open(FP32), self.reference.pngs
+        name, exact, originals = self.name, self.exact, self.reference.pngs
         steps = answers_of(exact, _readers(originals, self.indices))
         self.answers = yield from part(steps, 0, 0.2, f"{name} on the originals: ")
         found: ScoredFacts = {
@@ -80,7 +78,7 @@ class Scorer:
                 found["notes"].append(f"{name} {precision} was calibrated on {origin}.")
         self.variants.forget_calibration()
         scores = yield from part(self._scores(originals, self.reference.folder / ORIGINAL), 0.9, 1)
-        found["on_originals"] = {key: one.agreement or 0.0 for key, one in scores.items()}
+        found["on_originals"] = {key: one["agreement"] or 0.0 for key, one in scores.items()}
         return found
 
     def _make(self, precision: str) -> Steps[VariantRecipe]:
@@ -102,21 +100,30 @@ class Scorer:
 
     def scored(self, rows: list[EncodingRow]) -> Steps[list[EncodingRow]]:
         """An encoding's rows, each once for every precision."""
-        scores: dict[str, Score] = {}
+        scores: dict[str, Record] = {}
         if ok_rows(rows) and not self.is_blank:
             path = self.run_folder / rows[0].path
             with open_encoding(path) as decoded:
                 scores = yield from self._scores(decoded, path)
         scored = []
         for precision, row in product(self.precisions, rows):
-            agreement, lost, invented = scores.get(precision, Score())
             row = replace(row, model=self.name, model_frames=len(self.indices), precision=precision)
-            row = replace(row, agreement=agreement, people_lost=lost, people_invented=invented)
+            row = replace(row, **scores.get(precision, {}))
             failure = self.failures.get(precision)
             scored.append(replace(row, status="failed", error=failure) if failure else row)
         return scored
 
-    def _scores(self, frames: FrameSequence, path: Path) -> Steps[dict[str, Score]]:
+    def compare(self, original: Pixels, decoded: Pixels) -> Comparison:
+        """On any frame, for a run of one precision."""
+        model = self.models[self.precisions[0]]
+        return self.task.compare(self.exact.infer(original), model.infer(decoded))
+
+    def columns(self, comparisons: Sequence[Comparison]) -> Record:
+        drift = self.task.drift(comparisons) if comparisons else {}
+        people = {name: drift.get(name) for name in ("people_lost", "people_invented")}
+        return {"agreement": overall(comparisons), "model_frames": len(comparisons), **people}
+
+    def _scores(self, frames: FrameSequence, path: Path) -> Steps[dict[str, Record]]:
         scores, by_frame, points = {}, {}, self.task.points
         for number, (precision, model) in enumerate(self.models.items()):
             answers = self.answers
@@ -124,10 +131,7 @@ class Scorer:
                 span = stretch(number, len(self.models))
                 answers = yield from part(answers_of(model, _readers(frames, self.indices)), *span)
             comparisons = list(map(self.task.compare, self.answers, answers))
-            drift = self.task.drift(comparisons)
-            scores[precision] = Score(
-                overall(comparisons), drift.get("people_lost"), drift.get("people_invented")
-            )
+            scores[precision] = self.columns(comparisons)
             by_frame[precision] = [
                 FrameAnswer(
                     index, one.agreement, one.lost, one.invented, points(before), points(after)

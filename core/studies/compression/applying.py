@@ -1,0 +1,158 @@
+"""From what was measured to the `transcode` that writes it, and to ffmpeg's command."""
+
+import re
+import shutil
+import sys
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from pathlib import Path
+from statistics import fmean
+from typing import NamedTuple
+
+from ...base.options import declared
+from ...base.steps import Record
+from ...jobs.transcode import per_camera_text
+from ...sources.episodes import short_camera
+from ...sources.hub_location import without_commit
+from ...sources.lerobot.recording import can_hold, is_lerobot
+from ...sources.options import Sonar
+from ...sources.parquet import ParquetSource
+from ...sources.source import FALLBACK_FPS
+from ...video.encode.command import ffmpeg_arguments, shell_line
+from ...video.encode.samples import SampleFormat
+from ...video.encoding import Encoding
+from .limits import DEPTH_RMSE, Limits
+from .rows import EncodingRow
+from .spec import Check, ReferenceFacts
+
+# Their CRF means the same in every build. SVT-AV1's has moved by several dB between releases.
+_STEADY_CODECS = ("h264", "hevc")
+
+
+class Promise(NamedTuple):
+    """What one camera, or a source without cameras, is expected to come to in an encoding."""
+
+    encoding: Encoding
+    frames: int
+    bytes: int
+    source_bytes: int
+    psnr: float
+    depth_rmse: float | None
+    limits: Limits
+
+    @classmethod
+    def checked(cls, encoding: Encoding, check: Check, limits: Limits) -> "Promise":
+        whole = {name: check["whole"][name] for name in cls._fields[1:-1]}
+        return cls(encoding, limits=limits, **whole)
+
+    @classmethod
+    def projected(cls, rows: Sequence[EncodingRow], facts: ReferenceFacts) -> "Promise":
+        """From its rows on some frames, as if the rest were alike."""
+        frames, total = (
+            [row.frames for row in rows],
+            facts.get("dataset_frames", facts["total_frames"]),
+        )
+        scale, squares = total / sum(frames), [(row.depth_rmse or 0) ** 2 for row in rows]
+        return cls(
+            rows[0].encoding,
+            total,
+            round(scale * sum(row.bytes for row in rows)),
+            round(scale * sum(row.bytes / row.size_vs_source for row in rows)),
+            fmean([row.psnr for row in rows], frames),
+            None if rows[0].depth_rmse is None else fmean(squares, frames) ** 0.5,
+            {},
+        )
+
+    def record(self) -> Record:
+        return {name: getattr(self, name) for name in self._fields[1:-1]}
+
+    def terms(self) -> Record:
+        """For `transcode`'s option `promised`."""
+        name, limit = (
+            ("psnr", "min_psnr") if self.depth_rmse is None else (DEPTH_RMSE, "max_depth_rmse")
+        )
+        terms = {name: round(getattr(self, name), 2), "bytes": self.bytes}
+        return terms | ({limit: self.limits[name]} if name in self.limits else {})
+
+
+Promises = Mapping[str | None, Promise]  # by camera
+
+
+def can_transcode(facts: ReferenceFacts, encoding: Encoding) -> bool:
+    if facts["kind"] == ParquetSource.kind:
+        return not Path(facts["path"]).is_dir()
+    return can_hold(encoding) or not is_lerobot(facts)
+
+
+def transcode_options(
+    facts: ReferenceFacts, encodings: Mapping[str | None, Encoding], promises: Promises
+) -> Record:
+    """Those of a `TranscodeRequest`, for those cameras only."""
+
+    def brief(camera: str | None) -> str | None:
+        name = camera and short_camera(camera)
+        namesakes = [key for key in facts.get("cameras", []) if f".{key}".endswith(f".{name}")]
+        return name if len(namesakes) == 1 else camera
+
+    first = next(iter(encodings.values()))
+    others = {brief(camera): one.options for camera, one in encodings.items() if one != first}
+    has_rate = is_lerobot(facts) or facts["kind"].startswith("video")
+    options = first.options | {name: facts.get(name) for name in declared(Sonar)}
+    options |= {
+        "fps": None if has_rate else facts["fps_fraction"],
+        "camera": ",".join(filter(None, map(brief, encodings))) or None,
+        "per_camera": per_camera_text(others) or None,
+        "promised": per_camera_text({brief(key): one.terms() for key, one in promises.items()})
+        or None,
+    }
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def transcode_command(facts: ReferenceFacts, promises: Promises) -> str | None:
+    encodings = {camera: promise.encoding for camera, promise in promises.items()}
+    if not all(can_transcode(facts, encoding) for encoding in encodings.values()):
+        return None
+    options = transcode_options(facts, encodings, promises)
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+    name = re.split(r"[/\\]", without_commit(facts["location"]))[-1]
+    name = name if is_lerobot(facts) else Path(name).stem.replace(":", "-")
+    out = f"--out=./{name}-{folder_ending(encodings)}"
+    return shell_line([_program(), "transcode", facts["location"], out, *flags])
+
+
+def folder_ending(encodings: Mapping[str | None, Encoding]) -> str:
+    return "+".join(dict.fromkeys(one.slug for one in encodings.values()))
+
+
+def ffmpeg_command(
+    facts: ReferenceFacts, encoding: Encoding, inputs: list[str] | None, clips: int
+) -> str | None:
+    """Where ffmpeg writes what was measured, or where `transcode` cannot write it at all."""
+    # It knows nothing of 12-bit codes or a dataset's tables, and its JPEG is not Pillow's.
+    if "depth_scale" in facts or is_lerobot(facts) or encoding.traits.is_still:
+        return None
+    record = facts.get("sample_format")
+    keeps_samples = record is not None and SampleFormat.from_record(record).fits(encoding)
+    is_alike = encoding.codec in _STEADY_CODECS and clips == 1 and (inputs or not keeps_samples)
+    if not is_alike and can_transcode(facts, encoding):
+        return None
+    steps, stem = [], Path(facts["path"]).stem
+    if inputs is None:
+        frames = f"./{stem}-{facts['fingerprint'][:8]}-frames"
+        fps = Fraction(facts["fps_fraction"] or FALLBACK_FPS)
+        reading = [f"--{key}={facts.get(key)}" for key in declared(Sonar) if facts.get(key)]
+        steps.append([_program(), "frames", facts["path"], "--out", frames, *reading])
+        inputs = ["-framerate", str(fps), "-i", f"{frames.replace('%', '%%')}/%06d.png"]
+        inputs += ["-frames:v", str(facts["total_frames"])]
+    out, size_wh = (
+        f"{stem}-{encoding.slug}{encoding.traits.suffix}",
+        (facts["width"], facts["height"]),
+    )
+    steps.append(ffmpeg_arguments(inputs, size_wh, encoding, out, keeps_samples))
+    return " && ".join(map(shell_line, steps))
+
+
+def _program() -> str:
+    """A virtual environment that is not activated has it off the PATH."""
+    beside_python = shutil.which("framegauge", path=Path(sys.executable).parent)
+    return "framegauge" if shutil.which("framegauge") or not beside_python else beside_python

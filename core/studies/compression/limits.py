@@ -1,0 +1,90 @@
+"""Limits on quality and load speed, and how far a row is from them."""
+
+import math
+from collections.abc import Mapping
+
+from ...base.errors import FramegaugeError
+from . import LimitOptions
+from .rows import MEASURES, EncodingRow
+
+LOAD, DEPTH_RMSE = "load_time_factor", "depth_rmse"
+# The least value allowed, by column; of the depth RMSE, the largest.
+Limits = Mapping[str, float]
+_CEILINGS = {"psnr": 100.0, "ssim": 1.0, "vmaf": 100.0, "agreement": 1.0, LOAD: 10_000.0}
+_FARTHEST_MM = 65_535
+
+
+def checked_limits(options: LimitOptions) -> dict[str, float]:
+    given = options.values(LimitOptions).items()
+    limits = {name.partition("_")[2]: float(value) for name, value in given if value is not None}
+    for name, value in limits.items():
+        if name == DEPTH_RMSE:
+            if not 0 <= value <= _FARTHEST_MM:
+                raise FramegaugeError(
+                    f"The largest depth RMSE is {value:g}; it must be 0 to {_FARTHEST_MM:,} mm."
+                )
+        elif not 0 < value <= _CEILINGS[name]:
+            raise FramegaugeError(
+                f"The least {name} is {value:g}; it must be above 0, up to {_CEILINGS[name]:g}."
+            )
+    return limits
+
+
+def on_quality(limits: Limits) -> dict[str, float]:
+    return {name: limit for name, limit in limits.items() if name != LOAD}
+
+
+def worst(name: str, *values: float) -> float:
+    return max(values) if name == DEPTH_RMSE else min(values)
+
+
+def missed(row: EncodingRow, limits: Limits) -> list[str]:
+    return [
+        name
+        for name, limit in limits.items()
+        if (row[name] > limit if name == DEPTH_RMSE else row[name] < limit)
+    ]
+
+
+def quality_margin(row: EncodingRow, limits: Limits) -> float:
+    """The least room left on any quality limit; below 0 is a miss.
+
+    In decibels for every measure, because those fall about linearly with CRF.
+    """
+    return min(
+        (
+            _decibels(name, row[name]) - _decibels(name, limit)
+            for name, limit in on_quality(limits).items()
+        ),
+        default=math.inf,
+    )
+
+
+def _decibels(name: str, value: float) -> float:
+    if name == DEPTH_RMSE:
+        return -20 * math.log10(value + 1e-3)
+    return value if name == "psnr" else -10 * math.log10(1 - value / _CEILINGS[name] + 1e-6)
+
+
+def limit_label(name: str) -> str:
+    """For the middle of a sentence."""
+    label = MEASURES[name].label
+    return label if label.isupper() else label[0].lower() + label[1:]
+
+
+def amount(name: str, value: float, style: str = "g", relation: str = "") -> str:
+    """Such as "PSNR 38 dB", or with a `relation`, "PSNR under 38 dB"."""
+    unit = "mm" if name == DEPTH_RMSE else MEASURES[name].unit
+    words = limit_label(name), relation, f"{value:{style}}", unit
+    return " ".join(filter(None, words)).replace(" ×", "×")
+
+
+def wanted(limits: Limits) -> list[str]:
+    return [
+        amount(name, limit, relation="at most" if name == DEPTH_RMSE else "at least")
+        for name, limit in limits.items()
+    ]
+
+
+def failure(name: str, limits: Limits) -> str:
+    return amount(name, limits[name], relation="over" if name == DEPTH_RMSE else "under")

@@ -1,0 +1,212 @@
+"""Which encoding of a sweep to take, if any.
+
+Size, picture and GOP are the same on every run, so they decide. A timing decides only against a
+speed limit that the user has set.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from statistics import geometric_mean
+from typing import Any
+
+from ...metrics.intervals import Ratio
+from ...metrics.pixels import PSNR_CAP
+from ...models.options import FP32
+from ...runs.rows import grouped, ok_rows
+from ...sources.lerobot.recording import can_hold, is_lerobot, padding_refusal
+from ...video.depth import CODES
+from .limits import DEPTH_RMSE, LOAD, Limits, failure, missed, on_quality, quality_margin
+from .rows import CONDITIONS, EncodingRow
+from .spec import ReferenceFacts, Summary, beyond_codes
+
+SIZE_MARGIN = 0.1  # sizes this near count as equal
+# The usual floor is 40 dB, or 3 under the best lossy encoding where 4:2:0 caps them all.
+_PSNR_FLOORS, _PSNR_ROOM = (30, 40), 3
+_AGREEMENT_LOSS, _DEPTH_RMSE_MM = 0.05, 5.0
+_SPEED_COLUMNS = LOAD, f"{LOAD}_low", f"{LOAD}_high"
+_POOLED: dict[str, Callable[[list[Any]], Any]] = {
+    **dict.fromkeys(("frames", "bytes", "png_bytes", "zeros_lost", "zeros_invented"), sum),
+    **dict.fromkeys(("people_lost", "people_invented"), sum),
+    **dict.fromkeys(("psnr", "ssim", "vmaf", "agreement"), min),
+    **dict.fromkeys((DEPTH_RMSE, "depth_p99", "depth_max_error"), max),
+    **dict.fromkeys(("load_ms", *_SPEED_COLUMNS), geometric_mean),
+}
+
+
+@dataclass(frozen=True)
+class Present:
+    """What the user has today."""
+
+    facts: ReferenceFacts
+    speed: Ratio | None  # against PNG; None if it could not be timed, or not be trusted
+    load_ms: float | None = None
+
+    @classmethod
+    def of(cls, rows: list[EncodingRow], summary: Summary, is_trusted: bool) -> "Present":
+        """For the sources of those rows together, read as they are."""
+        timed = [
+            one
+            for row in rows
+            for one in summary.get("present", {}).get(row.source, [])
+            if (one["pattern"], one["decoder"]) == (row.pattern, row.decoder)
+        ]
+        facts = summary["sources"][rows[0].source]
+        if not is_trusted or len(timed) < len(rows):
+            return cls(facts, None)
+        speed = Ratio(*map(geometric_mean, zip(*(one["speed"] for one in timed), strict=True)))
+        return cls(facts, speed, geometric_mean(one["load_ms"] for one in timed))
+
+    def speed_of(self, row: EncodingRow) -> Ratio | None:
+        return self.speed and row.load_speed.over(self.speed)
+
+    def is_too_slow(self, limits: Limits) -> bool:
+        return self.speed is not None and _is_slower(self.speed, limits)
+
+    def is_kept(self, size_vs_source: float, limits: Limits) -> bool:
+        """It has no error, so only a clearly smaller or a faster encoding can beat it."""
+        return size_vs_source * (1 + SIZE_MARGIN) >= 1 and not self.is_too_slow(limits)
+
+
+@dataclass(frozen=True)
+class Pick:
+    """For one source, or for one camera's episodes together."""
+
+    name: str
+    parts: Mapping[str, list[EncodingRow]]  # by the key of a row below, its row in each episode
+    rows: list[EncodingRow]  # one for each encoding, the smallest first
+    present: Present
+    limits: Limits
+    longest_gop: int | None
+
+    def objection(self, row: EncodingRow) -> str | None:
+        """The first limit that it fails."""
+        return self.flaw(row) or self._slowness(row)
+
+    def flaw(self, row: EncodingRow) -> str | None:
+        """Any objection but to its speed."""
+        facts, encoding = self.present.facts, row.encoding
+        if is_lerobot(facts) and not can_hold(encoding):
+            return "LeRobot cannot hold it"
+        if is_lerobot(facts) and padding_refusal(encoding, (row.width, row.height)):
+            return "would be padded"
+        if row.pix_fmt == CODES and beyond_codes(facts):
+            return "clips far depth"
+        if names := missed(row, on_quality(self.limits)):
+            return failure(names[0], self.limits)
+        if row.zeros_lost or row.zeros_invented:
+            return "changes which pixels have a reading"
+        if row.precision == FP32 and (row.people_lost or row.people_invented):
+            return "invents people" if row.people_invented else "loses people"
+        return None
+
+    def _slowness(self, row: EncodingRow) -> str | None:
+        if _is_slower(row.load_speed, self.limits):
+            return failure(LOAD, self.limits)
+        gop = 1 if row.encoding.traits.is_still else row.gop or math.inf
+        if self.longest_gop and min(gop, self.parts[row.key][0].frames) > self.longest_gop:
+            return f"GOP over {self.longest_gop}"
+        return None
+
+    @cached_property
+    def passing(self) -> list[EncodingRow]:
+        return [row for row in self.rows if not self.objection(row)]
+
+    @cached_property
+    def row(self) -> EncodingRow | None:
+        """None to keep what there is."""
+        best = best_of(self.passing)
+        return None if not best or self.present.is_kept(best.size_vs_source, self.limits) else best
+
+    @cached_property
+    def featured(self) -> EncodingRow:
+        """The pick, or what came nearest."""
+        sound = [row for row in self.rows if not self.flaw(row)]
+        if LOAD in self.limits and sound and not self.passing:
+            return max(sound, key=lambda row: row.load_time_factor)
+        nearest = max(self.rows, key=lambda row: quality_margin(row, self.limits))
+        return best_of(self.passing) or best_of(sound) or nearest
+
+    def why_not(self, row: EncodingRow) -> str:
+        if objection := self.objection(row):
+            return objection
+        if self.row is None:
+            return "larger" if row.size_vs_source >= 1 else f"saves under {SIZE_MARGIN:.0%}"
+        return (
+            "" if row is self.row else "worse picture" if row.bytes <= self.row.bytes else "larger"
+        )
+
+
+def best_of(rows: list[EncodingRow]) -> EncodingRow | None:
+    """The best picture among the smallest."""
+    least = min((row.bytes for row in rows), default=0)
+    smallest = [row for row in rows if row.bytes <= least * (1 + SIZE_MARGIN)]
+    return max(smallest, key=lambda row: (row.psnr, -row.bytes), default=None)
+
+
+def picks_of(
+    rows: list[EncodingRow], summary: Summary, limits: Limits, is_trusted: bool
+) -> list[Pick]:
+    """In each source's first pattern, decoder and precision. `limits` replace the usual ones."""
+    firsts: dict[str, list[EncodingRow]] = {}
+    for (source, *_), group in grouped(ok_rows(rows), (*CONDITIONS, "precision")).items():
+        firsts.setdefault(source, group)
+    cameras = defaultdict(list)
+    for source, group in firsts.items():
+        cameras[source.rpartition(" · episode ")[0] if group[0].camera else ""].append(group)
+    together = [
+        (name if len(groups) > 1 else groups[0][0].source, groups)
+        for name, groups in cameras.items()
+        if name
+    ]
+    alone = [(group[0].source, [group]) for group in cameras[""]]
+    limits = limits if is_trusted else on_quality(limits)
+    return [_pick(*one, summary, limits, is_trusted) for one in (*alone, *together)]
+
+
+def _pick(
+    name: str, groups: list[list[EncodingRow]], summary: Summary, given: Limits, is_trusted: bool
+) -> Pick:
+    by_encoding = grouped((row for group in groups for row in group), ("encoding",)).values()
+    most = max(map(len, by_encoding))  # fewer while the sweep is still at an episode
+    parts = {one[0].key: one for one in by_encoding if len(one) == most}
+    rows = sorted(map(_pooled, parts.values()), key=lambda row: row.bytes)
+    present = Present.of(parts[rows[0].key], summary, is_trusted)
+    limits = _usual_limits(rows, summary) | dict(given)
+    measured = {key: one for key, one in limits.items() if all(r[key] is not None for r in rows)}
+    # A longer GOP than today's would buy its size with load time.
+    gop = present.facts.get("gop", 1)
+    return Pick(
+        name, parts, rows, present, measured, gop if gop > 1 and LOAD not in given else None
+    )
+
+
+def _usual_limits(rows: list[EncodingRow], summary: Summary) -> dict[str, float]:
+    first = rows[0]
+    if first.depth_rmse is not None:
+        return {DEPTH_RMSE: _DEPTH_RMSE_MM}
+    best = max((row.psnr for row in rows if row.psnr < PSNR_CAP), default=PSNR_CAP)
+    limits = {"psnr": float(sorted([*_PSNR_FLOORS, math.floor(best - _PSNR_ROOM)])[1])}
+    if first.agreement is not None:
+        uncompressed = summary["judged"][first.source].get("on_originals", {})
+        limits["agreement"] = round(
+            uncompressed.get(first.precision or FP32, 1) - _AGREEMENT_LOSS, 2
+        )
+    return limits
+
+
+def _pooled(rows: list[EncodingRow]) -> EncodingRow:
+    """Sizes add up, and the picture is the worst episode's."""
+    if len(rows) == 1:
+        return rows[0]
+    values = {name: [row[name] for row in rows if row[name] is not None] for name in _POOLED}
+    pooled = {name: pool(values[name]) for name, pool in _POOLED.items() if values[name]}
+    today = sum(row.bytes / row.size_vs_source for row in rows)
+    return replace(rows[0], size_vs_source=pooled["bytes"] / today, **pooled)
+
+
+def _is_slower(speed: Ratio, limits: Limits) -> bool:
+    """A tie with the limit meets it."""
+    return LOAD in limits and Ratio(*(end / limits[LOAD] for end in speed)).side() < 0

@@ -1,0 +1,63 @@
+"""The sliders that move a sweep's limits. The pick follows without a new run."""
+
+import math
+from typing import Any
+
+import streamlit as st
+
+from framegauge.core.metrics.pixels import PSNR_CAP
+from framegauge.core.studies.compression.limits import DEPTH_RMSE, LOAD, Limits
+from framegauge.core.studies.compression.results import CompressionResults
+from framegauge.core.studies.compression.rows import EncodingRow
+
+from .panels import PICKED
+
+_NONE = 0.0
+_SPEEDS = (0.1, 0.15, 0.2, 0.3, 0.5, 0.7, 1.0, 1.5, 2.0, 3.0, 5.0, 7.0, 10.0, 15.0, 20.0)
+
+
+def chosen_limits(results: CompressionResults[Any]) -> dict[str, float]:
+    """Those given to the run, as moved since. The rule fills in the rest."""
+    limits = results.spec.limits | st.session_state.get(f"limits-{results.run.id}", {})
+    return {name: one for name, one in limits.items() if (name, one) != (LOAD, _NONE)}
+
+
+def limit_sliders(
+    results: CompressionResults[Any], rows: list[EncodingRow], in_force: Limits
+) -> None:
+    def moved(name: str, key: str) -> None:
+        st.session_state.setdefault(f"limits-{results.run.id}", {})[name] = st.session_state[key]
+        st.session_state.pop(PICKED, None)
+
+    def shared(name: str) -> dict[str, Any]:
+        # The usual limits change as rows come in, and the slider has to show the one in force.
+        key, value = f"limit-{name}", in_force.get(name, _NONE)
+        st.session_state[key] = value
+        return {"key": key, "on_change": moved, "args": (name, key)}
+
+    def ends(name: str, below: float = math.inf) -> tuple[float, float]:
+        values = [in_force[name], *(row[name] for row in rows if (row[name] or 0) < below)]
+        known = [value for value in values if value is not None]
+        return min(known), max(known)
+
+    with st.container(horizontal=True, gap="large"):
+        if "psnr" in in_force:
+            low, high = ends("psnr", below=PSNR_CAP)
+            span = float(math.floor(low)), float(math.floor(high) + 1)
+            st.slider("Least PSNR", *span, step=0.5, format="%.1f dB", **shared("psnr"))
+        if DEPTH_RMSE in in_force:
+            most = float(math.floor(ends(DEPTH_RMSE)[1]) + 1)
+            st.slider("Largest RMSE", 0.0, most, step=0.5, format="%.1f mm", **shared(DEPTH_RMSE))
+        if "agreement" in in_force:
+            least = min(math.floor(20 * ends("agreement")[0]) / 20, 0.95)
+            st.slider(
+                "Least agreement", least, 1.0, step=0.005, format="%.3f", **shared("agreement")
+            )
+        st.select_slider(
+            "Least load speed",
+            sorted({_NONE, *_SPEEDS, in_force.get(LOAD, _NONE)}),
+            format_func=lambda speed: f"{speed:g}× PNG" if speed else "any",
+            disabled=not results.timing_trusted,
+            help="A timing that ties with the limit meets it. Noisy timings decide nothing.",
+            **shared(LOAD),
+        )
