@@ -6,6 +6,7 @@ and children therefore never count against it, and neither does other work on a 
 
 import hashlib
 import os
+import threading
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -28,6 +29,7 @@ IGNORE_BUSY = "FRAMEGAUGE_IGNORE_BUSY"
 _LOSS_OF_FIRST, _LOSS_OF_OTHERS = 0.1, 0.3
 _TICK_SECONDS = 0.016 if os.name == "nt" else 0.01  # the system counts in these
 _PROBE_SECONDS, _PATIENCE_SECONDS = 12 * _TICK_SECONDS, 2.0
+_LAP_SECONDS = 0.25
 _MOST_REPEATS = 2
 
 
@@ -43,16 +45,26 @@ class Watch:
 
     def __enter__(self) -> Self:
         self._helpers = _helper_seconds(self._partners)
-        self._stretch = _Stretch(self._threads)
+        self._tally, self._is_over = _Tally(self._threads), threading.Event()
+        self._sampler = threading.Thread(target=self._sample, daemon=True)
+        self._sampler.start()
         return self
 
+    def _sample(self) -> None:
+        while not self._is_over.wait(_LAP_SECONDS):
+            self._tally.lap()
+
     def __exit__(self, *_: object) -> None:
+        self._is_over.set()
+        self._sampler.join()
         if _is_ignored():
             return
-        missing, doubt = self._stretch.missing_seconds()
-        if missing > 0:
+        if (missing := self._tally.lap()) > 0:
             missing -= max(0.0, _helper_seconds(self._partners) - self._helpers)
-        self.was_busy = missing > doubt or (missing > 0 and not _is_quiet(self._threads))
+        # Within the doubt, a probe decides.
+        self.was_busy = missing > self._tally.doubt or (
+            missing > 0 and not _is_quiet(self._threads)
+        )
 
 
 def wait_until_quiet(threads: int = 1) -> bool:
@@ -76,25 +88,32 @@ def retimed(
     return result, was_busy
 
 
-class _Stretch:
-    def __init__(self, threads: int) -> None:
-        self._threads, self._quotas, self._cores = threads, list(cpu_quotas()), _allowed_cores()
-        self.start, self._own = time.perf_counter(), time.process_time()
+class _Tally:
+    """Seconds of processor time, lap by lap, so that idle cores now make up for no burst later."""
 
-    def missing_seconds(self) -> tuple[float, float]:
-        """Processor time lost beyond what is allowed, and how much may only be miscounted."""
-        wall, own = time.perf_counter() - self.start, time.process_time() - self._own
-        cores = _allowed_cores()
-        limit = min([len(cores), *self._quotas])
+    def __init__(self, threads: int) -> None:
+        self._threads, self._quotas = threads, list(cpu_quotas())
+        self._last = time.perf_counter(), time.process_time(), _allowed_cores()
+        self._missing = 0.0
+        self.doubt = 0.0  # how much of what is missing may only be miscounted
+
+    def lap(self) -> float:
+        """What has been lost so far, beyond what is allowed."""
+        start, used, before = self._last
+        self._last = now, total, cores = time.perf_counter(), time.process_time(), _allowed_cores()
+        wall, had, limit = now - start, total - used, min([len(cores), *self._quotas])
         # Linux may leave one core to us and queue all others on the rest. That is not to rely on.
         needed = limit if _is_crowded() else min(self._threads, limit)
         first = min(needed, 1)
         enough = wall * (first * (1 - _LOSS_OF_FIRST) + (needed - first) * (1 - _LOSS_OF_OTHERS))
         # Under a quota the idle cores are the host's, and some sandboxes count nothing.
-        if limit < len(cores) or cores == self._cores:
-            return enough - own, enough
-        idle = _idle_seconds(cores) - _idle_seconds(self._cores)
-        return enough - own - idle, 2 * needed * _TICK_SECONDS
+        if limit < len(cores) or cores == before:
+            self.doubt += enough
+        else:
+            self.doubt = max(self.doubt, 2 * needed * _TICK_SECONDS)
+            had += _idle_seconds(cores) - _idle_seconds(before)
+        self._missing += enough - min(had, needed * wall)
+        return self._missing
 
 
 def _is_ignored() -> bool:
@@ -103,15 +122,15 @@ def _is_ignored() -> bool:
 
 def _is_quiet(threads: int) -> bool:
     """Asks for the cores, and sees whether it gets them."""
-    stretch, block = _Stretch(threads), bytes(1 << 18)
+    tally, block, end = _Tally(threads), bytes(1 << 18), time.perf_counter() + _PROBE_SECONDS
 
     def work(_: int) -> None:
-        while time.perf_counter() < stretch.start + _PROBE_SECONDS:
+        while time.perf_counter() < end:
             hashlib.sha256(block)  # which lets go of the interpreter's lock
 
     with ThreadPoolExecutor(threads) as pool:
         list(pool.map(work, range(threads)))
-    return stretch.missing_seconds()[0] <= 0
+    return tally.lap() <= 0
 
 
 def _is_crowded() -> bool:

@@ -54,11 +54,10 @@ def was_busy(work, *arguments):
 
 
 def assert_no_alarm(alarm):
-    """Other tests run beside this one, so an alarm is false only between two quiet probes."""
-    for _ in range(3):
-        if not alarm():
-            return
-    for _ in range(3):
+    """Other tests run beside this one, so an alarm is false only if it keeps following quiet probes."""
+    if not alarm():
+        return
+    for _ in range(5):
         if not wait_until_quiet(CORES):
             pytest.skip("the machine is busy")
         if not alarm():
@@ -82,6 +81,14 @@ def test_busy_loops_are_noticed_in_a_twentieth_of_a_second(busy_loops, system):
     with busy_loops():
         alarms = [was_busy(work, threads) for work in (spin, sleep) for threads in (1, CORES)]
     assert alarms == [True] * 4
+
+
+def test_a_quiet_end_does_not_hide_a_busy_start(busy_loops):
+    with Watch() as watch:
+        with busy_loops():
+            spin(0.6)
+        spin(1)
+    assert watch.was_busy
 
 
 def test_they_are_noticed_from_a_session_of_its_own_like_a_workers(busy_loops):

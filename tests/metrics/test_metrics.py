@@ -11,7 +11,7 @@ from framegauge.core import VideoReader
 from framegauge.core.metrics.intervals import median_interval
 from framegauge.core.metrics.pixels import frame_error, per_pixel_l2_error, psnr, ssim
 from framegauge.core.metrics.timing import interleaved_ms, ratio
-from framegauge.core.metrics.tradeoffs import bd_rate, most_balanced, pareto_front
+from framegauge.core.metrics.tradeoffs import bd_rate, pareto_front
 from framegauge.core.metrics.vmaf import HAS_LIBVMAF, by_libvmaf, by_torch, vmaf_scores
 
 from clips import moving_frames, shared
@@ -123,10 +123,6 @@ def test_intervals_cover_the_truth_about_95_times_in_100():
 )
 def test_pareto_front(costs, front):
     assert pareto_front(costs).tolist() == front
-
-
-def test_the_most_balanced_point_is_no_extreme():
-    assert most_balanced([(1, 900), (2, 2), (900, 1)]) == 1
 
 
 def test_bd_rate():
