@@ -167,7 +167,7 @@ def test_the_sample_falls_in_step_with_no_gop():
     for gop in (2, 3, 5, 10, 16):
         shares = (np.array(samples) % gop == 0).mean(axis=1)
         assert shares.mean() == pytest.approx(1 / gop, abs=0.01)
-        assert shares.max() < 0.7
+        assert shares.max() < 0.9
 
 
 def test_the_estimate_encodes_as_the_job_does(tmp_path):

@@ -26,15 +26,16 @@ _LEAST_COARSE_PSNR = 16
 def sample_of(clip: Clip) -> list[int]:
     """Both ends, and one frame from each of some equal stretches.
 
-    Its place in the stretch moves on by the golden ratio, and the frames are odd and even in
-    turn, so as to fall in step with no GOP.
+    Its place in the stretch moves on by the golden ratio and a little by chance, and the frames
+    are odd and even in turn. Any fixed stride falls in step with some GOP at some length.
     """
     fitting = _SAMPLE_BYTES // (3 * clip.size_wh[0] * clip.size_wh[1])
     count = int(np.clip(fitting, _FEWEST_FRAMES, _MOST_FRAMES))
     if clip.length <= count + 2:
         return list(range(clip.length))
     edges = 1 + np.arange(count + 1) * (clip.length - 2) // count
-    places = (clip.length + np.arange(count)) * _GOLDEN % 1 * np.diff(edges)
+    chance = np.random.RandomState(clip.length).uniform(0, 0.2, count)
+    places = ((clip.length + np.arange(count)) * _GOLDEN + chance) % 1 * np.diff(edges)
     return sorted({0, *odd_and_even((edges[:-1] + places.astype(int)).tolist()), clip.length - 1})
 
 
