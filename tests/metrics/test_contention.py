@@ -54,7 +54,7 @@ def was_busy(work, *arguments):
 
 
 def assert_no_alarm(alarm):
-    """Other tests run beside this one, so an alarm is false only if it keeps following quiet probes."""
+    """Other tests run beside this one, so only alarms after quiet probes are false."""
     if not alarm():
         return
     for _ in range(5):
