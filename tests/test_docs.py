@@ -23,9 +23,10 @@ def examples(page, language):
 
 
 def stable_parts(output):
-    """The first line without its numbers, and the heading of each table."""
+    """The run's or else the first line without its numbers, and the heading of each table."""
     lines = output.splitlines()
-    title = re.sub(r"^Run \w+|\d[\d.]*", "#", lines[0])
+    title = lines[-1] if lines[-1].startswith("Run ") else lines[0]
+    title = re.sub(r"^Run \w+|\d[\d.]*", "#", title)
     rows = [line.split() if len(re.findall("  +", line)) > 1 else None for line in lines]
     return title, [row for above, row in pairwise(rows) if row and not above]
 

@@ -37,10 +37,11 @@ def draw_plot(plot: Plot, picked: str | None = None, height: int = 340) -> go.Fi
     ]
     for axis, at, label in plot.lines:
         shapes.append(_line(axis, at, escape(label)))
-        shapes[-1]["label"] |= {"textposition": "middle"}
+        shapes[-1]["label"] |= {"textposition": "middle", "yanchor": _inner_side(plot, axis, at)}
     for axis, at, label in plot.limits:
         shapes.append(_line(axis, at, escape(label)) | {"line": _LIMIT})
-        shapes[-1]["label"] |= {"font": {"color": _LIMIT["color"]}}
+        place = {"textposition": "start", "yanchor": _inner_side(plot, axis, at)}
+        shapes[-1]["label"] |= place | {"font": {"color": _LIMIT["color"]}}
     legend = len(plot.series) <= _MOST_LEGEND_ENTRIES
     figure = _figure(traces, plot.x, plot.y, height, shapes=shapes, showlegend=legend)
     if not plot.filled_means and len(plot.series) > 4:  # too many long names for one line
@@ -220,6 +221,13 @@ def _line(axis: str, at: float, label: str) -> Trace:
     }
     text = {"text": label, "textposition": "end", "yanchor": "bottom", "font": {"color": NEUTRAL}}
     return {"type": "line", "line": _GUIDE, "label": text, **ends}
+
+
+def _inner_side(plot: Plot, axis: str, at: float) -> str:
+    """A label's anchor: a line beyond all points lies on the edge, where one side is cut off."""
+    values = [getattr(point, axis) for point in plot.points]
+    is_edge = at <= min(values, default=at) if axis == "x" else at >= max(values, default=at)
+    return "top" if is_edge else "bottom"
 
 
 def _lines(text: str) -> str:

@@ -1,5 +1,6 @@
 """In one environment with the real LeRobot. Only `make lerobot` collects this file."""
 
+import shlex
 from contextlib import contextmanager
 from fractions import Fraction
 from functools import partial
@@ -14,6 +15,7 @@ from lerobot.datasets.dataset_metadata import CODEBASE_VERSION
 from lerobot.datasets.lerobot_dataset import LeRobotDataset
 from lerobot.datasets.utils import get_safe_version
 from lerobot.datasets.video_utils import FrameTimestampError, decode_video_frames
+from skimage.metrics import peak_signal_noise_ratio
 from torchcodec import decoders
 
 from framegauge.core import FrameDataset, open_source, transcode
@@ -235,3 +237,35 @@ def test_our_way_misses_a_frame_of_an_open_gop_as_lerobot_does(tmp_path):
         pytest.raises(UnsupportedError, match=r"misses the frame at 0\.280 s"),
     ):
         read([7])
+
+
+def test_lerobot_loads_cameras_that_have_their_own_settings(tmp_path):
+    root, out = write_edited(tmp_path / "edited", Edit()), tmp_path / "out"
+    colour = [key for key in CAMERAS if key not in (DEPTH, RANGE)]
+    own = {
+        DEPTH: {"codec": "hevc"},
+        RANGE: {"codec": "hevc"},
+        colour[0]: {"codec": "vp9", "crf": 10},
+    }
+    transcode(root, out, "h264", pix_fmt="yuv444p", crf=10, per_camera=own)
+    features = LeRobotDataset("lab/arm", out).meta.features
+    codecs = [features[key]["info"]["video.codec"] for key in (*colour, DEPTH, RANGE)]
+    assert codecs == ["vp9", "h264", "hevc", "hevc"]
+    for backend in ("pyav", "torchcodec"):
+        assert assert_rows_are_lerobots(out, backend) == assert_rows_are_lerobots(root)
+
+
+def test_lerobot_loads_what_a_recommendation_promised(cli, tmp_path):
+    root = shared("lerobot/v30_video")
+    options = "--codec=h264", "--pix-fmt=yuv444p", "--gop=5", "--frames=10", "--min-psnr=38"
+    advice = cli("recommend", root, *options)
+    assert "LeRobot's torchcodec decoding" in advice["verdict"][0]
+    cli(*shlex.split(advice["command"])[1:], cwd=tmp_path)
+    before, after = (LeRobotDataset("lab/arm", one) for one in (root, *tmp_path.glob("v30_video*")))
+    pairs = [(before[index], after[index]) for index in range(len(before))]
+    for promise in advice["promised"]:
+        key = promise["camera"]
+        by_frame = [
+            peak_signal_noise_ratio(old[key].numpy(), new[key].numpy()) for old, new in pairs
+        ]
+        assert 37.8 <= np.mean(by_frame) == pytest.approx(promise["psnr"], abs=0.2)

@@ -38,7 +38,7 @@ def test_one_click_gives_a_newcomer_a_result(page, address):
     press(page, "Run")
     expect(page.get_by_text(re.compile("about .+ left"))).to_be_visible(timeout=120_000)
     expect_done(page)
-    expect(page.get_by_text("the best balance of 13 encodings")).to_be_visible()
+    expect(page.get_by_text("smaller than what you have").first).to_be_visible()
     expect_four_panels(page)
 
 
@@ -155,7 +155,7 @@ def test_exploring_a_run(page, address, folder, tmp_path):
 
     press(page, "Filter")
     choose(page, "GOP", "6")
-    expect(page.get_by_text("the best balance of 4 encodings")).to_be_visible()
+    expect(page.get_by_text("The rule: the smallest")).to_be_visible()
     close_menu(page)
     press(page, "Overlay")
     choose(page, "Lay another run", other)

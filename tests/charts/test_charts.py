@@ -6,7 +6,8 @@ import pytest
 from framegauge.core.reports import drawing
 from framegauge.core.studies.compression import charts as tradeoffs
 from framegauge.core.studies.compression import details
-from framegauge.core.studies.compression.verdict import row_warnings, sweep_verdict
+from framegauge.core.studies.compression.frames import worst_indices
+from framegauge.core.studies.compression.verdict import row_warnings
 
 from clips import sweep_row
 
@@ -84,7 +85,7 @@ def test_timeline_counts_frames_as_the_source_does():
     errors = {"psnr": np.array([40.0, 30, 35]), "keyframe": np.array([True, False, True])}
     timeline = details.error_timeline(errors, "h264", start=100)
     assert (timeline.frames, timeline.keyframes) == ([100, 101, 102], [100, 102])
-    assert details.worst_frames(errors, 2) == [1, 2]
+    assert worst_indices(errors, 2) == [1, 2]
 
 
 def test_names_are_not_markup_in_figures():
@@ -96,17 +97,6 @@ def test_names_are_not_markup_in_figures():
         text = str(figure.to_plotly_json())
         assert "<a " not in text
         assert "&lt;a " in text
-
-
-@pytest.mark.parametrize(
-    ("factor", "phrase"),
-    [(2.0, "2.0× faster than PNG"), (0.25, "4.0× slower than PNG"), (1.05, "as fast as PNG")],
-)
-def test_the_verdict_names_the_decoder_and_calls_a_tie_a_tie(factor, phrase):
-    (sentence,) = sweep_verdict([sweep_row(load_time_factor=factor, decoder="pyav")])
-    assert phrase in sentence
-    assert "10× smaller than PNG" in sentence
-    assert "pyav decoder" in sentence
 
 
 def test_a_peer_with_other_pixels_is_pointed_out():

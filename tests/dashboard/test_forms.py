@@ -28,7 +28,7 @@ def test_runs_whose_files_are_gone_still_open(cli, home, folder, tmp_path):
         shutil.rmtree(gone)
     with app_at("127.0.0.1") as app:
         for page, run, answer, tabs_key in (
-            ("bench", swept, "smaller than PNG", "analysis"),
+            ("bench", swept, "The rule: the smallest", "analysis"),
             ("models", judged, "For small", "variant_tab"),
         ):
             text = visit(app, page, run=run)

@@ -67,7 +67,7 @@ def test_a_new_source_has_its_cameras_and_episodes_everywhere(cli, tmp_path, mon
         for camera in ("top", "wrist")
         for number in (1, 3)
     ]
-    assert swept.attrs["verdict"][0].startswith("Over 4 episodes and cameras")
+    assert ["over 2 episodes" in text for text in swept.attrs["verdict"][:2]] == [True, True]
     # A camera does not make it a LeRobot dataset.
     assert set(swept["decoder"]) == {"framegauge"}
     assert {"lerobot_options", "lerobot_default"}.isdisjoint(swept.attrs)

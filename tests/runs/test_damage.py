@@ -83,7 +83,7 @@ def test_the_pages_go_on_beside_damaged_runs(commands, cli, home):
             assert app.session_state["last bench"] == whole
         for run in broken:
             text = visit(app, "bench", run=run)
-            assert (text.count(f"Run {run} is damaged"), "than PNG" in text) == (1, False)
+            assert (text.count(f"Run {run} is damaged"), "The rule" in text) == (1, False)
         visit(app, "runs")
         for run in broken:
             app.button(key=f"delete-{run}").click().run()

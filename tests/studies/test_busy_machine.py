@@ -48,3 +48,26 @@ def test_loaders(noisy_then_quiet, resnet):
     )
     assert result["best"]["variant"] == "torchvision-pil"
     assert "T.Compose" in result["code"]
+
+
+def test_a_sweep_picks_the_same_and_its_speed_limit_decides_nothing(
+    cli, busy_loops, folder, monkeypatch
+):
+    options = "sweep", folder, "--codec=h264", "--crf=15,25,45", "--min-psnr=25"
+    with busy_loops():
+        noisy = cli(*options, "--min-load-time-factor=5000")
+    assert (noisy["timing_trusted"], TOO_NOISY in noisy["verdict"]) == (False, True)
+    assert "loads" not in noisy["verdict"][0]
+    monkeypatch.setenv(IGNORE_BUSY, "1")
+    assert cli(*options)["picks"]["clip"]["crf"] == noisy["picks"]["clip"]["crf"] == 25
+    store.update(noisy["run"], status="cancelled")
+    quiet = cli("runs", "resume", noisy["run"])
+    assert (quiet["timing_trusted"], quiet["picks"]) == (True, {"clip": None})
+
+
+def test_a_recommendation_says_that_its_speed_limit_is_not_confirmed(cli, busy_loops, folder):
+    options = "--codec=jpeg", "--pix-fmt=yuv420p", "--min-psnr=25", "--min-load-time-factor=5000"
+    with busy_loops():
+        noisy = cli("recommend", folder, *options)
+    assert (noisy["timing_trusted"], noisy["best"]["psnr"] >= 25) == (False, True)
+    assert "load speed 5000× PNG is not confirmed" in " ".join(noisy["verdict"])

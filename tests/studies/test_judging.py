@@ -79,9 +79,13 @@ def test_recommend_finds_the_smallest_that_the_model_cannot_tell(resnet, cli):
     options = ["--codec=h264", "--gop=10", "--model=resnet18", "--model-frames=3"]
     result = cli("recommend", "sample:portrait", "--frames=6", *options, "--min-agreement=0.95")
     best = result["best"]
-    assert best["agreement"] >= 0.95
-    assert best["bytes"] == min(row["bytes"] for row in result["rows"] if row["agreement"] >= 0.95)
-    assert any(row["crf"] == best["crf"] + 1 and row["agreement"] < 0.95 for row in result["rows"])
+    (checked,) = result["checked"]
+    assert min(best["agreement"], checked["agreement"]) >= 0.95
+    assert (checked["model_frames"], checked["unseen_frames"]) == (3, 84)
+    rivals = [row for row in result["rows"] if row["bytes"] < best["bytes"]]
+    rivals += [one["row"] for (one,) in result["checks"].values()]
+    next_rung = best["pix_fmt"], best["crf"] + 1
+    assert next_rung in {(row["pix_fmt"], row["crf"]) for row in rivals if row["agreement"] < 0.95}
     assert "agreement 0.95" in result["verdict"][0]
 
 

@@ -1,17 +1,14 @@
-import subprocess
-
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from skimage.metrics import peak_signal_noise_ratio
 
-from framegauge.core import FramegaugeError, VideoReader, kinds, open_source, recommend, sweep
+from framegauge.core import FramegaugeError, kinds, recommend, sweep
 from framegauge.core.studies.compression import RecommendRequest
 from framegauge.core.studies.compression.search import good_enough, ladder_of, next_encoding
 from framegauge.core.video.grid import encodings_of
 
-from clips import moving_frames, need_ffmpeg, sweep_row, write_images, write_video
+from clips import sweep_row
 
 
 @given(st.integers(0, 10**6), st.floats(20, 50), st.sampled_from([None, 0.5, 2.0]))
@@ -26,19 +23,22 @@ def test_the_search_finds_the_grids_best_with_a_fifth_of_its_encodes(seed, least
         for rung, encoding in enumerate(ladder):
             noise = 10 ** (-ceiling / 10) + 10 ** ((slope * rung - 56) / 10)
             world[encoding] = sweep_row(
+                **encoding.model_dump(),
                 bytes=size * 0.9**rung,
                 psnr=-10 * np.log10(noise),
                 load_time_factor=speed * (1 + rung / 30),
             )
     limits = {"psnr": least_psnr} | ({"load_time_factor": least_load} if least_load else {})
     measured = {}
-    while step := next_encoding(ladders, measured, limits):
+    while step := next_encoding(ladders, measured, limits, {}):
         assert step[1] not in measured
         measured[step[1]] = world[step[1]]
 
     def smallest(rows):
         fast = (
-            row for row in good_enough(rows, limits) if row["load_time_factor"] >= (least_load or 0)
+            row
+            for row in good_enough(rows, limits, {})
+            if row["load_time_factor"] >= (least_load or 0)
         )
         return next(fast, None)
 
@@ -48,12 +48,13 @@ def test_the_search_finds_the_grids_best_with_a_fifth_of_its_encodes(seed, least
 
 def test_the_answer_equals_a_real_exhaustive_sweep(folder):
     advice = recommend(folder, codec="h264", gop="2,10", min_psnr=27, min_ssim=0.9).attrs
-    everything = sweep(folder, codec="h264", gop="2,10", crf=range(18, 40))
+    grid = {"gop": "2,10", "pix_fmt": "yuv420p,yuv444p", "crf": range(22, 40)}
+    everything = sweep(folder, codec="h264", **grid)
     qualified = everything.query("psnr >= 27 and ssim >= 0.9")
     assert 0 < len(qualified) < len(everything)
     assert advice["best"]["bytes"] == qualified["bytes"].min()
     assert advice["nearest"] is None
-    assert advice["encodes"] <= 2 * 52 / 5
+    assert advice["encodes"] <= 4 * 52 / 10
 
 
 @pytest.mark.parametrize(
@@ -76,39 +77,6 @@ def test_when_nothing_can_be_encoded(folder):
     advice = recommend(folder, codec="av1", pix_fmt="yuv444p", gop=2, min_psnr=30).attrs
     assert (advice["best"], advice["nearest"], advice["encodes"]) == (None, None, 0)
     assert "cannot write yuv444p" in advice["verdict"][0]
-
-
-@pytest.mark.parametrize(
-    ("kind", "codec"),
-    [("video", "h264"), ("pngs", "hevc"), ("odd jpegs", "h264"), ("video", "av1")],
-)
-def test_the_ffmpeg_command_writes_what_was_measured(tmp_path, kind, codec):
-    need_ffmpeg()
-    place, frames = tmp_path / "-it's $(touch x) 5%", moving_frames(24, 128, 96)
-    source = {
-        "video": lambda: write_video(place.with_suffix(".mp4"), frames, crf="5"),
-        "pngs": lambda: write_images(place, frames, "f{}.png"),
-        "odd jpegs": lambda: write_images(place, frames[:, :95, :127], "{}.jpg"),
-    }[kind]()
-    advice = recommend(source, codec=codec, gop=10, min_psnr=28, frames=20).attrs
-    best, out = advice["best"], tmp_path / "out"
-    out.mkdir()
-    subprocess.run(advice["command"], shell=True, check=True, cwd=out)
-    (written,) = out.glob("*.mp4")
-    video, originals = VideoReader(written), open_source(source)[:]
-    assert (video.facts.codec, video.facts.pix_fmt, video.keyframes) == (
-        codec,
-        "yuv420p",
-        [0, 10, 20],
-    )
-    assert advice["projected_bytes"] == round(best["bytes"] * 24 / 20)
-    # The system's encoders are other versions than PyAV's, and SVT-AV1 has changed most.
-    slack = 4 if codec == "av1" else 1
-    assert peak_signal_noise_ratio(originals, video[:]) == pytest.approx(
-        best["psnr"], abs=0.7 * slack
-    )
-    assert written.stat().st_size == pytest.approx(advice["projected_bytes"], rel=0.2 * slack)
-    assert not (out / "x").exists()
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from framegauge.core.reports.exports import exported
 from framegauge.core.sources.lerobot.recording import recording_options
 from framegauge.core.studies.compression.charts import tradeoff
 from framegauge.core.studies.compression.details import with_landmarks
-from framegauge.core.studies.compression.verdict import spreads
+from framegauge.core.studies.compression.tradeoffs import spreads
 from framegauge.core.video.encoding import Encoding
 
 from clips import ffmpeg, moving_frames, shared, write_images
@@ -33,18 +33,18 @@ def test_episodes_and_cameras_are_measured_apart(cli):
         16,
         True,
     )
-    assert result["verdict"][0].startswith("Over 4 episodes and cameras")
+    for camera, sentence in zip(("exterior", "wrist"), result["verdict"], strict=False):
+        assert f"v30_video · {camera}" in sentence
+        assert f"LeRobot's {result['rows'][0]['decoder']} decoding" in sentence
+        assert "over 2 episodes" in sentence
     assert "--dataset.rgb_encoder.vcodec=h264" in result["lerobot_options"]
     results = results_of(result["run"])
     first = results.rows[0]
     spread = spreads(results.rows, first)[Encoding.of("h264", crf=20)]
-    assert spread.span("bytes")[::2] == (
-        min(row["bytes"] for row in rows),
-        max(row["bytes"] for row in rows),
-    )
+    assert [row.bytes for row in spread] == [row["bytes"] for row in rows]
     default = results.lerobot_default(first)
     plot = with_landmarks(
-        tradeoff([first], "bytes", "psnr"), "bytes", "psnr", results.source_facts(first), default
+        tradeoff([first], "bytes", "psnr"), "bytes", "psnr", results.present(first), default
     )
     assert (default["codec"], default["crf"], plot.points[0].x) == ("av1", 30, default["bytes"])
     ((axis, present, _),) = plot.lines
@@ -57,8 +57,9 @@ def test_episodes_and_cameras_are_measured_apart(cli):
 def test_a_recommendation_comes_with_the_transcode_that_applies_it(cli, tmp_path):
     options = ["--codec=h264", "--gop=10", "--speed=ultrafast", "--min-psnr=33", "--decoder=pyav"]
     result = cli("recommend", shared("lerobot/v21_video"), "--episode=2", "--frames=10", *options)
-    assert result["projected_bytes"] == round(result["best"]["bytes"] * 133 / 10)
     subprocess.run(shlex.split(result["command"]), cwd=tmp_path, check=True, capture_output=True)
+    written = sum(video.stat().st_size for video in tmp_path.glob("v21*/**/*.mp4"))
+    assert result["projected_bytes"] == pytest.approx(written, rel=0.02)
     assert (
         open_source(next(tmp_path.glob("v21_video-h264*")))
         .describe()["settings"]["observation.images.wrist"]

@@ -88,7 +88,7 @@ def test_a_sweep_says_when_vmaf_comes_from_the_port(cli, tmp_path):
 def test_each_setting_is_encoded_once_for_all_patterns_and_decoders(tmp_path, folder, monkeypatch):
     written, write = [], measuring.write_encoding
     monkeypatch.setattr(
-        measuring, "write_encoding", lambda *args: (written.append(args), write(*args))
+        measuring, "write_encoding", lambda *args, **more: written.append(write(*args, **more))
     )
     rows = rows_in_process(
         tmp_path,
@@ -115,7 +115,7 @@ def test_a_bad_setting_or_decoder_costs_only_its_own_rows(tmp_path, folder, monk
 
 
 def test_a_full_disk_stops_the_run_instead_of_failing_every_setting(tmp_path, folder, monkeypatch):
-    def full(*_):
+    def full(*_, **__):
         raise OSError(28, "No space left on device")
 
     monkeypatch.setattr(measuring, "write_encoding", full)

@@ -19,13 +19,13 @@ from ...base.tree import names_in
 from ...sources.lerobot.dataset import Dataset
 from ...sources.lerobot.images import ImageTable
 from ...sources.lerobot.layout import INFO, Camera, Layout
-from ...sources.lerobot.recording import recorded_settings
+from ...sources.lerobot.recording import can_hold, padding_refusal, recorded_settings
 from ...sources.lerobot.rows import Span, times_of
 from ...sources.lerobot.source import LeRobotSource
 from ...sources.lerobot.videos import TOLERANCE_SECONDS, matched, open_video
 from ...sources.source import SourceSpec
 from ...video.depth import CODES
-from ...video.encode.encoder import padded_size, pixel_layout
+from ...video.encode.encoder import pixel_layout
 from ...video.encoding import Encoding
 from ...video.read.pool import ReaderPool
 from ..runner.items import Item
@@ -98,7 +98,7 @@ def _encodings(
         if named or bool(camera.depth) == _is_for_depth(plan.encoding)
     } | dict(own)
     for encoding in encodings.values() or [plan.encoding]:
-        if encoding.traits.is_still or encoding.codec == "ffv1":
+        if not can_hold(encoding):
             raise FramegaugeError(
                 f"A LeRobot dataset cannot hold {encoding.traits.label}. Choose h264, hevc, av1 "
                 "or vp9."
@@ -131,11 +131,8 @@ def _sizes(dataset: Dataset, encodings: dict[str, Encoding]) -> dict[str, tuple[
     sizes = {}
     for key, encoding in encodings.items():
         sizes[key] = size_wh = _size_of(dataset, dataset.layout.cameras[key])
-        if padded_size(size_wh, pixel_layout(encoding)) != size_wh:
-            raise FramegaugeError(
-                f"{key} is {size_wh[0]}×{size_wh[1]}, which {encoding.pix_fmt} cannot hold "
-                "without padding that LeRobot would not remove. Use yuv444p."
-            )
+        if refusal := padding_refusal(encoding, size_wh):
+            raise FramegaugeError(f"{key} {refusal}")
     return sizes
 
 
@@ -210,7 +207,6 @@ def _video_clip(
         if problem := matched(video, episode, times, start, fps).problem:
             raise FramegaugeError(problem)
     size_wh = video.width, video.height
-    blank = round(1000 * camera.depth.depth_min) if camera.depth else 0  # as `depth_blank`
     return Clip(
         str(path),
         len(video),
@@ -219,7 +215,7 @@ def _video_clip(
         video.fps or fps,
         camera.depth,
         video,
-        depth_blank=blank,
+        depth_blank=camera.depth_blank,
     )
 
 

@@ -34,6 +34,11 @@ class Camera(NamedTuple):
         return self.scale if self.is_depth else None
 
     @property
+    def depth_blank(self) -> int:
+        """The depth that stands for no reading. A video has no code for it, and clips a zero."""
+        return round(1000 * self.scale.depth_min) if self.is_depth and self.is_video else 0
+
+    @property
     def setting(self) -> str:
         """How it is stored today, as far as the dataset says."""
         if not self.is_video:

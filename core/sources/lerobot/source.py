@@ -75,12 +75,7 @@ class LeRobotSource(EpisodeSource):
 
     @property
     def depth_blank(self) -> int:
-        """A video has no code for it: LeRobot clips a zero to the least depth."""
-        return (
-            round(1000 * self.depth_scale.depth_min)
-            if self.depth_scale and self.camera.is_video
-            else 0
-        )
+        return self.camera.depth_blank
 
     def clips(self) -> list[range]:
         """In v3.0 episodes share a file."""

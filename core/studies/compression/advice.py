@@ -26,6 +26,8 @@ from .rows import EncodingRow
 from .spec import Check, RecommendSpec, ReferenceFacts, Summary, beyond_codes
 from .verdict import outcome
 
+_ROOM_TO_SPARE_DB = 0.5  # about one step of CRF
+
 
 def refusal_in(checks: list[Check] | None) -> str | None:
     """Why `transcode` could not write that encoding."""
@@ -186,6 +188,11 @@ class Advice:
                 for camera, one in self.promises.items()
             )
             sentences.append(f"By camera: {', '.join(each)}.")
+        if self.best and self.whole.psnr > self.best.psnr + _ROOM_TO_SPARE_DB:
+            sentences.append(
+                "The frames searched are harder than the rest, and it has to hold on them too: "
+                "with more frames, the search may find a smaller one."
+            )
         failed = [
             row
             for row in self.rows

@@ -1,5 +1,6 @@
 """One run on the Bench page: its answer, its filters, and the charts of what they let through."""
 
+from operator import attrgetter
 from typing import Any
 
 import streamlit as st
@@ -54,7 +55,7 @@ def explorer(run: Run) -> None:
         with filters:
             rows = _filtered(everything)
         own = [row for row in rows if row.run == run.id]
-        answer = results.answer_for(own, chosen_limits(results))
+        answer = results.answer_for(_in_all_sources(own, results.rows), chosen_limits(results))
         _answer(results, answer, own)
         for difference in differences(results, other) if other else []:
             messages.warning(difference)
@@ -75,14 +76,21 @@ def explorer(run: Run) -> None:
     measured_on(results)
 
 
+def _in_all_sources(shown: list[EncodingRow], rows: list[EncodingRow]) -> list[EncodingRow]:
+    """A pick is for all of a camera's episodes, though the charts show one at a time."""
+    setting = attrgetter("encoding", "pattern", "decoder", "precision")
+    settings = set(map(setting, shown))
+    return [row for row in rows if setting(row) in settings]
+
+
 def _answer(results: CompressionResults[Any], answer: Answer, shown: list[EncodingRow]) -> None:
     for sentence in answer.sentences:
         st.markdown(f"**{markdown_text(sentence)}**")
-    if isinstance(results, SweepResults) and answer.limits:
+    if isinstance(results, SweepResults) and ok_rows(shown):
         rule, sliders = st.columns(2, gap="medium")
         rule.markdown(markdown_text(" ".join(answer.details)))
         with sliders:
-            limit_sliders(results, ok_rows(shown), next(iter(answer.limits.values())))
+            limit_sliders(results, ok_rows(shown), answer.limits.get(ok_rows(shown)[0].source, {}))
     elif answer.details:
         st.markdown(markdown_text(" ".join(answer.details)))
         if results.command:

@@ -81,7 +81,7 @@ def run_state(run: Run) -> None:
         return
     with errors_shown():
         results = cached_results(run, Results)
-        st.markdown(markdown_text(" ".join(results.verdict)))
+        st.markdown("  \n".join(map(markdown_text, results.verdict)))
         notes(results.warnings)
         _failures(run.id)
 
