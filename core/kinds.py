@@ -35,9 +35,9 @@ class Kind(NamedTuple):
 # fmt: off
 KINDS = {
     "sweep": Kind(".studies.compression",
-        "plan:plan_sweep", "sweep:run", "results:SweepResults", "bench"),
+        "plan:plan_sweep", "sweep:run", "sweep_results:SweepResults", "bench"),
     "recommend": Kind(".studies.compression",
-        "plan:plan_recommend", "recommend:run", "results:RecommendResults", "bench"),
+        "plan:plan_recommend", "recommend:run", "recommend_results:RecommendResults", "bench"),
     "quantize": Kind(".studies.precision",
         "plan:plan", "study:run", "results:PrecisionResults", "models"),
     "loaders": Kind(".studies.loaders",

@@ -76,6 +76,10 @@ class StillsReader(FrameSequence):
     def __len__(self) -> int:
         return len(self.files)
 
+    @property
+    def frame_bytes(self) -> list[int]:
+        return [file.stat().st_size for file in self.files]
+
     def close(self) -> None:
         pass
 

@@ -13,6 +13,7 @@ from skimage.metrics import peak_signal_noise_ratio
 from framegauge.core import VideoReader, open_source, recommend, sweep, transcode
 from framegauge.core.runs import control, store
 from framegauge.core.studies.compression.measure import check
+from framegauge.core.studies.compression.measure.windows import windows_in
 
 from clips import (
     decoded_in_order,
@@ -157,14 +158,16 @@ def test_a_limit_that_only_the_frames_searched_can_meet(tmp_path):
     assert (advice.attrs["best"], advice.attrs["binding"]) == (None, ["psnr"])
 
 
-def test_a_sample_of_windows_stands_for_a_long_source(tmp_path, follow, monkeypatch):
+@pytest.mark.parametrize("is_varied", [False, True])
+def test_a_sample_of_windows_stands_for_a_long_source(tmp_path, follow, monkeypatch, is_varied):
     monkeypatch.setattr(check, "_FRAMES", 320)
-    stretches = [noisy(moving_frames(100, 48, 32, seed), seed) for seed in range(12)]
+    levels = [2, 16, 5, 0, 12, 20, 1, 9, 14, 3, 18, 7] if is_varied else [6] * 12
+    stretches = [noisy(moving_frames(100, 48, 32), level) for level in levels]
     video = write_video(tmp_path / "clip.mp4", np.concatenate(stretches), crf="5")
     advice = recommend(video, min_psnr=32, frames=40, **ONE_LADDER).attrs
     (checked,), (promise,) = advice["checked"], advice["promised"]
     starts = [start for start, _ in checked["windows"]]
-    assert (len(starts), starts[0] < 160, starts[-1] >= 1040) == (8, True, True)
+    assert (len(starts) > 15, starts[0] < 160, starts[-1] >= 1040) == (is_varied, True, True)
     written = follow(advice["transcode_command"])[1] / "clip.mp4"
     assert (
         32 <= mean_psnr(decoded_in_order(video), written) == pytest.approx(promise["psnr"], abs=0.5)
@@ -179,7 +182,7 @@ def test_a_sample_of_windows_stands_for_a_long_source(tmp_path, follow, monkeypa
 def test_windows_lie_within_clips_and_begin_at_their_keyframes(lengths, gop):
     edges = np.cumsum([0, *lengths]).tolist()
     clips = list(map(range, edges, edges[1:]))
-    chosen = check.windows_in(clips, gop, 960, seed=0)
+    chosen = windows_in(clips, gop, 960, seed=0)
     frames = [frame for windows in chosen for window in windows for frame in window]
     assert frames == sorted(set(frames))
     assert (len(frames) == edges[-1]) or edges[-1] > 960

@@ -5,7 +5,6 @@ from functools import cached_property
 
 from ...base.steps import Record
 from ...base.text import counted, human_bytes, some
-from ...metrics.contention import TOO_NOISY
 from ...sources.episodes import short_camera
 from ...sources.lerobot.recording import is_lerobot
 from ...video.depth import CODES
@@ -24,7 +23,7 @@ from .limits import (
 from .pick import Present
 from .rows import EncodingRow
 from .spec import Check, RecommendSpec, ReferenceFacts, Summary, beyond_codes
-from .verdict import outcome
+from .verdict import noise_sentences, outcome
 
 _ROOM_TO_SPARE_DB = 0.5  # about one step of CRF
 
@@ -137,9 +136,7 @@ class Advice:
 
     @property
     def sentences(self) -> list[str]:
-        noise = [] if self.is_trusted else [TOO_NOISY]
-        if LOAD in self.spec.limits and not self.is_trusted:
-            noise.append(f"So {amount(LOAD, self.spec.limits[LOAD])} is not confirmed.")
+        noise = noise_sentences(self.is_trusted, self.spec.limits)
         needs = " and ".join(amount(name, limit) for name, limit in self.limits.items())
         if self.best:
             return [self._answer(needs), *noise, *self._evidence(), *self._depth_notes()]
@@ -182,6 +179,11 @@ class Advice:
             sentences.append(f"It holds on {counted(unseen, 'frame')} that the search never saw.")
         elif checks:
             sentences.append("It holds on every frame, written as transcode will write it.")
+        if size_margin := max((check["whole"]["size_margin"] for check in checks), default=0):
+            margin = max(check["whole"]["psnr_margin"] for check in checks)
+            sentences.append(
+                f"The whole is estimated from a sample, to ±{margin:.1f} dB and ±{size_margin:.0%}."
+            )
         if len(self.promises) > 1:
             each = (
                 f"{short_camera(camera or '')} {one.psnr:.1f} dB in {human_bytes(one.bytes)}"

@@ -1,6 +1,6 @@
 """Recommend: search for the smallest encoding that meets the limits, and confirm it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -13,18 +13,20 @@ from ...video.depth import CODES
 from .advice import as_checked, refusal_in
 from .limits import LOAD, Limits, missed, on_quality, quality_margin
 from .measure.check import Checker
-from .measure.encoding import set_up
+from .measure.encoding import Trials, set_up
 from .rows import EncodingRow
 from .search import (
+    Ladder,
     Measured,
     Shortfalls,
     base_of,
     expected_margin,
     good_enough,
+    ladder_of,
     ladders_of,
     next_encoding,
 )
-from .spec import RecommendSpec, Summary, beyond_codes
+from .spec import Check, RecommendSpec, Summary, beyond_codes
 
 _FINALISTS = 4
 
@@ -55,16 +57,7 @@ def run(spec: RecommendSpec, attempt: Attempt[EncodingRow]) -> Iterator[Event]:
                 yield from trials.without_noise(partial(report, 0, 0, 0))
                 stays_busy = trials.is_noisy
             limits = on_quality(spec.limits) if trials.is_noisy else spec.limits
-            refused = {base_of(one) for one in trials.measured if refusal_in(checks.get(one.slug))}
-            rows = {
-                one: row for one, (row,) in trials.measured.items() if base_of(one) not in refused
-            }
-            open_ladders = [ladder for ladder in ladders if base_of(ladder[0]) not in refused]
-            shortfalls = {
-                encoding: _shortfall(row, as_checked(row, checks[encoding.slug]), limits)
-                for encoding, row in rows.items()
-                if encoding.slug in checks
-            }
+            open_ladders, rows, shortfalls = _after_checks(ladders, trials, checks, limits)
             best, nearest = _choice(rows, limits, shortfalls)
             if step := next_encoding(open_ladders, rows, limits, shortfalls):
                 number, encoding = step
@@ -75,11 +68,9 @@ def run(spec: RecommendSpec, attempt: Attempt[EncodingRow]) -> Iterator[Event]:
                 # On other requests, so that the luck which made them finalists counts only once.
                 for row in trials.timed_again(finalists, spec.protocol.seed + 1):
                     yield trials.done(row.encoding, [replace(row, is_timed_again=True)])
-            elif (leader := best or nearest) and _is_due(leader, limits, shortfalls):
-                steps, slug = (
-                    part(checker.check(leader), 0, 1, f"{leader.label}: "),
-                    leader.encoding.slug,
-                )
+            elif leader := _due_for_check(best or nearest, rows, limits, shortfalls):
+                slug = leader.encoding.slug
+                steps = part(checker.check(leader), 0, 1, f"{leader.label}: ")
                 checks[slug] = yield from reported(steps, partial(report, last, len(checks)))
                 yield Finding(Summary(checks={slug: checks[slug]}))
             elif stays_busy and trials.is_noisy:  # it may have calmed down since
@@ -93,14 +84,32 @@ def run(spec: RecommendSpec, attempt: Attempt[EncodingRow]) -> Iterator[Event]:
     trials.reference.drop_samples()
 
 
-def _shortfall(searched: EncodingRow, checked: EncodingRow, limits: Limits) -> float:
-    before, after = quality_margin(searched, limits), quality_margin(checked, limits)
-    return before - after if after < before else 0.0
+def _after_checks(
+    ladders: list[Ladder], trials: Trials, checks: Mapping[str, list[Check]], limits: Limits
+) -> tuple[list[Ladder], Measured, Shortfalls]:
+    """The ladders that `transcode` can write, their rows, and what the checks took off those."""
+    refused = {base_of(one) for one in trials.measured if refusal_in(checks.get(one.slug))}
+    rows = {one: row for one, (row,) in trials.measured.items() if base_of(one) not in refused}
+    shortfalls = {}
+    for encoding, row in rows.items():
+        if encoding.slug in checks:
+            before = quality_margin(row, limits)
+            after = quality_margin(as_checked(row, checks[encoding.slug]), limits)
+            shortfalls[encoding] = before - after if after < before else 0.0
+    return [ladder for ladder in ladders if base_of(ladder[0]) not in refused], rows, shortfalls
 
 
-def _is_due(row: EncodingRow, limits: Limits, shortfalls: Shortfalls) -> bool:
-    """For a check: nothing is named, or refused, on a guess from other encodings' checks."""
-    return row.encoding not in shortfalls and not missed(row, limits)
+def _due_for_check(
+    answer: EncodingRow | None, rows: Measured, limits: Limits, shortfalls: Shortfalls
+) -> EncodingRow | None:
+    """The answer and the rung below it: neither is judged by other encodings' checks."""
+    if answer is None:
+        return None
+    ladder = ladder_of(answer.encoding)
+    due = [rows[one] for one in ladder[ladder.index(answer.encoding) :][:2] if one in rows]
+    return next(
+        (one for one in due if one.encoding not in shortfalls and not missed(one, limits)), None
+    )
 
 
 def _finalists(passing: list[EncodingRow], limits: Limits) -> list[EncodingRow]:

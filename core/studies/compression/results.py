@@ -1,4 +1,4 @@
-"""What a sweep or a recommendation comes to."""
+"""What the results of a sweep and of a recommendation share."""
 
 import shlex
 from abc import abstractmethod
@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar, cast
 
 from ...base.errors import FramegaugeError
 from ...base.steps import Record
-from ...metrics.contention import TOO_NOISY
 from ...models.options import runs_on
 from ...reports import drawing
 from ...reports.html import charts, each
@@ -21,19 +20,17 @@ from ...sources.lerobot.recording import is_lerobot, recording_options
 from ...video.depth import DepthScale
 from ...video.encoding import Encoding
 from . import details
-from .advice import Advice
-from .applying import Promise, ffmpeg_command, transcode_command
+from .applying import Promise, transcode_command
 from .charts import tradeoff
-from .limits import LOAD, Limits, amount
+from .limits import LOAD, Limits
 from .measure.quality import load_errors
-from .pick import Pick, Present, picks_of
-from .presets import factor_tables
+from .pick import Present
 from .report import worst_frame
 from .rows import CONDITIONS, MEASURES, EncodingRow, by_condition
-from .spec import CompressionSpec, RecommendSpec, ReferenceFacts, Summary, SweepSpec
+from .spec import CompressionSpec, ReferenceFacts, Summary
 from .standings import Standing, short_table
 from .tradeoffs import front_of
-from .verdict import alternative, answer, outcome, row_warnings, rule, scoring_notes
+from .verdict import outcome, row_warnings, scoring_notes
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -94,12 +91,13 @@ class CompressionResults(Results[AnyStudy, EncodingRow]):
 
     @property
     def command(self) -> str | None:
-        return self.command_for(self.answer)
+        return self.transcode_command
 
-    def command_for(self, answer: Answer) -> str | None:
-        """A line for each dataset."""
+    @cached_property
+    def transcode_command(self) -> str | None:
+        """`transcode`, in a line for each dataset."""
         facts = {one["location"]: one for one in self.summary.get("sources", {}).values()}
-        lines = (transcode_command(facts[key], one) for key, one in answer.promises.items())
+        lines = (transcode_command(facts[key], one) for key, one in self.answer.promises.items())
         return "\n".join(filter(None, lines)) or None
 
     def measured(self, location: str) -> dict[str | None, dict[Encoding, Promise]]:
@@ -152,7 +150,7 @@ class CompressionResults(Results[AnyStudy, EncodingRow]):
 
     def findings(self) -> Record:
         recording = {"lerobot_options": self._recording[0]} if self._recording else {}
-        command = CompressionResults.command_for(self, self.answer)
+        command = self.transcode_command
         return {"timing_trusted": self.timing_trusted, "transcode_command": command, **recording}
 
     @property
@@ -230,144 +228,3 @@ class CompressionResults(Results[AnyStudy, EncodingRow]):
                 yield worst_frame(row, self.source_facts(row))
             except FramegaugeError as error:
                 yield each("p", [str(error)])
-
-
-class SweepResults(CompressionResults[SweepSpec]):
-    spec_type = SweepSpec
-
-    @property
-    def tables(self) -> str:
-        return factor_tables(self.spec.preset, self.rows)
-
-    @cached_property
-    def picks(self) -> list[Pick]:
-        return picks_of(self.rows, self.summary, self.spec.limits, self.timing_trusted)
-
-    def answer_for(self, shown: list[EncodingRow], limits: Limits) -> Answer:
-        picks = picks_of(shown, self.summary, limits, self.timing_trusted)
-        noise = [] if self.timing_trusted else [TOO_NOISY]
-        if noise and LOAD in limits:
-            noise.append(f"So {amount(LOAD, limits[LOAD])} is not confirmed.")
-        found = Answer(
-            [answer(pick, self._as_lerobot(pick.featured)) for pick in picks],
-            [*dict.fromkeys(map(rule, picks)), *filter(None, map(alternative, picks)), *noise],
-            [row for pick in picks for row in pick.parts[pick.featured.key]],
-            {},
-            {row.source: pick.limits for pick in picks for row in pick.parts[pick.featured.key]},
-            set(),
-        )
-        for pick in picks:
-            failing = filter(pick.objection, pick.rows)
-            found.failing.update(part.key for row in failing for part in pick.parts[row.key])
-            if pick.row:
-                facts = pick.present.facts
-                promise = Promise.projected(pick.parts[pick.row.key], facts)
-                found.promises.setdefault(facts["location"], {})[facts["camera"]] = promise
-        return found
-
-    def _standings(self) -> list[Standing]:
-        return [
-            Standing(
-                *(pick.name, pick.rows, pick.featured, self._other_readings(pick.featured)),
-                *(pick.row, pick.row is None, pick.present, pick.why_not),
-            )
-            for pick in self.picks
-        ]
-
-    def findings(self) -> Record:
-        picks: Record = dict.fromkeys(self.sources)
-        for pick in self.picks:
-            picks |= (
-                {row.source: row.record() for row in pick.parts[pick.row.key]} if pick.row else {}
-            )
-        return super().findings() | {"picks": picks}
-
-
-class RecommendResults(CompressionResults[RecommendSpec]):
-    spec_type = RecommendSpec
-
-    @cached_property
-    def advice(self) -> Advice | None:
-        """Once the search has ended."""
-        if "best" not in self.summary:
-            return None
-        return Advice(self.spec, self.summary, self.rows, self.timing_trusted)
-
-    def answer_for(self, shown: list[EncodingRow], limits: Limits) -> Answer:
-        """It was searched for, so neither filters nor other limits change it."""
-        if (advice := self.advice) is None:
-            return Answer([], [], [], {}, {}, set())
-        first, *rest = advice.sentences
-        return Answer(
-            [first],
-            rest,
-            list(filter(None, [advice.best or advice.nearest])),
-            {advice.facts["location"]: advice.promises} if advice.best else {},
-            {advice.facts["name"]: advice.limits},
-            {row.key for row in ok_rows(self.rows) if advice.why_not(row) not in ("", "larger")},
-        )
-
-    @property
-    def warnings(self) -> list[str]:
-        return [*super().warnings, *(self.advice.notes if self.advice else [])]
-
-    def measured(self, location: str) -> dict[str | None, dict[Encoding, Promise]]:
-        found = super().measured(location)
-        for row in ok_rows(self.rows):
-            for camera, promise in (self.advice.promises_of(row) if self.advice else {}).items():
-                found.setdefault(camera, {})[row.encoding] = promise
-        return found
-
-    @cached_property
-    def ffmpeg_command(self) -> str | None:
-        if not (self.advice and (best := self.advice.best)):
-            return None
-        clips = [one["whole"]["clips"] for one in self.advice.checks_of(best) if "whole" in one]
-        facts, inputs = self.advice.facts, self.spec.ffmpeg_inputs
-        return ffmpeg_command(facts, best.encoding, inputs, max(clips, default=1))
-
-    def command_for(self, answer: Answer) -> str | None:
-        return super().command_for(answer) or self.ffmpeg_command
-
-    @property
-    def tip(self) -> str | None:
-        if self.ffmpeg_command not in (None, self.command):
-            return f"Or with ffmpeg: {self.ffmpeg_command}"
-        return super().tip
-
-    @property
-    def _recording(self) -> tuple[list[str], str] | None:
-        return super()._recording if self.advice and self.advice.best else None
-
-    def _standings(self) -> list[Standing]:
-        if not (advice := self.advice) or not self.answer.featured:
-            return []
-        name, (featured,) = advice.facts["name"], self.answer.featured
-        rest = advice.best, advice.keeps, advice.present, advice.why_not
-        return [Standing(name, ok_rows(self.rows), featured, [], *rest)]
-
-    def findings(self) -> Record:
-        if (advice := self.advice) is None:
-            unfinished: Record = {
-                "best": None,
-                "nearest": None,
-                "encodes": len(self.rows),
-                "checked": [],
-            }
-            return super().findings() | unfinished
-        checked = [
-            check["row"] | {key: check.get(key) for key in ("windows", "unseen_frames")}
-            for check in advice.checks_of(advice.best)
-        ]
-        return super().findings() | {
-            "best": advice.best and advice.best.record(),
-            "nearest": advice.nearest and advice.nearest.record(),
-            "keep": advice.keeps,
-            "binding": advice.binding,
-            "encodes": advice.encodes,
-            "check_encodes": advice.check_encodes,
-            "checked": checked,
-            "promised": [{"camera": key, **one.record()} for key, one in advice.promises.items()],
-            "projected_bytes": advice.best and advice.whole.bytes,
-            "command": self.ffmpeg_command or self.command,
-        }

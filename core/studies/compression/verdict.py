@@ -3,13 +3,14 @@
 from collections import defaultdict
 
 from ...base.text import counted, human_bytes, times
+from ...metrics.contention import TOO_NOISY
 from ...metrics.intervals import Ratio
 from ...metrics.pixels import PSNR_CAP
 from ...models.options import FP32
 from ...runs.rows import ok_rows
 from ...video.decoders import LEROBOT_DECODERS
 from ..model_spec import ModelSpec, cosine_note
-from .limits import DEPTH_RMSE, LOAD, wanted
+from .limits import DEPTH_RMSE, LOAD, Limits, amount, wanted
 from .pick import SIZE_MARGIN, Pick, Present, best_of
 from .rows import EncodingRow
 from .spec import ScoredFacts
@@ -104,6 +105,11 @@ def alternative(pick: Pick) -> str | None:
                 f"{_picture(row)}, loading {pace(speeds[row.key])}."
             )
     return None
+
+
+def noise_sentences(is_trusted: bool, limits: Limits) -> list[str]:
+    unconfirmed = [f"So {amount(LOAD, limits[LOAD])} is not confirmed."] if LOAD in limits else []
+    return [] if is_trusted else [TOO_NOISY, *unconfirmed]
 
 
 def row_warnings(rows: list[EncodingRow]) -> list[str]:

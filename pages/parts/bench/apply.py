@@ -16,11 +16,8 @@ from framegauge.core.studies.compression.applying import (
     folder_ending,
     transcode_options,
 )
-from framegauge.core.studies.compression.results import (
-    Answer,
-    CompressionResults,
-    RecommendResults,
-)
+from framegauge.core.studies.compression.recommend_results import RecommendResults
+from framegauge.core.studies.compression.results import Answer, CompressionResults
 from framegauge.core.studies.compression.rows import EncodingRow
 from framegauge.core.studies.compression.spec import ReferenceFacts
 from framegauge.core.video.encoding import Encoding

@@ -9,8 +9,9 @@ from framegauge.core.base.text import counted, markdown_text
 from framegauge.core.reports.results import differences
 from framegauge.core.runs.rows import OK, ok_rows
 from framegauge.core.runs.store import Run
-from framegauge.core.studies.compression.results import Answer, CompressionResults, SweepResults
+from framegauge.core.studies.compression.results import Answer, CompressionResults
 from framegauge.core.studies.compression.rows import CONDITIONS, EncodingRow
+from framegauge.core.studies.compression.sweep_results import SweepResults
 from framegauge.core.video.codecs import CODECS
 
 from ..common import messages

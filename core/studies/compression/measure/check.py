@@ -1,13 +1,12 @@
 """Tries an encoding on all of a source, or on windows spread over it, as `transcode` writes it."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -32,43 +31,50 @@ from ..rows import EncodingRow
 from ..spec import Check, RecommendSpec
 from .quality import FrameErrors, compare_depth, compare_frames, mean_of, with_quality
 from .reference import Reference
+from .windows import frames_for, margin_of_error, windows_in
 
 if TYPE_CHECKING:
+    from ....models.tasks.task import Comparison
     from .scoring import Scorer
 
-_WINDOW, _LONGEST_WINDOW = 40, 300  # frames; a window is whole GOPs
-_FRAMES, _LEAST_WINDOWS = 960, 6  # of each camera
+# Of each camera: at first, and at most where its windows differ too much for a promise.
+_FRAMES, _MOST_FRAMES = 960, 9600
+_PSNR_MARGIN_DB, _SIZE_MARGIN = 0.4, 0.08
 _MOST_DOWNLOADS = 8  # of each camera's files, for a dataset on the hub
 _SSIM_STEP = 29  # where no limit is on it
-_STANDARD_ERRORS = 2
 
 
-class _Written(NamedTuple):
-    """The windows of one clip, end to end in one file."""
+@dataclass
+class _Sample:
+    """Windows of a source, encoded and scored. Those of one clip were one file."""
 
-    windows: list[range]
-    bytes: int
-    errors: FrameErrors
+    total: int  # frames in the source
+    windows: list[range] = field(default_factory=list)
+    sizes: list[int] = field(default_factory=list)  # of the files
+    errors: list[FrameErrors] = field(default_factory=list)  # of each window, with its bytes
+    comparisons: list["Comparison"] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
 
+    @property
+    def frames(self) -> list[int]:
+        return [frame for window in self.windows for frame in window]
 
-def windows_in(clips: list[range], gop: int | None, frames: int, seed: int) -> list[list[range]]:
-    """By clip, about that many frames: a window at random from each of some equal stretches.
+    @property
+    def joined(self) -> FrameErrors:
+        return {key: np.concatenate([one[key] for one in self.errors]) for key in self.errors[0]}
 
-    Windows begin where the whole clip will have a keyframe.
-    """
-    gop = min(gop or _LONGEST_WINDOW, _LONGEST_WINDOW)
-    length = gop * math.ceil(_WINDOW / gop)
-    blocks = [
-        (number, clip[first : first + length])
-        for number, clip in enumerate(clips)
-        for first in range(0, len(clip), length)
-    ]
-    count = max(_LEAST_WINDOWS, math.ceil(len(blocks) * frames / sum(map(len, clips))))
-    random, chosen = np.random.default_rng(seed), defaultdict(list)
-    for places in np.array_split(np.arange(len(blocks)), min(count, len(blocks))):
-        number, window = blocks[random.choice(places)]
-        chosen[number].append(window)
-    return list(chosen.values())
+    def margin(self, name: str) -> float:
+        means = [mean_of(name, one) for one in self.errors]
+        return margin_of_error(means, len(self.frames) / self.total)
+
+    @property
+    def size_margin(self) -> float:
+        return self.margin("bytes") / mean_of("bytes", self.joined)
+
+    def bound(self, name: str) -> float:
+        """The worst that the mean over the whole source is likely to be."""
+        mean, margin = mean_of(name, self.joined), self.margin(name)
+        return worst(name, mean - margin, mean + margin)
 
 
 class Checker:
@@ -79,6 +85,7 @@ class Checker:
         self.scorer = scorer if scorer and not scorer.is_blank else None
         self.folder = reference.folder / f"check{SCRATCH_SUFFIX}"
         self._sources: dict[str | None, Source] = {}
+        self._budgets: dict[str | None, int] = defaultdict(lambda: max(_FRAMES, 2 * len(reference)))
         self._stack = ExitStack()
 
     def close(self) -> None:
@@ -123,78 +130,92 @@ class Checker:
         return range(first, first + facts["frames"] * (camera == facts["camera"]))
 
     def _check(self, source: Source, row: EncodingRow) -> Steps[Check]:
-        size_wh, encoding, clips = (source.width, source.height), row.encoding, source.clips()
-        if isinstance(source, LeRobotSource) and (refusal := padding_refusal(encoding, size_wh)):
-            raise UnsupportedError(f"{row.camera} {refusal}")
-        at_hand = evenly(clips, _MOST_DOWNLOADS, 0.5) if commit_in(source.spec.location) else clips
-        searched, budget = self._searched(source, row.camera), max(_FRAMES, 2 * len(self.reference))
-        chosen = windows_in(at_hand, encoding.gop, budget, self.spec.protocol.seed)
-        sampled = [frame for windows in chosen for window in windows for frame in window]
-        unseen = [frame for frame in sampled if frame not in searched]
-        shown = set(first_to_last(unseen, len(self.scorer.indices))) if self.scorer else set()
-        path, files, problems, comparisons = self.folder / stored_name(encoding), [], [], []
-        for number, windows in enumerate(chosen):
-            yield number / len(chosen), "checking it on the whole source"
-            frames = [frame for window in windows for frame in window]
-            try:
-                files.append(_Written(windows, *self._write(source, frames, row, path)))
-            except UnsupportedError:
-                raise
-            except FramegaugeError as error:  # transcode goes on with the other clips too
-                problems.append(str(error))
-                continue
-            if self.scorer and shown.intersection(frames):
-                with open_encoding(path) as decoded:
-                    comparisons += [
-                        self.scorer.compare(source[frame], decoded[place])
-                        for place, frame in enumerate(frames)
-                        if frame in shown
-                    ]
-        if not files:
-            raise FramegaugeError(problems[0])
-        windows = [window for file in files for window in file.windows]
-        errors = {
-            key: np.concatenate([one.errors[key] for one in files]) for key in files[0].errors
-        }
-        is_unseen = np.array([frame not in searched for window in windows for frame in window])
+        size_wh, camera = (source.width, source.height), row.camera
+        if isinstance(source, LeRobotSource) and (why := padding_refusal(row.encoding, size_wh)):
+            raise UnsupportedError(f"{camera} {why}")
+        sample = yield from self._sample(source, row)
+        excess = max(sample.margin("psnr") / _PSNR_MARGIN_DB, sample.size_margin / _SIZE_MARGIN)
+        needed = min(_MOST_FRAMES, frames_for(max(1, excess), len(sample.frames), len(source)))
+        if excess > 1 and needed > self._budgets[camera]:
+            self._budgets[camera] = needed
+            sample = yield from self._sample(source, row)
+        searched, errors, clips = self._searched(source, camera), sample.joined, len(source.clips())
+        is_unseen = np.array([frame not in searched for frame in sample.frames])
         counted = is_unseen if is_unseen.any() else ~is_unseen
         # What a file takes however short it is would weigh too much in a sample.
-        header = self._header_bytes(row, size_wh, path) if len(counted) < len(source) else 0
-        per_frame = sum(max(1, file.bytes - header) for file in files) / len(counted)
-        size = round(per_frame * len(source)) + header * len(clips)
+        header = self._header_bytes(row, size_wh) if len(counted) < len(source) else 0
+        per_frame = sum(max(1, size - header) for size in sample.sizes) / len(counted)
+        size = round(per_frame * len(source)) + header * clips
         row = replace(
-            row,
+            with_quality(
+                replace(row, width=source.width, height=source.height),
+                {key: values[counted] for key, values in errors.items()},
+            ),
             status=OK,
             frames=int(counted.sum()),
-            width=source.width,
-            height=source.height,
-            bytes=round(size * counted.sum() / len(source)),
+            bytes=int(errors["bytes"][counted].sum()),
             size_vs_source=size / source.stored_bytes,
-            **(self.scorer.columns(comparisons) if self.scorer else {}),
+            **(self.scorer.columns(sample.comparisons) if self.scorer else {}),
         )
-        row = with_quality(row, {key: values[counted] for key, values in errors.items()})
         assured = {name: row[name] for name in self.limits if row[name] is not None}
         for name in assured.keys() - {"agreement"}:
-            assured[name] = worst(name, row[name], _bound(name, errors, windows, len(source)))
+            assured[name] = worst(name, row[name], sample.bound(name))
         return Check(
             row=row.record(),
-            windows=[[window.start, window.stop] for window in windows],
+            windows=[[window.start, window.stop] for window in sample.windows],
             unseen_frames=int(is_unseen.sum()),
             assured=assured,
             whole={
                 "frames": len(source),
-                "clips": len(clips),
+                "clips": clips,
                 "bytes": size,
                 "source_bytes": source.stored_bytes,
                 "psnr": mean_of("psnr", errors),
                 DEPTH_RMSE: mean_of(DEPTH_RMSE, errors) if self.reference.depth else None,
+                "psnr_margin": sample.margin("psnr"),
+                "size_margin": sample.size_margin,
             },
-            problems=problems,
+            problems=sample.problems,
         )
+
+    def _sample(self, source: Source, row: EncodingRow) -> Steps[_Sample]:
+        clips, searched = source.clips(), self._searched(source, row.camera)
+        at_hand = evenly(clips, _MOST_DOWNLOADS, 0.5) if commit_in(source.spec.location) else clips
+        gop = 1 if row.encoding.traits.is_still else row.gop
+        chosen = windows_in(at_hand, gop, self._budgets[row.camera], self.spec.protocol.seed)
+        unseen = [at for windows in chosen for one in windows for at in one if at not in searched]
+        shown = set(first_to_last(unseen, len(self.scorer.indices))) if self.scorer else set()
+        path, sample = self.folder / stored_name(row.encoding), _Sample(len(source))
+        for number, windows in enumerate(chosen):
+            yield number / len(chosen), "checking it on the whole source"
+            frames = [frame for window in windows for frame in window]
+            try:
+                errors = self._write(source, frames, row, path)
+            except UnsupportedError:
+                raise
+            except FramegaugeError as error:  # transcode goes on with the other clips too
+                sample.problems.append(str(error))
+                continue
+            sample.windows += windows
+            sample.sizes.append(disk_bytes(path))
+            sample.errors += [
+                {key: values[first:stop] for key, values in errors.items()}
+                for first, stop in pairwise([0, *accumulate(map(len, windows))])
+            ]
+            if self.scorer and shown.intersection(frames):
+                with open_encoding(path) as decoded:
+                    sample.comparisons += [
+                        self.scorer.compare(source[frame], decoded[place])
+                        for place, frame in enumerate(frames)
+                        if frame in shown
+                    ]
+        if not sample.windows:
+            raise FramegaugeError(sample.problems[0])
+        return sample
 
     def _write(
         self, source: Source, frames: list[int], row: EncodingRow, path: Path
-    ) -> tuple[int, FrameErrors]:
+    ) -> FrameErrors:
         depth, facts, pieces = self.reference.depth, self.reference.facts, source.in_videos(frames)
         height, width = source[frames[0]].shape[:2]  # a folder's clips may differ
         fps, times = source.fps or self.reference.fps, None
@@ -226,26 +247,13 @@ class Checker:
             else:
                 step = 1 if "ssim" in self.limits else _SSIM_STEP
                 errors = compare_frames(pictures(), decoded, "vmaf" in self.limits, ssim_step=step)
-        return disk_bytes(path), errors
+            return errors | {"bytes": np.array(decoded.frame_bytes)}
 
-    def _header_bytes(self, row: EncodingRow, size_wh: tuple[int, int], path: Path) -> int:
+    def _header_bytes(self, row: EncodingRow, size_wh: tuple[int, int]) -> int:
         if row.encoding.traits.is_still:
             return 0
         depth, shape = self.reference.depth, size_wh[::-1]
+        path = self.folder / stored_name(row.encoding)
         flat = np.zeros(shape, np.uint16) if depth else np.zeros((*shape, 3), np.uint8)
         write_encoding([flat], size_wh, self.reference.fps, row.encoding, path, depth)
         return disk_bytes(path)
-
-
-def _bound(name: str, errors: FrameErrors, windows: list[range], total: int) -> float:
-    """The worst that the mean over all `total` frames is likely to be."""
-    edges = [0, *accumulate(map(len, windows))]
-    means = [
-        mean_of(name, {key: values[first:stop] for key, values in errors.items()})
-        for first, stop in pairwise(edges)
-    ]
-    # Each stretch gave one window, so it is neighbours that tell how much windows vary.
-    variance = np.mean(np.diff(means) ** 2) / 2 if len(means) > 1 else 0
-    doubt = _STANDARD_ERRORS * math.sqrt((1 - edges[-1] / total) * variance / len(means))
-    mean = mean_of(name, errors)
-    return worst(name, mean - doubt, mean + doubt)

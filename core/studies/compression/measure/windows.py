@@ -1,0 +1,43 @@
+"""Which frames stand for a long source, and how far a mean over them can be trusted."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+_WINDOW, _LONGEST_WINDOW = 40, 300  # frames; a window is whole GOPs
+_LEAST_WINDOWS = 6
+_STANDARD_ERRORS = 2
+
+
+def windows_in(clips: list[range], gop: int | None, frames: int, seed: int) -> list[list[range]]:
+    """By clip, about that many frames: a window at random from each of some equal stretches.
+
+    Windows begin where the whole clip will have a keyframe.
+    """
+    gop = min(gop or _LONGEST_WINDOW, _LONGEST_WINDOW)
+    length = gop * math.ceil(_WINDOW / gop)
+    blocks = [
+        (number, clip[first : first + length])
+        for number, clip in enumerate(clips)
+        for first in range(0, len(clip), length)
+    ]
+    count = max(_LEAST_WINDOWS, math.ceil(len(blocks) * frames / sum(map(len, clips))))
+    random, chosen = np.random.default_rng(seed), defaultdict(list)
+    for places in np.array_split(np.arange(len(blocks)), min(count, len(blocks))):
+        number, window = blocks[random.choice(places)]
+        chosen[number].append(window)
+    return list(chosen.values())
+
+
+def margin_of_error(means: Sequence[float], share: float) -> float:
+    """Of the mean of the windows' `means`, where they cover that `share` of the source."""
+    # Each stretch gave one window, so it is neighbours that tell how much windows vary.
+    variance = np.mean(np.diff(means) ** 2) / 2 if len(means) > 1 else 0
+    return _STANDARD_ERRORS * math.sqrt((1 - share) * variance / len(means))
+
+
+def frames_for(shrinking: float, sampled: int, total: int) -> int:
+    """How many make the margin of error that many times smaller."""
+    return math.ceil(1 / (1 / total + (1 / sampled - 1 / total) / shrinking**2))
