@@ -29,7 +29,7 @@ class Ratio(NamedTuple):
 
     def side(self) -> int:
         """1 if it is clearly above one, −1 if clearly below, and 0 for a tie."""
-        return (self.low > 1 + _TIE) - (self.high < 1 - _TIE) if self.is_known else 0
+        return int(self.low > 1 + _TIE) - int(self.high < 1 - _TIE) if self.is_known else 0
 
     def over(self, other: "Ratio") -> "Ratio":
         """Its ratio to a quantity measured apart from it. Independent errors add in squares."""

@@ -98,8 +98,13 @@ class VideoSource(Source):
     def in_videos(self, indices: Iterable[int]) -> list[tuple[VideoReader, list[int]]]:
         return [(self.reader, [self.window[index] for index in indices])]
 
-    def ffmpeg_inputs(self, fps: Fraction) -> list[str]:
-        return ["-i", str(self.path)]
+    def ffmpeg_inputs(self, fps: Fraction) -> list[str] | None:
+        """ffmpeg guesses another rate for uneven frames, and converts odd sizes its own way."""
+        seconds = np.array(self.reader.frame_seconds or [np.nan])
+        is_steady = (
+            np.abs((seconds - seconds[0]) * float(fps) - np.arange(len(seconds))).max() < 0.25
+        )
+        return ["-i", str(self.path)] if is_steady and not (self.width | self.height) % 2 else None
 
     def require_uniform(self) -> None:
         if damaged := self._damaged():

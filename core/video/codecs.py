@@ -51,6 +51,8 @@ _SOFTWARE = (
         settings=_VIDEO,
         crf_range=range(52),
         speeds=_X26X_SPEEDS,
+        # By default x264 spends more on a frame that is shown for longer. A model sees each once.
+        options={"x264-params": "force-cfr=1"},
         aliases=("x264", "avc", "h.264"),
     ),
     Codec(

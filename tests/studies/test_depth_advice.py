@@ -90,7 +90,7 @@ def test_what_codes_cannot_hold_is_kept_exactly(cli, tmp_path, depths, codecs, l
         assert raw == depths.tobytes()
     else:
         assert np.array_equal([Image.open(file) for file in sorted(out.rglob("*.png"))], depths)
-        assert "12,000 mm" in result["verdict"][-1]
+        assert "12,000 mm" in " ".join(result["verdict"])
 
 
 def test_a_limit_that_codes_cannot_keep(tmp_path):

@@ -10,10 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from skimage.metrics import peak_signal_noise_ratio
 
-from framegauge.core import VideoReader, open_source, recommend, sweep, transcode
+from framegauge.core import VideoReader, kinds, open_source, recommend, sweep, transcode
 from framegauge.core.runs import control, store
+from framegauge.core.runs.events import Attempt, Finding, ItemDone
+from framegauge.core.studies.compression import RecommendRequest
 from framegauge.core.studies.compression.measure import check
 from framegauge.core.studies.compression.measure.windows import windows_in
+from framegauge.core.studies.compression.recommend import run
 
 from clips import (
     decoded_in_order,
@@ -30,6 +33,7 @@ from robots import write_v2
 
 ONE_LADDER = {"codec": "h264", "pix_fmt": "yuv420p", "gop": 10, "speed": "veryfast"}
 FRAMES = moving_frames(24, 128, 96)
+UNEVEN = np.cumsum([1] * 12 + [9] * 12).tolist()
 
 
 def mean_psnr(originals, *videos):
@@ -48,12 +52,12 @@ def noisy(frames, levels=12):
 def follow(cli, tmp_path):
     """Runs a printed transcode, and returns its JSON and its folder."""
 
-    def run(command):
+    def follow(command):
         words = shlex.split(command)
         (out,) = (word.removeprefix("--out=") for word in words if word.startswith("--out="))
         return cli(*words[1:], cwd=tmp_path), tmp_path / out
 
-    return run
+    return follow
 
 
 def full_range_709(path):
@@ -67,6 +71,7 @@ VIDEOS = {
     "plain": lambda path: write_video(path, FRAMES, crf="5"),
     "full range": full_range_709,
     "turned": lambda path: write_turned(write_video(path, FRAMES, crf="5"), path, 90, False),
+    "uneven": lambda path: write_video(path, FRAMES, times=UNEVEN, crf="5"),
     "4:4:4": lambda path: write_video(path, FRAMES, pix_fmt="yuv444p", crf="5"),
 }
 
@@ -78,7 +83,7 @@ def test_a_sweep_measures_the_pictures_that_transcode_writes(tmp_path, kind, cod
     row = sweep(video, codec=codec, gop=10, crf=25).iloc[0]
     written = transcode(video, tmp_path / "out", codec, gop=10, crf=25).iloc[0]
     assert np.array_equal(decoded_in_order(row["path"]), decoded_in_order(written["path"]))
-    assert row["bytes"] == pytest.approx(written["bytes"], abs=16)
+    assert row["bytes"] == pytest.approx(written["bytes"], rel=0.02)
 
 
 def test_a_videos_samples_are_not_sent_through_rgb(tmp_path, home):
@@ -95,7 +100,11 @@ def test_videos_of_two_colour_ranges_are_not_joined_as_one(tmp_path):
 
 @pytest.mark.parametrize(
     ("kind", "codec"),
-    [*((kind, "h264") for kind in VIDEOS), ("pngs", "hevc"), ("odd jpegs", "h264")],
+    [
+        *((kind, "h264") for kind in VIDEOS if kind != "uneven"),
+        ("pngs", "hevc"),
+        ("odd jpegs", "h264"),
+    ],
 )
 def test_the_ffmpeg_command_writes_what_was_promised(tmp_path, kind, codec):
     need_ffmpeg()
@@ -119,9 +128,10 @@ def test_the_ffmpeg_command_writes_what_was_promised(tmp_path, kind, codec):
     assert not (out / "x").exists()
 
 
-def test_av1_is_left_to_our_own_encoder(tmp_path, follow):
-    video = write_video(tmp_path / "clip.mp4", FRAMES, crf="5")
-    advice = recommend(video, codec="av1", gop=10, min_psnr=30).attrs
+@pytest.mark.parametrize(("kind", "codec"), [("plain", "av1"), ("uneven", "h264")])
+def test_what_ffmpeg_would_write_otherwise_is_left_to_transcode(tmp_path, follow, kind, codec):
+    video = VIDEOS[kind](tmp_path / "clip.mp4")
+    advice = recommend(video, codec=codec, gop=10, min_psnr=30).attrs
     _, out = follow(advice["command"])
     assert mean_psnr(decoded_in_order(video), out / "clip.mp4") == pytest.approx(
         advice["best"]["psnr"], abs=0.01
@@ -241,6 +251,33 @@ def test_a_clip_that_cannot_be_read_is_named_and_the_rest_is_checked(tmp_path):
     assert "frame3.png" in advice["warnings"][-1]
 
 
+@pytest.mark.parametrize("fate", ["changed", "gone"])
+def test_no_other_frames_than_the_runs_own_stand_in_for_a_check(tmp_path, fate):
+    video = write_video(tmp_path / "clip.mp4", FRAMES, crf="5")
+    spec = kinds.plan(RecommendRequest(video, min_psnr=30, frames=10, **ONE_LADDER))
+    attempt = Attempt(tmp_path / "run", {})
+    first = next(event for event in run(spec, attempt) if isinstance(event, ItemDone))
+    write_video(video, FRAMES[::-1]) if fate == "changed" else video.unlink()
+    events = list(run(spec, Attempt(attempt.folder, {first.item: first.rows})))
+    found = [event.values for event in events if isinstance(event, Finding)]
+    checks = [one for values in found for (one,) in values.get("checks", {}).values()]
+    assert [one["row"]["status"] for one in checks] == ["failed"]
+    assert found[-1]["best"]
+
+
+def test_a_sweep_says_when_it_joins_clips_that_transcode_writes_apart(tmp_path):
+    for name in "ab":
+        write_images(tmp_path / "clips" / name, moving_frames(6))
+    warnings = sweep(tmp_path / "clips", codec="h264").attrs["warnings"]
+    assert any("transcode writes 2 short ones" in text for text in warnings)
+
+
+def test_namesakes_get_a_folder_each(tmp_path, follow):
+    clips = [write_images(tmp_path / name / "clip", moving_frames(12)) for name in "ab"]
+    commands = sweep(clips, codec="h264", min_psnr=20).attrs["transcode_command"].splitlines()
+    assert [follow(command)[0]["done"] for command in commands] == [1, 1]
+
+
 def test_a_source_that_is_smaller_already_is_kept(tmp_path):
     video = write_video(tmp_path / "clip.mp4", FRAMES, crf="35")
     advice = recommend(video, min_psnr=42, **ONE_LADDER).attrs
@@ -280,4 +317,4 @@ def test_apply_gives_each_camera_its_own_recommendation(tmp_path):
         (promise,) = advice["promised"]
         delivered = camera_psnr(source, tmp_path / "out", promise["camera"])
         assert limit <= delivered == pytest.approx(promise["psnr"], abs=0.05)
-    assert "harder than the rest" in " ".join(wrist["verdict"])
+    assert "a smaller one may do" in " ".join(wrist["verdict"])

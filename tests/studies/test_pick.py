@@ -33,7 +33,7 @@ def pick_of(rows, limits=None, is_trusted=True, **facts):
     timed = {"pattern": "1_frame", "decoder": "framegauge", "load_ms": 2, "speed": (1, 0.95, 1.05)}
     sources = {row.source for row in made}
     summary = {
-        "sources": dict.fromkeys(sources, {"kind": "video"} | facts),
+        "sources": dict.fromkeys(sources, {"kind": "video", "total_frames": 100} | facts),
         "present": {source: [timed] for source in sources},
         "judged": {source: {"on_originals": {"fp32": 1, "int8": 0.9}} for source in sources},
     }
@@ -74,7 +74,8 @@ FAST = {"load_time_factor": 2}
         ([row(100, 45, 1), row(200, 45, 3)], {"limits": FAST, "is_trusted": False}, 0, ""),
         ([row(100, 45, gop=20), row(200, 45)], {"gop": 2}, 1, "GOP over 2"),
         ([row(100, 45, gop=20), row(200, 45)], {"gop": 2, "limits": FAST}, 0, ""),
-        ([row(100, 45, gop=None), row(200, 45)], {"gop": 100}, 0, ""),
+        ([row(100, 45, gop=None), row(200, 45)], {"gop": 0}, 0, ""),
+        ([row(100, 45, gop=250, frames=20), row(200, 45)], {"gop": 20}, 1, "GOP over 20"),
         (
             [row(100, 45, codec="jpeg"), row(200, 45)],
             {"kind": "lerobot"},

@@ -35,11 +35,8 @@ def test_the_search_finds_the_grids_best_with_a_fifth_of_its_encodes(seed, least
         measured[step[1]] = world[step[1]]
 
     def smallest(rows):
-        fast = (
-            row
-            for row in good_enough(rows, limits, {})
-            if row["load_time_factor"] >= (least_load or 0)
-        )
+        passing = good_enough(rows, limits, {})
+        fast = (row for row in passing if row.load_time_factor_high >= 0.98 * (least_load or 0))
         return next(fast, None)
 
     assert smallest(measured) == smallest(world)

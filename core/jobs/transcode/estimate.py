@@ -12,7 +12,7 @@ from ...base.errors import FramegaugeError
 from ...base.machine import usable_cores
 from ...base.workspace import disk_bytes
 from ...metrics.sampling import evenly
-from ...video.encode.samples import samples_in, times_of
+from ...video.encode.samples import samples_in
 from ...video.stored import stored_name, write_encoding
 from ..runner.pools import Pool
 from ..runner.spec import Estimate, free_bytes
@@ -61,7 +61,6 @@ def _costs(clips: list[tuple[Conversion, int]]) -> tuple[float, float]:
                 encoding,
                 path,
                 clip.depth,
-                times=times_of(video, frames) if video else None,
                 samples=samples_in([(video, frames)]) if video else None,
             )
             if conversion.scores_all:

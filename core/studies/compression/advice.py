@@ -6,7 +6,7 @@ from functools import cached_property
 from ...base.steps import Record
 from ...base.text import counted, human_bytes, some
 from ...sources.episodes import short_camera
-from ...sources.lerobot.recording import is_lerobot
+from ...sources.lerobot.recording import can_hold, is_lerobot
 from ...video.depth import CODES
 from .applying import Promise
 from .limits import (
@@ -60,6 +60,8 @@ class Advice:
 
     @cached_property
     def best(self) -> EncodingRow | None:
+        if not self.limits:  # noise has set the only one aside
+            return None
         return next((row for row in self.rows if row.encoding.slug == self.summary["best"]), None)
 
     @cached_property
@@ -86,7 +88,7 @@ class Advice:
 
     def promises_of(self, row: EncodingRow) -> dict[str | None, Promise]:
         """Only for what was measured. The searched camera has at least its row in the search."""
-        return {row.camera: Promise.projected([row], self.facts)} | {
+        return {row.camera: Promise.projected([row], self.facts, self.limits)} | {
             check["row"]["camera"]: Promise.checked(row.encoding, check, self.limits)
             for check in self.checks_of(row)
             if "whole" in check
@@ -102,14 +104,16 @@ class Advice:
         assert self.best
         promises = self.promises.values()
         size = sum(one.bytes for one in promises)
-        agreements = [check["row"]["agreement"] for check in self.checks_of(self.best)]
+        checked = (check["row"]["agreement"] for check in self.checks_of(self.best))
+        agreements = [self.best.agreement, *checked]
         return replace(
             self.best,
             bytes=size,
             size_vs_source=size / sum(one.source_bytes for one in promises),
             psnr=min(one.psnr for one in promises),
             depth_rmse=next(iter(promises)).depth_rmse,
-            agreement=min(filter(None, [self.best.agreement, *agreements]), default=None),
+            zeros_lost=None,
+            agreement=min((one for one in agreements if one is not None), default=None),
         )
 
     @cached_property
@@ -139,25 +143,26 @@ class Advice:
         noise = noise_sentences(self.is_trusted, self.spec.limits)
         needs = " and ".join(amount(name, limit) for name, limit in self.limits.items())
         if self.best:
-            return [self._answer(needs), *noise, *self._evidence(), *self._depth_notes()]
+            evidence = " ".join([*self._checks_made(), *self._margins(), self._effort()])
+            caveats = *self._depth_notes(), *self._on_writing()
+            return [self._answer(needs), *self._unchecked(), *noise, evidence, *caveats]
+        if not self.limits:
+            return noise
         if self.nearest:
             return [f"Nothing reaches {needs}.", self._why_nothing(self.nearest), *noise]
         refusals = filter(None, map(refusal_in, self.summary.get("checks", {}).values()))
-        return [f"No encoding could be measured: {next(refusals, self.rows[0].error)}"]
+        if refusal := next(refusals, None):
+            return [f"No encoding can be written: {refusal}"]
+        return [f"No encoding could be measured: {self.rows[0].error}"]
 
     @property
     def notes(self) -> list[str]:
-        checks = self.checks_of(self.best)
-        notes = [
-            f"{check['row']['source']} could not be checked: {check['row']['error']}"
-            for check in checks
-            if "whole" not in check
-        ]
-        if problems := [text for check in checks for text in check.get("problems", [])]:
-            notes.append(f"The check left out what transcode will fail on: {some(problems)}")
-        if self.best and "checks" not in self.summary:
-            notes.append("This answer was not checked beyond the frames searched. Run it again.")
-        return notes
+        problems = [text for one in self.checks_of(self.best) for text in one.get("problems", [])]
+        return (
+            [f"The check left out what transcode will fail on: {some(problems)}"]
+            if problems
+            else []
+        )
 
     def _as_checked(self, row: EncodingRow) -> EncodingRow:
         return as_checked(row, self.checks_of(row))
@@ -167,45 +172,69 @@ class Advice:
         if len(self.promises) > 1:
             name = f"the {len(self.promises)} colour cameras of {name.rpartition(' · ')[0]}"
         takes = outcome(row, self.present, self.spec.subjects[0].as_lerobot, "about ")
-        smallest = f"the smallest that reaches {needs}" if needs else "the smallest"
+        smallest = f"the smallest that reaches {needs}"
         if self.keeps:
             return f"Keep what you have for {name}: {smallest}, {row.label}, takes {takes}."
         return f"Store {name} as {row.label}, {smallest}: all of it takes {takes}."
 
-    def _evidence(self) -> list[str]:
-        checks = [check for check in self.checks_of(self.best) if "whole" in check]
-        sentences = []
+    @property
+    def _passed(self) -> list[Check]:
+        return [check for check in self.checks_of(self.best) if "whole" in check]
+
+    def _unchecked(self) -> list[str]:
+        if "checks" not in self.summary:
+            return ["That is projected from the frames searched. A new run would check it."]
+        rows = [check["row"] for check in self.checks_of(self.best) if "whole" not in check]
+        return [
+            f"{row['source']} could not be checked, so this may not hold for it: {row['error']}"
+            for row in rows
+        ]
+
+    def _checks_made(self) -> list[str]:
+        if not (checks := self._passed):
+            return []
+        text = "Its picture holds on every frame, written as transcode will write it"
         if unseen := sum(check["unseen_frames"] for check in checks):
-            sentences.append(f"It holds on {counted(unseen, 'frame')} that the search never saw.")
-        elif checks:
-            sentences.append("It holds on every frame, written as transcode will write it.")
-        if size_margin := max((check["whole"]["size_margin"] for check in checks), default=0):
-            margin = max(check["whole"]["psnr_margin"] for check in checks)
-            sentences.append(
-                f"The whole is estimated from a sample, to ±{margin:.1f} dB and ±{size_margin:.0%}."
-            )
+            text = f"Its picture holds on {counted(unseen, 'frame')} that the search never saw"
+        if shown := sum(check["row"]["model_frames"] or 0 for check in checks):
+            text += f", and the model saw {shown:,} of them"
+        sentences = [f"{text}."] if on_quality(self.limits) else []
         if len(self.promises) > 1:
             each = (
                 f"{short_camera(camera or '')} {one.psnr:.1f} dB in {human_bytes(one.bytes)}"
                 for camera, one in self.promises.items()
             )
             sentences.append(f"By camera: {', '.join(each)}.")
-        if self.best and self.whole.psnr > self.best.psnr + _ROOM_TO_SPARE_DB:
+        return sentences
+
+    def _margins(self) -> list[str]:
+        assert self.best
+        sentences, wholes = [], [check["whole"] for check in self._passed]
+        if size := max((one["size_margin"] for one in wholes), default=0):
+            psnr = max(one["psnr_margin"] for one in wholes)
             sentences.append(
-                "The frames searched are harder than the rest, and it has to hold on them too: "
-                "with more frames, the search may find a smaller one."
+                f"The whole is estimated from a sample, to ±{psnr:.1f} dB and ±{size:.0%}."
             )
-        failed = [
-            row
-            for row in self.rows
-            if self.checks_of(row) and missed(self._as_checked(row), on_quality(self.limits))
-        ]
-        if failed:
-            sentences.append(f"{counted(len(failed), 'other encoding')} failed that check.")
-        search = f"The search took {counted(self.encodes, 'encode')}"
-        search += f" of {self.summary['grid_size']:,} possible"
-        search += f", and the checks {self.check_encodes}." if self.check_encodes else "."
-        return [" ".join([*sentences, search])]
+        if on_quality(self.limits) and self.whole.psnr > self.best.psnr + _ROOM_TO_SPARE_DB:
+            sentences.append(
+                f"The limits had to hold in the search too, where it gave {self.best.psnr:.1f} dB, "
+                "so a smaller one may do for the whole."
+            )
+        if LOAD in self.limits:
+            tie = ", which ties with the limit" if self.best[LOAD] < self.limits[LOAD] else ""
+            sentences.append(f"Against PNG its load speed is {self.best.load_speed}{tie}.")
+        return sentences
+
+    def _effort(self) -> str:
+        text = f"The search took {counted(self.encodes, 'encode')}"
+        text += f" of {self.summary['grid_size']:,} possible"
+        return text + (f", and the checks {self.check_encodes}." if self.check_encodes else ".")
+
+    def _on_writing(self) -> list[str]:
+        assert self.best
+        if is_lerobot(self.facts) and not can_hold(self.best.encoding):
+            return [f"A LeRobot dataset cannot hold {self.best.encoding.traits.label}, though."]
+        return ["To write it all the same:"] if self.keeps else []
 
     def _depth_notes(self) -> list[str]:
         too_far = beyond_codes(self.facts)

@@ -18,12 +18,14 @@ from ...sources.lerobot.recording import can_hold, is_lerobot
 from ...sources.options import Sonar
 from ...sources.parquet import ParquetSource
 from ...sources.source import FALLBACK_FPS
+from ...sources.video import VideoSource
+from ...sources.videos import VideosSource
 from ...video.encode.command import ffmpeg_arguments, shell_line
 from ...video.encode.samples import SampleFormat
 from ...video.encoding import Encoding
 from .limits import DEPTH_RMSE, Limits
 from .rows import EncodingRow
-from .spec import Check, ReferenceFacts
+from .spec import Check, ReferenceFacts, frames_in
 
 # Their CRF means the same in every build. SVT-AV1's has moved by several dB between releases.
 _STEADY_CODECS = ("h264", "hevc")
@@ -46,11 +48,13 @@ class Promise(NamedTuple):
         return cls(encoding, limits=limits, **whole)
 
     @classmethod
-    def projected(cls, rows: Sequence[EncodingRow], facts: ReferenceFacts) -> "Promise":
+    def projected(
+        cls, rows: Sequence[EncodingRow], facts: ReferenceFacts, limits: Limits
+    ) -> "Promise":
         """From its rows on some frames, as if the rest were alike."""
         frames, total = (
             [row.frames for row in rows],
-            facts.get("dataset_frames", facts["total_frames"]),
+            frames_in(facts),
         )
         scale, squares = total / sum(frames), [(row.depth_rmse or 0) ** 2 for row in rows]
         return cls(
@@ -60,7 +64,7 @@ class Promise(NamedTuple):
             round(scale * sum(row.bytes / row.size_vs_source for row in rows)),
             fmean([row.psnr for row in rows], frames),
             None if rows[0].depth_rmse is None else fmean(squares, frames) ** 0.5,
-            {},
+            limits,
         )
 
     def record(self) -> Record:
@@ -96,7 +100,7 @@ def transcode_options(
 
     first = next(iter(encodings.values()))
     others = {brief(camera): one.options for camera, one in encodings.items() if one != first}
-    has_rate = is_lerobot(facts) or facts["kind"].startswith("video")
+    has_rate = is_lerobot(facts) or _is_video(facts)
     options = first.options | {name: facts.get(name) for name in declared(Sonar)}
     options |= {
         "fps": None if has_rate else facts["fps_fraction"],
@@ -116,6 +120,8 @@ def transcode_command(facts: ReferenceFacts, promises: Promises) -> str | None:
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
     name = re.split(r"[/\\]", without_commit(facts["location"]))[-1]
     name = name if is_lerobot(facts) else Path(name).stem.replace(":", "-")
+    if facts["name"].startswith(facts["path"]):  # another source of the run has its name
+        name = f"{Path(facts['path']).parent.name}-{name}"
     out = f"--out=./{name}-{folder_ending(encodings)}"
     return shell_line([_program(), "transcode", facts["location"], out, *flags])
 
@@ -133,7 +139,7 @@ def ffmpeg_command(
         return None
     record = facts.get("sample_format")
     keeps_samples = record is not None and SampleFormat.from_record(record).fits(encoding)
-    is_alike = encoding.codec in _STEADY_CODECS and clips == 1 and (inputs or not keeps_samples)
+    is_alike = encoding.codec in _STEADY_CODECS and clips == 1 and (inputs or not _is_video(facts))
     if not is_alike and can_transcode(facts, encoding):
         return None
     steps, stem = [], Path(facts["path"]).stem
@@ -150,6 +156,10 @@ def ffmpeg_command(
     )
     steps.append(ffmpeg_arguments(inputs, size_wh, encoding, out, keeps_samples))
     return " && ".join(map(shell_line, steps))
+
+
+def _is_video(facts: ReferenceFacts) -> bool:
+    return facts["kind"] in (VideoSource.kind, VideosSource.kind)
 
 
 def _program() -> str:

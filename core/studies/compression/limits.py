@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 
 from ...base.errors import FramegaugeError
+from ...metrics.intervals import Ratio
 from . import LimitOptions
 from .rows import MEASURES, EncodingRow
 
@@ -38,12 +39,18 @@ def worst(name: str, *values: float) -> float:
     return max(values) if name == DEPTH_RMSE else min(values)
 
 
+def is_slower(speed: Ratio, limits: Limits) -> bool:
+    """A tie with the limit meets it."""
+    return LOAD in limits and Ratio(*(end / limits[LOAD] for end in speed)).side() < 0
+
+
 def missed(row: EncodingRow, limits: Limits) -> list[str]:
-    return [
+    names = [
         name
-        for name, limit in limits.items()
+        for name, limit in on_quality(limits).items()
         if (row[name] > limit if name == DEPTH_RMSE else row[name] < limit)
     ]
+    return [*names, LOAD] if is_slower(row.load_speed, limits) else names
 
 
 def quality_margin(row: EncodingRow, limits: Limits) -> float:

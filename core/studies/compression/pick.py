@@ -18,7 +18,7 @@ from ...models.options import FP32
 from ...runs.rows import grouped, ok_rows
 from ...sources.lerobot.recording import can_hold, is_lerobot, padding_refusal
 from ...video.depth import CODES
-from .limits import DEPTH_RMSE, LOAD, Limits, failure, missed, on_quality, quality_margin
+from .limits import DEPTH_RMSE, LOAD, Limits, failure, is_slower, missed, on_quality, quality_margin
 from .rows import CONDITIONS, EncodingRow
 from .spec import ReferenceFacts, Summary, beyond_codes
 
@@ -63,7 +63,7 @@ class Present:
         return self.speed and row.load_speed.over(self.speed)
 
     def is_too_slow(self, limits: Limits) -> bool:
-        return self.speed is not None and _is_slower(self.speed, limits)
+        return self.speed is not None and is_slower(self.speed, limits)
 
     def is_kept(self, size_vs_source: float, limits: Limits) -> bool:
         """It has no error, so only a clearly smaller or a faster encoding can beat it."""
@@ -103,10 +103,10 @@ class Pick:
         return None
 
     def _slowness(self, row: EncodingRow) -> str | None:
-        if _is_slower(row.load_speed, self.limits):
+        if is_slower(row.load_speed, self.limits):
             return failure(LOAD, self.limits)
         gop = 1 if row.encoding.traits.is_still else row.gop or math.inf
-        if self.longest_gop and min(gop, self.parts[row.key][0].frames) > self.longest_gop:
+        if self.longest_gop and gop > self.longest_gop:
             return f"GOP over {self.longest_gop}"
         return None
 
@@ -205,8 +205,3 @@ def _pooled(rows: list[EncodingRow]) -> EncodingRow:
     pooled = {name: pool(values[name]) for name, pool in _POOLED.items() if values[name]}
     today = sum(row.bytes / row.size_vs_source for row in rows)
     return replace(rows[0], size_vs_source=pooled["bytes"] / today, **pooled)
-
-
-def _is_slower(speed: Ratio, limits: Limits) -> bool:
-    """A tie with the limit meets it."""
-    return LOAD in limits and Ratio(*(end / limits[LOAD] for end in speed)).side() < 0

@@ -33,6 +33,7 @@ from .presets import DEFAULT_PRESET, DEPTH_PRESET, preset_named
 from .spec import Protocol, RecommendSpec, Scoring, Subject, SweepSpec
 
 SEARCHED_CODECS, SEARCHED_GOPS = ("h264", "hevc", "av1"), (2, 5, 10, 40)
+_LONG_CLIP = 30  # frames
 _FULL_COLOUR = "yuv444p"
 SEARCHED_DEPTH_CODECS = ("hevc", "ffv1", "png")
 
@@ -74,6 +75,7 @@ def plan_sweep(request: SweepRequest) -> SweepSpec:
         vmaf=request.vmaf or "vmaf" in limits,
     )
     subjects, warnings = _subjects(sources, protocol, as_depth)
+    warnings += filter(None, map(_joining_note, sources.items()))
     warnings += _limit_notes(sources, request, limits, as_depth)
     scoring, notes = _scoring(request, precisions_in(request.precision))
     return SweepSpec(
@@ -372,6 +374,21 @@ def _source_notes(name: str, source: Source, as_depth: bool) -> list[str]:
         f"{name} is scored as 8-bit colour, which says nothing of the error in depth: one level is "
         "257 mm. To score depth, sweep the depth maps by themselves, with the preset depth.",
     ]
+
+
+def _joining_note(named: tuple[str, Source]) -> str | None:
+    """A CRF means another quality at another rate, and each file has a header and a keyframe."""
+    name, source = named
+    with source:
+        clips = source.clips()
+        rates = {video.fps for video, _ in source.in_videos(clip[0] for clip in clips)}
+    if len(clips) == 1 or (len(rates) <= 1 and len(source) >= _LONG_CLIP * len(clips)):
+        return None
+    return (
+        f"{name} is measured as one file, but transcode writes {len(clips)} "
+        f"{'at different rates' if len(rates) > 1 else 'short ones'}, so its size and PSNR will "
+        "differ. recommend checks them file by file."
+    )
 
 
 def _fit_notes(name: str, source: Source, protocol: Protocol, verb: str) -> list[str]:

@@ -7,11 +7,11 @@ from functools import partial
 
 from ...base.errors import FramegaugeError
 from ...base.steps import part
-from ...runs.events import Attempt, Event, Finding, Progress, reported
+from ...runs.events import Attempt, Event, Finding, ItemStarted, Progress, reported
 from ...runs.rows import ok_rows
 from ...video.depth import CODES
 from .advice import as_checked, refusal_in
-from .limits import LOAD, Limits, missed, on_quality, quality_margin
+from .limits import Limits, is_slower, missed, on_quality, quality_margin
 from .measure.check import Checker
 from .measure.encoding import Trials, set_up
 from .rows import EncodingRow
@@ -70,7 +70,9 @@ def run(spec: RecommendSpec, attempt: Attempt[EncodingRow]) -> Iterator[Event]:
                     yield trials.done(row.encoding, [replace(row, is_timed_again=True)])
             elif leader := _due_for_check(best or nearest, rows, limits, shortfalls):
                 slug = leader.encoding.slug
-                steps = part(checker.check(leader), 0, 1, f"{leader.label}: ")
+                yield ItemStarted(key := f"check/{slug}")
+                steps = checker.check(leader, has_crashed=key == attempt.crashed_on)
+                steps = part(steps, 0, 1, f"{leader.label}: ")
                 checks[slug] = yield from reported(steps, partial(report, last, len(checks)))
                 yield Finding(Summary(checks={slug: checks[slug]}))
             elif stays_busy and trials.is_noisy:  # it may have calmed down since
@@ -119,7 +121,7 @@ def _finalists(passing: list[EncodingRow], limits: Limits) -> list[EncodingRow]:
         if row.is_timed_again:
             if not missed(row, limits):
                 break
-        elif row.load_speed.high >= limits.get(LOAD, 0) and len(finalists) < _FINALISTS:
+        elif not is_slower(row.load_speed, limits) and len(finalists) < _FINALISTS:
             finalists.append(row)
     return finalists
 

@@ -75,7 +75,7 @@ class RecommendResults(CompressionResults[RecommendSpec]):
         if not (advice := self.advice) or not self.answer.featured:
             return []
         name, (featured,) = advice.facts["name"], self.answer.featured
-        rest = advice.best, advice.keeps, advice.present, advice.why_not
+        rest = advice.best, advice.keeps, advice.present, advice.limits, advice.why_not
         return [Standing(name, ok_rows(self.rows), featured, [], *rest)]
 
     def findings(self) -> Record:

@@ -106,7 +106,7 @@ class CompressionResults(Results[AnyStudy, EncodingRow]):
         once = [group[0] for group in grouped(rows, ("path",)).values()]
         found: dict[str | None, dict[Encoding, Promise]] = {}
         for (camera, encoding), parts in grouped(once, ("camera", "encoding")).items():
-            promise = Promise.projected(parts, self.source_facts(parts[0]))
+            promise = Promise.projected(parts, self.source_facts(parts[0]), self.spec.limits)
             found.setdefault(camera, {})[encoding] = promise
         return found
 
@@ -126,8 +126,8 @@ class CompressionResults(Results[AnyStudy, EncodingRow]):
         return [*self.spec.warnings, *notes, *row_warnings(self.rows)]
 
     def summary_table(self, brief: bool = False) -> Table:
-        if brief:
-            return short_table(self._standings())
+        if brief and (standings := self._standings()):
+            return short_table(standings)
         keys = [*CONDITIONS, *(["precision"] if any(row.precision for row in self.rows) else [])]
         words = {key: itemgetter(key) for key in keys} | {"encoding": itemgetter("label")}
         numbers = [name for name, measure in MEASURES.items() if measure.brief]

@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 from ...runs.rows import OK, ok_rows
 from ...video.depth import CODES
 from ...video.encoding import Encoding
-from .limits import LOAD, Limits, quality_margin
+from .limits import LOAD, Limits, is_slower, quality_margin
 from .rows import EncodingRow
 
 Ladder = Sequence[Encoding]
@@ -71,6 +71,7 @@ def next_encoding(
     bytes_to_beat = surely_fast[0].bytes if surely_fast else math.inf
     # While nothing is fast enough, a faster miss is still worth finding.
     load_to_beat = min(least_load, max((row[LOAD] for row in passing), default=0.0))
+    to_beat = {LOAD: load_to_beat} if load_to_beat else {}
     starts: dict[str, int] = {}
     for number, ladder in enumerate(ladders):
         rows = {rung: measured[one] for rung, one in enumerate(ladder) if one in measured}
@@ -83,7 +84,7 @@ def next_encoding(
         if good >= 0 and len(ladder) > 1:
             starts[ladder[0].codec] = good
         if bad in rows and (
-            rows[bad].bytes >= bytes_to_beat or rows[bad].load_speed.high < load_to_beat
+            rows[bad].bytes >= bytes_to_beat or is_slower(rows[bad].load_speed, to_beat)
         ):
             continue  # every rung that could pass is larger and slower still
         if bad - good > 1:

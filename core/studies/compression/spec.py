@@ -74,12 +74,17 @@ class RecommendSpec(CompressionSpec):
 class ReferenceFacts(SourceFacts):
     png_bytes: int
     is_png: NotRequired[bool]
-    gop: NotRequired[int]  # of a lossy video
+    gop: NotRequired[int]  # of a lossy video; 0 if it has only one keyframe
     sample_format: NotRequired[Record]  # of videos, where encodings were made from their samples
     # Where the frames are measured as depth:
     depth_scale: NotRequired[list[Any]]
     depth_blank: NotRequired[int]
     depth_range: NotRequired[list[int]]
+
+
+def frames_in(facts: ReferenceFacts) -> int:
+    """The whole source's, or those of all episodes of the camera."""
+    return facts.get("dataset_frames", facts["total_frames"])
 
 
 def beyond_codes(facts: ReferenceFacts) -> str | None:

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 
 from ...reports.results import Table, table_of
 from ...runs.rows import OK
+from .limits import LOAD, Limits
 from .pick import Present
 from .rows import MEASURES, EncodingRow
+from .spec import frames_in
 
 _MOST_RIVALS = 7
 _WINNER = "→"
@@ -21,6 +23,7 @@ class Standing(NamedTuple):
     winner: EncodingRow | None
     keeps: bool
     present: Present
+    limits: Limits
     why_not: Callable[[EncodingRow], str]
 
 
@@ -45,10 +48,14 @@ def short_table(standings: Sequence[Standing]) -> Table:
 
     headings = ["", *(["source"] if len(standings) > 1 else []), "encoding"]
     numbers = [name for name, one in MEASURES.items() if one.brief and name != "compression_factor"]
+    numbers += [LOAD] if any(LOAD in one.limits for one in standings) else []
     rows, speed = [row for row, _ in lines], "speed × yours (95%)"
     table = table_of(rows, {name: word(name) for name in headings}, numbers, (speed, word("speed")))
     cells = [[*line, word("why not")(row)] for line, row in zip(table.lines, rows, strict=True)]
-    return table._replace(header=[*table.header, "why not"], lines=cells)
+    header = [*table.header, "why not"]
+    if any(one.featured.frames < frames_in(one.present.facts) for one in standings):
+        header[header.index("size")] = "size measured"
+    return table._replace(header=header, lines=cells)
 
 
 def _line(**columns: Any) -> EncodingRow:

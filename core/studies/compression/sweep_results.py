@@ -21,6 +21,10 @@ class SweepResults(CompressionResults[SweepSpec]):
     def tables(self) -> str:
         return factor_tables(self.spec.preset, self.rows)
 
+    @property
+    def tip(self) -> str | None:
+        return super().tip if self.picks and self.picks[0].row else None
+
     @cached_property
     def picks(self) -> list[Pick]:
         return picks_of(self.rows, self.summary, self.spec.limits, self.timing_trusted)
@@ -41,15 +45,22 @@ class SweepResults(CompressionResults[SweepSpec]):
             found.failing.update(part.key for row in failing for part in pick.parts[row.key])
             if pick.row:
                 facts = pick.present.facts
-                promise = Promise.projected(pick.parts[pick.row.key], facts)
+                promise = Promise.projected(pick.parts[pick.row.key], facts, pick.limits)
                 found.promises.setdefault(facts["location"], {})[facts["camera"]] = promise
         return found
 
     def _standings(self) -> list[Standing]:
         return [
             Standing(
-                *(pick.name, pick.rows, pick.featured, self._other_readings(pick.featured)),
-                *(pick.row, pick.row is None, pick.present, pick.why_not),
+                pick.name,
+                pick.rows,
+                pick.featured,
+                self._other_readings(pick.featured),
+                pick.row,
+                pick.row is None,
+                pick.present,
+                pick.limits,
+                pick.why_not,
             )
             for pick in self.picks
         ]

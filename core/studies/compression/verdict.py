@@ -13,7 +13,7 @@ from ..model_spec import ModelSpec, cosine_note
 from .limits import DEPTH_RMSE, LOAD, Limits, amount, wanted
 from .pick import SIZE_MARGIN, Pick, Present, best_of
 from .rows import EncodingRow
-from .spec import ScoredFacts
+from .spec import ScoredFacts, frames_in
 
 _ROUNDING_LEVELS = 8
 _WORTH_A_WORD = 1.5  # times as fast, or as small
@@ -58,8 +58,10 @@ def _picture(row: EncodingRow) -> str:
 def answer(pick: Pick, as_lerobot: bool) -> str:
     row = pick.featured
     takes = f"takes {outcome(row, pick.present, as_lerobot)}"
-    if (episodes := len(pick.parts[row.key])) > 1:
-        takes += f". That is over {episodes} episodes, with the worst one's picture"
+    episodes, total = len(pick.parts[row.key]), frames_in(pick.present.facts)
+    scope = [f"on {row.frames:,} of its {total:,} frames"] if row.frames < total else []
+    scope += [f"over {episodes} episodes, with the worst one's picture"] if episodes > 1 else []
+    takes += f". That is {', '.join(scope)}" if scope else ""
     if pick.row:
         return f"Store {pick.name} as {row.label}: it {takes}."
     keep = f"Keep what you have for {pick.name}"

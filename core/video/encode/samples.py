@@ -135,19 +135,14 @@ def load_samples(path: Path) -> Samples:
     return Samples(SampleFormat.from_record(record), decoded)
 
 
-def times_of(video: VideoReader, frames: Sequence[int] | None = None) -> Times | None:
-    """When its frames are shown. Some `frames` by themselves each last as long as they did."""
+def times_of(video: VideoReader) -> Times | None:
     seconds, time_base = video.frame_seconds, video.facts.time_base
     if not seconds or not time_base:
         return None
     # An MP4 would hide frames before 0, and takes no two at the same time.
     ticks = np.rint((np.array(seconds) - min(seconds[0], 0)) / float(time_base)).astype(int)
     numbers = np.arange(len(ticks))
-    ticks = np.maximum.accumulate(ticks - numbers) + numbers
-    if frames is not None:
-        durations = np.diff(ticks, append=ticks[-1] + 1)[frames]
-        ticks = durations.cumsum() - durations
-    return Times(ticks.tolist(), time_base)
+    return Times((np.maximum.accumulate(ticks - numbers) + numbers).tolist(), time_base)
 
 
 def _values(plane: VideoPlane, layout: av.VideoFormat) -> np.ndarray:

@@ -45,6 +45,7 @@ def apply_menu(results: CompressionResults[Any], answer: Answer, selected: Encod
         usual = {camera: one.encoding for camera, one in answer.promises.get(location, {}).items()}
         if usual.get(selected.camera) != selected.encoding:
             usual[selected.camera] = selected.encoding
+            messages.notes(["The selected encoding is not the one that the answer advises."])
         if selected.camera:
             st.markdown(markdown_text(f"Writes a new copy of {location}."))
             encodings = _chosen_by_camera(facts, measured, usual, selected)

@@ -24,7 +24,7 @@ from ....sources.lerobot.source import LeRobotSource
 from ....sources.opening import open_spec
 from ....sources.source import Source
 from ....video.depth import CODES
-from ....video.encode.samples import samples_in, times_of
+from ....video.encode.samples import samples_in
 from ....video.stored import open_encoding, stored_name, write_encoding
 from ..limits import DEPTH_RMSE, on_quality, worst
 from ..rows import EncodingRow
@@ -92,7 +92,7 @@ class Checker:
         self._stack.close()
         remove(self.folder)
 
-    def check(self, row: EncodingRow) -> Steps[list[Check]]:
+    def check(self, row: EncodingRow, has_crashed: bool) -> Steps[list[Check]]:
         """One for each camera."""
         cameras, checks = self.spec.cameras or (row.camera,), []
         for number, camera in enumerate(cameras):
@@ -104,6 +104,8 @@ class Checker:
                 **{key: row[key] for key in same},
             )
             try:
+                if has_crashed:
+                    raise UnsupportedError("A library crashed on it; see the run's worker.log.")
                 steps = self._check(self._whole(camera), blank)
                 checks.append((yield from part(steps, *stretch(number, len(cameras)))))
             except FramegaugeError as error:
@@ -115,6 +117,8 @@ class Checker:
         return f"{dataset} · {short_camera(camera)}" if camera else dataset
 
     def _whole(self, camera: str | None) -> Source:
+        if self.reference.facts.get("has_changed"):
+            raise FramegaugeError("It has changed since this run began.")
         if camera not in self._sources:
             everything = {"camera": camera, "episode": None, "start": 0, "frames": None}
             spec = self.spec.subjects[0].source.model_copy(update=everything)
@@ -218,11 +222,7 @@ class Checker:
     ) -> FrameErrors:
         depth, facts, pieces = self.reference.depth, self.reference.facts, source.in_videos(frames)
         height, width = source[frames[0]].shape[:2]  # a folder's clips may differ
-        fps, times = source.fps or self.reference.fps, None
-        if pieces:
-            video = pieces[0][0]
-            fps = video.fps or fps
-            times = times_of(video, [frame for _, some in pieces for frame in some])
+        fps = (pieces and pieces[0][0].fps) or source.fps or self.reference.fps
 
         def pictures() -> Iterator[np.ndarray]:
             for frame in frames:
@@ -236,10 +236,8 @@ class Checker:
                     )
                 yield pixels
 
-        samples = samples_in(pieces)
-        write_encoding(
-            pictures(), (width, height), fps, row.encoding, path, depth, 0, times, samples
-        )
+        size_wh, samples = (width, height), samples_in(pieces)
+        write_encoding(pictures(), size_wh, fps, row.encoding, path, depth, samples=samples)
         with open_encoding(path) as decoded:
             if depth:
                 farthest, blank = facts["depth_range"][1], facts["depth_blank"]

@@ -87,22 +87,24 @@ def time_cases(
 def time_source(
     reference: Reference, source: Source, cases: Sequence[Case], seed: int, as_lerobot: bool
 ) -> dict[Case, Timing | Exception]:
-    """What the user has today: its longest video with each decoder, or else as we read it."""
+    """What the user has today: the whole video that holds most of the frames, or else those."""
     pieces = source.in_videos(range(len(source)))
-    video, frames = max(pieces, key=lambda one: len(one[1])) if pieces else (None, [])
+    video = max(pieces, key=lambda one: len(one[1]))[0] if pieces else None
 
     @contextmanager
     def opened(case: Case, _: list[list[int]]) -> Iterator[tuple[Read, int]]:
         _refuse_depth(reference, case)
-        if video is None:
+        if video:
+            with reading_with(case.decoder, video.path, reference.size_wh, as_lerobot) as read:
+                yield read, 0
+        elif reference.facts.get("is_png"):  # as plainly as a training loader reads them
+            yield reference.pngs.read, 0
+        else:
             one = source.depth if reference.depth else source.__getitem__
             yield (lambda indices: np.stack([one(index) for index in indices])), 0
-            return
-        with reading_with(case.decoder, video.path, reference.size_wh, as_lerobot) as read:
-            yield (lambda indices: read([frames[index] for index in indices])), 0
 
     openers = {case: partial(opened, case) for case in cases}
-    return _time(reference, openers, len(frames or source), seed, _SOURCE_SECONDS * len(cases))
+    return _time(reference, openers, len(video or source), seed, _SOURCE_SECONDS * len(cases))
 
 
 def _time(

@@ -142,8 +142,7 @@ def prepare_reference(
             name.lower().endswith(".png") for name in source.names
         )
         if (pieces := source.in_videos(range(len(source)))) and pieces[0][0].facts.lossy:
-            video = pieces[0][0]
-            facts["gop"] = int(np.diff([0, *video.keyframes, len(video)]).max())
+            facts["gop"] = int(np.diff(pieces[0][0].keyframes).max(initial=0))
         if (samples := samples_in(pieces)) and any(map(samples.format.fits, encodings)):
             with publishing(folder / _SAMPLES) as draft:
                 save_samples(samples, draft)
