@@ -156,11 +156,7 @@ def picks_of(
     cameras = defaultdict(list)
     for source, group in firsts.items():
         cameras[source.rpartition(" · episode ")[0] if group[0].camera else ""].append(group)
-    together = [
-        (name if len(groups) > 1 else groups[0][0].source, groups)
-        for name, groups in cameras.items()
-        if name
-    ]
+    together = [(name, groups) for name, groups in cameras.items() if name]
     alone = [(group[0].source, [group]) for group in cameras[""]]
     limits = limits if is_trusted else on_quality(limits)
     return [_pick(*one, summary, limits, is_trusted) for one in (*alone, *together)]
