@@ -93,7 +93,7 @@ def test_the_python_for_models(blazepose, tmp_path, monkeypatch):
 
 def test_the_lerobot_page(commands_of, tmp_path, frames, monkeypatch):
     monkeypatch.setattr("robots.CAMERA", "observation.images.exterior")  # as in the page's output
-    write_v2(tmp_path / "my-dataset", [frames])
+    write_v2(tmp_path / "my-dataset", [frames, frames])
     sample, dataset = commands_of("lerobot")
     assert sample["rows"][1]["bytes"] < sample["rows"][0]["bytes"] / 3
     assert dataset["lerobot_options"]

@@ -195,7 +195,8 @@ def why_unavailable(name: str) -> str | None:
         return None
     if find_spec(package) is None:
         return _not_installed(package)
-    trial = subprocess.run([sys.executable, "-P", "-c", f"import {package}"], capture_output=True)
+    script = f"import os, {package}; os._exit(0)"  # unloading torch takes half a second
+    trial = subprocess.run([sys.executable, "-P", "-c", script], capture_output=True)
     return _cannot_load(package) if trial.returncode else None
 
 

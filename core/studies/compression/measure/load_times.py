@@ -29,7 +29,7 @@ REQUESTS = 50
 _WARM_UP = 2
 _CHECKED_REQUESTS = 5
 # A source with a keyframe every 250 frames would take longer to time than all its encodings.
-_SOURCE_SECONDS, _LEAST_REQUESTS = 0.5, 16
+_SOURCE_SECONDS, _LEAST_REQUESTS = 0.25, 16
 
 
 class Case(NamedTuple):

@@ -7,11 +7,11 @@ import hashlib
 import json
 import shutil
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import asdict
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 
@@ -68,12 +68,11 @@ class Reference:
         remove(self.folder / _SAMPLES)
 
     def keep_raw_copy(self) -> None:
-        """Where there is room. Every encoding reads all frames twice, and PNGs are slow to read."""
-        size = 3 * self.size_wh[0] * self.size_wh[1] * len(self)
-        room = min(_RAW_LIMIT_BYTES, shutil.disk_usage(self.folder).free // 4)
-        if size < room and not self.depth and not (self.folder / _RAW_CACHE).exists():
-            with publishing(self.folder / _RAW_CACHE) as draft, draft.open("wb") as raw:
-                raw.writelines(pixels.data for pixels in self.pngs)
+        """It is deleted when a run stops, so a resumed one makes it again."""
+        if not self.depth and not (self.folder / _RAW_CACHE).exists():
+            with _raw_copy(self.folder, self.size_wh, len(self)) as raw:
+                if raw:
+                    raw.writelines(pixels.data for pixels in self.pngs)
 
     def __iter__(self) -> Iterator[Pixels]:
         if not (self.folder / _RAW_CACHE).exists():
@@ -85,6 +84,18 @@ class Reference:
                 if raw.readinto(pixels.data) != pixels.size:
                     raise FramegaugeError(f"{self.folder / _RAW_CACHE} is cut off.")
                 yield pixels
+
+
+@contextmanager
+def _raw_copy(folder: Path, size_wh: tuple[int, int], frames: int) -> Iterator[BinaryIO | None]:
+    """Where there is room. Every encoding reads all frames twice, and PNGs are slow to read."""
+    folder.mkdir(parents=True, exist_ok=True)
+    room = min(_RAW_LIMIT_BYTES, shutil.disk_usage(folder).free // 4)
+    if 3 * size_wh[0] * size_wh[1] * frames >= room:
+        yield None
+        return
+    with publishing(folder / _RAW_CACHE) as draft, draft.open("wb") as raw:
+        yield raw
 
 
 def originals_of(encoded: Path) -> Path:
@@ -118,10 +129,12 @@ def prepare_reference(
         source.require_uniform()
         fingerprint = _new_fingerprint(source)
 
-        def copied(indices: range) -> Iterator[tuple[int, Pixels]]:
+        def copied(indices: range, raw: BinaryIO | None) -> Iterator[tuple[int, Pixels]]:
             for index in indices:
                 pixels = _frame_of_one_size(source, index, subject.as_depth)
                 fingerprint.update(pixels.data)
+                if raw:
+                    raw.write(pixels.data)
                 if subject.as_depth:
                     readings[:] = (
                         int(pixels.min(where=pixels > 0, initial=readings[0])),
@@ -129,10 +142,12 @@ def prepare_reference(
                     )
                 yield index, pixels
 
-        for first in range(0, len(source), _FRAMES_PER_STEP):
-            yield first / len(source)
-            step = range(first, min(first + _FRAMES_PER_STEP, len(source)))
-            write_stills(copied(step), PNG, folder / ORIGINAL)
+        size_wh = source.width, source.height
+        with nullcontext() if subject.as_depth else _raw_copy(folder, size_wh, len(source)) as raw:
+            for first in range(0, len(source), _FRAMES_PER_STEP):
+                yield first / len(source)
+                step = range(first, min(first + _FRAMES_PER_STEP, len(source)))
+                write_stills(copied(step, raw), PNG, folder / ORIGINAL)
         if boxes := boxes_of(source):
             publish(folder / _BOXES, json.dumps(boxes))
         facts = cast(ReferenceFacts, source.describe())
