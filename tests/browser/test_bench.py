@@ -186,3 +186,15 @@ def test_the_html_report_works_by_itself(page, folder, tmp_path):
 def test_only_frames_that_a_page_offered_are_served(address):
     with pytest.raises(urllib.error.HTTPError, match="404"):
         urllib.request.urlopen(f"{address}/api/frames/guess/0")
+
+
+def test_a_slider_moves_the_limit_on_the_chart_and_the_pick(page, address, folder):
+    table = sweep(folder, codec="h264", gop=10, crf=[10, 25, 40], min_psnr=20)
+    page.goto(address)
+    chart = page.locator(".st-key-tradeoff")
+    expect(page.get_by_text("CRF 40: it takes")).to_be_visible()
+    expect(chart.get_by_text("PSNR at least 20 dB")).to_be_visible()
+    page.get_by_role("slider", name="Least PSNR").press("End")
+    expect(page.get_by_text("Keep what you have")).to_be_visible()
+    expect(chart.get_by_text(f"PSNR at least {int(table['psnr'].max()) + 1} dB")).to_be_visible()
+    assert len(store.list_runs()) == 1
