@@ -2,6 +2,7 @@
 
 import math
 from html import escape
+from statistics import median
 from typing import Any
 
 import plotly.graph_objects as go
@@ -32,16 +33,11 @@ def draw_plot(plot: Plot, picked: str | None = None, height: int = 340) -> go.Fi
     ring = [point for point in plot.points if point.key == picked]
     marker = {"symbol": "circle-open", "size": 22, "color": NEUTRAL, "line": {"width": 2.5}}
     traces.append(_decoration([p.x for p in ring], [p.y for p in ring], "markers", marker=marker))
-    shapes = [
-        _line(axis, at, "PNG") for axis, at in (("x", plot.guide_x), ("y", plot.guide_y)) if at
-    ]
-    for axis, at, label in plot.lines:
-        shapes.append(_line(axis, at, escape(label)))
-        shapes[-1]["label"] |= {"textposition": "middle", "yanchor": _inner_side(plot, axis, at)}
-    for axis, at, label in plot.limits:
-        shapes.append(_line(axis, at, escape(label)) | {"line": _LIMIT})
-        place = {"textposition": "start", "yanchor": _inner_side(plot, axis, at)}
-        shapes[-1]["label"] |= place | {"font": {"color": _LIMIT["color"]}}
+    limited = {axis for axis, _, _ in plot.limits}
+    guides = (("x", plot.guide_x), ("y", plot.guide_y))
+    shapes = [_line(axis, at, "PNG") for axis, at in guides if at and axis not in limited]
+    shapes += [_labelled(plot, *line, is_limit=False) for line in plot.lines]
+    shapes += [_labelled(plot, *line, is_limit=True) for line in plot.limits]
     legend = len(plot.series) <= _MOST_LEGEND_ENTRIES
     figure = _figure(traces, plot.x, plot.y, height, shapes=shapes, showlegend=legend)
     if not plot.filled_means and len(plot.series) > 4:  # too many long names for one line
@@ -223,11 +219,22 @@ def _line(axis: str, at: float, label: str) -> Trace:
     return {"type": "line", "line": _GUIDE, "label": text, **ends}
 
 
-def _inner_side(plot: Plot, axis: str, at: float) -> str:
-    """A label's anchor: a line beyond all points lies on the edge, where one side is cut off."""
+def _labelled(plot: Plot, axis: str, at: float, text: str, is_limit: bool) -> Trace:
+    """The label lies level, on the side with most of the points: there the chart has room."""
     values = [getattr(point, axis) for point in plot.points]
-    is_edge = at <= min(values, default=at) if axis == "x" else at >= max(values, default=at)
-    return "top" if is_edge else "bottom"
+    is_low, style = at <= median(values or [at]), _LIMIT if is_limit else _GUIDE
+    label: Trace = {"text": escape(text), "textangle": 0, "font": {"color": style["color"]}}
+    if axis == "x":  # limits at the top and landmarks at the foot, so that they do not collide
+        label["textposition"], label["yanchor"] = (
+            ("end", "top") if is_limit else ("start", "bottom")
+        )
+        label["xanchor"] = "left" if is_low else "right"
+    else:
+        label["textposition"], label["xanchor"] = (
+            ("start", "left") if is_limit else ("end", "right")
+        )
+        label["yanchor"] = "bottom" if is_low else "top"
+    return _line(axis, at, "") | {"line": style, "label": label}
 
 
 def _lines(text: str) -> str:

@@ -9,6 +9,7 @@ from framegauge.core.base.text import counted, markdown_text
 from framegauge.core.reports.results import differences
 from framegauge.core.runs.rows import OK, ok_rows
 from framegauge.core.runs.store import Run
+from framegauge.core.studies.compression.recommend_results import RecommendResults
 from framegauge.core.studies.compression.results import Answer, CompressionResults
 from framegauge.core.studies.compression.rows import CONDITIONS, EncodingRow
 from framegauge.core.studies.compression.sweep_results import SweepResults
@@ -86,7 +87,8 @@ def _in_all_sources(shown: list[EncodingRow], rows: list[EncodingRow]) -> list[E
 
 def _answer(results: CompressionResults[Any], answer: Answer, shown: list[EncodingRow]) -> None:
     for sentence in answer.sentences:
-        st.markdown(f"**{markdown_text(sentence)}**")
+        advice, colon, outcome = sentence.partition(": ")
+        st.markdown(f"**{markdown_text(advice)}**{colon}{markdown_text(outcome)}")
     if isinstance(results, SweepResults) and ok_rows(shown):
         rule, sliders = st.columns(2, gap="medium")
         rule.markdown(markdown_text(" ".join(answer.details)))
@@ -96,6 +98,12 @@ def _answer(results: CompressionResults[Any], answer: Answer, shown: list[Encodi
         st.markdown(markdown_text(" ".join(answer.details)))
         if results.command:
             st.code(results.command, language="bash", wrap_lines=True)
+    if isinstance(results, RecommendResults) and results.ffmpeg_command not in (
+        None,
+        results.command,
+    ):
+        with st.expander("Or with ffmpeg", type="compact"):
+            st.code(results.ffmpeg_command, language="bash", wrap_lines=True)
     messages.notes(results.warnings)
     if troubles := [row for row in results.rows if row.status != OK]:
         causes = list(dict.fromkeys(row.error or "" for row in troubles))
