@@ -98,8 +98,6 @@ def test_upload_recommend_cancel_resume_and_delete(page, address, folder, tmp_pa
     expect(page.get_by_text("the smallest that reaches PSNR 26 dB")).to_be_visible()
     expect(page.get_by_text("all of it takes about")).to_contain_text("__clip__.zip")
     expect(page.get_by_test_id("stCode").first).to_contain_text("--promised=psnr=")
-    page.get_by_text("Or with ffmpeg").click()
-    expect(page.get_by_test_id("stCode").last).to_contain_text("ffmpeg -n")
     page.get_by_role("link", name="Runs").click()
     press(page, "Delete")
     press(page, "Delete this run")

@@ -138,6 +138,13 @@ def test_what_ffmpeg_would_write_otherwise_is_left_to_transcode(tmp_path, follow
     )
 
 
+def test_the_page_shows_both_commands(folder):
+    advice = recommend(folder, min_psnr=26, **ONE_LADDER).attrs
+    with app_at("127.0.0.1") as app:
+        visit(app, "bench")
+        assert [one.value for one in app.code] == [advice["transcode_command"], advice["command"]]
+
+
 def test_it_steps_back_where_the_rest_is_harder_than_the_frames_searched(tmp_path, follow):
     frames = moving_frames(80)
     frames[20:] = noisy(frames[20:])
