@@ -4,7 +4,7 @@ Each command runs as printed. scikit-image then scores every frame of what it wr
 source, both decoded in order by PyAV. Nothing here is timed.
 
 The shared sources are so short that the check covers most or all of them. So there is also a long
-one, `spliced`, made of stretches of the clips in a random order, of which it sees a sixth.
+one, `spliced`, made of stretches of the clips in a random order, which it has to sample.
 """
 
 import io

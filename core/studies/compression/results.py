@@ -140,7 +140,10 @@ class CompressionResults(Results[AnyStudy, EncodingRow]):
 
     def conditions(self) -> list[str]:
         placed = dict.fromkeys(map(runs_on, self.summary.get("judged", {}).values()))
-        return [*placed, f"Run {self.run.id}, seed {self.spec.protocol.seed}, one decoding thread"]
+        run = f"Run {self.run.id}, seed {self.spec.protocol.seed}, one decoding thread"
+        if "pyav" in self.spec.protocol.decoders and any(map(self._as_lerobot, self.rows)):
+            run += ", but FFmpeg's default in LeRobot's pyav decoding"
+        return [*placed, run]
 
     @property
     def tip(self) -> str | None:

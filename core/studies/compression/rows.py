@@ -52,7 +52,7 @@ class EncodingRow(Row):
     size_vs_source: float = column(Measure("Size against source", "×", ".2f",
         "Below 1 is smaller than the source today.", log=True, brief="× yours"))
     load_ms: float = column(Measure("Load time", "ms per frame", ".2f",
-        "Median over 50 requests, one thread.", log=True, rank=4, brief="load ms"))
+        "Median over 50 requests.", log=True, rank=4, brief="load ms"))
     load_ms_p95: float = column(Measure("Load time p95", "ms per frame", ".2f",
         "One request in 20 is slower.", log=True, rank=4))
     png_load_ms: float = column()

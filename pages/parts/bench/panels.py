@@ -76,7 +76,7 @@ def panels(
             st.caption(markdown_text(picked.label))
         chart = details.latencies(details.siblings(picked, all_rows))
         show(drawing.draw_distributions(chart, max(205, 60 + 24 * len(chart.boxes))), "latency")
-        st.caption("One dot a request, on one thread. The dashed line is PNG's median.")
+        st.caption("One dot a request. The dashed line is PNG's median.")
     st.markdown(f"**Selected:** {markdown_text(results.describe(picked))}.")
     if is_lerobot(facts):
         options, sentence = results.recording_of(picked)
