@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 import torch
 from huggingface_hub import HfApi
+from lerobot.datasets import video_utils
 from lerobot.datasets.dataset_metadata import CODEBASE_VERSION
 from lerobot.datasets.lerobot_dataset import LeRobotDataset
 from lerobot.datasets.utils import get_safe_version
@@ -183,6 +184,8 @@ def work(monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(av, "open", watched_open)
             patch.setattr(decoders, "VideoDecoder", WatchedDecoder)
+            # Its own would still hold the decoders that earlier tests opened, unwatched.
+            patch.setattr(video_utils, "_default_decoder_cache", video_utils.VideoDecoderCache())
             yield steps
 
     return watching
