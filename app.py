@@ -3,14 +3,13 @@
 import streamlit as st
 
 from framegauge.core.base.confinement import confine_unless_loopback
-from framegauge.pages.parts.common import messages
+from framegauge.pages.parts.common import downloads, frame, messages
 from framegauge.pages.parts.viewer import server
 
 
 def main() -> None:
     confine_unless_loopback(st.get_option("server.address"))
-    st.set_page_config(page_title="framegauge", page_icon="🎞️", layout="wide")
-    st.html("<style>.stMainBlockContainer { padding: 4.5rem 2rem 3rem; }</style>")
+    frame.dress()
     pages = [
         st.Page("pages/bench.py", title="Bench", icon=":material/speed:", default=True),
         st.Page("pages/compare.py", title="Compare", icon=":material/compare:"),
@@ -23,4 +22,6 @@ def main() -> None:
     st.navigation(pages, position="top").run()
 
 
-app = st.App(main, routes=[server.ROUTE], on_script_error=messages.show_script_error)
+app = st.App(
+    main, routes=[server.ROUTE, downloads.ROUTE], on_script_error=messages.show_script_error
+)

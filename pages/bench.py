@@ -3,17 +3,19 @@
 import streamlit as st
 
 from framegauge.pages.parts.bench.form import bench_form
+from framegauge.pages.parts.common.frame import begin_page
 from framegauge.pages.parts.common.runs import chosen_run
 
+title_row = begin_page("Bench")
 with st.sidebar:
     bench_form()
 
 if run := chosen_run("bench"):
     from framegauge.pages.parts.bench.explorer import explorer  # slow to import
 
-    explorer(run)
+    explorer(run, title_row)
 else:
-    st.title("What does compression cost on your data?")
+    st.header("What does compression cost on your data?")
     st.markdown(
         "framegauge stores your frames in many ways, and measures each one's **size**, its "
         "**error**, and how fast a training loader can **read** it.\n\n"

@@ -22,6 +22,7 @@ from framegauge.pages.parts.common.datasets import (
     is_sonar,
     view_for,
 )
+from framegauge.pages.parts.common.frame import begin_page
 from framegauge.pages.parts.common.runs import cached_results, chosen_run, run_label, runs_on_page
 from framegauge.pages.parts.viewer import server
 from framegauge.pages.parts.viewer.mount import Pane, frame_viewer, run_viewer
@@ -152,7 +153,7 @@ def compare_two(bar: st.delta_generator.DeltaGenerator) -> None:
         st.info("Choose two datasets of equal size, adding them first if they are not listed.")
         return
     with bar:
-        view = view_for([first, second], "compared-view")
+        view = view_for([first, second])
     readings = [{"start": start} | (view if is_sonar(one) else {}) for one in (first, second)]
     facts = [
         facts_of(location, frames=1, **reading)
@@ -174,6 +175,7 @@ def compare_two(bar: st.delta_generator.DeltaGenerator) -> None:
     messages.notes(notes)
 
 
+begin_page("Compare")
 toolbar = st.container(horizontal=True, vertical_alignment="bottom")
 subject = toolbar.segmented_control(
     "Compare",

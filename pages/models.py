@@ -2,18 +2,20 @@
 
 import streamlit as st
 
+from framegauge.pages.parts.common.frame import begin_page
 from framegauge.pages.parts.common.runs import chosen_run
 from framegauge.pages.parts.precision.form import precision_form
 
+title_row = begin_page("Models")
 with st.sidebar:
     precision_form()
 
 if run := chosen_run("models"):
     from framegauge.pages.parts.precision.explorer import precision_explorer  # slow to import
 
-    precision_explorer(run)
+    precision_explorer(run, title_row)
 else:
-    st.title("Which precision should you ship?")
+    st.header("Which precision should you ship?")
     st.markdown(
         "framegauge makes FP16 and INT8 variants of a model, and measures each one's **speed** on "
         "this machine, its **size**, and how well it **agrees** with FP32 on your data.\n\n"

@@ -11,6 +11,8 @@ from framegauge.core.models.runtime import Runtime
 from framegauge.core.models.store.inventory import ModelInfo
 from framegauge.core.models.tasks.table import family_named
 from framegauge.pages.parts.common import messages
+from framegauge.pages.parts.common.frame import begin_page
+from framegauge.pages.parts.common.memory import kept
 from framegauge.pages.parts.common.models import (
     manage_models_button,
     model_state,
@@ -18,7 +20,7 @@ from framegauge.pages.parts.common.models import (
     pose_models,
     runtime_inputs,
 )
-from framegauge.pages.parts.common.widgets import KEPT, described, option_input
+from framegauge.pages.parts.common.widgets import described, option_input
 from framegauge.pages.parts.pose import photos
 from framegauge.pages.parts.pose.results import ModelChoice, Side, get_side, pose_results
 
@@ -33,8 +35,8 @@ def chosen_model(
     runtime: Runtime,
 ) -> ModelChoice:
     left, right = st.columns([5, 3], gap="xsmall")
-    name = left.selectbox(which, [BEST, *models], key=f"pose {which}", **KEPT)
-    precision = right.selectbox("Precision", PRECISIONS, usual_precision, key=f"at {which}", **KEPT)
+    name = left.selectbox(which, [BEST, *models], **kept(f"pose {which}"))
+    precision = right.selectbox("Precision", PRECISIONS, usual_precision, **kept(f"at {which}"))
     if name == BEST:
         return ModelChoice(None, precision, one_person, runtime, None)
     st.caption(model_state(models[name]))
@@ -44,7 +46,7 @@ def chosen_model(
         one for one, family in families.items() if not (family and family_named(family).needs_boxes)
     ]
     if name not in others:
-        boxes = st.selectbox("Boxes from", [BEST, *others], key=f"boxes {which}", **KEPT)
+        boxes = st.selectbox("Boxes from", [BEST, *others], **kept(f"boxes {which}"))
     used = [models[one] for one in (name, boxes) if one != BEST]
     given = Conventions(**overrides_for(used, f"{which} {name}"))
     return ModelChoice(
@@ -78,6 +80,7 @@ def threshold_controls(sides: list[Side]) -> tuple[Thresholds, float]:
     return Thresholds(**values), joint
 
 
+begin_page("Pose")
 st.html(
     "<style>[class*='st-key-overlay-'] img "
     "{ max-height: 68vh; object-fit: contain; object-position: left; }"
@@ -89,12 +92,11 @@ with st.sidebar:
         st.session_state["pose Model"] = added
         st.session_state["at Model"] = st.session_state.pop("use_precision", "fp32")
     pickers, toggles = st.container(), st.container(gap="xsmall")
-    is_comparing = toggles.toggle("Compare two", key="pose_two", **KEPT)
+    is_comparing = toggles.toggle("Compare two", **kept("pose_two"))
     alone = toggles.toggle(
         "One person only",
-        key="pose_alone",
         help="The most prominent; much faster for BlazePose.",
-        **KEPT,
+        **kept("pose_alone"),
     )
     runtime = Runtime(**runtime_inputs())
     with pickers:

@@ -11,8 +11,11 @@ from framegauge.core.base.text import counted, human_bytes, markdown_text
 from framegauge.core.kinds import RUNS_PAGE, page_of
 from framegauge.core.runs import control
 from framegauge.core.runs.store import Run, list_runs
+from framegauge.pages.parts.common.frame import begin_page
 from framegauge.pages.parts.common.jobs import run_state
-from framegauge.pages.parts.common.runs import export_menu, go_to, resume_button, status_badge
+from framegauge.pages.parts.common.place import go_to
+from framegauge.pages.parts.common.runs import export_menu
+from framegauge.pages.parts.common.status import resume_button, status_badge
 from framegauge.pages.parts.viewer import server
 
 FIRST_SHOWN = 20
@@ -55,6 +58,7 @@ def run_card(run: Run, size: int) -> None:
         run_state(run)
 
 
+begin_page("Runs")
 runs = list_runs()
 if not runs:
     st.info("There are no runs yet. Press Run on the Bench page to start one.")

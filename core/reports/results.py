@@ -6,13 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar, get_type_hints
 
+from ..base.errors import FramegaugeError
 from ..base.machine import Machine
+from ..base.options import Request
 from ..base.steps import Record
 from ..base.text import frame_span, human_bytes
 from ..runs.rows import OK, AnyRow, Measure, Row, measures_in, ok_rows
 from ..runs.spec import Spec
 from ..runs.store import LOG, Run, reading, rows_of
 from ..sources.source import STORED, SourceFacts, summary_line
+from .headline import Headline
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -53,6 +56,16 @@ class Results(ABC, Generic[AnySpec, AnyRow]):
     @property
     @abstractmethod
     def verdict(self) -> list[str]: ...
+
+    @property
+    def headline(self) -> Headline | None:
+        """The verdict at a glance."""
+        return Headline(self.verdict[0], tone="neutral") if self.verdict else None
+
+    @property
+    def request(self) -> Request:
+        """What repeats the run, from any folder."""
+        raise FramegaugeError(f"A run of the kind {self.run.kind} cannot be repeated.")
 
     @property
     def warnings(self) -> list[str]:

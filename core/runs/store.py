@@ -201,6 +201,18 @@ def failures_of(run_id: str, most: int) -> dict[str, str]:
         return dict(map(tuple, found))
 
 
+def failed_items(run_id: str) -> tuple[int, int]:
+    """How many of its items have a row that is not ok, and how many it has."""
+    with transaction() as database:
+        failed, total = database.execute(
+            "SELECT TOTAL(CASE WHEN json_valid(rows) THEN EXISTS (SELECT 1 FROM json_each(rows) "
+            "WHERE type = 'object' AND json_extract(value, '$.status') != 'ok') END), COUNT(*) "
+            "FROM items WHERE run = ?",
+            (run_id,),
+        ).fetchone()
+    return int(failed), total
+
+
 def is_resumable(run: Run) -> bool:
     """A job that is done may try its failed items again."""
     if run.status == "done":

@@ -24,7 +24,8 @@ from framegauge.core.video.encoding import Encoding
 
 from ..common import messages
 from ..common.jobs import beside, job_form
-from ..common.runs import cached_results, go_to, runs_on_page
+from ..common.place import go_to
+from ..common.runs import cached_results, runs_on_page
 
 _COPY = "Copy it as it is"
 Measured = dict[str | None, dict[Encoding, Promise]]  # by camera

@@ -14,8 +14,9 @@ from framegauge.core.sources.source import SourceFacts, summary_line
 from framegauge.core.studies.compression import SweepRequest
 
 from ..common.datasets import dataset_choices, dataset_label, facts_of, is_sonar
+from ..common.memory import kept
 from ..common.messages import errors_shown, notes
-from ..common.widgets import KEPT, option_input, window_inputs
+from ..common.widgets import option_input, window_inputs
 
 SOURCES, SONAR_VIEW = "sources", "sonar-view"
 
@@ -28,7 +29,7 @@ def chosen_sources() -> list[str]:
         st.session_state[SOURCES] = [
             one for one in ([wanted] if wanted else known) if one in choices
         ]
-    return st.multiselect("Datasets", choices, format_func=dataset_label, key=SOURCES, **KEPT)
+    return st.multiselect("Datasets", choices, format_func=dataset_label, **kept(SOURCES))
 
 
 def describe_sources(sources: list[str], window: dict[str, Any]) -> None:
@@ -60,12 +61,12 @@ def chosen_episodes(sources: list[str], several: bool) -> dict[str, Any]:
         every = "every colour one"
         return {
             "camera": st.selectbox(
-                "Camera", cameras, None, short_camera, f"one-{key}", placeholder=every, **KEPT
+                "Camera", cameras, None, short_camera, placeholder=every, **kept(f"one-{key}")
             )
         }
     return {
         "camera": st.multiselect(
-            "Cameras", cameras, usual[:1], format_func=short_camera, key=key, **KEPT
+            "Cameras", cameras, usual[:1], format_func=short_camera, **kept(key)
         )
         or None,
         "sample_episodes": option_input(
@@ -86,8 +87,8 @@ def depth_facts(sources: list[str], camera: str | None) -> SourceFacts | None:
 def chosen_window() -> dict[str, Any]:
     with st.expander("Window", key="window"):
         window = window_inputs()
-        whole = st.checkbox("All frames", key="all_frames", **KEPT)
+        whole = st.checkbox("All frames", **kept("all_frames"))
         fps = st.text_input(
-            "Frame rate", placeholder="30", key="fps", help="For images, which have none.", **KEPT
+            "Frame rate", placeholder="30", help="For images, which have none.", **kept("fps")
         )
     return window | ({"frames": None} if whole else {}) | {"fps": fps.strip() or None}

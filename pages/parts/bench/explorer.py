@@ -18,13 +18,12 @@ from framegauge.core.video.codecs import CODECS
 from ..common import messages
 from ..common.runs import (
     cached_results,
-    export_menu,
     measured_on,
     run_heading,
     run_label,
-    run_progress,
     runs_on_page,
 )
+from ..common.status import run_progress
 from .analyses import analyses, results_table
 from .apply import apply_menu
 from .limits import chosen_limits, limit_sliders
@@ -41,13 +40,13 @@ _FILTERS = {
 }
 
 
-def explorer(run: Run) -> None:
+def explorer(run: Run, title_row: st.delta_generator.DeltaGenerator) -> None:
     results = cached_results(run, CompressionResults)
     run = results.run  # it may have moved on, and the heading must agree with the progress bar
-    with run_heading(run):
+    run_heading(run, title_row)
+    with title_row:
         filters = st.popover("Filter", icon=":material/filter_list:")
         overlay = st.popover("Overlay", icon=":material/layers:")
-        export_menu(run)
         applying = st.container(width="content")
     with st.container():  # one slot however much it holds, so the charts below keep their state
         run_progress(results)

@@ -20,12 +20,12 @@ from framegauge.core.video.encode.encoder import working_codecs
 from framegauge.core.video.patterns import PATTERNS
 
 from ..common.datasets import add_dataset_button, view_for
+from ..common.memory import kept
 from ..common.messages import warning
 from ..common.models import model_choices, model_state, overrides_for, pose_models, runtime_inputs
 from ..common.runs import launch_button
-from ..common.widgets import KEPT, described, option_input
+from ..common.widgets import described, option_input
 from .data_form import (
-    SONAR_VIEW,
     chosen_episodes,
     chosen_sources,
     chosen_window,
@@ -69,15 +69,14 @@ def bench_form() -> None:
         ["Sweep", "Recommend"],
         default="Sweep",
         required=True,
-        key="goal",
         help="A sweep measures the settings that you choose. Recommend searches for the smallest "
         "encoding that meets your limits.",
-        **KEPT,
+        **kept("goal"),
     )
     about_goal = st.container()  # filled last, since its limits depend on the camera
     window = chosen_window()
     with about_sources:
-        window |= view_for(sources, SONAR_VIEW)
+        window |= view_for(sources)
         describe_sources(sources, window)
         window |= chosen_episodes(sources, several=goal == "Sweep")
     with about_goal:
@@ -88,7 +87,7 @@ def bench_form() -> None:
 
 
 def _sweep(sources: list[str]) -> Callable[..., Request]:
-    preset = st.selectbox("Codec settings", [*presets(), _CUSTOM], key="preset", **KEPT)
+    preset = st.selectbox("Codec settings", [*presets(), _CUSTOM], **kept("preset"))
     options: dict[str, Any] = {"preset": preset}
     with st.container():  # one slot however many settings apply, so that what follows stays open
         if preset == _CUSTOM:
@@ -125,7 +124,7 @@ def _recommend(sources: list[str], depth: SourceFacts | None) -> Callable[..., R
         key = f"depth-{name}" if depth else name
         st.session_state.setdefault(key, first)  # as a default it could not be cleared
         options[name] = cell.number_input(
-            label, value=None, step=step, format=style, key=key, placeholder="any", **KEPT
+            label, value=None, step=step, format=style, placeholder="any", **kept(key)
         )
     if depth:
         st.caption("This is depth, so it is searched and scored in millimetres.")
@@ -164,8 +163,7 @@ def _settings(
         working_codecs(),
         first_codecs,
         format_func=lambda name: CODECS[name].label,
-        key=f"{goal}-codec",
-        **KEPT,
+        **kept(f"{goal}-codec"),
     )
     options: dict[str, Any] = {"codec": codecs}
     for name in names:
@@ -198,10 +196,9 @@ def _chosen_model(goal: str) -> dict[str, Any]:
             list(models),
             None,
             placeholder="no model",
-            key="scoring_model",
             help="Each encoding is shown to it, and its answers are set against FP32's on the "
             f"originals. {FEATURE_MODEL} serves footage without people.",
-            **KEPT,
+            **kept("scoring_model"),
         )
         if name is None:
             return {}
@@ -209,11 +206,11 @@ def _chosen_model(goal: str) -> dict[str, Any]:
         options: dict[str, Any] = {"model": name}
         if goal == "Sweep":
             options["precision"] = st.multiselect(
-                "Precisions", PRECISIONS, PRECISIONS[:1], key="scoring_precisions", **KEPT
+                "Precisions", PRECISIONS, PRECISIONS[:1], **kept("scoring_precisions")
             )
         else:
             options["precision"] = st.selectbox(
-                "Precision", PRECISIONS, key="scoring_precision", **KEPT
+                "Precision", PRECISIONS, **kept("scoring_precision")
             )
             options["min_agreement"] = st.number_input(
                 "Least agreement",
@@ -222,9 +219,8 @@ def _chosen_model(goal: str) -> dict[str, Any]:
                 None,
                 0.01,
                 "%.3f",
-                "min_agreement",
                 placeholder="any",
-                **KEPT,
+                **kept("min_agreement"),
             )
         options["model_frames"] = option_input(
             SweepRequest, "model_frames", "Frames that it sees", "model_frames"

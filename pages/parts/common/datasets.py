@@ -1,34 +1,35 @@
 """Choosing and adding datasets."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import streamlit as st
 
-from framegauge.core import open_source
+from framegauge.core import FramegaugeError, open_source
 from framegauge.core.base.steps import Record
 from framegauge.core.sonar.recording import is_recording
-from framegauge.core.sources import library, samples
+from framegauge.core.sources import hub, library, samples
+from framegauge.core.sources.episodes import short_camera
 from framegauge.core.sources.opening import add_path, add_upload
 from framegauge.core.sources.source import FAN, POLAR, THREE_CHANNEL, SourceFacts
 
-from .messages import errors_shown, progress_shown
-from .widgets import KEPT
+from . import place
+from .messages import errors_shown, progress_shown, warning
 
 _ADDING = "adding_dataset"
 VIEW_LABELS = {THREE_CHANNEL: "3 channels", FAN: "Fan", POLAR: "Polar"}
 
 
-def chosen_view(key: str) -> str:
-    st.session_state.setdefault(key, THREE_CHANNEL)
+def chosen_view() -> str:
+    named = place.one_of(place.VIEW)
     view: str = st.segmented_control(
         "Sonar view",
         list(VIEW_LABELS),
         format_func=VIEW_LABELS.__getitem__,
         required=True,
-        key=key,
         help="Three channels is what a detector sees. Polar is the samples as they are stored.",
-        **KEPT,
+        **place.bound(place.VIEW, named if named in VIEW_LABELS else THREE_CHANNEL),
     )
     return view
 
@@ -40,9 +41,9 @@ def is_sonar(location: str) -> bool:
     return dataset is not None and is_recording(dataset.path)
 
 
-def view_for(locations: Sequence[str], key: str) -> Record:
+def view_for(locations: Sequence[str]) -> Record:
     """Asks for a view if there is a recording among them."""
-    return {"view": chosen_view(key)} if any(map(is_sonar, locations)) else {}
+    return {"view": chosen_view()} if any(map(is_sonar, locations)) else {}
 
 
 def dataset_choices() -> list[str]:
@@ -53,6 +54,74 @@ def dataset_choices() -> list[str]:
 
 def dataset_label(location: str) -> str:
     return location.removeprefix(library.PREFIX)
+
+
+def choice_for(location: str) -> str | None:
+    """The choice that stands for a location as a run stores it."""
+    if location in samples.SAMPLES:
+        return location
+    for dataset in library.list_datasets():
+        if location in (str(dataset.path), hub.location_of(dataset.path)):
+            return library.PREFIX + dataset.name
+    return None
+
+
+def as_choice(location: str) -> str:
+    """As `choice_for`, but what is not listed yet is added."""
+    return choice_for(location) or library.PREFIX + add_path(location).name
+
+
+def named_datasets(choices: Sequence[str]) -> list[str]:
+    """Those of the place. One that is not there is told of, and left."""
+    named = place.all_of(place.DATASET)
+    if gone := [one for one in named if one not in choices]:
+        warning(f"There is no dataset {dataset_label(gone[0])} here; it may have been removed.")
+        place.move(dataset=[one for one in named if one in choices])
+    return [one for one in named if one in choices]
+
+
+def chosen_dataset(label: str, usual: str, more: Mapping[str, str] = {}, **style: Any) -> str:
+    """The place's dataset, in a select box. `more` are a page's own choices, with their labels."""
+    choices = [*more, *dataset_choices()]
+    named_datasets(choices)
+    chosen: str = place.select(
+        label,
+        place.DATASET,
+        choices,
+        usual,
+        format_func=lambda one: more.get(one, dataset_label(one)),
+        **style,
+    )
+    return chosen
+
+
+def episode_facts(location: str) -> SourceFacts | None:
+    """Of a dataset that has cameras and episodes."""
+    if location.startswith(library.PREFIX) and not is_sonar(location):
+        with suppress(FramegaugeError):  # which whatever reads the dataset reports
+            facts = facts_of(location, 0, 1)
+            return facts if "cameras" in facts else None
+    return None
+
+
+def chosen_part(location: str, *, all_episodes: bool = True) -> Record:
+    """The place's `view`, or `camera` and `episode`, as far as the dataset has any."""
+    if (facts := episode_facts(location)) is None:
+        return view_for([location]) if location in dataset_choices() else {}
+    camera = place.select(
+        "Camera", place.CAMERA, facts["cameras"], facts["camera"], format_func=short_camera
+    )
+    return {"camera": camera, "episode": chosen_episode(facts, all_episodes=all_episodes)}
+
+
+def chosen_episode(facts: SourceFacts, *, all_episodes: bool = True) -> int | None:
+    """With `all_episodes` it may be left empty, for all of them."""
+    first, last = facts["episode_range"]
+    named, usual = place.one_of(place.EPISODE) or "", None if all_episodes else first
+    is_there = named.isdecimal() and len(named) < 10 and first <= int(named) <= last
+    shown = place.bound(place.EPISODE, int(named) if is_there else usual)
+    episode: int | None = st.number_input("Episode", first, last, usual, placeholder="all", **shown)
+    return episode
 
 
 @st.cache_data(ttl=60, max_entries=64, show_spinner="Reading the dataset…")
@@ -67,7 +136,9 @@ def forget_facts() -> None:
     facts_of.clear()
 
 
-def add_dataset_button(on_added: Callable[[str], None]) -> None:
+def add_dataset_button(
+    on_added: Callable[[str], None] = lambda one: place.move(dataset=one),
+) -> None:
     """`on_added` gets the new dataset's location, before the page is drawn again."""
     if st.button("Add a dataset", icon=":material/add:"):
         st.session_state[_ADDING] = True

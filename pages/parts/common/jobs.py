@@ -17,7 +17,8 @@ from framegauge.core.runs.store import Run, failures_of
 from framegauge.core.sources.source import SourceFacts
 
 from .messages import errors_shown, notes, progress_shown
-from .runs import cached_results, live_progress
+from .runs import cached_results
+from .status import live_progress
 from .widgets import described
 
 _MOST_FAILURES = 200

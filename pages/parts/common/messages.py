@@ -10,18 +10,25 @@ from framegauge.core.base.downloads import OnProgress, listening
 from framegauge.core.base.errors import reason
 from framegauge.core.base.text import markdown_text
 
+from .wording import in_page_terms
+
+
+def page_text(text: str) -> str:
+    """A sentence of the engine's, as Markdown that speaks of the page's own controls."""
+    return markdown_text(in_page_terms(text))
+
 
 def error(text: str) -> None:
-    st.error(markdown_text(text), icon=":material/error:")
+    st.error(page_text(text), icon=":material/error:")
 
 
 def warning(text: str) -> None:
-    st.warning(markdown_text(text), icon=":material/warning:")
+    st.warning(page_text(text), icon=":material/warning:")
 
 
 def notes(texts: Sequence[str]) -> None:
     if texts:
-        st.caption("  \n".join(f":material/info: {markdown_text(text)}" for text in texts))
+        st.caption("  \n".join(f":material/info: {page_text(text)}" for text in texts))
 
 
 @contextmanager

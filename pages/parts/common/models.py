@@ -14,8 +14,9 @@ from framegauge.core.models.store import inventory, own_folder
 from framegauge.core.models.store.inventory import ModelInfo
 
 from . import messages
+from .memory import kept
 from .messages import progress_shown
-from .widgets import KEPT, described, option_input
+from .widgets import described, option_input
 
 if TYPE_CHECKING:
     from framegauge.core.models.runtime import Runtime
@@ -67,10 +68,9 @@ def runtime_inputs() -> Record:
         "provider": left.selectbox(
             "Provider",
             [AUTO, *map(short_name, runtime.providers())],
-            key="provider",
             help="Where the model runs. auto takes an accelerator once it has run the model on a "
             "photo and on an empty frame, and else the CPU.",
-            **KEPT,
+            **kept("provider"),
         ),
         "threads": threads,
     }

@@ -1,24 +1,33 @@
-"""A run as pages see it: its rows, its progress, and what can be done to it."""
+"""Which run a page shows, its heading, and the button that starts a new one."""
 
+import json
 from collections.abc import Callable
 from datetime import datetime
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 import streamlit as st
 
 from framegauge.core.base.options import Request
+from framegauge.core.base.steps import Record
 from framegauge.core.base.text import markdown_text
 from framegauge.core.kinds import page_of, plan, results_of
 from framegauge.core.reports.exports import FORMATS, exported
 from framegauge.core.reports.results import Results
 from framegauge.core.runs import control
-from framegauge.core.runs.store import DamagedRunError, Run, is_resumable, list_runs
+from framegauge.core.runs.spec import Spec
+from framegauge.core.runs.store import DamagedRunError, Run, list_runs
 
-from . import messages
+from . import messages, place
+from .datasets import choice_for
+from .downloads import download_button
+from .memory import recall, remember
+from .presses import action
+from .repeat import repeat_menu
+from .status import resume_button, status_badge
 
 AnyResults = TypeVar("AnyResults", bound=Results[Any, Any])
-_STATUS_COLOURS = {"done": "green", "running": "blue", "failed": "red", "interrupted": "orange"}
+NEW = "new"  # as the address's run: the form, and no earlier run beside it
 
 
 def cached_results(run: Run, kind: type[AnyResults]) -> AnyResults:
@@ -30,10 +39,6 @@ def cached_results(run: Run, kind: type[AnyResults]) -> AnyResults:
 @st.cache_resource(max_entries=8, show_spinner=False)
 def _results(folder: str, run_id: str, revision: int, status: str) -> Results[Any, Any]:
     return results_of(run_id)
-
-
-def go_to(page: str, **address: str) -> None:
-    st.switch_page(f"pages/{page}.py", query_params=address or None)
 
 
 def runs_on_page(page: str) -> list[Run]:
@@ -49,94 +54,66 @@ def damage_of(run: Run) -> str | None:
     return None
 
 
-def chosen_run(page: str) -> Run | None:
-    """The run that the address names, else the one last looked at, else the newest that opens."""
-    named = st.query_params.get("run")
+def datasets_of(run: Run) -> list[str]:
+    """Those of its sources that are among the choices of datasets."""
+    parts: list[Record] = run.spec.get("subjects") or [run.spec.get("data") or run.spec]
+    locations = dict.fromkeys((part.get("source") or {}).get("location") for part in parts)
+    return [choice for one in locations if one and (choice := choice_for(one))]
+
+
+def open_run(run: Run) -> NoReturn:
+    """Goes to its page, and to its dataset."""
+    place.go_to(page_of(run), run=run.id, dataset=datasets_of(run) or place.all_of(place.DATASET))
+
+
+def chosen_run(page: str, *, of_any_dataset: bool = False) -> Run | None:
+    """The run that the address names; else the one last looked at; else this dataset's newest."""
+    if (named := place.one_of("run")) == NEW:
+        return None
     run = next((run for run in list_runs() if run.id == named), None)
     if named and run is None:
         messages.warning(f"There is no run {named} in this workspace; it may have been deleted.")
-        del st.query_params["run"]
     elif run and (damage := damage_of(run)):
         messages.error(damage)
         return None
+    elif run and page_of(run) != page:
+        place.go_to(page_of(run), run=run.id)
+    dataset = place.one_of(place.DATASET)
+    run = run or _usual_run(page, None if of_any_dataset else dataset)
+    place.move(run=run.id if run else None)
     if run:
-        if page_of(run) != page:
-            go_to(page_of(run), run=run.id)
-    else:
-        runs = runs_on_page(page)
-        last = [run for run in runs if run.id == st.session_state.get(f"last {page_of(run)}")]
-        if (run := next((run for run in last + runs if not damage_of(run)), None)) is None:
-            return None
-        st.query_params["run"] = run.id
-    st.session_state[f"last {page_of(run)}"] = run.id
+        remember(f"last run on {page}", [run.id, dataset])
     return run
 
 
+def _usual_run(page: str, dataset: str | None) -> Run | None:
+    last, beside = recall(f"last run on {page}", [None, None])
+    for run in sorted(runs_on_page(page), key=lambda run: run.id != last):
+        is_as_left = (run.id, dataset) == (last, beside)
+        if not damage_of(run) and (is_as_left or dataset in (None, *datasets_of(run))):
+            return run
+    return None
+
+
 def run_label(run: Run) -> str:
-    return f"{run.title} · {datetime.fromtimestamp(run.created):%d %b %H:%M} · {run.id}"
+    return f"{run.title} · {datetime.fromtimestamp(run.created):%d %b %H:%M:%S}"
 
 
-def status_badge(run: Run) -> str:
-    return f":{_STATUS_COLOURS.get(run.status, 'gray')}-badge[{run.status}]"
-
-
-def run_heading(run: Run) -> st.delta_generator.DeltaGenerator:
-    """Returns its row, for more buttons."""
-    with (row := st.container(horizontal=True, vertical_alignment="center")):
+def run_heading(run: Run, row: st.delta_generator.DeltaGenerator) -> None:
+    """Fills a row, such as the page's title row. The caller may add buttons after it."""
+    with row:
         st.markdown(f"{status_badge(run)} {markdown_text(run.title)}", width="stretch")
         resume_button(run)
-    return row
-
-
-@st.fragment(run_every=1)
-def live_progress(shown: Run, *, redraw_on_rows: bool) -> None:
-    """Redraws the whole page when the run has moved on from what is `shown`."""
-    run = next((run for run in list_runs() if run.id == shown.id), None)
-    if (
-        run is None
-        or run.status != shown.status
-        or (redraw_on_rows and run.revision != shown.revision)
-    ):
-        st.rerun()
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.progress(min(run.share_done, 1.0), markdown_text(run.activity))
-        if st.button("Cancel", key=f"cancel-{run.id}", icon=":material/stop:"):
-            control.cancel(run.id)
-            st.rerun()
-
-
-def run_progress(results: Results[Any, Any]) -> None:
-    """Or, once the run has ended, why it is not done."""
-    if results.run.is_active:
-        live_progress(results.run, redraw_on_rows=True)
-    elif results.problem:
-        (messages.error if results.run.status == "failed" else messages.warning)(results.problem)
-
-
-def resume_button(run: Run) -> None:
-    if is_resumable(run):
-        st.button(
-            "Try the failed again" if run.status == "done" else "Resume",
-            key=f"resume-{run.id}",
-            icon=":material/resume:",
-            help="Finished rows are kept.",
-            on_click=control.resume,
-            args=(run.id,),
-        )
+        repeat_menu(run)
+        export_menu(run)
 
 
 def export_menu(run: Run) -> None:
     with st.popover("Export", icon=":material/download:", key=f"export-{run.id}"):
         for suffix, form in FORMATS.items():
-            st.download_button(
-                form.label,
-                partial(_export, run.id, suffix),
-                file_name=f"framegauge-{run.id}{suffix}",
-                mime=form.mime,
-                key=f"export-{run.id}{suffix}",
-                on_click="ignore",
-                width="stretch",
-            )
+            name = f"framegauge-{run.id}{suffix}"
+            content = partial(_export, run.id, suffix)
+            download_button(form.label, content, name, name, width="stretch")
 
 
 def _export(run_id: str, suffix: str) -> bytes:
@@ -148,13 +125,28 @@ def measured_on(results: Results[Any, Any]) -> None:
         st.text("\n".join(results.provenance))
 
 
+def launch_once(spec: Spec) -> str:
+    """A second press finds the run of the first under way, and leads to that."""
+    stored = json.loads(spec.model_dump_json(by_alias=True))
+    same = (run.id for run in list_runs() if run.is_active and run.spec == stored)
+    return next(same, None) or control.launch(spec)
+
+
 def launch_button(request: Callable[[], Request], doing: str) -> None:
-    """Run, which stays in sight at the foot of a long sidebar. The page then shows the new run."""
-    st.html("<style>.st-key-run { position: sticky; bottom: 1rem; z-index: 9; }</style>")
-    with messages.errors_shown():
-        if st.button(
-            "Run", key="run", type="primary", icon=":material/play_arrow:", width="stretch"
-        ):
-            with st.spinner(doing), messages.progress_shown():
-                spec = plan(request())
-            st.query_params["run"] = control.launch(spec)
+    """The sidebar's last element, which stays in sight with its error. The page shows the new run.
+
+    `request` is a `partial`, so that the error goes when the form changes.
+    """
+    with st.container(key="launch", gap="xsmall"):
+        started = action(
+            "Run",
+            "run",
+            lambda: launch_once(plan(request())),
+            doing=doing,
+            inputs=request,
+            type="primary",
+            icon=":material/play_arrow:",
+            width="stretch",
+        )
+    if started:
+        place.move(run=started)

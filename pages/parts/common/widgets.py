@@ -8,13 +8,12 @@ from framegauge.core.base.options import Options, declared
 from framegauge.core.base.steps import Record
 from framegauge.core.sources.options import Window
 
-# A widget with these options keeps its value across a visit to another page.
-KEPT: dict[str, Any] = {"persist_state": "session"}
+from .memory import kept
 
 
 def described(group: type[Options], name: str, key: str) -> Record:
     """For the widget of an option, with the help that it declares."""
-    return {"key": key, "help": declared(group)[name][1].help, **KEPT}
+    return {"help": declared(group)[name][1].help, **kept(key)}
 
 
 def option_input(group: type[Options], name: str, label: str, key: str, **style: Any) -> Any:
@@ -34,3 +33,10 @@ def window_inputs(prefix: str = "") -> Record:
         "start": option_input(Window, "start", "First frame", f"{prefix}start", min_value=0),
         "frames": option_input(Window, "frames", "Frames", f"{prefix}frames", min_value=1, step=50),
     }
+
+
+def code_block(code: str, language: str = "python") -> None:
+    """With a button that copies it."""
+    with st.container(gap=None):
+        st.code(code, language=language, wrap_lines=True)
+        st.html('<button class="copy-code" type="button">Copy</button>')

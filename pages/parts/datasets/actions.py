@@ -25,10 +25,12 @@ from framegauge.core.sources import library
 from framegauge.core.sources.opening import add_path
 
 from ..common.jobs import job_form, run_state
+from ..common.memory import kept
 from ..common.messages import errors_shown, notes, progress_shown
+from ..common.place import go_to
 from ..common.plots import show
-from ..common.runs import go_to, run_heading
-from ..common.widgets import KEPT, described, option_input
+from ..common.runs import run_heading
+from ..common.widgets import described, option_input
 
 _MOST_CLIPS_OFFERED = 200
 _SIZES: dict[str, Record] = {
@@ -45,9 +47,8 @@ def prepare_actions() -> None:
         "Folder of videos",
         placeholder="~/datasets/UCF-101",
         help="Of any depth, such as one folder for each class. It is only read.",
-        key="videos",
         width=640,
-        **KEPT,
+        **kept("videos"),
     )
     if not text.strip():
         st.info(
@@ -98,17 +99,15 @@ def _extraction(root: Path) -> None:
             list(_SIZES),
             accept_new_options=True,
             help="You can type another: WIDTHxHEIGHT, or a short side.",
-            key="extract-size",
             width=160,
-            **KEPT,
+            **kept("extract-size"),
         )
         flow = st.selectbox(
             "Optical flow",
             [None, *FLOW_METHODS],
             format_func=lambda name: FLOW_METHODS.get(name, "None"),
-            key="extract-flow",
             width=150,
-            **KEPT,
+            **kept("extract-flow"),
         )
         quality = option_input(
             ExtractRequest, "quality", "JPEG quality", "extract-quality", width=130
@@ -132,7 +131,7 @@ def _extraction(root: Path) -> None:
 
 
 def _job(run: Run) -> None:
-    run_heading(run)
+    run_heading(run, st.container(horizontal=True, vertical_alignment="center"))
     run_state(run)
     is_loadable = run.status == "done" and run.spec.get("recipe", {}).get("zip") is False
     if is_loadable and st.button("Find the fastest loader for them", icon=":material/speed:"):
@@ -172,8 +171,8 @@ def _flow_preview(videos: Videos) -> None:
 
 def _annotations_chosen() -> Chosen:
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        dataset = st.selectbox("Annotations of", DATASETS, key="annotated", width=140, **KEPT)
-        text = st.text_input("Their folder", placeholder="~/annotations", key="annotations", **KEPT)
+        dataset = st.selectbox("Annotations of", DATASETS, width=140, **kept("annotated"))
+        text = st.text_input("Their folder", placeholder="~/annotations", **kept("annotations"))
         is_fetching = st.button("Fetch", help="Downloads them from their makers into that folder.")
     if is_fetching:
         with errors_shown(), progress_shown():

@@ -10,9 +10,8 @@ from framegauge.core.base.workspace import timing_lock
 from framegauge.core.sources import library, samples
 from framegauge.core.sources.export import export_frames, frame_numbers
 from framegauge.core.sources.sonar import header_line
-from framegauge.core.sources.source import THREE_CHANNEL, SourceFacts, summary_line
+from framegauge.core.sources.source import SourceFacts, summary_line
 
-from ..bench.data_form import SONAR_VIEW
 from ..common import messages
 from ..common.datasets import (
     add_dataset_button,
@@ -22,8 +21,8 @@ from ..common.datasets import (
     forget_facts,
     is_sonar,
 )
-from ..common.runs import go_to
-from ..common.widgets import KEPT
+from ..common.memory import kept
+from ..common.place import go_to
 from ..viewer import server
 from ..viewer.mount import Pane, frame_viewer
 from .sonar import sonar_controls, sonar_player
@@ -73,7 +72,6 @@ def camera_and_episode(facts: SourceFacts) -> Record:
 def measure_on_bench(location: str) -> None:
     st.session_state["use_source"] = location
     if is_sonar(location):
-        st.session_state[SONAR_VIEW] = st.session_state.get("dataset-view", THREE_CHANNEL)
         st.session_state["preset"] = "sonar"
     go_to("bench")
 
@@ -91,7 +89,7 @@ def dataset_preview() -> None:
 
     with st.container(horizontal=True, vertical_alignment="bottom"):
         chosen = st.selectbox(
-            "Dataset", dataset_choices(), format_func=dataset_label, key="dataset", **KEPT
+            "Dataset", dataset_choices(), format_func=dataset_label, **kept("dataset")
         )
         add_dataset_button(lambda location: st.session_state.update(show_source=location))
         if st.button("Measure on Bench", icon=":material/speed:", type="primary"):

@@ -22,7 +22,7 @@ from framegauge.core.studies.compression.measure.reference import boxes_of
 from ..common.datasets import VIEW_LABELS, chosen_view, facts_of, forget_facts
 from ..common.jobs import beside, job_form
 from ..common.messages import errors_shown
-from ..common.runs import go_to
+from ..common.place import go_to
 from ..viewer import server
 from ..viewer.mount import Pane, frame_viewer
 
@@ -30,7 +30,7 @@ from ..viewer.mount import Pane, frame_viewer
 def sonar_controls(location: str, dataset: Dataset | None) -> Record:
     """Returns how to read the recording."""
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        reading: Record = {"view": chosen_view("dataset-view")}
+        reading: Record = {"view": chosen_view()}
         if reading["view"] == THREE_CHANNEL:
             reading["background"] = st.selectbox(
                 "Background from",

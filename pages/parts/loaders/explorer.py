@@ -13,15 +13,15 @@ from framegauge.core.studies.loaders.verdict import winner
 
 from ..common import messages
 from ..common.plots import measures_table, panel_heading, show
-from ..common.runs import cached_results, export_menu, measured_on, run_heading, run_progress
+from ..common.runs import cached_results, measured_on, run_heading
+from ..common.status import run_progress
 
 _GRID_COLUMNS = 6
 
 
-def loaders_explorer(run: Run) -> None:
+def loaders_explorer(run: Run, title_row: st.delta_generator.DeltaGenerator) -> None:
     results = cached_results(run, LoaderResults)
-    with run_heading(results.run):
-        export_menu(run)
+    run_heading(results.run, title_row)
     with st.container():  # one slot however much it holds, so the charts below keep their state
         run_progress(results)
         for number, sentence in enumerate(results.verdict):

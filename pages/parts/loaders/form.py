@@ -11,9 +11,10 @@ from framegauge.core.sources.options import Window
 from framegauge.core.studies.loaders import GENERATED, TRANSFORMS, VARIANTS, LoadersRequest
 
 from ..common.datasets import add_dataset_button, dataset_choices, dataset_label, view_for
+from ..common.memory import kept
 from ..common.models import runtime_inputs
 from ..common.runs import launch_button
-from ..common.widgets import KEPT, option_input
+from ..common.widgets import option_input
 
 _DATA = "loaders-data"
 _GENERATED = {GENERATED: "Generated photos", f"{GENERATED}:4000x3000": "Generated, 12 megapixels"}
@@ -29,10 +30,9 @@ def loaders_form() -> None:
         "Images",
         choices,
         format_func=lambda one: _GENERATED.get(one, dataset_label(one)),
-        key=_DATA,
-        **KEPT,
+        **kept(_DATA),
     )
-    options: dict[str, Any] = view_for([data], "loaders-view")
+    options: dict[str, Any] = view_for([data])
     add_dataset_button(lambda location: st.session_state.update(loaders_source=location))
     options["task"] = st.segmented_control(
         "Transform",
@@ -40,9 +40,8 @@ def loaders_form() -> None:
         default=TRANSFORMS[0],
         format_func={"eval": "Evaluation", "train": "Training"}.__getitem__,
         required=True,
-        key="loaders-task",
         help="A resize and a centre crop; or a random resized crop and a flip.",
-        **KEPT,
+        **kept("loaders-task"),
     )
     cores = min(usable_cores(), 8)
     options["workers"] = _numbers("Workers", {0, 1, 2, 4, 8, 16, cores}, [0, cores])
@@ -50,7 +49,7 @@ def loaders_form() -> None:
     with st.expander("Variants and more"):
         about = "  \n".join(f"`{name}`: {text}" for name, text in VARIANTS.items())
         options["variant"] = st.multiselect(
-            "Variants", list(VARIANTS), list(VARIANTS), key="variants", help=about, **KEPT
+            "Variants", list(VARIANTS), list(VARIANTS), help=about, **kept("variants")
         )
         options["instances"] = _numbers("Instances", {1, 2, 4, 8}, [1])
         options["size"] = option_input(LoadersRequest, "size", "Crop size", "crop", step=32)
@@ -68,6 +67,5 @@ def _numbers(label: str, offered: set[int], first: list[int]) -> list[str]:
         list(map(str, sorted(offered))),
         list(map(str, first)),
         accept_new_options=True,
-        key=f"loaders-{label}",
-        **KEPT,
+        **kept(f"loaders-{label}"),
     )

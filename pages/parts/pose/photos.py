@@ -14,8 +14,8 @@ from framegauge.core.sources import library
 from framegauge.core.sources.opening import add_upload
 
 from ..common.datasets import dataset_choices, dataset_label, facts_of
-from ..common.runs import go_to
-from ..common.widgets import KEPT
+from ..common.memory import kept
+from ..common.place import go_to
 
 UPLOAD, CAMERA, BUILT_IN, DATASET = "Upload", "Camera", "Built-in", "Dataset"
 ORIGIN, _FILES = "photo_origin", "photo_files"
@@ -26,7 +26,7 @@ def chosen_photos() -> dict[str, Photo]:
     bar = st.container(horizontal=True, vertical_alignment="bottom")
     st.session_state.setdefault(ORIGIN, UPLOAD)
     origin = bar.segmented_control(
-        "Photos", [UPLOAD, CAMERA, BUILT_IN, DATASET], required=True, key=ORIGIN, **KEPT
+        "Photos", [UPLOAD, CAMERA, BUILT_IN, DATASET], required=True, **kept(ORIGIN)
     )
     st.session_state[_FILES] = []
     if origin == BUILT_IN:

@@ -17,17 +17,18 @@ from framegauge.core.studies.precision.spec import CALIBRATION_SHEET
 from framegauge.core.studies.precision.verdict import case_caption, case_pictures
 
 from ..common import messages
+from ..common.place import go_to
 from ..common.plots import measures_table, panel_heading, show
-from ..common.runs import cached_results, export_menu, go_to, measured_on, run_heading, run_progress
+from ..common.runs import cached_results, measured_on, run_heading
+from ..common.status import run_progress
 
 _VARIANT = "variant"
 _TABS = ("Worst cases", "Layer sensitivity", "Drift by joint", "Calibration images")
 
 
-def precision_explorer(run: Run) -> None:
+def precision_explorer(run: Run, title_row: st.delta_generator.DeltaGenerator) -> None:
     results = cached_results(run, PrecisionResults)
-    with run_heading(results.run):
-        export_menu(run)
+    run_heading(results.run, title_row)
     with st.container():  # one slot however much it holds, so the charts below keep their state
         run_progress(results)
         for sentence in results.verdict:

@@ -17,6 +17,7 @@ from framegauge.core.studies.precision import QuantizeRequest
 from framegauge.core.studies.precision.framesets import OpenFrames, choose_frames, contact_sheet
 
 from ..common.datasets import add_dataset_button, dataset_choices, dataset_label
+from ..common.memory import kept
 from ..common.messages import errors_shown, notes
 from ..common.models import (
     manage_models_button,
@@ -27,7 +28,7 @@ from ..common.models import (
     runtime_inputs,
 )
 from ..common.runs import launch_button
-from ..common.widgets import KEPT, described, option_input, window_inputs
+from ..common.widgets import described, option_input, window_inputs
 
 _MODELS, _DATA = "quantize_models", "quantize_data"
 
@@ -38,22 +39,21 @@ def precision_form() -> None:
     known = [added] if added else st.session_state.get(_MODELS, [FEATURE_MODEL])
     if added or _MODELS not in st.session_state or not set(known) <= set(models):
         st.session_state[_MODELS] = [name for name in known if name in models]
-    chosen = st.multiselect("Models", list(models), key=_MODELS, **KEPT)
+    chosen = st.multiselect("Models", list(models), **kept(_MODELS))
     if len(chosen) == 1:
         st.caption(model_state(models[chosen[0]]))
     st.session_state.setdefault("quantize_precisions", list(PRECISIONS))
     precisions = st.multiselect(
         "Precisions",
         PRECISIONS,
-        key="quantize_precisions",
         help="int8 keeps sensitive layers in float. int8-plain is ONNX Runtime's defaults.",
-        **KEPT,
+        **kept("quantize_precisions"),
     )
     if added := st.session_state.pop("quantize_source", None):
         st.session_state[_DATA] = added
     elif st.session_state.get(_DATA) not in datasets:
         st.session_state[_DATA] = datasets[1]
-    data = st.selectbox("Score on", datasets, format_func=dataset_label, key=_DATA, **KEPT)
+    data = st.selectbox("Score on", datasets, format_func=dataset_label, **kept(_DATA))
     with st.container(horizontal=True, gap="xsmall"):
         add_dataset_button(lambda location: st.session_state.update(quantize_source=location))
         manage_models_button()
@@ -72,9 +72,8 @@ def _scoring() -> dict[str, Any]:
             "labels": st.text_input(
                 "COCO keypoint labels",
                 placeholder="~/data/labels.json",
-                key="quantize_labels",
                 help="A path on this machine. With labels, AP is measured too.",
-                **KEPT,
+                **kept("quantize_labels"),
             ).strip()
             or None,
             "boxes": st.selectbox(
@@ -82,8 +81,7 @@ def _scoring() -> dict[str, Any]:
                 ["labels", *pose_models()],
                 None,
                 placeholder="the best model available",
-                key="quantize_boxes",
-                **KEPT,
+                **kept("quantize_boxes"),
             ),
             "one_person": option_input(
                 ModelOptions, "one_person", "One person only", "quantize_alone"
@@ -100,9 +98,8 @@ def _calibration(data: str, datasets: list[str], window: dict[str, Any]) -> dict
             format_func=dataset_label,
             placeholder="a part of the data, set aside",
             accept_new_options=True,
-            key="calibration",
             help="You can also type a path, or a hub dataset such as hf:rishitdagli/cppe-5.",
-            **KEPT,
+            **kept("calibration"),
         )
         most = option_input(
             QuantizeRequest, "calibration_frames", "Frames at most", "calibration_frames"

@@ -1,0 +1,54 @@
+"""Downloads, from a route of our own.
+
+Streamlit's download button leaves its file in a store that every run of any tab's script sweeps,
+so while a tab follows a run, the file can be gone before the browser asks for it.
+"""
+
+import mimetypes
+import secrets
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import quote
+from weakref import WeakValueDictionary
+
+import streamlit as st
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route
+
+from framegauge.core import FramegaugeError
+
+
+@dataclass
+class _Offer:
+    content: Callable[[], str | bytes]
+    name: str
+    token: str = field(default_factory=secrets.token_urlsafe)
+
+
+_offers = WeakValueDictionary[str, _Offer]()  # each lasts as long as the tab's session
+
+
+def download_button(
+    label: str, content: Callable[[], str | bytes], name: str, key: str, **style: Any
+) -> None:
+    """`content` is called on the click, outside the page's script."""
+    offer = st.session_state.setdefault("downloads", {}).setdefault(key, _Offer(content, name))
+    offer.content, offer.name = content, name
+    _offers[offer.token] = offer
+    st.link_button(label, f"/api/downloads/{offer.token}", **style)
+
+
+def _serve(request: Request) -> Response:
+    if (offer := _offers.get(request.path_params["token"])) is None:
+        return PlainTextResponse("This download has expired. Reload the dashboard's page.", 404)
+    try:
+        content = offer.content()
+    except FramegaugeError as error:
+        return PlainTextResponse(str(error), 422)
+    headers = {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(offer.name, '')}"}
+    return Response(content, headers=headers, media_type=mimetypes.guess_type(offer.name)[0])
+
+
+ROUTE = Route("/api/downloads/{token}", _serve)

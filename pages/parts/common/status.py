@@ -1,0 +1,71 @@
+"""A run's state: its badge and progress, and the buttons that stop and resume it."""
+
+from contextlib import suppress
+from typing import Any
+
+import streamlit as st
+
+from framegauge.core import FramegaugeError
+from framegauge.core.base.text import markdown_text
+from framegauge.core.reports.results import Results
+from framegauge.core.runs import control
+from framegauge.core.runs.store import Run, failed_items, get_run, is_resumable
+
+from . import messages
+
+_COLOURS = {"done": "green", "running": "blue", "failed": "red", "interrupted": "orange"}
+
+
+def status_badge(run: Run) -> str:
+    """Green only if nothing failed."""
+    failed, total = failed_items(run.id) if run.status == "done" else (0, 0)
+    if failed:
+        return ":red-badge[all failed]" if failed == total else f":orange-badge[{failed:,} failed]"
+    return f":{_COLOURS.get(run.status, 'gray')}-badge[{run.status}]"
+
+
+@st.fragment(run_every=1)
+def live_progress(shown: Run, *, redraw_on_rows: bool) -> None:
+    """Redraws the whole page when the run has moved on from what is `shown`."""
+    run = None
+    with suppress(FramegaugeError):  # it was deleted
+        run = get_run(shown.id)
+    if (
+        run is None
+        or run.status != shown.status
+        or (redraw_on_rows and run.revision != shown.revision)
+    ):
+        st.rerun()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.progress(min(run.share_done, 1.0), markdown_text(run.activity))
+        # A callback runs before the redraw above can take the press away.
+        st.button(
+            "Cancel",
+            key=f"cancel-{run.id}",
+            icon=":material/stop:",
+            on_click=control.cancel,
+            args=(run.id,),
+        )
+
+
+def run_progress(results: Results[Any, Any]) -> None:
+    """Or, once the run has ended, why it is not done."""
+    run = results.run
+    if run.is_active:
+        live_progress(run, redraw_on_rows=True)
+    elif run.status == "cancelled":
+        messages.warning("You cancelled this run, so it is not complete. Resume finishes it.")
+    elif results.problem:
+        (messages.error if run.status == "failed" else messages.warning)(results.problem)
+
+
+def resume_button(run: Run) -> None:
+    if is_resumable(run):
+        st.button(
+            "Try the failed again" if run.status == "done" else "Resume",
+            key=f"resume-{run.id}",
+            icon=":material/resume:",
+            help="Finished rows are kept.",
+            on_click=control.resume,
+            args=(run.id,),
+        )
