@@ -2,13 +2,9 @@
 
 import streamlit as st
 
-from framegauge.core import open_source
-from framegauge.core.base.paths import out_folder
 from framegauge.core.base.steps import Record
 from framegauge.core.base.text import counted, markdown_text
-from framegauge.core.base.workspace import timing_lock
 from framegauge.core.sources import library, samples
-from framegauge.core.sources.export import export_frames, frame_numbers
 from framegauge.core.sources.sonar import header_line
 from framegauge.core.sources.source import SourceFacts, summary_line
 
@@ -26,21 +22,7 @@ from ..common.place import go_to
 from ..viewer import server
 from ..viewer.mount import Pane, frame_viewer
 from .sonar import sonar_controls, sonar_player
-
-
-def save_frames(location: str, part: Record) -> None:
-    with st.form("save-frames", border=False), messages.errors_shown():
-        out = st.text_input("Folder to write to", placeholder="~/frames", width=360)
-        index = st.text_input("Frame numbers", placeholder="all, or such as 0,12,40", width=360)
-        if not st.form_submit_button("Save as PNG"):
-            return
-        folder = out_folder(out)
-        numbers = None if index.strip() in ("", "all") else frame_numbers(index)
-        with messages.progress_shown() as report:
-            report(0, "Waiting for the run that is being timed…")
-            with timing_lock(), open_source(location, **part) as source:
-                files = export_frames(source, folder, numbers)
-        st.success(markdown_text(f"Wrote {counted(len(files), 'frame')} to {files[0].parent}"))
+from .writing import write_buttons
 
 
 def camera_and_episode(facts: SourceFacts) -> Record:
@@ -94,7 +76,7 @@ def dataset_preview() -> None:
         add_dataset_button(lambda location: st.session_state.update(show_source=location))
         if st.button("Measure on Bench", icon=":material/speed:", type="primary"):
             measure_on_bench(chosen)
-        saving = st.popover("Save frames", icon=":material/save:")
+        saving = st.container(horizontal=True, width="content")
         dataset = None if chosen in samples.SAMPLES else library.find_dataset(dataset_label(chosen))
         if dataset:
             with st.popover("Remove", icon=":material/delete:"):
@@ -110,7 +92,7 @@ def dataset_preview() -> None:
             part = camera_and_episode(facts) if "cameras" in facts else {}
         facts = facts_of(chosen, **part)
         with saving:
-            save_frames(chosen, part)
+            write_buttons(chosen, part)
         sample = samples.SAMPLES.get(chosen)
         st.markdown(f"**{markdown_text(summary_line(facts))}**")
         about = [sample.description if sample else facts["location"]]

@@ -1,7 +1,6 @@
 """A sonar recording on the Datasets page."""
 
 import base64
-from functools import partial
 from pathlib import Path
 
 import cv2
@@ -9,20 +8,16 @@ import streamlit as st
 
 from framegauge.core import open_source
 from framegauge.core.base.steps import Record
-from framegauge.core.base.text import markdown_text
-from framegauge.core.jobs.sonar_yolo import SonarRequest
 from framegauge.core.sonar.channels import BACKGROUND_FRAMES, CHANNELS
 from framegauge.core.sonar.echogram import echogram
 from framegauge.core.sources.library import Dataset
 from framegauge.core.sources.opening import attach
 from framegauge.core.sources.sonar import SonarSource
-from framegauge.core.sources.source import POLAR, SONAR_OPTIONS, THREE_CHANNEL, SourceFacts
+from framegauge.core.sources.source import SONAR_OPTIONS, THREE_CHANNEL, SourceFacts
 from framegauge.core.studies.compression.measure.reference import boxes_of
 
-from ..common.datasets import VIEW_LABELS, chosen_view, facts_of, forget_facts
-from ..common.jobs import beside, job_form
+from ..common.datasets import chosen_view, facts_of, forget_facts
 from ..common.messages import errors_shown
-from ..common.place import go_to
 from ..viewer import server
 from ..viewer.mount import Pane, frame_viewer
 
@@ -44,8 +39,6 @@ def sonar_controls(location: str, dataset: Dataset | None) -> Record:
         if dataset:
             with st.popover("Labels and lens", icon=":material/label:"):
                 _attachments(dataset)
-        with st.popover("Export for YOLO", icon=":material/drive_file_move:"):
-            _export(location, reading)
     if len(spans := facts_of(location, 0, 1, view=reading["view"])["parts"]) > 1:
         reading["start"] = parts.selectbox(
             "Part", spans, format_func=lambda span: f"frames {span[0]} to {span[1] - 1}", width=210
@@ -99,19 +92,3 @@ def _attachments(dataset: Dataset) -> None:
             attach(dataset, **files)
             forget_facts()
             st.rerun()
-
-
-def _export(location: str, reading: Record) -> None:
-    shown = VIEW_LABELS[reading["view"]].lower()
-    st.markdown(markdown_text(f"Writes images ({shown}), labels and a dataset file for YOLO."))
-    quality = st.segmented_control(
-        "Images",
-        [0, 95],
-        default=0,
-        format_func=lambda one: f"JPEG {one}, yuv444p" if one else "PNG",
-        required=True,
-    )
-
-    request = partial(SonarRequest, [location], quality=quality or None, **reading)
-    if job_form("yolo", "Export", beside(facts_of(location, 0, 1, view=POLAR), "yolo"), request):
-        go_to("runs")
