@@ -2,6 +2,7 @@
 
 const FLICKER_MS = 450;
 const WORST_FRAMES = 5;
+const LEAST_HEIGHT = 220;
 const viewers = new WeakMap();
 
 // Called for each new state of the page. The clean-up runs when the viewer leaves the page, but also
@@ -26,6 +27,7 @@ class Viewer {
   #direction = 1;
   #showsOriginal = false;
   #hover = null;
+  #restored = null; // the view that Back led to, for the frames that the page is about to send
 
   constructor(root, layout) {
     Object.assign(this, { root, layout, view: viewFrom(layout === "compare" ? location.search : "") });
@@ -58,8 +60,12 @@ class Viewer {
       this.#showsOriginal = !this.#showsOriginal;
       if (this.view.mode === "flicker") this.#render();
     }, FLICKER_MS);
-    if (this.layout === "panel") return;
     addEventListener("resize", () => this.#render(), { signal });
+    if (this.layout === "panel") return;
+    if (this.layout === "compare") {
+      addEventListener("popstate", () => this.#restore(), { signal });
+      addEventListener("pointerdown", () => (this.#restored = null), { signal });
+    }
     document.addEventListener("keydown", (event) => this.#pressKey(event), { signal });
   }
 
@@ -75,7 +81,7 @@ class Viewer {
   setData(data) {
     const identity = data.panes.map((pane) => pane.address).join();
     if (this.data && this.data.panes[0].address !== data.panes[0].address) {
-      Object.assign(this.view, { frame: null, zoom: null, x: null, y: null });
+      Object.assign(this.view, this.#restored ?? { frame: null, zoom: null, x: null, y: null });
     }
     Object.assign(this, { data, identity, curves: data.panes.filter((pane) => pane.psnr) });
     // Two encodings of one codec would share a colour.
@@ -103,6 +109,16 @@ class Viewer {
     this.#goTo(frame - data.start);
   }
 
+  #restore() {
+    Object.assign(this.view, (this.#restored = viewFrom(location.search)));
+    this.setData(this.data);
+  }
+
+  #nearestScored() {
+    const indices = Object.keys(this.data.panes.find((pane) => pane.scored).scored).map(Number);
+    return indices.reduce((a, b) => (Math.abs(b - this.index) < Math.abs(a - this.index) ? b : a));
+  }
+
   #offerFrames(id, indices, titleOf) {
     this.$(id).replaceChildren();
     for (const index of indices) {
@@ -127,6 +143,7 @@ class Viewer {
       fit: () => this.stage.fit(),
       skeletons: () => set({ skeletons: this.view.skeletons === "on" ? "off" : "on" }),
       marks: () => set({ marks: this.view.marks === "on" ? "off" : "on" }),
+      nearest: () => this.#goTo(this.#nearestScored()),
       save: () => this.#save(),
       previous: () => this.#goTo(this.index - 1),
       next: () => this.#goTo(this.index + 1),
@@ -196,12 +213,20 @@ class Viewer {
     this.$("stage").style.visibility = this.#loaded ? "" : "hidden";
     if (this.#loaded) {
       if (this.#loaded.images[0].depth && this.view.kind === "ssim") this.view.kind = "absolute";
-      const spare = { panel: 0, preview: this.data.sonar ? 620 : 470, compare: this.view.mode === "difference" ? 470 : 434 }[this.layout];
-      this.stage.show(this.#sides(), spare ? Math.max(this.data.sonar ? 340 : 260, innerHeight - spare) : 236);
+      this.#refreshControls(); // the picture gets the height that they leave
+      this.stage.show(this.#sides(), this.#room());
       this.root.dataset.frame = this.#loaded.data.start + this.#loaded.index;
     }
     this.#refreshControls();
     this.#readOut(this.#hover);
+  }
+
+  // The height that the page gives the pictures, or else what keeps all controls in the window.
+  #room() {
+    if (this.$("room").offsetHeight) return this.$("room").offsetHeight;
+    const scrolled = document.querySelector("[data-testid=stMain]")?.scrollTop ?? 0;
+    const controls = this.root.offsetHeight - this.$("stage").offsetHeight;
+    return Math.max(LEAST_HEIGHT, Math.floor(innerHeight - this.root.getBoundingClientRect().top - scrolled - controls - 12));
   }
 
   #sides() {
@@ -225,7 +250,8 @@ class Viewer {
     const maps = others.map((other, place) => ({
       left: { ...other, image: colourise(this.#field(place + 1), other.image.width, colourScale(kind, gain)) },
     }));
-    return this.layout === "panel" ? maps : [{ left: original }, ...maps];
+    const isWide = this.root.clientWidth / 2 > (0.8 * this.#room() * images[0].width) / images[0].height;
+    return this.layout === "panel" && !isWide ? maps : [{ left: original }, ...maps];
   }
 
   // What the colours on screen stand for.
@@ -240,6 +266,9 @@ class Viewer {
     this.root.classList.toggle("map-only", !!range && view.mode !== "difference");
     for (const button of this.$("modes").children) button.ariaPressed = button.dataset.mode === view.mode;
     this.$("skeletons").ariaPressed = view.skeletons === "on";
+    const nearest = !this.$("skeletons").hidden && view.skeletons === "on" ? this.#nearestScored() : null;
+    this.$("legend").hidden = nearest !== this.index;
+    this.$("unscored").hidden = nearest === null || nearest === this.index;
     this.$("marks").ariaPressed = view.marks === "on";
     for (const [id, value] of Object.entries({ kind: view.kind, channel: view.channel, gain: Math.log2(view.gain), slider: view.frame })) {
       this.$(id).value = value;
@@ -251,6 +280,7 @@ class Viewer {
       zoom: this.#loaded && this.stage.size ? `${Math.round(100 * this.stage.zoom)}%` : "",
       position: `Frame ${view.frame} / ${data.start + data.count - 1}`,
       play: this.#playing ? "Pause" : "Play",
+      nearest: `Go to frame ${data.start + nearest}`,
     };
     for (const [id, text] of Object.entries(texts)) this.$(id).textContent = text;
     const bar = this.$("difference-bar"), isOff = view.mode !== "difference" && !range;
