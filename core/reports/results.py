@@ -3,14 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar, get_type_hints
 
-from ..base.errors import FramegaugeError
 from ..base.machine import Machine
 from ..base.options import Request
 from ..base.steps import Record
 from ..base.text import frame_span, human_bytes
+from ..runs.repeating import NotRepeatableError
 from ..runs.rows import OK, AnyRow, Measure, Row, measures_in, ok_rows
 from ..runs.spec import Spec
 from ..runs.store import LOG, Run, reading, rows_of
@@ -64,8 +66,12 @@ class Results(ABC, Generic[AnySpec, AnyRow]):
 
     @property
     def request(self) -> Request:
-        """What repeats the run, from any folder."""
-        raise FramegaugeError(f"A run of the kind {self.run.kind} cannot be repeated.")
+        """What repeats the run, from any folder: by `request_of` in its package's repeat.py."""
+        module = f"{type(self).__module__.rpartition('.')[0]}.repeat"
+        if find_spec(module) is None:
+            raise NotRepeatableError(f"the kind {self.run.kind} does not tell how")
+        request: Request = import_module(module).request_of(self)
+        return request
 
     @property
     def warnings(self) -> list[str]:

@@ -1,0 +1,31 @@
+"""From a stored transcode back to its request."""
+
+from ...runs.repeating import Origin, rate_of, sonar_options
+from ...video.encoding import Encoding
+from ..runner.repeat import job_options
+from . import TranscodeRequest, per_camera_text
+from .job import TranscodeResults
+
+
+def request_of(results: TranscodeResults) -> TranscodeRequest:
+    spec, source = results.spec, results.spec.source
+    origin = Origin.of(source, spec.name)
+    if "beams" in origin.kept and not source.beams:  # the dataset has been given a table since
+        origin = Origin(source.location)
+    usual = Encoding.of(spec.encoding.codec).options
+    settings = {key: value for key, value in spec.encoding.options.items() if value != usual[key]}
+    reading = sonar_options([(source, origin)])
+    reading.pop("labels", None)
+    own = {camera: encoding.options for camera, encoding in spec.per_camera.items()}
+    promised = {one.camera: one.model_dump(exclude={"camera"}) for one in spec.promised}
+    return TranscodeRequest(
+        origin.location,
+        codec=spec.encoding.codec,
+        camera=list(spec.cameras) or None,
+        per_camera=per_camera_text(own) or None,
+        promised=per_camera_text(promised) or None,
+        fps=rate_of(source),
+        **settings,
+        **reading,
+        **job_options(results),
+    )

@@ -1,0 +1,51 @@
+"""From a stored comparison of precisions back to its request."""
+
+from typing import Any
+
+from ...base.steps import Record
+from ...models.options import PRECISIONS
+from ...models.runtime import USUAL
+from ...reports.results import Results
+from ...runs.repeating import Origin, selection_of, unless
+from ..model_repeat import model_named, model_options
+from . import QuantizeRequest
+from .spec import Frameset, QuantizeSpec
+
+
+def request_of(results: Results[QuantizeSpec, Any]) -> QuantizeRequest:
+    spec, folder = results.spec, results.run.folder
+    return QuantizeRequest(
+        [model_named(model, folder) for model in spec.models],
+        _location(spec.data),
+        precision=unless(list(spec.precisions), list(PRECISIONS)),
+        labels=spec.labels,
+        batch_size=spec.batch_size,
+        provider=spec.provider,
+        threads=unless(spec.threads, USUAL.thread_count()),
+        **selection_of(spec.data.source),
+        **(_calibration_options(spec.data, spec.calibration) if spec.calibration else {}),
+        **model_options(spec.models, folder),
+        **vars(spec.quantizing),
+        **vars(spec.budget),
+    )
+
+
+def _location(frames: Frameset) -> str:
+    return Origin.to_read(frames.source, frames.name).location
+
+
+def _calibration_options(scored: Frameset, calibration: Frameset) -> Record:
+    window, used = scored.source, calibration.indices
+    is_set_aside = calibration.source == window.model_copy(
+        update={"start": 0, "frames": None}
+    ) and (used[-1] < window.start or used[0] > window.start + scored.indices[-1])
+    options: Record = {} if is_set_aside else {"calibration": _location(calibration)}
+    took_all = 1 < len(used) == used[-1] - used[0] + 1
+    # Frames beside the window are taken only if they are a third as many, or as many as asked for.
+    is_beside = used[0] < window.start or (
+        window.frames is not None and used[0] >= window.start + window.frames
+    )
+    is_few = is_set_aside and is_beside and 3 * len(used) < len(scored.indices)
+    if is_few or not took_all or len(used) > QuantizeRequest.calibration_frames:
+        options["calibration_frames"] = len(used)
+    return options
