@@ -23,5 +23,5 @@ def main() -> None:
 
 
 app = st.App(
-    main, routes=[server.ROUTE, downloads.ROUTE], on_script_error=messages.show_script_error
+    main, routes=[*server.ROUTES, downloads.ROUTE], on_script_error=messages.show_script_error
 )

@@ -5,6 +5,7 @@ import stat
 import threading
 import zipfile
 from pathlib import Path
+from shutil import copyfileobj, disk_usage
 from typing import IO, Any, Protocol
 
 from ..base import forks
@@ -76,6 +77,18 @@ class Zip:
             raise
         except Exception as error:  # each compression method has errors of its own
             raise FramegaugeError(f"{label} cannot be unpacked: {reason(error)}.") from error
+
+    def unpack(self, names: list[str], folder: Path) -> None:
+        if sum(self._entries[name].file_size for name in names) > disk_usage(folder.parent).free:
+            raise FramegaugeError(f"{self._path} unpacks to more than the disk has room for.")
+        try:
+            for name in names:
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+                entry = self._entries[name]
+                with self._opened().open(entry) as member, (folder / name).open("xb") as file:
+                    copyfileobj(member, file)
+        except Exception as error:  # each compression method has errors of its own
+            raise FramegaugeError(f"{self._path} cannot be unpacked: {reason(error)}.") from error
 
     def size(self, name: str) -> int:
         return self._entries[name].compress_size

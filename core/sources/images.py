@@ -250,6 +250,8 @@ def _choose_images(
     visible = [name for name in names if not is_litter(name)]
     images = [name for name in visible if posixpath.splitext(name)[1].lower() in IMAGE_SUFFIXES]
     others = sorted(set(visible) - set(images))
+    if _is_zip(path) and any(f"/{name}".endswith("/meta/info.json") for name in others):
+        raise FramegaugeError(f"{path} is a zipped LeRobot dataset. Unpack it first.")
     if not images:
         holds = f"only other files, such as {others[0]}" if others else "it is empty"
         hint = ""

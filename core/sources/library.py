@@ -122,7 +122,8 @@ def _save(files: Sequence[tuple[str, IO[bytes]]], root: Path) -> Path:
         raise FramegaugeError("The upload holds no files, hidden ones aside.")
     tops = {name.partition("/")[0] for name, _ in files}
     top = tops.pop() if len(tops) == 1 else None
-    folder = root if top else root / f"{len(files)} images"
+    # Never a count, which would be read as the number of frames in "calibrated on …".
+    folder = root if top else root / f"{Path(files[0][0]).stem[:60]} and others"
     for name, content in files:
         try:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -2,23 +2,28 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from ..base.confinement import require_allowed
 from ..base.errors import FramegaugeError
+from ..base.images import IMAGE_SUFFIXES
 from ..base.options import with_options
-from ..base.paths import user_path
+from ..base.paths import is_litter, user_path
 from . import hub, hub_location, library, samples
 from .episodes import Contents, EpisodeSource
+from .holders import Zip
 from .images import ImageSource
+from .lerobot.layout import INFO
 from .lerobot.source import LeRobotSource
+from .listing import with_suffix
 from .options import SourceRequest
 from .parquet import ParquetSource
 from .sonar import SonarSource
 from .source import POLAR, SONAR_OPTIONS, Source, SourceSpec
-from .video import VideoSource
+from .video import VIDEO_SUFFIXES, VideoSource
 from .videos import VideosSource
 
 # The first to accept a path opens it.
@@ -107,23 +112,42 @@ def add_path(text: str) -> library.Dataset:
 
 
 def add_upload(files: Sequence[tuple[str, IO[bytes]]]) -> library.Dataset:
-    """Add one uploaded video, zip or image, or several images, to the workspace."""
-    with library.saved_upload(files) as (upload_id, path):
+    """Add uploaded files to the workspace, as one dataset."""
+    with library.saved_upload(files) as (upload_id, saved):
         try:
+            path = _unpacked(saved)
             _tried(path).close()
         except FramegaugeError as error:
             # The user knows the file by its own name, not by where it was put.
-            raise FramegaugeError(str(error).replace(f"{path.parent}{os.sep}", "")) from error
+            raise FramegaugeError(str(error).replace(f"{saved.parent}{os.sep}", "")) from error
         return library.register(path, path.name, upload_id)
 
 
-def attach(dataset: library.Dataset, **files: str) -> None:
+def _unpacked(upload: Path) -> Path:
+    """Images are read inside their zip; one of videos or of a LeRobot dataset is unpacked."""
+    if upload.suffix.lower() != ".zip" or not upload.is_file():
+        return upload
+    with closing(Zip(upload)) as archive:
+        names = [name for name in archive.names() if not is_litter(name)]
+        roots = [name.removesuffix(INFO) for name in names if f"/{name}".endswith(f"/{INFO}")]
+        videos, images = (with_suffix(names, one) for one in (VIDEO_SUFFIXES, IMAGE_SUFFIXES))
+        if len(roots) > 1:
+            raise FramegaugeError(f"{upload} holds {len(roots)} LeRobot datasets. Zip each alone.")
+        if not roots and len(videos) <= len(images):
+            return upload
+        archive.unpack(names, folder := upload.with_suffix(""))
+    upload.unlink()
+    return folder.joinpath(*roots)
+
+
+def attach(dataset: library.Dataset, **files: str) -> library.Dataset:
     """Remember a recording's `labels` and `beams`, once they are seen to fit. Empty forgets."""
     given: dict[str, Any] = {key: user_path(text) for key, text in files.items() if text.strip()}
     with open_source(dataset.path, **given) as source:
         for index in range(len(source)):
             source.boxes(index)
-    library.save(replace(dataset, kept=given))
+    library.save(attached := replace(dataset, kept=given))
+    return attached
 
 
 def _tried(location: str | Path) -> Source:

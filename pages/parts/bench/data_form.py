@@ -1,94 +1,160 @@
-"""The Bench sidebar's choice of data: datasets, their episodes, and the window."""
+"""The Bench sidebar's choice of data: datasets, their cameras and episodes, and the window."""
 
 from contextlib import suppress
-from typing import Any
 
 import streamlit as st
 
 from framegauge.core import FramegaugeError
+from framegauge.core.base.options import locations, words_of
+from framegauge.core.base.steps import Record
 from framegauge.core.base.text import markdown_text
 from framegauge.core.sources.episodes import short_camera
+from framegauge.core.sources.options import DEFAULT_WINDOW, Reading
 from framegauge.core.sources.samples import FRAMES as SAMPLE_FRAMES
 from framegauge.core.sources.samples import SAMPLES
-from framegauge.core.sources.source import SourceFacts, summary_line
-from framegauge.core.studies.compression import SweepRequest
+from framegauge.core.sources.source import FAN, SourceFacts, summary_line
+from framegauge.core.studies.compression import RecommendRequest, SweepRequest
 
-from ..common.datasets import dataset_choices, dataset_label, facts_of, is_sonar
-from ..common.memory import kept
+from ..common import place
+from ..common.datasets import (
+    as_choice,
+    chosen_dataset,
+    chosen_episode,
+    dataset_choices,
+    dataset_label,
+    episode_facts,
+    facts_of,
+    is_sonar,
+)
+from ..common.memory import fill, kept
 from ..common.messages import errors_shown, notes
-from ..common.widgets import option_input, window_inputs
+from ..common.widgets import described, optional_number, window_inputs
 
-SOURCES, SONAR_VIEW = "sources", "sonar-view"
-
-
-def chosen_sources() -> list[str]:
-    choices = dataset_choices()
-    wanted = st.session_state.pop("use_source", None)
-    known = st.session_state.get(SOURCES, choices[:1])
-    if wanted or SOURCES not in st.session_state or not set(known) <= set(choices):
-        st.session_state[SOURCES] = [
-            one for one in ([wanted] if wanted else known) if one in choices
-        ]
-    return st.multiselect("Datasets", choices, format_func=dataset_label, **kept(SOURCES))
+SAMPLED_EPISODES = 3
+_LISTED_EPISODES = 200  # any other can be typed
+_SONAR_FIELDS = {
+    "background": ("Background frames", "1000, or all"),
+    "labels": ("Labels", "the dataset's own"),
+    "beams": ("Beam table", "the dataset's own"),
+}
 
 
-def describe_sources(sources: list[str], window: dict[str, Any]) -> None:
+def chosen_sources(several: bool) -> list[str]:
+    """The first is chosen here, and any others under Frames."""
+    first = chosen_dataset("Dataset", next(iter(SAMPLES)))
+    return [first, *place.all_of(place.DATASET)[1:]] if several else [first]
+
+
+def describe_sources(sources: list[str], window: Record) -> None:
     for location in sources:
+        name = f"{dataset_label(location)}: " if len(sources) > 1 else ""
         if location in SAMPLES:  # described without making it, so that the first page is quick
-            st.caption(f"{SAMPLES[location].description} {SAMPLE_FRAMES} lossless frames.")
+            st.caption(markdown_text(f"{name}{SAMPLE_FRAMES} lossless frames, built in"))
             continue
         with errors_shown():
             view = window["view"] if is_sonar(location) else None
             facts = facts_of(location, window["start"], window["frames"], view=view)
-            name = f"{facts['name']}: " if len(sources) > 1 else ""
             st.caption(markdown_text(name + summary_line(facts)))
             if facts["lossy"]:
                 notes([f"Already lossy ({facts['lossy']}), which flatters that codec."])
 
 
-def chosen_episodes(sources: list[str], several: bool) -> dict[str, Any]:
+def chosen_episodes(sources: list[str], several: bool) -> Record:
     """Which part of a dataset that has cameras and episodes."""
-    cameras, usual = [], []
-    for location in (one for one in sources if one not in SAMPLES and not is_sonar(one)):
-        with suppress(FramegaugeError):  # shown above
-            facts = facts_of(location, 0, 1)
-            cameras += facts.get("cameras", [])
-            usual += [facts["camera"]] if facts["camera"] else []
-    if not (cameras := list(dict.fromkeys(cameras))):
+    if not (found := list(filter(None, map(episode_facts, sources)))):
         return {}
-    key = f"cameras-{cameras}"
+    cameras = list(dict.fromkeys(camera for facts in found for camera in facts["cameras"]))
     if not several:
-        every = "every colour one"
-        return {
-            "camera": st.selectbox(
-                "Camera", cameras, None, short_camera, placeholder=every, **kept(f"one-{key}")
-            )
-        }
-    return {
-        "camera": st.multiselect(
-            "Cameras", cameras, usual[:1], format_func=short_camera, **kept(key)
-        )
-        or None,
-        "sample_episodes": option_input(
-            SweepRequest, "sample_episodes", "Episodes", "episodes", value=3
-        ),
-    }
+        style: Record = {"format_func": short_camera, "placeholder": "every colour one"}
+        camera = place.select("Camera", place.CAMERA, cameras, None, **style)
+        return {"camera": camera, "episode": chosen_episode(found[0])}
+    named = [one for one in place.all_of(place.CAMERA) if one in cameras]
+    chosen = st.multiselect(
+        "Cameras",
+        cameras,
+        format_func=short_camera,
+        **place.bound(place.CAMERA, named or [found[0]["camera"]]),
+    )
+    first, last = found[0]["episode_range"]
+    episodes = st.multiselect(
+        "Episodes",
+        list(map(str, range(first, last + 1)[:_LISTED_EPISODES])),
+        accept_new_options=True,
+        placeholder="a sample of them",
+        help="Each is measured by itself.",
+        **place.bound(place.EPISODE, place.all_of(place.EPISODE)),
+    )
+    if episodes:
+        return {"camera": chosen, "episode": episodes}
+    count = optional_number(
+        "Episodes to sample",
+        "sample_episodes",
+        SAMPLED_EPISODES,
+        min_value=1,
+        placeholder="all, end to end",
+        help="They are spread over the dataset. Left empty, the episodes are joined.",
+    )
+    return {"camera": chosen, "sample_episodes": count}
 
 
-def depth_facts(sources: list[str], camera: str | None) -> SourceFacts | None:
-    """Of the one source chosen, if that is depth."""
-    if len(sources) == 1 and sources[0] not in SAMPLES and not is_sonar(sources[0]):
+def depth_facts(source: str, camera: str | None) -> SourceFacts | None:
+    """If it is depth."""
+    if source not in SAMPLES and not is_sonar(source):
         with suppress(FramegaugeError):  # shown above
-            facts = facts_of(sources[0], 0, 1, camera=camera)
+            facts = facts_of(source, 0, 1, camera=camera)
             return facts if facts["depth"] else None
     return None
 
 
-def chosen_window() -> dict[str, Any]:
-    with st.expander("Window", key="window"):
-        window = window_inputs()
-        whole = st.checkbox("All frames", **kept("all_frames"))
-        fps = st.text_input(
-            "Frame rate", placeholder="30", help="For images, which have none.", **kept("fps")
+def chosen_window(sources: list[str], several: bool) -> Record:
+    window = window_inputs()
+    if st.checkbox("All frames", **kept("all_frames")):
+        window["frames"] = None
+    fields = {"fps": ("Frame rate", "30, for images")}
+    fields |= _SONAR_FIELDS if any(map(is_sonar, sources)) else {}
+    for name, (label, hint) in fields.items():
+        text = st.text_input(
+            label, placeholder=hint, **described(Reading, name, _of(name, sources))
         )
-    return window | ({"frames": None} if whole else {}) | {"fps": fps.strip() or None}
+        window[name] = text.strip() or None
+    if several:
+        key = "more-datasets"
+        st.session_state[key] = sources[1:]
+        st.multiselect(
+            "More datasets",
+            [one for one in dataset_choices() if one != sources[0]],
+            format_func=dataset_label,
+            placeholder="none",
+            key=key,
+            on_change=lambda: place.move(dataset=[sources[0], *st.session_state[key]]),
+        )
+    return window
+
+
+def _of(name: str, sources: list[str]) -> str:
+    """The key of a field that must not follow the user to another dataset."""
+    return f"{name} of {sources[0]}"
+
+
+def load_data(request: SweepRequest | RecommendRequest) -> list[str]:
+    """Sets the fields above, and returns the datasets."""
+    given = request.sources if isinstance(request, SweepRequest) else request.source
+    sources = list(map(as_choice, locations(given)))
+    cameras = words_of(request.camera)
+    if cameras == ["all"] and isinstance(request, RecommendRequest):
+        cameras = []
+    place.move(
+        dataset=sources,
+        camera=cameras,
+        episode=words_of(request.episode),
+        view=request.view or (FAN if any(map(is_sonar, sources)) else None),
+    )
+    is_whole = request.frames in (None, "all")
+    frames = DEFAULT_WINDOW if is_whole else int(request.frames or 0)
+    fill({"start": request.start, "frames": frames, "all_frames": is_whole})
+    fill(
+        {_of(name, sources): str(getattr(request, name) or "") for name in ("fps", *_SONAR_FIELDS)}
+    )
+    if isinstance(request, SweepRequest) and request.episode is None and cameras:
+        fill({"sample_episodes": request.sample_episodes})
+    return sources

@@ -1,39 +1,40 @@
-"""The Bench page's sidebar: what to measure, and the Run button."""
+"""The Bench page's sidebar: what to measure."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import streamlit as st
 
-from framegauge.core import FramegaugeError
-from framegauge.core.base.options import Request
-from framegauge.core.models.options import FEATURE_MODEL, PRECISIONS, ModelOptions
+from framegauge.core.base.options import Request, declared, listed, words_of
+from framegauge.core.base.steps import Record
 from framegauge.core.sources.lerobot.recording import is_lerobot
+from framegauge.core.sources.options import DEFAULT_WINDOW
 from framegauge.core.sources.source import SourceFacts
-from framegauge.core.studies.compression import RecommendRequest, SweepRequest
+from framegauge.core.studies.compression import LimitOptions, RecommendRequest, SweepRequest
 from framegauge.core.studies.compression.plan import SEARCHED_GOPS, searched_codecs
-from framegauge.core.studies.compression.presets import presets
+from framegauge.core.studies.compression.presets import DEFAULT_PRESET, presets
 from framegauge.core.video.codecs import CODECS
 from framegauge.core.video.decoders import DECODERS, why_unavailable
 from framegauge.core.video.encode.encoder import working_codecs
 from framegauge.core.video.patterns import PATTERNS
 
-from ..common.datasets import add_dataset_button, view_for
-from ..common.memory import kept
-from ..common.messages import warning
-from ..common.models import model_choices, model_state, overrides_for, pose_models, runtime_inputs
-from ..common.runs import launch_button
-from ..common.widgets import described, option_input
+from ..common.adding import add_dataset_button
+from ..common.datasets import view_for
+from ..common.memory import fill, kept, recall
+from ..common.messages import errors_shown, warning
+from ..common.repeat import settings_to_load
+from ..common.widgets import described, option_input, optional_number, section
 from .data_form import (
     chosen_episodes,
     chosen_sources,
     chosen_window,
     depth_facts,
     describe_sources,
+    load_data,
 )
+from .model_form import chosen_model, load_model
 
-_CUSTOM = "custom"
+_SWEEP, _RECOMMEND, _CUSTOM = "Sweep", "Recommend", "custom"
 # Each setting's label, suggestions and first choice. Any other value can be typed.
 _SETTINGS = {
     "pix_fmt": (
@@ -46,49 +47,65 @@ _SETTINGS = {
     "quality": ("Quality", "50 75 85 90 95 100", "95"),
     "speed": ("Encoder speed", "ultrafast veryfast fast medium slow 4 8 12 default", ""),
 }
-# Each limit's option, label, first value, step and format.
-_COLOUR_LIMITS = (
-    ("min_psnr", "Least PSNR, dB", 32.0, 1.0, "%.1f"),
-    ("min_ssim", "Least SSIM", None, 0.005, "%.3f"),
-    ("min_vmaf", "Least VMAF", None, 1.0, "%.1f"),
-    ("min_load_time_factor", "Least × PNG speed", None, 0.25, "%.2f"),
-)
-_DEPTH_LIMITS = (
-    ("max_depth_rmse", "Largest RMSE, mm", 5.0, 1.0, "%.1f"),
-    ("min_load_time_factor", "Least × PNG speed", None, 0.25, "%.2f"),
-)
+# Each limit's label and step.
+_LIMITS = {
+    "min_psnr": ("Least PSNR, dB", 1.0),
+    "min_ssim": ("Least SSIM", 0.005),
+    "min_vmaf": ("Least VMAF", 1.0),
+    "min_load_time_factor": ("Least × PNG speed", 0.25),
+    "min_agreement": ("Least agreement", 0.01),
+    "max_depth_rmse": ("Largest RMSE, mm", 1.0),
+}
+_COLOUR_LIMITS = ("min_psnr", "min_ssim", "min_vmaf", "min_load_time_factor")
+_DEPTH_LIMITS = ("max_depth_rmse", "min_load_time_factor", "min_psnr")
 _about = partial(described, SweepRequest)
 
 
-def bench_form() -> None:
-    sources = chosen_sources()
-    about_sources = st.container()
-    add_dataset_button(lambda location: st.session_state.update(use_source=location))
+def bench_form() -> Callable[[], Request]:
+    with st.container(), errors_shown():
+        if isinstance(loaded := settings_to_load(), SweepRequest | RecommendRequest):
+            _load(loaded)
+    data = st.container(gap="xsmall")
     goal = st.segmented_control(
         "Goal",
-        ["Sweep", "Recommend"],
-        default="Sweep",
+        [_SWEEP, _RECOMMEND],
+        default=_SWEEP,
         required=True,
+        width="stretch",
         help="A sweep measures the settings that you choose. Recommend searches for the smallest "
         "encoding that meets your limits.",
         **kept("goal"),
     )
-    about_goal = st.container()  # filled last, since its limits depend on the camera
-    window = chosen_window()
-    with about_sources:
-        window |= view_for(sources)
-        describe_sources(sources, window)
-        window |= chosen_episodes(sources, several=goal == "Sweep")
+    is_sweep = goal == _SWEEP
+    with data:
+        sources = chosen_sources(several=is_sweep)
+        summary = st.container(gap="xsmall")
+        options = view_for(sources) | chosen_episodes(sources, several=is_sweep)
+        add_dataset_button(type="tertiary")
+    depth = None if is_sweep else depth_facts(sources[0], options.get("camera"))
+    about_goal = st.container()  # filled last, since its limits depend on the model
+    if not depth:
+        with section("Model", "scoring", is_set=lambda: recall("scores", False)):
+            options |= chosen_model(several=is_sweep)
+    with section("Frames and more data" if is_sweep else "Frames", "window", _has_window):
+        options |= chosen_window(sources, several=is_sweep)
+    with summary:
+        describe_sources(sources, options)
     with about_goal:
-        depth = None if goal == "Sweep" else depth_facts(sources, window.get("camera"))
-        request = _sweep(sources) if goal == "Sweep" else _recommend(sources, depth)
-        model = {} if depth else _chosen_model(goal)
-    launch_button(partial(request, **window, **model), "Checking the data…")
+        agreement = ["min_agreement"] if "model" in options else []
+        if is_sweep:
+            return partial(SweepRequest, sources, **options, **_sweep(agreement))
+        return partial(RecommendRequest, sources[0], **options, **_recommend(depth, agreement))
 
 
-def _sweep(sources: list[str]) -> Callable[..., Request]:
+def _has_window() -> bool:
+    window = recall("start", 0), recall("frames", DEFAULT_WINDOW), recall("all_frames", False)
+    return window != (0, DEFAULT_WINDOW, False)
+
+
+def _sweep(more_limits: list[str]) -> Record:
     preset = st.selectbox("Codec settings", [*presets(), _CUSTOM], **kept("preset"))
-    options: dict[str, Any] = {"preset": preset}
+    options: Record = {"preset": preset}
     with st.container():  # one slot however many settings apply, so that what follows stays open
         if preset == _CUSTOM:
             options = _settings("sweep", ["h264"], list(_SETTINGS), {})
@@ -113,21 +130,18 @@ def _sweep(sources: list[str]) -> Callable[..., Request]:
         _check_decoders(options["decoder"])
         options["decoder"] = options["decoder"] or None
         options["vmaf"] = option_input(SweepRequest, "vmaf", "Measure VMAF", "vmaf")
-    return partial(SweepRequest, sources, **options)
+    names = [*_COLOUR_LIMITS, "max_depth_rmse", *more_limits]
+    with section("Limits", "limits", lambda: any(recall(f"sweep-{one}") for one in names)):
+        return options | _limits("sweep", names, {})
 
 
-def _recommend(sources: list[str], depth: SourceFacts | None) -> Callable[..., Request]:
-    options: dict[str, Any] = {}
-    limits = _DEPTH_LIMITS if depth else _COLOUR_LIMITS
-    cells = [cell for _ in limits[::2] for cell in st.columns(2)]
-    for cell, (name, label, first, step, style) in zip(cells, limits, strict=True):
-        key = f"depth-{name}" if depth else name
-        st.session_state.setdefault(key, first)  # as a default it could not be cleared
-        options[name] = cell.number_input(
-            label, value=None, step=step, format=style, placeholder="any", **kept(key)
-        )
+def _recommend(depth: SourceFacts | None, more_limits: list[str]) -> Record:
+    group, codecs = _search(depth)
     if depth:
+        options = _limits(group, _DEPTH_LIMITS, {"max_depth_rmse": 5.0})
         st.caption("This is depth, so it is searched and scored in millimetres.")
+    else:
+        options = _limits(group, [*_COLOUR_LIMITS, *more_limits], {"min_psnr": 32.0})
     with st.expander("Loading and search"):
         options["pattern"] = st.selectbox(
             "Access pattern", PATTERNS, accept_new_options=True, **_about("pattern", "pattern")
@@ -140,32 +154,41 @@ def _recommend(sources: list[str], depth: SourceFacts | None) -> Callable[..., R
             **_about("decoder", "decoder"),
         )
         _check_decoders([options["decoder"]] if options["decoder"] else [])
-        gops = {"gop": " ".join(map(str, SEARCHED_GOPS)), "pix_fmt": ""}
-        codecs = searched_codecs(bool(depth), bool(depth and is_lerobot(depth)))
-        if depth:  # each codec has one pixel format for it
-            options |= _settings(f"depth-{len(codecs)}", codecs, ["gop", "speed"], gops)
-        else:
-            options |= _settings("recommend", codecs, ["pix_fmt", "gop", "speed"], gops)
+        firsts = {"gop": " ".join(map(str, SEARCHED_GOPS)), "pix_fmt": ""}
+        # For depth, each codec has one pixel format.
+        names = ["gop", "speed"] if depth else ["pix_fmt", "gop", "speed"]
+        return options | _settings(group, codecs, names, firsts)
 
-    def request(**more: Any) -> Request:
-        if len(sources) != 1:
-            raise FramegaugeError("A recommendation is for one dataset; choose exactly one.")
-        return RecommendRequest(sources[0], **options, **more)
 
-    return request
+def _search(depth: SourceFacts | None) -> tuple[str, Sequence[str]]:
+    """The prefix of its fields' keys, and its usual codecs."""
+    codecs = searched_codecs(bool(depth), bool(depth and is_lerobot(depth)))
+    return f"search {' '.join(codecs)}", codecs
+
+
+def _limits(group: str, names: Sequence[str], firsts: dict[str, float]) -> Record:
+    options = {}
+    cells = [cell for _ in names[::2] for cell in st.columns(2, gap="xsmall")]
+    for cell, name in zip(cells, names, strict=False):
+        label, step = _LIMITS[name]
+        with cell:
+            options[name] = optional_number(
+                label, f"{group}-{name}", firsts.get(name), step=step, format="%g"
+            )
+    return options
 
 
 def _settings(
-    goal: str, first_codecs: Sequence[str], names: list[str], firsts: dict[str, str]
-) -> dict[str, Any]:
+    group: str, first_codecs: Sequence[str], names: list[str], firsts: dict[str, str]
+) -> Record:
     codecs = st.multiselect(
         "Codecs",
         working_codecs(),
         first_codecs,
         format_func=lambda name: CODECS[name].label,
-        **kept(f"{goal}-codec"),
+        **kept(f"{group}-codec"),
     )
-    options: dict[str, Any] = {"codec": codecs}
+    options: Record = {"codec": codecs}
     for name in names:
         label, suggestions, first = _SETTINGS[name]
         if any(name in CODECS[codec].settings for codec in codecs):
@@ -175,7 +198,7 @@ def _settings(
                 firsts.get(name, first).split(),
                 accept_new_options=True,
                 placeholder="usual",
-                **_about(name, f"{goal}-{name}"),
+                **_about(name, f"{group}-{name}"),
             )
             options[name] = chosen or None
     return options
@@ -188,44 +211,23 @@ def _check_decoders(names: list[str]) -> None:
                 warning(problem)
 
 
-def _chosen_model(goal: str) -> dict[str, Any]:
-    with st.expander("Model", key="scoring"):
-        models = model_choices()
-        name = st.selectbox(
-            "Score with",
-            list(models),
-            None,
-            placeholder="no model",
-            help="Each encoding is shown to it, and its answers are set against FP32's on the "
-            f"originals. {FEATURE_MODEL} serves footage without people.",
-            **kept("scoring_model"),
-        )
-        if name is None:
-            return {}
-        st.caption(model_state(models[name]))
-        options: dict[str, Any] = {"model": name}
-        if goal == "Sweep":
-            options["precision"] = st.multiselect(
-                "Precisions", PRECISIONS, PRECISIONS[:1], **kept("scoring_precisions")
-            )
-        else:
-            options["precision"] = st.selectbox(
-                "Precision", PRECISIONS, **kept("scoring_precision")
-            )
-            options["min_agreement"] = st.number_input(
-                "Least agreement",
-                0.0,
-                1.0,
-                None,
-                0.01,
-                "%.3f",
-                placeholder="any",
-                **kept("min_agreement"),
-            )
-        options["model_frames"] = option_input(
-            SweepRequest, "model_frames", "Frames that it sees", "model_frames"
-        )
-        options["one_person"] = name in pose_models() and option_input(
-            ModelOptions, "one_person", "One person only", "scoring_alone"
-        )
-        return options | overrides_for([models[name]], f"scoring {name}") | runtime_inputs()
+def _load(request: SweepRequest | RecommendRequest) -> None:
+    sources = load_data(request)
+    settings = {name: listed(name, getattr(request, name, None), str) for name in _SETTINGS}
+    codecs, patterns = listed("codec", request.codec, str), words_of(request.pattern)
+    if isinstance(request, SweepRequest):
+        is_custom = bool(codecs) or any(settings.values())
+        preset = _CUSTOM if is_custom else request.preset or DEFAULT_PRESET
+        usual, group = presets().get(preset), "sweep"
+        fill({"goal": _SWEEP, "preset": preset, "vmaf": request.vmaf})
+        fill({f"patterns-{preset}": patterns or (usual and usual.patterns) or list(PATTERNS[:1])})
+        fill({f"decoders-{preset}": words_of(request.decoder) or (usual.decoders if usual else [])})
+        settings = settings | {"codec": codecs or ["h264"]} if is_custom else {}
+    else:
+        camera = None if request.camera == "all" else request.camera
+        group, searched = _search(depth_facts(sources[0], camera))
+        fill({"goal": _RECOMMEND, "pattern": (patterns or PATTERNS)[0], "decoder": request.decoder})
+        settings["codec"] = codecs or list(searched)
+    limits = {name: getattr(request, name) for name in declared(LimitOptions)}
+    fill({f"{group}-{name}": value for name, value in (settings | limits).items()})
+    load_model(request)

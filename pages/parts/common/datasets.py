@@ -1,6 +1,6 @@
 """Choosing and adding datasets."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -11,13 +11,12 @@ from framegauge.core.base.steps import Record
 from framegauge.core.sonar.recording import is_recording
 from framegauge.core.sources import hub, library, samples
 from framegauge.core.sources.episodes import short_camera
-from framegauge.core.sources.opening import add_path, add_upload
+from framegauge.core.sources.opening import add_path
 from framegauge.core.sources.source import FAN, POLAR, THREE_CHANNEL, SourceFacts
 
 from . import place
-from .messages import errors_shown, progress_shown, warning
+from .messages import warning
 
-_ADDING = "adding_dataset"
 VIEW_LABELS = {THREE_CHANNEL: "3 channels", FAN: "Fan", POLAR: "Polar"}
 
 
@@ -114,12 +113,21 @@ def chosen_part(location: str, *, all_episodes: bool = True) -> Record:
     return {"camera": camera, "episode": chosen_episode(facts, all_episodes=all_episodes)}
 
 
+def shown_part(location: str) -> Record:
+    """As `chosen_part`, where its widgets stand elsewhere."""
+    if is_sonar(location):
+        return {"view": place.one_of(place.VIEW) or THREE_CHANNEL}
+    names = (place.CAMERA, place.EPISODE) if episode_facts(location) else ()
+    return {name: place.one_of(name) for name in names}
+
+
 def chosen_episode(facts: SourceFacts, *, all_episodes: bool = True) -> int | None:
     """With `all_episodes` it may be left empty, for all of them."""
     first, last = facts["episode_range"]
-    named, usual = place.one_of(place.EPISODE) or "", None if all_episodes else first
-    is_there = named.isdecimal() and len(named) < 10 and first <= int(named) <= last
-    shown = place.bound(place.EPISODE, int(named) if is_there else usual)
+    named, usual = place.number(place.EPISODE), None if all_episodes else first
+    shown = place.bound(
+        place.EPISODE, named if named is not None and first <= named <= last else usual
+    )
     episode: int | None = st.number_input("Episode", first, last, usual, placeholder="all", **shown)
     return episode
 
@@ -134,49 +142,3 @@ def facts_of(
 
 def forget_facts() -> None:
     facts_of.clear()
-
-
-def add_dataset_button(
-    on_added: Callable[[str], None] = lambda one: place.move(dataset=one),
-) -> None:
-    """`on_added` gets the new dataset's location, before the page is drawn again."""
-    if st.button("Add a dataset", icon=":material/add:"):
-        st.session_state[_ADDING] = True
-    if st.session_state.get(_ADDING):  # so that it outlasts the redraws of an active run
-        _add_dialog(on_added)
-
-
-def _stop_adding() -> None:
-    st.session_state[_ADDING] = False
-
-
-@st.dialog("Add a dataset", on_dismiss=_stop_adding)
-def _add_dialog(on_added: Callable[[str], None]) -> None:
-    by_path, by_files, by_folder = st.tabs(["By path", "Upload files", "Upload a folder"])
-    added = None
-    with by_path, st.form("add-path", border=False), errors_shown():
-        path = st.text_input(
-            "Path on this machine",
-            placeholder="~/recordings/episode_01.mp4",
-            help="A video, a LeRobot folder, images in a folder, zip or parquet, one image, or a "
-            "sonar recording. It is read where it lies. hf:owner/name fetches from the hub, "
-            "and hf:owner/name@REVISION from a branch, tag or commit there.",
-        )
-        if st.form_submit_button("Add", type="primary"):
-            with progress_shown():
-                added = add_path(path)
-    with by_files, errors_shown():
-        files = st.file_uploader(
-            "A video, a sonar recording, a zip of images, or images", accept_multiple_files=True
-        )
-        if st.button("Add these files", type="primary", disabled=not files):
-            added = add_upload([(file.name, file) for file in files])
-    with by_folder, errors_shown():
-        files = st.file_uploader("A folder of images", accept_multiple_files="directory")
-        if st.button("Add this folder", type="primary", disabled=not files):
-            added = add_upload([(file.name, file) for file in files])
-    if added:
-        _stop_adding()
-        forget_facts()
-        on_added(library.PREFIX + added.name)
-        st.rerun()

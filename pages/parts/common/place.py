@@ -44,6 +44,11 @@ def one_of(name: str) -> str | None:
     return next(iter(all_of(name)), None)
 
 
+def number(name: str) -> int | None:
+    text = one_of(name) or ""
+    return int(text) if text.isdecimal() and len(text) < 10 else None
+
+
 def move(**values: Value) -> None:
     """Changes the place, or other parameters. A new dataset drops the parts of the old one."""
     _go(_address(values))

@@ -133,20 +133,23 @@ def launch_once(spec: Spec) -> str:
 
 
 def launch_button(request: Callable[[], Request], doing: str) -> None:
-    """The sidebar's last element, which stays in sight with its error. The page shows the new run.
-
-    `request` is a `partial`, so that the error goes when the form changes.
-    """
+    """The sidebar's last element, which stays in sight with its error."""
     with st.container(key="launch", gap="xsmall"):
-        started = action(
-            "Run",
-            "run",
-            lambda: launch_once(plan(request())),
-            doing=doing,
-            inputs=request,
-            type="primary",
-            icon=":material/play_arrow:",
-            width="stretch",
-        )
+        start_button("Run", "run", request, doing)
+
+
+def start_button(label: str, key: str, request: Callable[[], Request], doing: str) -> None:
+    """The page then shows the new run. With a `partial`, an error goes when the form changes."""
+    started = action(
+        label,
+        key,
+        lambda: launch_once(plan(request())),
+        doing=doing,
+        inputs=request,
+        type="primary",
+        icon=":material/play_arrow:",
+        width="stretch",
+    )
     if started:
         place.move(run=started)
+        st.rerun()

@@ -1,5 +1,7 @@
 """What the pages' widgets share."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import streamlit as st
@@ -26,6 +28,23 @@ def option_input(group: type[Options], name: str, label: str, key: str, **style:
         number = float if kind is float else int
         shared |= {"min_value": number(option.within[0]), "max_value": number(option.within[1])}
     return st.number_input(label, **shared | style)
+
+
+def optional_number(label: str, key: str, first: float | None, **style: Any) -> Any:
+    """A number that can be cleared, which one with a default cannot."""
+    keywords: Record = {"placeholder": "any", **kept(key), **style}
+    st.session_state.setdefault(key, first)
+    return st.number_input(label, value=None, **keywords)
+
+
+@contextmanager
+def section(label: str, key: str, is_set: Callable[[], bool]) -> Iterator[None]:
+    """A folded part of a form. It is marked if it holds a setting, which may be days old."""
+    with st.container(gap=None, key=f"section-{key}"):
+        with st.expander(label):
+            yield
+        if is_set():
+            st.html('<span class="is-set">set</span>')
 
 
 def window_inputs(prefix: str = "") -> Record:

@@ -1,106 +1,88 @@
-"""The Datasets page for one source: add, inspect and preview it, and save its frames."""
+"""The Datasets page's gallery, and beside it the chosen dataset: its facts and its frames."""
 
 import streamlit as st
 
-from framegauge.core.base.steps import Record
 from framegauge.core.base.text import counted, markdown_text
 from framegauge.core.sources import library, samples
+from framegauge.core.sources.episodes import short_camera
 from framegauge.core.sources.sonar import header_line
 from framegauge.core.sources.source import SourceFacts, summary_line
 
-from ..common import messages
-from ..common.datasets import (
-    add_dataset_button,
-    dataset_choices,
-    dataset_label,
-    facts_of,
-    forget_facts,
-    is_sonar,
-)
-from ..common.memory import kept
-from ..common.place import go_to
+from ..common import messages, place
+from ..common.datasets import chosen_part, dataset_label, facts_of, forget_facts, is_sonar
+from ..common.memory import fill
+from ..common.runs import NEW
 from ..viewer import server
 from ..viewer.mount import Pane, frame_viewer
+from .gallery import gallery
 from .sonar import sonar_controls, sonar_player
 from .writing import write_buttons
 
 
-def camera_and_episode(facts: SourceFacts) -> Record:
-    """Shows a dataset's cameras, and returns the part to preview."""
-    st.markdown(
-        f"{facts['format']} {facts['version']}: {counted(facts['episodes'], 'episode')}, "
-        f"{counted(facts['dataset_frames'], 'frame')}, {facts['fps']:g} fps"
-    )
-    cameras = [
-        {
-            "Camera": key,
-            "Shape": " × ".join(map(str, facts["shapes"][key] or [])),
-            "Stored as": setting,
-        }
-        for key, setting in facts["settings"].items()
-    ]
-    first, last = facts["episode_range"]
-    st.dataframe(cameras, hide_index=True, width="content")
-    with st.container(horizontal=True):
-        camera = st.selectbox(
-            "Camera", facts["cameras"], facts["cameras"].index(str(facts["camera"])), width=320
-        )
-        episode = st.number_input(
-            "Episode", int(first), int(last), key=f"episode-{facts['path']}", width=160
-        )
-    return {"camera": camera, "episode": episode}
-
-
-def measure_on_bench(location: str) -> None:
-    st.session_state["use_source"] = location
-    if is_sonar(location):
-        st.session_state["preset"] = "sonar"
-    go_to("bench")
-
-
-def remove(dataset: library.Dataset) -> None:
-    server.close_all()
-    library.remove_dataset(dataset)
-    forget_facts()
-    del st.session_state["dataset"]
-
-
 def dataset_preview() -> None:
-    if added := st.session_state.pop("show_source", None):
-        st.session_state["dataset"] = added
+    left, right = st.columns([3, 10], gap="medium")
+    with left.container(gap="xsmall"):
+        chosen = gallery()
+    with right.container(gap="xsmall"):
+        _details(chosen)
 
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        chosen = st.selectbox(
-            "Dataset", dataset_choices(), format_func=dataset_label, **kept("dataset")
-        )
-        add_dataset_button(lambda location: st.session_state.update(show_source=location))
-        if st.button("Measure on Bench", icon=":material/speed:", type="primary"):
-            measure_on_bench(chosen)
-        saving = st.container(horizontal=True, width="content")
-        dataset = None if chosen in samples.SAMPLES else library.find_dataset(dataset_label(chosen))
+
+def _details(location: str) -> None:
+    sample, name = samples.SAMPLES.get(location), dataset_label(location)
+    dataset = None if sample else library.find_dataset(name)
+    with st.container(horizontal=True, vertical_alignment="center", gap="xsmall"):
+        st.subheader(markdown_text(name), anchor=False, width="stretch")
+        is_measuring = st.button("Measure on Bench", icon=":material/speed:", type="primary")
+        writing = st.container(horizontal=True, width="content", gap="xsmall")
         if dataset:
-            with st.popover("Remove", icon=":material/delete:"):
-                files = "The uploaded copy is deleted" if dataset.uploaded else "Your files stay"
-                st.markdown(f"{files}. Finished runs keep working.")
-                st.button("Remove this dataset", type="primary", on_click=remove, args=(dataset,))
-
+            _remove_menu(dataset)
+    about = st.container()
     with messages.errors_shown():
-        if is_sonar(chosen):
-            part = sonar_controls(chosen, dataset)
-        else:
-            facts = facts_of(chosen, 0, 1)
-            part = camera_and_episode(facts) if "cameras" in facts else {}
-        facts = facts_of(chosen, **part)
-        with saving:
-            write_buttons(chosen, part)
-        sample = samples.SAMPLES.get(chosen)
-        st.markdown(f"**{markdown_text(summary_line(facts))}**")
-        about = [sample.description if sample else facts["location"]]
-        about += [header_line(facts["sonar"])] if "sonar" in facts else []
-        st.caption("  \n".join(map(markdown_text, about)))
-        messages.notes(facts["warnings"])
+        with st.container(horizontal=True, vertical_alignment="bottom", key="part"):
+            if is_sonar(location):
+                part = sonar_controls(location, dataset)
+            else:
+                part = chosen_part(location, all_episodes=False)
+        if is_measuring:
+            fill({"preset": "sonar"} if is_sonar(location) else {})
+            shown = {key: part[key] for key in place.PARTS if key in part}
+            place.go_to("bench", dataset=location, run=NEW, **shown)
+        facts = facts_of(location, **part)
+        with writing:
+            write_buttons(location, part)
+        about.markdown(markdown_text(_summary(facts)))
         if "sonar" in facts:
             sonar_player(facts)
         else:
             pane = Pane(facts["name"], server.offer_source(facts))
             frame_viewer([pane], layout="preview", start=0, count=facts["frames"], fps=facts["fps"])
+        messages.notes([*facts["warnings"], *_particulars(facts, sample)])
+
+
+def _summary(facts: SourceFacts) -> str:
+    if "cameras" not in facts:
+        return summary_line(facts)
+    whole = f"{counted(facts['episodes'], 'episode')}, {counted(facts['dataset_frames'], 'frame')}"
+    episode = summary_line(facts).removeprefix(facts["kind"]).lstrip(", ")
+    return f"{facts['format']} {facts['version']}: {whole}. This episode: {episode}"
+
+
+def _particulars(facts: SourceFacts, sample: samples.Sample | None) -> list[str]:
+    lines = [sample.description if sample else facts["location"]]
+    for key, stored in facts.get("settings", {}).items():
+        shape = " × ".join(map(str, facts["shapes"][key] or []))
+        lines.append(f"{short_camera(key)}: {shape}, stored as {stored}")
+    return lines + ([header_line(facts["sonar"])] if "sonar" in facts else [])
+
+
+def _remove_menu(dataset: library.Dataset) -> None:
+    def remove() -> None:
+        server.close_all()
+        library.remove_dataset(dataset)
+        forget_facts()
+        place.move(dataset=None)
+
+    with st.popover("Remove", icon=":material/delete:", key=f"remove-{dataset.id}"):
+        files = "Its uploaded copy is deleted" if dataset.uploaded else "Your files stay"
+        st.markdown(markdown_text(f"Remove {dataset.name}? {files}. Finished runs keep working."))
+        st.button("Remove this dataset", type="primary", on_click=remove)

@@ -1,6 +1,7 @@
 """A sonar recording on the Datasets page."""
 
 import base64
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -16,33 +17,37 @@ from framegauge.core.sources.sonar import SonarSource
 from framegauge.core.sources.source import SONAR_OPTIONS, THREE_CHANNEL, SourceFacts
 from framegauge.core.studies.compression.measure.reference import boxes_of
 
+from ..common import place
 from ..common.datasets import chosen_view, facts_of, forget_facts
-from ..common.messages import errors_shown
+from ..common.presses import action
 from ..viewer import server
 from ..viewer.mount import Pane, frame_viewer
 
 
 def sonar_controls(location: str, dataset: Dataset | None) -> Record:
     """Returns how to read the recording."""
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        reading: Record = {"view": chosen_view()}
-        if reading["view"] == THREE_CHANNEL:
-            reading["background"] = st.selectbox(
-                "Background from",
-                [None, "all"],
-                format_func=lambda every: (
-                    "the whole clip" if every else f"the first {BACKGROUND_FRAMES:,} frames"
-                ),
-                width=210,
-            )
-        parts = st.container(width="content")
-        if dataset:
-            with st.popover("Labels and lens", icon=":material/label:"):
-                _attachments(dataset)
+    reading: Record = {"view": chosen_view()}
+    if reading["view"] == THREE_CHANNEL:
+        backgrounds = {"first": f"the first {BACKGROUND_FRAMES:,} frames", "all": "the whole clip"}
+        chosen = place.select(
+            "Background from",
+            "background",
+            list(backgrounds),
+            "first",
+            format_func=backgrounds.__getitem__,
+            width=210,
+        )
+        reading["background"] = "all" if chosen == "all" else None
+    parts = st.container(width="content")
+    if dataset:
+        with st.popover("Labels and lens", icon=":material/label:"):
+            _attachments(dataset)
     if len(spans := facts_of(location, 0, 1, view=reading["view"])["parts"]) > 1:
-        reading["start"] = parts.selectbox(
-            "Part", spans, format_func=lambda span: f"frames {span[0]} to {span[1] - 1}", width=210
-        )[0]
+        labels = {start: f"frames {start} to {stop - 1}" for start, stop in spans}
+        with parts:
+            reading["start"] = place.select(
+                "Part", "part", list(labels), spans[0][0], format_func=labels.__getitem__, width=210
+            )
     return reading
 
 
@@ -81,14 +86,14 @@ def _attachments(dataset: Dataset) -> None:
         "labels": ("Labels", "Fisheye JSON, a MOT gt.txt, or a folder. They bound the clip."),
         "beams": ("Beam table", "Your own CSV, with the columns left and right in degrees."),
     }
-    with st.form(f"attach-{dataset.id}", border=False), errors_shown():
+    with st.form(f"attach-{dataset.id}", border=False):
         files = {
             key: st.text_input(
                 label, str(dataset.kept.get(key, "")), placeholder="none", help=text, width=420
             )
             for key, (label, text) in about.items()
         }
-        if st.form_submit_button("Use these files", type="primary"):
-            attach(dataset, **files)
+        use = partial(attach, dataset, **files)
+        if action("Use these files", "attach", use, inputs=files, in_form=True, type="primary"):
             forget_facts()
             st.rerun()

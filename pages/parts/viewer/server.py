@@ -1,4 +1,4 @@
-"""Sends decoded frames to the viewer as raw RGB: exact, and with no rerun of the page.
+"""Sends decoded frames to the viewer as raw RGB, with no rerun of the page; and previews.
 
 The browser can ask only for what a page has offered, under a token that cannot be guessed.
 """
@@ -20,6 +20,7 @@ from framegauge.core import FramegaugeError, open_source
 from framegauge.core.base.frames import FrameSequence
 from framegauge.core.base.steps import Record
 from framegauge.core.sources.opening import kind_of
+from framegauge.core.sources.previews import moving_preview, thumbnail
 from framegauge.core.sources.source import SONAR_OPTIONS, SourceFacts
 from framegauge.core.video.stored import open_encoding
 
@@ -35,7 +36,14 @@ class Offer(NamedTuple):
     changed_ns: int  # so that a replaced file is opened anew
 
 
-_offers: OrderedDict[str, Offer] = OrderedDict()
+class Preview(NamedTuple):
+    location: str
+    narrowing: tuple[tuple[str, Any], ...]
+    is_moving: bool
+    version: object  # changes when another dataset takes the name
+
+
+_offers: OrderedDict[str, Offer | Preview] = OrderedDict()
 _lock = threading.Lock()
 
 
@@ -48,13 +56,23 @@ def offer(
     except (OSError, FramegaugeError) as error:
         raise FramegaugeError(f"{path} is gone, so its frames cannot be shown.") from error
     offered = Offer(path, is_source, tuple(narrowing.items()), tuple(depth_range), changed_ns)
+    return f"/api/frames/{_token(offered)}"
+
+
+def offer_preview(location: str, version: object, *, is_moving: bool, **narrowing: Any) -> str:
+    """The address of a small picture. The dataset is opened only when the browser asks for it."""
+    offered = Preview(location, tuple(narrowing.items()), is_moving, version)
+    return f"/api/previews/{_token(offered)}"
+
+
+def _token(offered: Offer | Preview) -> str:
     token = hmac.new(_SECRET, repr(offered).encode(), "sha256").hexdigest()
     with _lock:
         _offers[token] = offered
         _offers.move_to_end(token)
         if len(_offers) > _MOST_OFFERS:
             _offers.popitem(last=False)
-    return f"/api/frames/{token}"
+    return token
 
 
 def offer_source(facts: SourceFacts) -> str:
@@ -78,7 +96,7 @@ def close_all() -> None:
 
 def _serve(request: Request) -> Response:
     offered = _offers.get(request.path_params["token"])
-    if offered is None:
+    if not isinstance(offered, Offer):
         return PlainTextResponse("The dashboard was restarted. Reload the page.", 404)
     try:
         pixels = _opened(offered)[request.path_params["index"]]
@@ -92,4 +110,22 @@ def _serve(request: Request) -> Response:
     return Response(pixels.tobytes(), media_type="application/octet-stream", headers=headers)
 
 
-ROUTE = Route("/api/frames/{token}/{index:int}", _serve)
+@lru_cache(maxsize=128)
+def _preview(offered: Preview) -> bytes:
+    with open_source(offered.location, **dict(offered.narrowing)) as source:
+        return moving_preview(source) if offered.is_moving else thumbnail(source)
+
+
+def _serve_preview(request: Request) -> Response:
+    if not isinstance(offered := _offers.get(request.path_params["token"]), Preview):
+        return Response(status_code=404)
+    try:
+        return Response(_preview(offered), media_type="image/webp")
+    except FramegaugeError as error:
+        return PlainTextResponse(str(error), 422)
+
+
+ROUTES = [
+    Route("/api/frames/{token}/{index:int}", _serve),
+    Route("/api/previews/{token}", _serve_preview),
+]
