@@ -45,13 +45,14 @@ def _run_job(request: JobRequest, dry_run: bool, as_json: bool) -> None:
     with reporting():
         spec = plan_job(request, with_costs=dry_run)
     if not dry_run:
-        if spec.estimate:
-            note(str(spec.estimate))
+        for line in filter(None, (spec.estimate, spec.replaces)):
+            note(str(line))
         watch(launch(spec), as_json)
     elif as_json:
-        emit(spec.model_dump(mode="json", include={"estimate", "as_video", "warnings"}))
+        emit(spec.model_dump(mode="json", include={"estimate", "as_video", "replaces", "warnings"}))
     else:
-        for line in (*spec.costs, *(f"note: {text}" for text in spec.warnings)):
+        notes = filter(None, (spec.replaces, *spec.warnings))
+        for line in (*spec.costs, *(f"note: {text}" for text in notes)):
             say(line)
 
 

@@ -47,6 +47,12 @@ def frames(
     index: Annotated[
         str | None, typer.Option(metavar=LIST, help="Frame numbers; all by default.")
     ] = None,
+    replace: Annotated[
+        bool,
+        typer.Option(
+            "--replace", help="Delete another source's frames there, not move them aside."
+        ),
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Write frames as PNG files: 000012.png for frame 12."""
@@ -56,7 +62,8 @@ def frames(
     numbers, folder = None if index is None else frame_numbers(index), out_folder(out)
     with reporting(), open_source(**request.values(SourceRequest)) as source:
         warnings = source.notes()
-        files = export_frames(source, folder, numbers)
+        files, _, notes = export_frames(source, folder, numbers, note if replace else None)
+    warnings = [*warnings, *notes]
     if as_json:
         emit({"files": [str(file) for file in files], "warnings": warnings})
         return

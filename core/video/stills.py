@@ -1,13 +1,14 @@
 """Frames stored as a folder of numbered images."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
+from PIL.PngImagePlugin import PngInfo
 
 from ..base.atomic import publishing
 from ..base.errors import FramegaugeError, UnsupportedError, reason
@@ -25,9 +26,16 @@ def still_name(index: int, suffix: str = ".png") -> str:
     return f"{index:06d}{suffix}"
 
 
-def write_stills(frames: Iterable[tuple[int, Pixels]], encoding: Encoding, folder: Path) -> None:
-    """Write each (number, pixels) with Pillow's defaults, on all cores."""
+def write_stills(
+    frames: Iterable[tuple[int, Pixels]],
+    encoding: Encoding,
+    folder: Path,
+    texts: Mapping[str, str] = {},
+) -> None:
+    """Write each (number, pixels) with Pillow's defaults, on all cores. PNG keeps the `texts`."""
     options = _save_options(encoding)
+    for key, text in texts.items():
+        options.setdefault("pnginfo", PngInfo()).add_text(key, text)
     threads = min(usable_cores(), _MOST_THREADS)
     folder.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(threads) as pool:

@@ -95,8 +95,8 @@ def _ucf(folder: Path) -> Annotations:
     index, (files, notes) = _find(folder, r"classInd\.(txt|csv)"), _split_files(folder, patterns)
     if not (index and files):
         raise FramegaugeError(
-            f"{folder} has no {'trainlist01' if index else 'classInd'}.txt. Fetch it with: "
-            f"framegauge annotations --dataset {UCF} --out DIR"
+            f"{folder} has no {'trainlist01' if index else 'classInd'}.txt. Fetch the annotations "
+            "of UCF101 into it."
         )
     numbered = []
     for line, words in _words(index):
@@ -128,8 +128,8 @@ def _kinetics(folder: Path) -> Annotations:
     files, notes = _split_files(folder, patterns)
     if not files:
         raise FramegaugeError(
-            f"{folder} has no train.csv, val.csv or test.csv. Fetch them with: "
-            f"framegauge annotations --dataset {KINETICS} --out DIR"
+            f"{folder} has no train.csv, val.csv or test.csv. Fetch the annotations of "
+            "Kinetics-400 into it."
         )
     splits = {name: list(kinetics_clips(path)) for name, path in files.items()}
     spelt = _spellings(clip.folder for clips in splits.values() for clip in clips)

@@ -9,6 +9,7 @@ from ...base.atomic import publish
 from ...base.downloads import announce, download
 from ...base.errors import FramegaugeError, UnreachableError
 from ...base.options import one_of
+from ...base.replacing import FolderTakenError
 from ...sources.holders import Zip
 from . import DATASETS, KINETICS, UCF
 from .annotations import KINETICS_SPLITS, read_annotations
@@ -42,7 +43,7 @@ def fetch_annotations(dataset: str, out: Path, mirror: str | None = None) -> lis
         contents = {out / file.name: file.read_bytes() for file in sorted(scratch.iterdir())}
     for path, content in contents.items():
         if path.exists() and path.read_bytes() != content:
-            raise FramegaugeError(f"{path} exists with other content. Choose another folder.")
+            raise FolderTakenError(f"{path} exists with other content. Choose another folder.")
     for path, content in contents.items():
         publish(path, content)
     return list(contents)

@@ -100,7 +100,7 @@ def held_frames(root: Path, prefixes: dict[str, str], places: list[Path]) -> lis
     if not any(clip.frames or clip.flow for clip in held):
         raise FramegaugeError(
             f"{root} holds no folders of frames such as {wanted['img']}00001.jpg. Give the folder "
-            "above the clips' folders, or their --img-prefix; for videos, --format videos."
+            "above the clips' folders, or their --img-prefix. Videos are listed as videos."
         )
     return sorted(held)
 

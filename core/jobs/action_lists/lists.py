@@ -4,17 +4,20 @@ import csv
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from ...base.atomic import publish, publishing
-from ...base.errors import FramegaugeError
+from ...base.errors import FramegaugeError, reason
 from ...base.ledger import LEDGER
 from ...base.options import one_of
 from ...base.paths import out_folder, user_path
+from ...base.replacing import Confirm
 from ...base.steps import Record
-from ...base.text import counted, spreadsheet_text
+from ...base.text import counted, some, spreadsheet_text
 from ...base.tree import real_path, refuse_overlap
+from ...reports.headline import Headline, KeyFigure
 from ..extract import KINDS
 from ..extract.videos import videos_in
 from . import CHECKS, FORMATS, NAMES, PACKETS, RAWFRAMES, UCF, VIDEOS, ListsRequest
@@ -30,7 +33,26 @@ class Lists(NamedTuple):
     report: Path
     problems: dict[str, dict[str, str]]  # by kind, each clip and a word on it
     warnings: list[str]
+    clips: int  # that are in a list
     is_checked: bool = True  # for damage
+
+    @property
+    def headline(self) -> Headline:
+        missing = len(self.problems["missing"])
+        others = {kind: len(self.problems[kind]) for kind in PROBLEMS if kind != "missing"}
+        faults = ", ".join(f"{count:,} {kind}" for kind, count in others.items() if count)
+        figures = (
+            KeyFigure("Lists", f"{len(self.files):,}", "One for each split, and for its flow."),
+            KeyFigure("Listed", f"{self.clips:,}", "Clips that are in at least one list."),
+            KeyFigure("Missing", f"{missing:,}", "Clips that are annotated, but not here."),
+            KeyFigure("Unfit", f"{sum(others.values()):,}", f"Other clips: {faults or 'none'}."),
+        )
+        where = f"In {self.report.parent}"
+        if not any(self.problems.values()):
+            return Headline("The lists are ready", where, figures)
+        advice = "The lists leave clips out" if self.clips else "No clip could be listed"
+        detail = f"{where}, where {self.report.name} names each clip that does not fit."
+        return Headline(advice, detail, figures, "caution" if self.clips else "bad")
 
     @property
     def verdict(self) -> str:
@@ -84,7 +106,8 @@ class Finder:
         return name.casefold() if self._is_ucf else name  # YouTube's ids differ by case
 
 
-def write_lists(request: ListsRequest) -> Lists:
+def write_lists(request: ListsRequest, confirm: Confirm | None = None) -> Lists:
+    """With nobody to ask, earlier lists are replaced with a note."""
     dataset, form = request.dataset, one_of(FORMATS, "format", request.format)
     check, root = one_of(CHECKS, "check", request.check), user_path(request.root)
     if request.keep_suffix and form != VIDEOS:
@@ -106,21 +129,28 @@ def write_lists(request: ListsRequest) -> Lists:
         held = held_frames(root, prefixes, linked := list[Path]())
         refuse_overlap(out, linked, names=())
     problems: dict[str, dict[str, str]] = {kind: {} for kind in PROBLEMS}
-    lines = dict(_lines(known, Finder(dataset, held), held, request, problems))
+    listed: set[str] = set()
+    lines = dict(_lines(known, Finder(dataset, held), held, request, problems, listed))
     if not any(lines.values()) and not any(problems[kind] for kind in _FAULTS):
         raise FramegaugeError(
             f"None of the clips in {root}, such as {held[0].path}, is named by the annotations, "
             f"such as {next(iter(problems['missing']))}."
         )
     report = out / f"{dataset}_report_{form}.csv"
-    for name in known.splits:  # an earlier tree's would pass for this one's
-        for stale in {f"{name}_{form}.txt", f"{name}_{form}_flow.txt"} - set(lines):
+    names = [f"{split}_{form}{ending}.txt" for split in known.splits for ending in ("", "_flow")]
+    contents = {name: "".join(one).encode(errors="surrogateescape") for name, one in lines.items()}
+    try:
+        if (earlier := _earlier_lists(out, names, contents)) and confirm:
+            confirm(f"{out} holds {earlier}. They would be replaced.")
+        for stale in set(names) - set(contents):  # an earlier tree's would pass for this one's
             (out / stale).unlink(missing_ok=True)
-    for name, texts in lines.items():
-        publish(out / name, "".join(texts).encode(errors="surrogateescape"))
-    _write_report(problems, report)
+        for name, content in contents.items():
+            publish(out / name, content)
+        _write_report(problems, report)
+    except OSError as error:
+        raise FramegaugeError(f"{out} cannot be written to: {reason(error)}.") from error
     spaced = next((clip.path for clip in held if clip.frames and " " in clip.path), None)
-    warnings = [*known.notes]
+    warnings = [*known.notes, *([f"These lists replace {earlier}."] if earlier else [])]
     if spaced:
         warnings.append(f"{spaced} has a space in its path, where training code splits a line.")
     if form == VIDEOS and not request.keep_suffix and len({one.suffix for one in held}) > 1:
@@ -128,7 +158,22 @@ def write_lists(request: ListsRequest) -> Lists:
             "The videos have several suffixes, and the lists give none. --keep-suffix keeps them."
         )
     counts = {out / name: len(texts) for name, texts in lines.items()}
-    return Lists(counts, report, problems, warnings, form != VIDEOS or check == PACKETS)
+    return Lists(
+        counts, report, problems, warnings, len(listed), form != VIDEOS or check == PACKETS
+    )
+
+
+def _earlier_lists(out: Path, names: list[str], contents: dict[str, bytes]) -> str | None:
+    """In words, those that would change or go."""
+    there = {name: (out / name).read_bytes() for name in names if (out / name).is_file()}
+    if not (changed := [name for name in there if there[name] != contents.get(name)]):
+        return None
+    lines = sum(len(there[name].splitlines()) for name in changed)
+    written = datetime.fromtimestamp(max((out / name).stat().st_mtime for name in changed))
+    return (
+        f"{counted(len(changed), 'other list')} with {counted(lines, 'line')} ({some(changed)}), "
+        f"written on {written:%d %b %Y at %H:%M}"
+    )
 
 
 def _checked(
@@ -149,8 +194,9 @@ def _lines(
     held: list[Held],
     request: ListsRequest,
     problems: dict[str, dict[str, str]],
+    listed: set[str],
 ) -> Iterator[tuple[str, list[str]]]:
-    """Each list's name and lines. What is left out goes into `problems`."""
+    """Each list's name and lines. Clips are added to `listed`, or to `problems`, or to both."""
     labels = {name: label for label, name in enumerate(known.classes)} | {"": -1}
     has_frames, has_flow = any(one.frames for one in held), any(one.flow for one in held)
     named, form = set(), request.format
@@ -174,6 +220,8 @@ def _lines(
             flow_fault = found.flow_fault or ("" if found.flow else "no flow")
             if fault := (has_frames and frames_fault) or (has_flow and flow_fault):
                 problems["damaged" if form == VIDEOS else "uneven"][found.path] = fault
+            if not (frames_fault and flow_fault):
+                listed.add(found.path)
             if not frames_fault:
                 count = f" {found.frames}" if form == RAWFRAMES else ""
                 suffix = found.suffix if request.keep_suffix else ""

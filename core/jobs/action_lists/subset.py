@@ -8,7 +8,8 @@ from pathlib import Path
 
 from ...base.atomic import publishing
 from ...base.errors import FramegaugeError
-from ...base.text import counted
+from ...base.replacing import FolderTakenError
+from ...base.text import counted, some
 from ...base.tree import refuse_overlap
 from ..extract.videos import stem_of, videos_in
 from . import UCF
@@ -35,8 +36,10 @@ def cut_subset(
         )
     videos = videos_in(root)
     refuse_overlap(out, videos.places, names=())
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise FramegaugeError(f"{out} is not empty. Choose a new folder.")
+    if held := sorted(one.name for one in out.iterdir()) if out.is_dir() else []:
+        raise FolderTakenError(f"{out} is not empty: it holds {some(held)}. Choose a new folder.")
+    if out.exists() and not out.is_dir():
+        raise FolderTakenError(f"{out} is a file. Choose a new folder.")
     known = read_annotations(dataset, annotations) if dataset and annotations else None
     files = {stem_of(name): name for name in videos.names}
     find = Finder(dataset or "", [Held(stem, 1) for stem in files])
@@ -55,7 +58,7 @@ def cut_subset(
     shuffler, chosen = random.Random(seed), list[str]()
     names = sorted(shuffler.sample(sorted(members), classes))
     for name in names:
-        shuffled = (shuffler.sample(some, len(some)) for some in members[name].values())
+        shuffled = (shuffler.sample(split, len(split)) for split in members[name].values())
         in_turn = filter(None, chain.from_iterable(zip_longest(*shuffled)))
         chosen += list(dict.fromkeys(in_turn))[:clips]
     with publishing(out) as draft:

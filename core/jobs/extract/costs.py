@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from ...base.steps import Record
+from ...base.text import counted
 from ...base.workspace import disk_bytes
 from ...metrics.sampling import evenly
 from ...sources.source import FALLBACK_FPS
@@ -61,6 +62,7 @@ def estimates(
         return Estimate(
             doing=doing,
             clips=len(by_size),
+            amount=counted(len(by_size), "video"),
             source_bytes=sum(videos.sizes),
             bytes=round(total(*parts, measure=1)),
             seconds=total(*parts, measure=0) / workers,

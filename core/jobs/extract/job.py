@@ -10,13 +10,15 @@ from typing import Literal, overload
 
 from ...base.errors import FramegaugeError
 from ...base.paths import out_folder, user_path
-from ...base.text import human_bytes, human_duration
+from ...base.replacing import FolderTakenError
+from ...base.text import counted, human_bytes, human_duration
 from ...base.tree import real_path
+from ...reports.headline import Headline, KeyFigure
 from ...runs.events import Attempt, Event, Finding
 from ...sources import hub, library, samples
 from ...sources.opening import locate
 from ...sources.source import SourceSpec
-from ..runner.items import Item, run_items
+from ..runner.items import Item, run_items, stamps_of
 from ..runner.output import Output
 from ..runner.pools import pool_of
 from ..runner.results import JobResults
@@ -62,6 +64,30 @@ class ExtractSpec(JobSpec):
 class ExtractResults(JobResults[ExtractSpec]):
     spec_type = ExtractSpec
 
+    def amount(self, rows: list[ClipRow]) -> str:
+        return _amount(rows)
+
+    def counts(self) -> tuple[KeyFigure, ...]:
+        frames, flow = _pictures(self.made)
+        return (
+            KeyFigure("Videos", f"{len(self.made):,}", "Each has a folder of its own."),
+            KeyFigure("Frames", f"{frames:,}", f"As JPEG of quality {self.spec.recipe.quality}."),
+            *([KeyFigure("Flow pairs", f"{flow:,}", "Of an x and a y picture.")] if flow else []),
+        )
+
+    def outcome(self) -> Headline:
+        return Headline("The frames are ready", f"In {self.spec.out}")
+
+
+def _pictures(rows: list[ClipRow]) -> tuple[int, int]:
+    return sum(row.frames or 0 for row in rows), sum(row.flow_frames or 0 for row in rows)
+
+
+def _amount(rows: list[ClipRow]) -> str:
+    frames, flow = _pictures(rows)
+    pairs = f" and {counted(flow, 'flow pair')}" if flow else ""
+    return f"{counted(frames, 'frame')}{pairs} of {counted(len(rows), 'video')}"
+
 
 def _size_wh(size: str | Sequence[int] | None) -> tuple[int, int] | None:
     sides = re.split(r"\s*[x×X*,]\s*", size.strip()) if isinstance(size, str) else size
@@ -95,10 +121,15 @@ def plan(request: ExtractRequest, with_costs: bool = False) -> ExtractSpec:
     frames = video = None
     if with_costs or sum(videos.sizes) > WORTH_AN_ESTIMATE_BYTES:
         frames, video = estimates(videos, recipe, folder, pool.workers, with_costs)
-    warnings = (*videos.notes, *spec.output.change_notes())
-    return spec.model_copy(
-        update={"pool": pool, "estimate": frames, "as_video": video, "warnings": warnings}
-    )
+    found = {
+        "pool": pool,
+        "estimate": frames,
+        "as_video": video,
+        "source_bytes": sum(videos.sizes),
+        "replaces": spec.output.replaced(stamps_of(_Items(videos, recipe)), _amount),
+        "warnings": (*videos.notes, *spec.output.change_notes()),
+    }
+    return spec.model_copy(update=found)
 
 
 def run(spec: ExtractSpec, attempt: Attempt[ClipRow]) -> Iterator[Event]:
@@ -108,7 +139,8 @@ def run(spec: ExtractSpec, attempt: Attempt[ClipRow]) -> Iterator[Event]:
     _refuse_dropping_flow(spec)  # another job may have written there since the launch
     yield Finding({"notes": [note for note in output.change_notes() if note not in spec.warnings]})
     with output.claimed():
-        yield from run_items(_Items(videos, spec.recipe), output, spec.pool, attempt.finished)
+        items = _Items(videos, spec.recipe)
+        yield from run_items(items, output, spec.pool, attempt.finished, "video")
 
 
 class _Items(Sequence[Item]):
@@ -136,9 +168,9 @@ class _Items(Sequence[Item]):
 
 def _refuse_dropping_flow(spec: ExtractSpec) -> None:
     if (change := spec.output.changed_settings().get("flow")) and not spec.recipe.flow:
-        raise FramegaugeError(
-            f"{spec.out} holds {change[0]} flow, which these settings would drop. Add "
-            f"--flow {change[0]}, or choose a new folder."
+        raise FolderTakenError(
+            f"{spec.out} holds {FLOW_METHODS.get(str(change[0]), change[0])} flow, which these "
+            "settings would drop. Ask for that flow again, or choose a new folder."
         )
 
 

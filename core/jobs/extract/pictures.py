@@ -55,7 +55,7 @@ def pictures_of(path: Path, recipe: Recipe) -> Iterator[Picture]:
         elif (frame.width, frame.height) != geometry.coded_wh and not (
             geometry.is_plain and recipe.size_of((frame.width, frame.height)) == size_wh
         ):
-            raise FramegaugeError(f"{path} changes its size. Give one (--size) to extract it.")
+            raise FramegaugeError(f"{path} changes its size. Choose one size for all frames.")
         if not geometry.is_plain:
             upright = np.ascontiguousarray(geometry.upright(to_rgb(frame)))
             frame = av.VideoFrame.from_numpy_buffer(upright, "rgb24")

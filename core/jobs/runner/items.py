@@ -5,7 +5,7 @@ import hashlib
 import os
 import pickle
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -61,10 +61,19 @@ class Item:
         return stamp, sum(size for size, _ in facts)
 
 
+def stamps_of(items: Iterable[Item]) -> Iterator[tuple[str, str]]:
+    """Those that take work. Copies follow their source without a question."""
+    return ((item.name, item.survey()[0]) for item in items if not item.is_inline)
+
+
 def run_items(
-    items: Sequence[Item], output: Output, pool: Pool, reported: Mapping[str, list[ClipRow]]
+    items: Sequence[Item],
+    output: Output,
+    pool: Pool,
+    reported: Mapping[str, list[ClipRow]],
+    noun: str = "clip",
 ) -> Iterator[Event]:
-    """`reported` is what an earlier attempt of this same run has said."""
+    """`reported` is what an earlier attempt of this run has said. Progress counts `noun`s."""
     tally, inline, work = _Tally(output, reported), [], []
     for number, item in enumerate(items):
         stamp, size = item.survey()
@@ -84,9 +93,9 @@ def run_items(
     # The largest first, so that no process is left alone with one at the end.
     work.sort(key=lambda one: (one[0], -one[1]))
     if work:
-        yield from _in_pool(items, [number for _, number in work], pool, tally)
+        yield from _in_pool(items, [number for _, number in work], pool, tally, noun)
     yield from tally.report("Finishing", is_idle=True)
-    yield Finding({"leftovers": _leftover_note(output)})
+    yield Finding({"leftovers": _leftover_note(output), "written_bytes": output.written_bytes()})
 
 
 def _leftover_note(output: Output) -> str | None:
@@ -99,7 +108,7 @@ def _leftover_note(output: Output) -> str | None:
 
 
 def _in_pool(
-    items: Sequence[Item], stack: list[int], pool: Pool, tally: "_Tally"
+    items: Sequence[Item], stack: list[int], pool: Pool, tally: "_Tally", noun: str
 ) -> Iterator[Event]:
     running: dict[Future[Outcome], tuple[Item, tuple[str, int]]] = {}
     count, drafts = len(stack), tally.output.drafts
@@ -117,7 +126,7 @@ def _in_pool(
                 time.sleep(1)
             for future in wait(running, _REPORT_SECONDS, FIRST_COMPLETED).done:
                 tally.settle(*running.pop(future), _outcome_of(future, pool))
-            message = f"{count - len(stack) - len(running):,} of {counted(count, 'clip')}"
+            message = f"{count - len(stack) - len(running):,} of {counted(count, noun)}"
             if tally.failed:
                 message += f", {tally.failed:,} failed"
             if not room:

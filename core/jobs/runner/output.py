@@ -4,7 +4,7 @@ import json
 import os
 import uuid
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,10 +15,13 @@ from ...base.atomic import publishing, remove
 from ...base.errors import FramegaugeError, reason
 from ...base.ledger import DRAFTS, LEDGER, LOCK, clear_drafts
 from ...base.paths import is_litter
+from ...base.replacing import REPLACED, FolderTakenError
 from ...base.steps import Record
+from ...base.text import counted, human_bytes, some
 from ...base.tree import real_path, refuse_overlap
 from ...base.workspace import disk_bytes
 from ...runs.rows import OK
+from ...video.encoding import Encoding
 from .rows import ClipRow
 
 FORMAT_VERSION = 1
@@ -45,12 +48,55 @@ class Output:
         return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
 
     def change_notes(self) -> list[str]:
-        changes = ", ".join(
-            f"{name.replace('_', '-')} was {'not set' if old is None else old}"
-            for name, (old, _) in self.changed_settings().items()
-        )
+        changes = self._changes()
         note = f"{self.folder} was written with other settings ({changes}), so it is made again."
         return [note] if changes else []
+
+    def replaced(
+        self, stamps: Iterable[tuple[str, str]], amount: Callable[[list[ClipRow]], str]
+    ) -> str | None:
+        """In words, the finished outputs that those of these names and stamps would replace."""
+        self._read_entries()
+        made = self.made()
+        outdated = [
+            made[name]
+            for name, stamp in (stamps if made else ())
+            if name in made and self._stamp_of(name) != [stamp, self._settings_stamp]
+        ]
+        if not (rows := [row for row in outdated if row.frames] or outdated):
+            return None
+        what = amount(rows) if rows[0].frames else some([row.item for row in rows])
+        changes, size = self._changes(), human_bytes(sum(row.bytes for row in outdated))
+        cause = f"with other settings ({changes})" if changes else "from other input or settings"
+        return f"{self.folder} holds {what}, {size} in all, made {cause}. They would be replaced."
+
+    def made(self) -> dict[str, ClipRow]:
+        """By name, the outputs that are there, whatever they were made from."""
+        rows = ((name, json.loads(line).get("row")) for name, line in self._entries.items())
+        return {
+            name: ClipRow.from_records(row, row)
+            for name, row in rows
+            if row and os.path.lexists(self.folder / name)
+        }
+
+    def current(self) -> dict[str, ClipRow]:
+        """Those of them that are whole, and were made with these settings."""
+        rows = {name: self.finished(name, self._stamp_of(name)[0]) for name in self.made()}
+        return {name: row for name, row in rows.items() if row}
+
+    def written_bytes(self) -> int:
+        """Of the outputs that this job has asked for, with what it only copied."""
+        entries = (json.loads(self._entries[name]) for name in self._asked & self._entries.keys())
+        return sum(entry["row"]["bytes"] for entry in entries if "row" in entry)
+
+    def _stamp_of(self, name: str) -> list[Any]:
+        return list(json.loads(self._entries[name])["stamp"])
+
+    def _changes(self) -> str:
+        return ", ".join(
+            f"{name.replace('_', ' ')} was {_in_words(old)}"
+            for name, (old, _) in self.changed_settings().items()
+        )
 
     def check(self, sources: Sequence[Path]) -> None:
         refuse_overlap(self.folder, sources)
@@ -65,15 +111,27 @@ class Output:
         except OSError as error:
             raise FramegaugeError(f"{self.folder} cannot be used: {reason(error)}.") from error
         if (owner := self._owner()) and owner["job"] != self._job:
-            raise FramegaugeError(
-                f"{self.folder} holds the output of another job or settings. Choose a new folder."
+            raise FolderTakenError(
+                f"{self.folder} holds the output of another job or settings: "
+                f"{self._owners_work(owner['job'])}. Choose a new folder."
             )
         if owner is None and (
             others := [name for name in held if name == ".git" or not is_litter(name)]
         ):
-            raise FramegaugeError(
-                f"{self.folder} already holds {others[0]}. Choose a new or empty folder."
+            raise FolderTakenError(
+                f"{self.folder} already holds {some(sorted(others))}. Choose a new or empty folder."
             )
+
+    def _owners_work(self, job: Record) -> str:
+        self._read_entries()
+        rows = self.made().values()
+        frames, size = sum(row.frames or 0 for row in rows), sum(row.bytes for row in rows)
+        words = f"{counted(frames, 'frame')} in {human_bytes(size)}"
+        with suppress(KeyError, TypeError, ValueError):  # not every kind of job names these
+            source = job["source"]
+            words += f", from {source if isinstance(source, str) else source['location']}"
+            words += f" as {Encoding(**job['encoding']).label}"
+        return words
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -122,6 +180,11 @@ class Output:
         unfinished = {"name": name, "newest_ns": entry.get("newest_ns", 0)}
         self._append(entry | {"row": _known(row)} if row.status == OK else unfinished)
 
+    def is_edited(self, name: str) -> bool:
+        """Whether somebody has changed an output since it was published."""
+        path, entry = self.folder / name, json.loads(self._entries.get(name, b"{}"))
+        return "row" in entry and path.exists() and _newest_ns(path) > entry.get("newest_ns", 0)
+
     def has_made(self, name: str) -> bool:
         return name in self._entries and "row" in json.loads(self._entries[name])
 
@@ -135,7 +198,7 @@ class Output:
     def refuse_leftovers(self, names: Iterable[str]) -> None:
         """For a dataset whose loader reads every file that it finds."""
         if found := self.leftovers(names):
-            raise FramegaugeError(
+            raise FolderTakenError(
                 f"The source has changed, and {self.folder} holds {found[0]} from before. Choose "
                 "a new folder."
             )
@@ -162,7 +225,7 @@ class Output:
         return [f"{path} had changes that this job did not make. They are kept in {kept}."]
 
     def _keep(self, name: str) -> Path:
-        kept = self._ledger / "replaced" / self.drafts.name / name
+        kept = self._ledger / REPLACED / self.drafts.name / name
         kept.parent.mkdir(parents=True, exist_ok=True)
         return (self.folder / name).replace(kept)
 
@@ -214,6 +277,17 @@ def made_in(folder: Path, kind: str, columns: Sequence[str]) -> tuple[Record, di
         else:
             made.pop(entry["name"], None)
     return owner["settings"], made
+
+
+def _in_words(setting: object) -> str:
+    match setting:
+        case None:
+            return "not set"
+        case bool():
+            return "on" if setting else "off"
+        case list():
+            return "x".join(map(str, setting))
+    return str(setting) or "empty"
 
 
 def _known(row: ClipRow) -> Record:

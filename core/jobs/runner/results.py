@@ -1,11 +1,14 @@
 """What a job that writes a dataset comes to."""
 
+from abc import abstractmethod
 from collections import Counter
+from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from ...base.steps import Record
 from ...base.text import counted, human_bytes
+from ...reports.headline import Headline, KeyFigure
 from ...reports.results import Results, Table, table_of
 from ...runs.rows import ok_rows
 from .rows import ClipRow
@@ -19,24 +22,83 @@ AnyJob = TypeVar("AnyJob", bound=JobSpec)
 class JobResults(Results[AnyJob, ClipRow]):
     row_type = ClipRow
 
+    @abstractmethod
+    def amount(self, rows: list[ClipRow]) -> str:
+        """What those rows hold, in the user's terms."""
+
+    @abstractmethod
+    def counts(self) -> tuple[KeyFigure, ...]:
+        """Of all that is there; the size follows them."""
+
+    @abstractmethod
+    def outcome(self) -> Headline:
+        """Of a job that is whole, without its figures."""
+
+    @cached_property
+    def made(self) -> list[ClipRow]:
+        return [row for row in ok_rows(self.rows) if row.frames]
+
+    @cached_property
+    def is_whole(self) -> bool:
+        return self.run.status == "done" and len(ok_rows(self.rows)) == len(self.rows)
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        """Before and after: of the whole dataset, as its estimate has it, or of what is made."""
+        whole = self.spec.source_bytes, self.run.summary.get("written_bytes")
+        if self.is_whole and whole[0] and whole[1]:
+            return whole[0], whole[1]
+        return sum(row.source_bytes for row in self.made), sum(row.bytes for row in self.made)
+
+    @property
+    def headline(self) -> Headline:
+        before, after = self.sizes
+        size = KeyFigure(
+            "Size", human_bytes(after), f"On disk. It was made from {human_bytes(before)}."
+        )
+        figures = (*self.counts(), size) if self.made else ()
+        if self.is_whole:
+            return self.outcome()._replace(figures=figures)
+        failed = len(self.rows) - len(ok_rows(self.rows))
+        if self.run.is_active:
+            return Headline("Still writing", f"To {self.spec.out}", figures, "neutral")
+        if not self.made:
+            tone: Literal["neutral", "bad"] = "neutral" if self.run.status == "cancelled" else "bad"
+            return Headline("Nothing was written", self._why_not(failed), tone=tone)
+        if self.run.status != "done":
+            return Headline("Stopped before the end", self._why_not(failed), figures, "caution")
+        advice = f"Not complete: {failed:,} of {len(self.made) + failed:,} failed"
+        return Headline(advice, f"The rest is in {self.spec.out}", figures, "caution")
+
+    def _why_not(self, failed: int) -> str:
+        if self.run.status == "done":
+            return f"All {failed:,} failed." if failed > 1 else "It failed."
+        cause = self.run.error if self.run.status == "failed" else f"It was {self.run.status}."
+        return f"{cause} Resuming finishes it in {self.spec.out}"
+
     @property
     def verdict(self) -> list[str]:
-        counts, made = self.findings(), ok_rows(self.rows)
-        clauses = [f"Wrote {counted(counts['done'], 'clip')} to {self.spec.out}"]
+        counts, written = self.findings(), [row for row in self.made if not row.skipped]
+        clauses = [f"Wrote {self.amount(written) if written else 'nothing'} to {self.spec.out}"]
         if counts["skipped"]:
             verb = "was" if counts["skipped"] == 1 else "were"
             clauses.append(f"{counts['skipped']:,} {verb} there already")
         if counts["failed"]:
             clauses.append(f"{counts['failed']:,} failed, so it is not complete")
-        before, after = sum(row.source_bytes for row in made), sum(row.bytes for row in made)
-        sizes = f" {human_bytes(before)} became {human_bytes(after)}." if made else ""
-        return [f"{'; '.join(clauses)}.{sizes}"]
+        before, after = map(human_bytes, self.sizes)
+        sizes = f" {before} became {after}." if self.made else ""
+        return [f"{'; '.join(clauses)}.{sizes}", *self.remarks]
+
+    @property
+    def remarks(self) -> list[str]:
+        """The rest of the verdict, which the headline does not say."""
+        return []
 
     @property
     def warnings(self) -> list[str]:
         notes = Counter(note for row in self.rows for note in row.notes or [])
         shown = [
-            f"{note} ({count:,} clips)" if count > 1 else note
+            f"{note} ({count:,} times)" if count > 1 else note
             for note, count in notes.most_common(_MOST_NOTES)
         ]
         more = ["Further notes are in the rows."] if len(notes) > _MOST_NOTES else []
@@ -52,10 +114,9 @@ class JobResults(Results[AnyJob, ClipRow]):
         )
 
     def findings(self) -> Record:
-        made = [row for row in ok_rows(self.rows) if row.frames]
-        skipped = sum(row.skipped for row in made)
+        skipped = sum(row.skipped for row in self.made)
         failed = len(self.rows) - len(ok_rows(self.rows))
-        return {"done": len(made) - skipped, "skipped": skipped, "failed": failed}
+        return {"done": len(self.made) - skipped, "skipped": skipped, "failed": failed}
 
     def conditions(self) -> list[str]:
         pool, commit = self.spec.pool, self.spec.commit

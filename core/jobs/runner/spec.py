@@ -20,11 +20,12 @@ class Estimate(BaseModel, frozen=True):
     seconds: float
     free_bytes: int
     doing: str = "Encoding"
+    amount: str | None = None  # in the user's terms; the first releases counted clips
 
     def __str__(self) -> str:
         room = "only " if self.bytes > self.free_bytes else ""
         return (
-            f"{self.doing} {counted(self.clips, 'clip')} takes roughly "
+            f"{self.doing} {self.amount or counted(self.clips, 'clip')} takes roughly "
             f"{human_duration(self.seconds)}, and turns {human_bytes(self.source_bytes)} into "
             f"roughly {human_bytes(self.bytes)}; {room}{human_bytes(self.free_bytes)} is free."
         )
@@ -35,6 +36,8 @@ class JobSpec(Spec):
     out: Path
     pool: Pool = stored_as("crew", Pool())
     estimate: Estimate | None = None
+    source_bytes: int | None = None  # of all that it reads, also what is only copied
+    replaces: str | None = None  # in words: what `out` held at the launch, and loses to this job
 
     @property
     @abstractmethod
@@ -47,7 +50,7 @@ class JobSpec(Spec):
 
     @property
     def costs(self) -> list[str]:
-        return [str(self.estimate or "There is no estimate: the clips that were tried all failed.")]
+        return [str(self.estimate or "There is no estimate: all that was tried failed.")]
 
 
 def free_bytes(out: Path) -> int:

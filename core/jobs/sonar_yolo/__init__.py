@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated
 
-from ...base.options import Argument, Location, Option
+from ...base.options import LIST, Argument, Listed, Location, Option
 from ...sources.options import FishLabels, Sonar
 from ..runner import JobRequest, Out
 
@@ -24,4 +24,9 @@ class SonarRequest(JobRequest, Sonar):
     labels: FishLabels = None
     quality: Annotated[
         int | None, Option("Write JPEG of this quality, not PNG.", "N", (1, 100))
+    ] = None
+    val: Annotated[Listed, Option("The recordings to hold out for validation.", LIST)] = None
+    val_share: Annotated[
+        float | None,
+        Option("The share to hold out, if none are named; default: 0.2.", within=(0.01, 0.99)),
     ] = None

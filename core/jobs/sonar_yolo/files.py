@@ -1,18 +1,14 @@
-"""The files of a YOLO dataset: each clip's images and labels, and data.yaml."""
+"""The files of a YOLO dataset: each clip's images and labels."""
 
-import json
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
-from ...base.atomic import publish
 from ...base.errors import FramegaugeError
-from ...base.paths import is_litter
 from ...base.text import counted
 from ...sonar.recording import Recording
 from ...sources.sonar import Part, SonarSource
@@ -20,9 +16,6 @@ from ...sources.source import SourceSpec
 from ...video.stills import still_name
 from ..runner.items import Item
 from ..runner.rows import ClipRow
-
-DATA_YAML = "data.yaml"
-_VAL_SHARE = 0.2
 
 
 class Clip(NamedTuple):
@@ -80,35 +73,3 @@ class Clip(NamedTuple):
         images = Item(f"images/{self.name}", self.write_images, inputs, recipe=recipe)
         labels = Item(f"labels/{self.name}", self.write_labels, inputs, True, recipe)
         return [labels, images] if labelled else [images]
-
-
-def write_data_yaml(clips: list[Clip], out: Path) -> list[str]:
-    """Whole recordings are held out for val, since neighbouring frames are nearly the same."""
-    labelled = [clip for clip in clips if clip.part[1]]
-    recordings = list(dict.fromkeys(clip.spec.location for clip in labelled))
-    held_out = recordings[-max(1, round(_VAL_SHARE * len(recordings))) :]
-    val = [clip for clip in labelled if clip.spec.location in held_out]
-    splits = {
-        "train": [clip for clip in labelled if clip.spec.location not in held_out] or val,
-        "val": val,
-        "test": [clip for clip in clips if not clip.part[1]],
-    }
-    quoted = partial(json.dumps, ensure_ascii=False)  # JSON is YAML, and keeps names text
-    lines = [f"path: {quoted(str(out))}"]
-    lines += [
-        f"{split}: {quoted([f'images/{clip.name}' for clip in members])}"
-        for split, members in splits.items()
-        if members or split != "test"
-    ]
-    publish(out / DATA_YAML, "\n".join([*lines, "nc: 1", "names:", "  0: fish", ""]))
-    others = {path.name for path in (out / "images").iterdir()} - {clip.name for clip in clips}
-    notes = {
-        "One recording is labelled, so train and val are the same frames.": len(recordings) == 1,
-        "Frames without labels are listed under test: they are not known to be empty water.": bool(
-            splits["test"]
-        ),
-        f"{DATA_YAML} does not list {min(others, default='')}, from an earlier export.": any(
-            not is_litter(name) for name in others
-        ),
-    }
-    return [note for note, holds in notes.items() if holds]

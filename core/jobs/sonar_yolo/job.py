@@ -2,17 +2,19 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Literal, NoReturn
 
-from ...base.atomic import remove
 from ...base.errors import FramegaugeError
-from ...base.options import locations
+from ...base.options import locations, words_of
 from ...base.paths import in_natural_order, out_folder
-from ...base.text import counted
+from ...base.replacing import FolderTakenError
+from ...base.steps import Record
+from ...base.text import counted, some
 from ...base.tree import names_in, real_path
+from ...reports.headline import Headline, KeyFigure
 from ...runs.events import Attempt, Event, Finding
 from ...sonar.labels import Labels
 from ...sonar.recording import SONAR_SUFFIXES, Recording
@@ -20,14 +22,16 @@ from ...sources.opening import locate
 from ...sources.options import Sonar
 from ...sources.sonar import SonarSource, parts_of
 from ...sources.source import THREE_CHANNEL, SourceSpec
-from ..runner.items import Item, run_items
+from ..runner.items import Item, run_items, stamps_of
 from ..runner.output import Output, made_in
 from ..runner.pools import Pool, pool_of
 from ..runner.results import JobResults
 from ..runner.rows import ClipRow
 from ..runner.spec import Estimate, JobSpec, free_bytes
 from . import SonarRequest
-from .files import DATA_YAML, Clip, write_data_yaml
+from .data_yaml import DATA_YAML, edited_files, held_out_in, withdraw_lists, write_data_yaml
+from .files import Clip
+from .splits import Dataset, members_of, split_of
 
 _TRIAL_FRAMES = 4
 
@@ -36,6 +40,8 @@ class SonarSpec(JobSpec):
     kind: Literal["sonar"] = "sonar"
     recordings: tuple[SourceSpec, ...]  # each with its path as the location
     quality: int | None  # of JPEG; without it, PNG
+    val: tuple[str, ...] = ()  # the real paths of the recordings that the user holds out
+    val_share: float | None = None
 
     @property
     def title(self) -> str:
@@ -58,6 +64,57 @@ class _AmbiguousError(FramegaugeError):
 class SonarResults(JobResults[SonarSpec]):
     spec_type = SonarSpec
 
+    def amount(self, rows: list[ClipRow]) -> str:
+        return _amount(rows)
+
+    def counts(self) -> tuple[KeyFigure, ...]:
+        if (dataset := self._dataset) is None or not dataset.val_images:
+            images = sum(row.frames or 0 for row in self.made)
+            boxes = sum(row.boxes or 0 for row in self.made)
+            return (
+                KeyFigure("Images", f"{images:,}", "One for each frame."),
+                KeyFigure("Boxes", f"{boxes:,}", "Labelled fish."),
+            )
+        whole = f"in {DATA_YAML}, with any earlier export to this folder."
+        return (
+            KeyFigure("Train", counted(dataset.train_images, "image"), f"To learn from, {whole}"),
+            KeyFigure("Val", counted(dataset.val_images, "image"), f"Held out, {whole}"),
+            KeyFigure("Boxes", f"{dataset.boxes:,}", f"Labelled fish {whole}"),
+        )
+
+    def outcome(self) -> Headline:
+        dataset, where = self._dataset, f"In {self.spec.out}"
+        if not (dataset.val_images if dataset else any(row.boxes is not None for row in self.made)):
+            return Headline("No labels, so nothing to train on", where, tone="caution")
+        if dataset is None:  # the first releases did not record how they split it
+            return Headline("The YOLO dataset is written", where, tone="neutral")
+        if dataset.caveat:
+            return Headline(f"Fit for a trial only: {dataset.caveat}", where, tone="caution")
+        return Headline("Ready to train on", f"Give YOLO {self.spec.out / DATA_YAML}")
+
+    @property
+    def remarks(self) -> list[str]:
+        return [self._dataset.sentence] if self._dataset else []
+
+    def findings(self) -> Record:
+        return super().findings() | {"dataset": self.run.summary.get("dataset")}
+
+    @property
+    def _dataset(self) -> Dataset | None:
+        return Dataset(**stored) if (stored := self.run.summary.get("dataset")) else None
+
+
+def _amount(rows: list[ClipRow]) -> str:
+    images, boxes = sum(row.frames or 0 for row in rows), sum(row.boxes or 0 for row in rows)
+    labels = f" with {boxes:,} {'box' if boxes == 1 else 'boxes'}" if boxes else ""
+    recordings = len({row.source or row.item for row in rows})
+    return f"{counted(images, 'image')}{labels} of {counted(recordings, 'recording')}"
+
+
+def recordings_in(location: str) -> list[Path]:
+    """What one of a request's `files` stands for."""
+    return _recordings_in(locate(location).path, [])
+
 
 def plan(request: SonarRequest, with_costs: bool = True) -> SonarSpec:
     """It always has an estimate, which takes only a few frames."""
@@ -73,7 +130,13 @@ def plan(request: SonarRequest, with_costs: bool = True) -> SonarSpec:
     if not recordings:
         raise FramegaugeError("No recording was given. Try sample:sonar.")
     name = places[0].name if len(places) == 1 else counted(len(recordings), "recording")
-    job = SonarSpec(name=name, out=folder, recordings=tuple(recordings.values()), quality=quality)
+    job = SonarSpec(
+        name=name,
+        out=folder,
+        recordings=tuple(recordings.values()),
+        quality=quality,
+        val_share=request.val_share,
+    )
     labels = {real_path(spec.labels) for spec in job.recordings if spec.labels}
     job.output.check([*recordings, *(real_path(one.path) for one in places), *labels, *linked])
     clips, refused = _clips_of(job)
@@ -86,13 +149,62 @@ def plan(request: SonarRequest, with_costs: bool = True) -> SonarSpec:
             and (other := Path(made.values[0])).exists()
             and not other.samefile(clip.spec.location)
         ):
-            raise FramegaugeError(
-                f"{folder} already has {clip.name}, from {other}. Export both recordings in one "
-                "command, or choose another folder."
+            raise FolderTakenError(
+                f"{folder} already has {clip.name}, from {other}. Export both recordings "
+                "together, or choose another folder."
             )
     pool = pool.at_most(len(clips))
-    found = {"estimate": _estimate(clips, folder, pool), "warnings": (*job.output.change_notes(),)}
-    return job.model_copy(update=found | {"pool": pool})
+    estimate = _estimate(clips, folder, pool)
+    found = {
+        "pool": pool,
+        "estimate": estimate,
+        "source_bytes": estimate.source_bytes,
+        "val": _held_out(words_of(request.val), job, clips),
+        "replaces": _replaced(job.output, clips),
+        "warnings": (*job.output.change_notes(),),
+    }
+    return job.model_copy(update=found)
+
+
+def _held_out(words: Sequence[str], job: SonarSpec, clips: list[Clip]) -> tuple[str, ...]:
+    """A recording is named by its path or its file's name, and may be of an earlier export."""
+    if not words:
+        return ()
+    if job.val_share is not None:
+        raise FramegaugeError("Either name the recordings to hold out, or give a share.")
+    _, made = made_in(job.out, job.kind, ["source", "boxes"])
+    earlier = (one.values for one in made.values() if one.is_current)
+    paths = [Path(source) for source, boxes in earlier if source and boxes is not None]
+    paths += [Path(clip.spec.location) for clip in clips if clip.part[1]]
+    labelled, held = {real_path(path): path for path in paths}, []
+    for word in words:
+        found = [real for real, path in labelled.items() if word in (path.name, path.stem)]
+        found = found or [real for real in labelled if real == real_path(Path(word).expanduser())]
+        if len(found) != 1:
+            names = ", ".join(path.name for path in labelled.values()) or "none"
+            raise FramegaugeError(
+                f"{word} is the name of several recordings; give its path."
+                if found
+                else f"{word} cannot be held out. The labelled recordings are: {names}."
+            )
+        held += found
+    if set(held) == set(labelled):
+        raise FramegaugeError("Every labelled recording is held out. Leave one to train on.")
+    return tuple(map(str, dict.fromkeys(held)))
+
+
+def _replaced(output: Output, clips: list[Clip]) -> str | None:
+    items = [item for clip in clips for item in clip.items()]
+    sentences = [output.replaced(stamps_of(items), _amount)]
+    others = output.made().keys() - output.current().keys() - {item.name for item in items}
+    if dropped := [row for name, row in output.made().items() if name in others and row.frames]:
+        sentences.append(
+            f"{output.folder / DATA_YAML} would no longer list {_amount(dropped)} "
+            f"({some([row.item for row in dropped])}), which are damaged or have other settings."
+        )
+    if edited := edited_files(output):
+        sentences.append(f"{output.folder / edited[0]} was edited, and would be written anew.")
+    return " ".join(filter(None, sentences)) or None
 
 
 def run(spec: SonarSpec, attempt: Attempt[ClipRow]) -> Iterator[Event]:
@@ -102,17 +214,24 @@ def run(spec: SonarSpec, attempt: Attempt[ClipRow]) -> Iterator[Event]:
         Item(f"images/{name}", partial(_refuse, why), [], True) for name, why in refused.items()
     ]
     with output.claimed():
-        remove(spec.out / DATA_YAML)  # it stands only beside a dataset that is whole
+        held_before, notes = held_out_in(output), list[str]()
+        if output.replaced(stamps_of(items), _amount):  # it lists only what is whole
+            notes += withdraw_lists(output)
         # An earlier export's labels would pass for this one's.
         stale = (f"labels/{clip.name}" for clip in clips if clip.part[1] is None)
-        notes = [note for name in stale if output.has_made(name) for note in output.withdraw(name)]
+        notes += [note for name in stale if output.has_made(name) for note in output.withdraw(name)]
         yield from run_items(items, output, spec.pool, attempt.finished)
-        whole = [
-            clip
-            for clip in clips
-            if all(output.finished(item.name, item.survey()[0]) for item in clip.items())
-        ]
-        yield Finding({"notes": notes + (write_data_yaml(whole, spec.out) if whole else [])})
+        members, left_out = members_of(output, clips)
+        notes += withdraw_lists(output)
+        if left_out:
+            notes.append(f"{DATA_YAML} does not list {some(left_out)}, from an earlier export.")
+        if members:
+            split = split_of(members, spec.val, spec.val_share, held_before)
+            write_data_yaml(split, output)
+            # Lists of runs show the caveat in place of "done", without reading any row.
+            caveat = None if split.val else split.dataset.caveat
+            yield Finding({"dataset": split.dataset._asdict(), "caveat": caveat})
+        yield Finding({"notes": notes})
 
 
 def _refuse(cause: str, path: Path) -> NoReturn:
@@ -180,6 +299,7 @@ def _estimate(clips: list[Clip], out: Path, pool: Pool) -> Estimate:
     return Estimate(
         doing="Exporting",
         clips=len(clips),
+        amount=counted(len({clip.spec.location for clip in clips}), "recording"),
         source_bytes=sum(path.stat().st_size for path in {Path(c.spec.location) for c in clips}),
         bytes=round(size * scale),
         seconds=seconds * scale / pool.workers,

@@ -37,7 +37,8 @@ def estimate_of(plan: Plan, out: Path, pool: Pool) -> Estimate:
     )
     return Estimate(
         clips=len(encodes),
-        source_bytes=sum(sizes.values()),
+        amount=plan.amount,
+        source_bytes=plan.source_bytes(),
         bytes=round(sum(written for written, _ in costs)) + copied,
         seconds=sum(seconds for _, seconds in costs) / _gain(pool),
         free_bytes=free_bytes(out),

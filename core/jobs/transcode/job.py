@@ -13,7 +13,9 @@ from ...base.machine import usable_cores
 from ...base.options import words_of
 from ...base.paths import out_folder
 from ...base.steps import Record
+from ...base.text import counted, human_bytes
 from ...base.tree import real_path
+from ...reports.headline import Headline, KeyFigure
 from ...runs.events import Attempt, Batch, Event
 from ...runs.rows import OK
 from ...sources import hub
@@ -25,7 +27,7 @@ from ...sources.parquet import ParquetSource
 from ...sources.source import SourceSpec
 from ...video.encoding import Encoding
 from ...video.grid import unused_settings
-from ..runner.items import run_items
+from ..runner.items import run_items, stamps_of
 from ..runner.output import Output, job_in
 from ..runner.pools import pool_of
 from ..runner.results import JobResults
@@ -33,8 +35,8 @@ from ..runner.rows import ClipRow
 from ..runner.spec import WORTH_AN_ESTIMATE_BYTES, JobSpec
 from . import TranscodeRequest
 from .estimate import estimate_of
-from .plan import Plan, plan_tree
-from .promises import Promise, deliveries, described, promises_of
+from .plan import Plan, episodes_by_cameras, noun_for, plan_tree
+from .promises import Promise, deliveries, described, promises_of, shortfalls
 from .settings import KEYS, encoding_of, own_encodings
 
 
@@ -47,6 +49,7 @@ class TranscodeSpec(JobSpec):
     per_camera: dict[str, Encoding] = Field(default_factory=dict)  # by each camera's whole key
     uses_main_encoding: bool = True  # else every camera that is written has its own
     promised: tuple[Promise, ...] = ()
+    episodes: int | None = None  # of a dataset with cameras
 
     @property
     def title(self) -> str:
@@ -108,9 +111,38 @@ class TranscodeSpec(JobSpec):
 class TranscodeResults(JobResults[TranscodeSpec]):
     spec_type = TranscodeSpec
 
+    def amount(self, rows: list[ClipRow]) -> str:
+        if self.spec.episodes and self.is_whole and len(rows) == len(self.made):
+            return episodes_by_cameras(self.spec.episodes, len(self._cameras))
+        return counted(len(rows), self._noun)
+
+    def counts(self) -> tuple[KeyFigure, ...]:
+        before = KeyFigure("Before", human_bytes(self.sizes[0]), "What the same data took.")
+        if self.spec.episodes and self.is_whole:
+            return (
+                KeyFigure("Episodes", f"{self.spec.episodes:,}", "All of the dataset's."),
+                KeyFigure("Cameras", f"{len(self._cameras):,}", "Encoded; any other is copied."),
+                before,
+            )
+        frames = sum(row.frames or 0 for row in self.made)
+        return (
+            KeyFigure(f"{self._noun.capitalize()}s", f"{len(self.made):,}", "Written and checked."),
+            KeyFigure("Frames", f"{frames:,}", "In all of them."),
+            before,
+        )
+
+    def outcome(self) -> Headline:
+        promises, where = self._promises, f"In {self.spec.out}"
+        promised = (got for got in deliveries(self.rows) if got.camera in promises)
+        if any(shortfalls(got, promises[got.camera]) for got in promised):
+            return Headline("Written, but not as promised", where, tone="caution")
+        if self.sizes[1] > self.sizes[0]:
+            return Headline("The copy is ready, and larger", where, tone="neutral")
+        return Headline("The copy is ready", where)
+
     @property
-    def verdict(self) -> list[str]:
-        lines, promises, is_whole = super().verdict, self._promises, self._is_whole
+    def remarks(self) -> list[str]:
+        lines, promises, is_whole = [], self._promises, self.is_whole
         for got in deliveries(self.rows):
             line = described(got, promises.get(got.camera), is_whole)
             if promises and got.camera not in promises:
@@ -126,12 +158,16 @@ class TranscodeResults(JobResults[TranscodeSpec]):
         return super().findings() | {"delivered": delivered}
 
     @property
-    def _is_whole(self) -> bool:
-        return self.run.status == "done" and all(row.status == OK for row in self.rows)
+    def _cameras(self) -> set[str]:
+        return {row.camera for row in self.made if row.camera}
+
+    @property
+    def _noun(self) -> str:
+        return noun_for(self.spec.encoding, bool(self._cameras))
 
     @property
     def _promises(self) -> dict[str | None, Promise]:
-        return {one.camera: one for one in self.spec.promised} if self._is_whole else {}
+        return {one.camera: one for one in self.spec.promised} if self.is_whole else {}
 
 
 def plan(request: TranscodeRequest, with_costs: bool = False) -> TranscodeSpec:
@@ -159,11 +195,16 @@ def plan(request: TranscodeRequest, with_costs: bool = False) -> TranscodeSpec:
             raise FramegaugeError(f"promised names {promise.camera}, which this job only copies.")
     spec.output.check(_linked_places(path, work))
     pool = pool.at_most(len(work.clips))
-    is_large = sum(item.survey()[1] for item in work.items) > WORTH_AN_ESTIMATE_BYTES
+    is_large = (size := work.source_bytes()) > WORTH_AN_ESTIMATE_BYTES
     estimate = estimate_of(work, folder, pool) if with_costs or is_large else None
     found = {
         "pool": pool,
         "estimate": estimate,
+        "source_bytes": size,
+        "episodes": work.episodes,
+        "replaces": spec.output.replaced(
+            stamps_of(work.items), lambda rows: counted(len(rows), work.noun)
+        ),
         "warnings": (*work.notes, *unused_settings([encoding], **settings), *notes),
         "uses_main_encoding": not per_camera or work.cameras.keys() != per_camera.keys(),
     }
@@ -195,7 +236,7 @@ def run(spec: TranscodeSpec, attempt: Attempt[ClipRow]) -> Iterator[Event]:
             output.refuse_leftovers(item.name for item in (*plan.items, *plan.last))
         for item in plan.last:  # until this attempt has succeeded too
             remove(output.folder / item.name)
-        for event in run_items(plan.items, output, spec.pool, attempt.finished):
+        for event in run_items(plan.items, output, spec.pool, attempt.finished, plan.noun):
             has_failed |= isinstance(event, Batch) and any(
                 item.rows[0].status != OK for item in event.items
             )

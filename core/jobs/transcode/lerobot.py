@@ -44,6 +44,7 @@ def plan_lerobot(plan: Plan, root: Path, named: Sequence[str], own: Mapping[str,
     dataset.look_for_cameras()
     old, episodes = dataset.layout, list(dataset.filled_episodes())
     spans = {episode: dataset.spans(episode) for episode in episodes}
+    plan.episodes = len(episodes)
     plan.notes += dataset.notes(list(dataset.lengths))
     there = [old.cameras[key] for key, one in dataset.contents.cameras.items() if not one.is_absent]
     plan.cameras = _encodings(plan, dataset, there, named, own)

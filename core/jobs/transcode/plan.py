@@ -12,7 +12,9 @@ from typing import NamedTuple
 from ...base.errors import FramegaugeError
 from ...base.images import IMAGE_SUFFIXES
 from ...base.paths import in_natural_order
+from ...base.text import counted
 from ...base.tree import names_in
+from ...base.workspace import disk_bytes
 from ...sonar.recording import SONAR_SUFFIXES, is_recording
 from ...sources.holders import Folder
 from ...sources.images import ImageSource
@@ -61,7 +63,23 @@ class Plan:
     last: list[Item] = field(default_factory=list)
     clips: list[Conversion] = field(default_factory=list)
     cameras: dict[str, Encoding] = field(default_factory=dict)  # those that are written
+    episodes: int | None = None  # of a dataset with cameras
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def noun(self) -> str:
+        return noun_for(self.encoding, bool(self.cameras))
+
+    @property
+    def amount(self) -> str:
+        if self.episodes:
+            return episodes_by_cameras(self.episodes, len(self.cameras))
+        return counted(len(self.clips), self.noun)
+
+    def source_bytes(self) -> int:
+        """Each file counts once, though several outputs may be made from it."""
+        inputs = {Path(file) for item in (*self.items, *self.last) for file in item.inputs}
+        return sum(map(disk_bytes, inputs))
 
     def encode(
         self, name: str, opener: Opener, inputs: list[Path], camera: str | None = None
@@ -75,6 +93,15 @@ class Plan:
 
     def copy(self, name: str, path: Path) -> None:
         self.items.append(Item(name, partial(_copied, path), [path], is_inline=True))
+
+
+def noun_for(encoding: Encoding, has_cameras: bool) -> str:
+    """What one clip is to its user. A camera's file may hold any number of episodes."""
+    return "video file" if has_cameras else "image folder" if encoding.traits.is_still else "video"
+
+
+def episodes_by_cameras(episodes: int, cameras: int) -> str:
+    return f"{counted(episodes, 'episode')} × {counted(cameras, 'camera')}"
 
 
 def _copied(source: Path, path: Path) -> None:

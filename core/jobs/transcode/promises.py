@@ -105,7 +105,7 @@ def described(got: Delivery, promise: Promise | None, is_whole: bool = True) -> 
         if promised := _figures(psnr, promise.depth_rmse, promise.bytes):
             line = f"promised {promised}; {line}"
     line = f"{line[0].upper()}{line[1:]}." if got.camera is None else f"{got.camera}: {line}."
-    return " ".join([line, *(_shortfalls(got, promise) if promise else ())])
+    return " ".join([line, *(shortfalls(got, promise) if promise else ())])
 
 
 def _figures(psnr: float | None, rmse: float | None, size: int | None, about: str = "") -> str:
@@ -116,7 +116,7 @@ def _figures(psnr: float | None, rmse: float | None, size: int | None, about: st
     return " in ".join(filter(None, [" and ".join(pictures), human_bytes(size) if size else ""]))
 
 
-def _shortfalls(got: Delivery, promise: Promise) -> list[str]:
+def shortfalls(got: Delivery, promise: Promise) -> list[str]:
     found, least, most = [], promise.min_psnr, promise.max_depth_rmse
     if got.psnr is not None:
         if least is not None and got.psnr < least:

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import streamlit as st
@@ -23,51 +24,55 @@ from framegauge.core.studies.compression.spec import ReferenceFacts
 from framegauge.core.video.encoding import Encoding
 
 from ..common import messages
-from ..common.jobs import beside, job_form
-from ..common.place import go_to
+from ..common.jobs import job_dialog_button, job_form, jobs_on
+from ..common.memory import kept
 from ..common.runs import cached_results, runs_on_page
+from ..common.write_form import beside, scoped
 
 _COPY = "Copy it as it is"
 Measured = dict[str | None, dict[Encoding, Promise]]  # by camera
 
 
 def apply_menu(results: CompressionResults[Any], answer: Answer, selected: EncodingRow) -> None:
+    """A button, for a row of buttons, and its dialog."""
+    facts = results.source_facts(selected)
+    form, earlier = scoped("apply", facts["path"]), jobs_on(Path(facts["path"]), "transcode")
+    draw = partial(_apply_form, form, results, answer, selected)
+    job_dialog_button("Apply", "apply", "Write the dataset in this encoding", draw, form, earlier)
+
+
+def _apply_form(
+    form: str, results: CompressionResults[Any], answer: Answer, selected: EncodingRow
+) -> None:
     facts = results.source_facts(selected)
     location = facts["location"]
-    with st.popover(
-        "Apply",
-        icon=":material/drive_file_move:",
-        key="apply",
-        help="Writes the dataset in the selected encoding.",
-    ):
-        measured = _recommended_elsewhere(results, location)
-        for camera, own in results.measured(location).items():
-            measured[camera] = measured.get(camera, {}) | own
-        usual = {camera: one.encoding for camera, one in answer.promises.get(location, {}).items()}
-        if usual.get(selected.camera) != selected.encoding:
-            usual[selected.camera] = selected.encoding
-            messages.notes(["The selected encoding is not the one that the answer advises."])
-        if selected.camera:
-            st.markdown(markdown_text(f"Writes a new copy of {location}."))
-            encodings = _chosen_by_camera(facts, measured, usual, selected)
-        else:
-            encodings, outcome = usual, _label(selected.encoding, measured[None])
-            st.markdown(markdown_text(f"Writes a new copy of all of {location} as {outcome}."))
-        if not encodings:
-            st.caption("Choose an encoding for at least one camera.")
-            return
-        promises = {
-            camera: measured[camera][encoding]
-            for camera, encoding in encodings.items()
-            if encoding in measured.get(camera, {})
-        }
-        for camera in encodings.keys() - promises.keys():
-            messages.warning(f"{short_camera(camera or '')} was not measured in that encoding.")
-        request = partial(
-            TranscodeRequest, location, **transcode_options(facts, encodings, promises)
-        )
-        if job_form("apply", "Write the dataset", beside(facts, folder_ending(encodings)), request):
-            go_to("runs")
+    measured = _recommended_elsewhere(results, location)
+    for camera, own in results.measured(location).items():
+        measured[camera] = measured.get(camera, {}) | own
+    usual = {camera: one.encoding for camera, one in answer.promises.get(location, {}).items()}
+    is_advised = usual.get(selected.camera) == selected.encoding
+    usual[selected.camera] = selected.encoding
+    if selected.camera:
+        st.markdown(messages.page_text(f"Writes a new copy of {location}."))
+        encodings = _chosen_by_camera(facts, measured, usual, selected)
+    else:
+        encodings, outcome = usual, _label(selected.encoding, measured[None])
+        st.markdown(messages.page_text(f"Writes a new copy of all of {location} as {outcome}."))
+    if not is_advised:
+        messages.notes(["The selected encoding is not the one that the answer advises."])
+    if not encodings:
+        st.caption("Choose an encoding for at least one camera.")
+        return
+    promises = {
+        camera: measured[camera][encoding]
+        for camera, encoding in encodings.items()
+        if encoding in measured.get(camera, {})
+    }
+    for camera in encodings.keys() - promises.keys():
+        messages.warning(f"{short_camera(camera or '')} was not measured in that encoding.")
+    request = partial(TranscodeRequest, location, **transcode_options(facts, encodings, promises))
+    folder = beside(Path(facts["path"]), folder_ending(encodings))
+    job_form(form, "Write the dataset", folder, request)
 
 
 def _chosen_by_camera(
@@ -88,8 +93,7 @@ def _chosen_by_camera(
             list(labels),
             list(labels).index(first) if first in labels else 0,
             labels.__getitem__,
-            key=f"apply-{camera}-{selected.key}-{first}",
-            width=480,
+            **kept(scoped("apply", camera, selected.key, first)),
         )
         if slug != _COPY:
             encodings[camera] = options[slug]

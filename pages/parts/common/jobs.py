@@ -1,98 +1,225 @@
-"""What the pages show of a job that writes a dataset: its form, and what it came to."""
+"""What the pages show of a job that writes a dataset: its form, its dialog, and what it came to."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import streamlit as st
 
-from framegauge.core.base import workspace
-from framegauge.core.base.confinement import allowed_folders
-from framegauge.core.base.text import markdown_text
+from framegauge.core import FramegaugeError
+from framegauge.core.base.replacing import Confirm
+from framegauge.core.base.steps import Record
 from framegauge.core.jobs.runner import JobRequest, PoolOptions
-from framegauge.core.jobs.runner.spec import Estimate
+from framegauge.core.jobs.runner.results import JobResults
+from framegauge.core.jobs.runner.spec import Estimate, JobSpec
 from framegauge.core.kinds import RUNS_PAGE, page_of, plan_job
 from framegauge.core.reports.results import Results
 from framegauge.core.runs.control import launch
-from framegauge.core.runs.store import Run, failures_of
-from framegauge.core.sources.source import SourceFacts
+from framegauge.core.runs.store import Run, failures_of, list_runs
 
-from .messages import errors_shown, notes, progress_shown
-from .runs import cached_results
+from . import place, presses
+from .answers import answer_card
+from .datasets import as_choice
+from .memory import fill, recall, remember
+from .messages import errors_shown, notes, page_text
+from .runs import NEW, cached_results, run_heading
 from .status import live_progress
-from .widgets import described
+from .widgets import described, option_input, optional_number, section
+from .write_form import folder_field, folder_key, write_button
 
+DIALOG = "write"  # the address's name for the dialog that is open, so that a reload keeps it
 _MOST_FAILURES = 200
 
 
-def job_form(key: str, action: str, usual: str, request: Callable[..., JobRequest]) -> bool:
-    """Shows the estimate, or launches the job and returns True.
+def job_form(form: str, label: str, usual: str, request: Callable[..., JobRequest]) -> None:
+    """`request` gets the options of the pool, and `out`: the `usual` folder unless one is named.
 
-    `request` gets `workers`, `scheduler`, and `out`: the `usual` folder unless another is named.
+    It is a `partial`, by which a question or an error is known to be of other settings.
     """
-    with st.form(f"{key}-form", border=False):
-        out = st.text_input("New folder", placeholder=usual, width=420, key=f"{key}-out")
-        with st.expander("Workers", type="compact"), st.container(horizontal=True):
-            workers = st.number_input(
-                "At once", 1, 512, None, placeholder="all cores", key=f"{key}-workers", width=150
-            )
-            scheduler = st.text_input(
-                "Dask scheduler",
-                placeholder="none: this machine",
-                **described(PoolOptions, "scheduler", f"{key}-scheduler"),
-                width=250,
-            )
-        with st.container(horizontal=True):
-            only_estimate = st.form_submit_button("Estimate")
-            start = st.form_submit_button(action, type="primary")
-    if not (only_estimate or start):
-        return False
-    with errors_shown():
-        with st.spinner("Trying a sample…"), progress_shown():
-            pool = {"workers": workers, "scheduler": scheduler.strip() or None}
-            spec = plan_job(request(out=out.strip() or usual, **pool), with_costs=True)
-        if start:
-            launch(spec)
-            return True
-        for sentence in spec.costs:
-            st.markdown(markdown_text(sentence))
-        notes(spec.warnings)
-    return False
+    request = partial(request, **_pool_inputs())
+    folder, slot = folder_field(form, usual), st.container()
+    started, costs = f"{form}-started", f"{form}-costs"
+
+    def start(out: Path, confirm: Confirm) -> None:
+        asked = repr((request, out))
+        running = [run for run in list_runs() if run.is_active and run.spec.get("out") == str(out)]
+        if running and asked != st.session_state.get(started):  # else it is a second press
+            raise FramegaugeError(f"A job is still writing to {out}. Wait for it, or cancel it.")
+        if running:
+            remember(_job_key(form), running[0].id)
+            return
+        spec = plan_job(request(out=out), with_costs=False)
+        if spec.replaces:
+            confirm(spec.replaces)
+        st.session_state.update({started: asked, costs: ("", None)})
+        remember(_job_key(form), launch(spec))
+
+    def estimate_button() -> None:
+        inputs = repr((request, folder))
+        if spec := presses.action(
+            "Estimate",
+            f"{form}-estimate",
+            lambda: plan_job(request(out=folder), with_costs=True),
+            doing="Trying a sample…",
+            inputs=inputs,
+            icon=":material/timer:",
+        ):
+            st.session_state[costs] = inputs, spec
+        estimated, spec = st.session_state.get(costs, ("", None))
+        if estimated == inputs:
+            with slot:
+                _costs(spec)
+
+    style: Record = {"doing": "Checking the data…", "icon": ":material/play_arrow:"}
+    write_button(form, label, folder, start, request, others=estimate_button, **style)
 
 
-def beside(facts: SourceFacts, ending: str) -> str:
-    """A folder next to the source, unless that lies among framegauge's own files."""
-    path = Path(facts["path"])
-    is_ours = path.is_relative_to(workspace.home()) or path.is_relative_to(workspace.cache())
-    home = (allowed_folders() or [Path.home()])[0]
-    return str((home if is_ours else path.parent) / f"{path.stem}-{ending}")
+def _job_key(form: str) -> str:
+    return f"{form}-job"
+
+
+def _costs(spec: JobSpec) -> None:
+    st.info("  \n".join(map(page_text, spec.costs)), icon=":material/timer:")
+    notes([*spec.warnings, *filter(None, [spec.replaces])])
+
+
+def _pool_inputs() -> Record:
+    pool: Record = {}
+    usual = PoolOptions().values(PoolOptions)
+    with section("Workers", "workers", lambda: pool != usual), st.container(horizontal=True):
+        pool["workers"] = optional_number(
+            "At once", "job-workers", None, min_value=1, step=1, placeholder="all cores"
+        )
+        scheduler = st.text_input(
+            "Dask scheduler",
+            placeholder="this machine",
+            **described(PoolOptions, "scheduler", "job-scheduler"),
+        )
+        pool["scheduler"] = scheduler.strip() or None
+        pool["stall_seconds"] = option_input(
+            PoolOptions, "stall_seconds", "Patience, s", "job-stall_seconds", step=60.0, format="%g"
+        )
+    return pool
+
+
+def fill_job_form(form: str, request: JobRequest, out: object) -> None:
+    """With what every job has. Its dialog then shows the form, and not an earlier job."""
+    pool = request.values(PoolOptions) | {"scheduler": request.scheduler or ""}
+    fill({f"job-{name}": value for name, value in pool.items()} | {folder_key(form): str(out)})
+    _leave_job(form)
+
+
+def _leave_job(form: str) -> None:
+    presses.forget_all()  # a second press of the form's button, which the job has hidden
+    remember(_job_key(form), None)
+
+
+def jobs_on(path: Path, kind: str) -> list[Run]:
+    """Those that read it, the newest first."""
+
+    def reads(run: Run) -> bool:
+        sources = run.spec.get("recordings") or [run.spec.get("source", {})]
+        return any(one.get("location") == str(path) for one in sources)
+
+    return [run for run in list_runs() if run.kind == kind and reads(run)]
+
+
+def dialog_button(label: str, name: str, title: str, draw: Callable[[], None], icon: str) -> None:
+    def contents() -> None:
+        with errors_shown():
+            draw()
+
+    def show(dialog: str | None = None) -> None:
+        presses.forget_all()
+        place.move(**{DIALOG: dialog})
+
+    st.button(label, key=f"{DIALOG}-{name}", icon=icon, on_click=show, args=(name,))
+    if place.one_of(DIALOG) == name:
+        st.dialog(title, width=760, on_dismiss=show)(contents)()
+
+
+def job_dialog_button(
+    label: str, name: str, title: str, draw: Callable[[], None], form: str, earlier: list[Run]
+) -> None:
+    """The dialog shows the job in place of its form: one started there, or one still under way."""
+    if active := [run for run in earlier if run.is_active]:
+        remember(_job_key(form), active[0].id)
+
+    def job() -> Run | None:
+        return next((run for run in list_runs() if run.id == recall(_job_key(form))), None)
+
+    def contents() -> None:
+        if (run := job()) is None:
+            draw()
+            return
+        with job_card(run):
+            if not run.is_active:
+                back = partial(_leave_job, form)
+                st.button("Back to the form", icon=":material/arrow_back:", on_click=back)
+
+    if (run := job()) and run.is_active:
+        label += " :blue-badge[running]"
+        if place.one_of(DIALOG) != name:
+            _redraw_when_ended(run.id)
+    dialog_button(label, name, title, contents, ":material/drive_file_move:")
+
+
+@st.fragment(run_every=2)
+def _redraw_when_ended(run_id: str) -> None:
+    if not any(run.id == run_id and run.is_active for run in list_runs()):
+        st.rerun()
+
+
+def job_card(run: Run) -> st.delta_generator.DeltaGenerator:
+    """Returns the row of buttons for what comes next."""
+    run_heading(run, st.container(horizontal=True, vertical_alignment="center", gap="xsmall"))
+    run_state(run)
+    with (row := st.container(horizontal=True, key=f"presses-{run.id}")):
+        add = partial(presses.action, work=lambda: as_choice(run.spec["out"]), doing="Opening it…")
+        if run.status != "done" or not run.summary.get("written_bytes", 1):
+            return row
+        if run.kind == "transcode" and (
+            copy := add("Open the copy", f"open-{run.id}", icon=":material/video_library:")
+        ):
+            place.go_to("datasets", dataset=copy)
+        if run.spec.get("recipe", {}).get("zip") is False and (
+            frames := add("Find the fastest loader for them", run.id, icon=":material/speed:")
+        ):
+            place.go_to("loaders", dataset=frames, run=NEW)
+    return row
 
 
 def run_state(run: Run) -> None:
     """Its progress or its error; and for a kind without a page of its own, what it came to."""
+    has_page = page_of(run) != RUNS_PAGE
     if run.is_active:
         live_progress(run, redraw_on_rows=False)
-    elif run.error:
-        st.caption(markdown_text(run.error))
-    if page_of(run) != RUNS_PAGE or run.damage:
-        return
-    if run.is_active:
         if estimate := run.spec.get("estimate"):
-            st.caption(markdown_text(str(Estimate(**estimate))))
-        st.fragment(_failures, run_every=2)(run.id)
+            st.caption(page_text(str(Estimate(**estimate))))
+        if not has_page:
+            st.fragment(_failures, run_every=2)(run.id)
+        return
+    if run.error and (run.damage or not run.is_job):  # a job's headline has it
+        st.caption(page_text(run.error))
+    if has_page or run.damage:
         return
     with errors_shown():
         results = cached_results(run, Results)
-        st.markdown("  \n".join(map(markdown_text, results.verdict)))
-        notes(results.warnings)
+        if headline := results.headline:
+            answer_card(headline, run.id)
+        if more := results.remarks if isinstance(results, JobResults) else results.verdict[1:]:
+            st.markdown("  \n".join(map(page_text, more)))
         _failures(run.id)
+        notes(results.warnings)
 
 
 def _failures(run_id: str) -> None:
-    if not (rows := failures_of(run_id, _MOST_FAILURES)):
-        return
-    table = [{"Failed": item, "Why": why} for item, why in rows.items()]
-    for line in table[:3]:
-        st.markdown(f":red[:material/error:] {markdown_text(': '.join(line.values()))}")
-    if len(table) > 3:
-        st.dataframe(table, hide_index=True, height=210)
-        st.caption(f"Up to {_MOST_FAILURES} are listed; Export on the Runs page has all.")
+    failures = failures_of(run_id, _MOST_FAILURES)
+    if len(failures) > 3:
+        table = {"Failed": list(failures), "Why": list(failures.values())}
+        st.dataframe(table, hide_index=True, height=180)
+        if len(failures) == _MOST_FAILURES:
+            st.caption(f"These are the first {_MOST_FAILURES}. Export has them all.")
+    elif failures:
+        lines = (page_text(f"{item}: {why}") for item, why in failures.items())
+        st.markdown("  \n".join(f":red[:material/error:] {line}" for line in lines))

@@ -1,0 +1,52 @@
+"""data.yaml, and the lists of images that it names where one recording is split."""
+
+import json
+from contextlib import suppress
+from functools import partial
+
+from ...base.atomic import remove
+from ..runner.output import Output
+from ..runner.rows import ClipRow
+from .splits import Split
+
+DATA_YAML, _TRAIN, _VAL = _FILES = ("data.yaml", "train.txt", "val.txt")
+
+
+def write_data_yaml(split: Split, output: Output) -> None:
+    sets: dict[str, str | list[str]] = {"train": split.train, "val": split.val}
+    if split.is_by_image:
+        sets = {"train": _TRAIN, "val": _VAL}
+        for name, images in ((_TRAIN, split.train), (_VAL, split.val)):
+            _publish(output, name, [f"./{image}" for image in images])  # from the list's folder
+    sets |= {"test": split.test} if split.test else {}
+    quoted = partial(json.dumps, ensure_ascii=False)  # JSON is YAML, and keeps names text
+    lines = [f"{key}: {quoted(one)}" for key, one in {"path": str(output.folder), **sets}.items()]
+    _publish(output, DATA_YAML, [*lines, "nc: 1", "names:", "  0: fish"])
+
+
+def _publish(output: Output, name: str, lines: list[str]) -> None:
+    """Through the ledger, which then knows if the user has edited it."""
+    (draft := output.drafts / "lists" / name).parent.mkdir()
+    size = draft.write_bytes("\n".join([*lines, ""]).encode(errors="replace"))
+    output.publish(draft, name, "", ClipRow(item=name, bytes=size))
+
+
+def withdraw_lists(output: Output) -> list[str]:
+    """Returns where any that the user has edited are kept."""
+    if not output.has_made(DATA_YAML):  # the first releases wrote it past the ledger
+        remove(output.folder / DATA_YAML)
+    return [note for name in _FILES for note in output.withdraw(name)]
+
+
+def edited_files(output: Output) -> list[str]:
+    return list(filter(output.is_edited, _FILES))
+
+
+def held_out_in(output: Output) -> list[str]:
+    """The clips that an earlier export held out whole."""
+    with suppress(OSError, ValueError, KeyError):
+        lines = (output.folder / DATA_YAML).read_text(encoding="utf-8").splitlines()
+        sets = dict(line.partition(": ")[::2] for line in lines)
+        if sets["val"] != sets["train"] and isinstance(val := json.loads(sets["val"]), list):
+            return val
+    return []

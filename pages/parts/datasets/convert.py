@@ -1,0 +1,155 @@
+"""Converting a dataset, or any tree of clips, with settings that the user chooses."""
+
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+
+import streamlit as st
+
+from framegauge.core.base.options import words_of
+from framegauge.core.base.steps import Record
+from framegauge.core.base.text import markdown_text
+from framegauge.core.jobs.transcode import TranscodeRequest, per_camera_text
+from framegauge.core.sonar.recording import is_recording
+from framegauge.core.sources.episodes import Contents, short_camera
+from framegauge.core.sources.opening import contents_of, locate
+from framegauge.core.sources.source import FAN
+from framegauge.core.video.codecs import CODECS, codec_named
+from framegauge.core.video.encode.encoder import working_codecs
+from framegauge.core.video.encoding import Encoding
+
+from ..common import place
+from ..common.datasets import VIEW_LABELS, choice_for, dataset_label
+from ..common.jobs import DIALOG, fill_job_form, job_card, job_dialog_button, job_form, jobs_on
+from ..common.memory import fill, kept
+from ..common.widgets import section
+from ..common.write_form import beside, scoped
+from .fields import Text, path_field, text_fields, texts_of
+from .tasks import CONVERT, PREVIEW
+
+_NAME, _FOLDER = "convert", "folder"
+_SETTINGS = {
+    "pix_fmt": Text("Pixel format", "yuv420p", "yuv444p keeps colour at full resolution."),
+    "gop": Text("GOP", "2", "Frames from one keyframe to the next. Longer is smaller, and slower."),
+    "crf": Text("CRF", "default", "Higher is smaller, and loses more."),
+    "quality": Text("Quality", "default", "From 1 to 100. Lower is smaller, and loses more."),
+    "speed": Text("Speed", "default", "The encoder's preset."),
+}
+_OF_CAMERAS = {"per_camera": Text("A camera's own settings", "wrist:crf=20")}
+_OF_CLIPS = {"fps": Text("Frame rate", "the source's")}
+_OF_ALL = {"promised": Text("Promised", "nothing")}
+_OF_SONAR = {"background": Text("Background frames", "1000"), "beams": Text("Beam table", "none")}
+
+
+def convert_button(location: str, path: Path, view: str | None) -> None:
+    draw = partial(_convert_form, location, path, view)
+    title = markdown_text(f"Convert {dataset_label(location)}")
+    job_dialog_button("Convert", _NAME, title, draw, _form(path), jobs_on(path, "transcode"))
+
+
+def convert_folder() -> None:
+    left, right = st.columns(2, gap="medium")
+    with left:
+        about = "A tree of videos, image folders or recordings, a LeRobot dataset, or one clip."
+        text = path_field("Folder to convert", _FOLDER, "~/recordings", f"{about} It is only read.")
+        if not text:
+            st.caption(f"{about} You get a copy in another encoding, with the same layout.")
+            return
+        path = locate(text).path
+        with st.container(border=True):
+            _convert_form(text, path, None)
+    if jobs := jobs_on(path, "transcode"):
+        with right:
+            job_card(jobs[0])
+
+
+def load_transcode(request: TranscodeRequest) -> None:
+    source = locate(str(request.source))
+    form, contents = _form(source.path), _contents(source.path)
+    names = words_of(request.camera)
+    own = {
+        name: per_camera_text(value) if isinstance(value, Mapping) else value
+        for name in (*_OF_CAMERAS, *_OF_CLIPS, *_OF_ALL, *_OF_SONAR)
+        for value in [getattr(request, name)]
+    }
+    codec = codec_named(request.codec).name
+    _fill_settings({"codec": codec} | {name: getattr(request, name) for name in _SETTINGS})
+    fill(texts_of(form, own))
+    fill({f"{form}-cameras": list(map(contents.camera, names)) if contents else []})
+    fill_job_form(form, request, request.out)
+    view = request.view or FAN
+    if choice := choice_for(source.location):
+        shown = {place.VIEW: view} if is_recording(source.path) else {}
+        place.move(task=PREVIEW, dataset=choice, **{DIALOG: _NAME}, **shown)
+    else:
+        fill({f"{form}-view": view})
+        place.move(task=CONVERT, **{_FOLDER: str(request.source)})
+
+
+def convert_as(folder: Path, encoding: Encoding) -> None:
+    """Turns the page to converting it."""
+    _fill_settings(encoding.options)
+    place.move(task=CONVERT, **{_FOLDER: str(folder)})
+
+
+def _fill_settings(options: Record) -> None:
+    codec = options["codec"]
+    settings = {name: options.get(name) for name in _SETTINGS}
+    fill({"convert-codec": codec} | texts_of(f"convert-{codec}", settings))
+
+
+def _form(path: Path) -> str:
+    return scoped(_NAME, path)
+
+
+@st.cache_data(ttl=60, max_entries=16, show_spinner="Reading the dataset…")
+def _contents(path: Path) -> Contents | None:
+    return contents_of(path)
+
+
+def _convert_form(location: str, path: Path, view: str | None) -> None:
+    """`view` is that of a recording that is being looked at."""
+    form, contents = _form(path), _contents(path)
+    with st.container(horizontal=True, gap="xsmall", wrap=False):
+        codec = st.selectbox(
+            "Codec",
+            working_codecs(),
+            format_func=lambda name: CODECS[name].label,
+            **kept("convert-codec"),
+        )
+        # Each codec has its own scale of CRF and speed, and so its own fields.
+        fields = {name: one for name, one in _SETTINGS.items() if name in CODECS[codec].settings}
+        options = text_fields(TranscodeRequest, f"convert-{codec}", fields)
+    if contents:
+        cameras = st.multiselect(
+            "Cameras",
+            list(contents.cameras),
+            format_func=short_camera,
+            placeholder="all that the codec suits",
+            help="The others are copied as they are.",
+            **kept(f"{form}-cameras"),
+        )
+        options["camera"] = cameras or None
+    more: Record = {}
+    with section("More", f"{form}-more", lambda: any(more.values())):
+        with st.container(horizontal=True):
+            fields = (_OF_CAMERAS if contents else _OF_CLIPS) | _OF_ALL
+            more |= text_fields(TranscodeRequest, form, fields)
+        if is_recording(path) or (path.is_dir() and not contents):
+            with st.container(horizontal=True):
+                view = view or _view_of_recordings(form)
+                more |= text_fields(TranscodeRequest, form, _OF_SONAR)
+    if view and is_recording(path):
+        st.caption(f"The frames are in the view “{VIEW_LABELS[view]}”.")
+    request = partial(TranscodeRequest, location, codec=codec, view=view, **options, **more)
+    job_form(form, "Write the copy", beside(path, codec), request)
+
+
+def _view_of_recordings(form: str) -> str | None:
+    view: str = st.selectbox(
+        "Sonar view",
+        sorted(VIEW_LABELS, key=lambda one: one != FAN),
+        format_func=VIEW_LABELS.__getitem__,
+        **kept(f"{form}-view"),
+    )
+    return None if view == FAN else view
