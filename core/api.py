@@ -4,16 +4,18 @@ The rest of a result is had from those rows.
 """
 
 from collections import deque
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from . import kinds
+from . import history, kinds
 from .base.errors import FramegaugeError
 from .base.options import Request, with_options
 from .jobs.action_lists import ListsRequest
 from .jobs.extract import ExtractRequest
 from .jobs.sonar_yolo import SonarRequest
 from .jobs.transcode import TranscodeRequest
+from .runs import store
 from .runs.control import cancel, follow, launch
 from .runs.rows import OK, ok_rows
 from .studies.compression import RecommendRequest, SweepRequest
@@ -118,11 +120,50 @@ def figures(result: "pd.DataFrame | str", row: int | None = None) -> dict[str, "
     return _compression(result).figures(_encoding_row(result, row)[0])
 
 
+def list_runs(
+    search: str | None = None, *, kind: str | None = None, status: str | None = None
+) -> "pd.DataFrame":
+    """`framegauge runs list`: a row for each run, newest first, with `hidden` in `attrs`."""
+    import pandas as pd  # slow to import
+
+    every = store.list_runs()
+    found = history.matching(every, search, kind, status)
+    table = pd.DataFrame(list(map(history.listed, found)), columns=history.COLUMNS)
+    table.attrs["hidden"] = len(every) - len(found)
+    return table
+
+
+def load_run(run: str) -> "pd.DataFrame":
+    """`framegauge runs show`: an earlier run's rows and `attrs`, by its id."""
+    return _rows(kinds.results_of(run))
+
+
+def rename_run(result: "pd.DataFrame | str", name: str) -> str:
+    """`framegauge runs rename`. Returns the title, which without a name is the run's own."""
+    return history.rename(_run_id(result), name)
+
+
+def compare_runs(results: Iterable["pd.DataFrame | str"]) -> "pd.DataFrame":
+    """`framegauge runs compare`: a column for each run, with the command's JSON in `attrs`."""
+    import pandas as pd  # slow to import
+
+    given = [results] if isinstance(results, str | pd.DataFrame) else results
+    comparison = history.compare(list(map(_run_id, given)))
+    labels, cells = zip(*comparison.lines(), strict=True)
+    table = pd.DataFrame(list(cells), list(labels), [run.id for run in comparison.runs])
+    table.attrs.update(comparison.record().items())
+    return table
+
+
 def _results(result: "pd.DataFrame | str") -> "Results[Any, Any]":
+    return kinds.results_of(_run_id(result))
+
+
+def _run_id(result: "pd.DataFrame | str") -> str:
     run_id = result if isinstance(result, str) else getattr(result, "attrs", {}).get("run")
     if run_id is None:
         raise FramegaugeError("Give the DataFrame that a study returned, or the id of its run.")
-    return kinds.results_of(run_id)
+    return str(run_id)
 
 
 def _compression(result: "pd.DataFrame | str") -> "CompressionResults[Any]":
@@ -157,6 +198,10 @@ def rows_when_done(request: Request) -> "pd.DataFrame":
     results = kinds.results_of(run_id)
     if results.problem:
         raise (FramegaugeError if results.run.bad_input else RuntimeError)(results.problem)
+    return _rows(results)
+
+
+def _rows(results: "Results[Any, Any]") -> "pd.DataFrame":
     table = results.table()
     table.attrs = {key: value for key, value in results.record().items() if key != "rows"}
     return table

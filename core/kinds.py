@@ -26,6 +26,7 @@ class Kind(NamedTuple):
     run: str  # yields the events of a spec and an attempt
     results: str  # a subclass of `Results`
     page: str = RUNS_PAGE  # that shows its runs
+    label: str | None = None  # in lists of runs, if not its name
 
     def load(self, part: str) -> Any:
         module, name = part.split(":")
@@ -35,16 +36,20 @@ class Kind(NamedTuple):
 # fmt: off
 KINDS = {
     "sweep": Kind(".studies.compression",
-        "plan:plan_sweep", "sweep:run", "sweep_results:SweepResults", "bench"),
+        "plan:plan_sweep", "sweep:run", "sweep_results:SweepResults", "bench", "Sweep"),
     "recommend": Kind(".studies.compression",
-        "plan:plan_recommend", "recommend:run", "recommend_results:RecommendResults", "bench"),
+        "plan:plan_recommend", "recommend:run", "recommend_results:RecommendResults", "bench",
+        "Recommendation"),
     "quantize": Kind(".studies.precision",
-        "plan:plan", "study:run", "results:PrecisionResults", "models"),
+        "plan:plan", "study:run", "results:PrecisionResults", "models", "Precisions"),
     "loaders": Kind(".studies.loaders",
-        "spec:plan", "study:run", "results:LoaderResults", "loaders"),
-    "transcode": Kind(".jobs.transcode", "job:plan", "job:run", "job:TranscodeResults"),
-    "extract": Kind(".jobs.extract", "job:plan", "job:run", "job:ExtractResults"),
-    "sonar": Kind(".jobs.sonar_yolo", "job:plan", "job:run", "job:SonarResults"),
+        "spec:plan", "study:run", "results:LoaderResults", "loaders", "Loaders"),
+    "transcode": Kind(".jobs.transcode",
+        "job:plan", "job:run", "job:TranscodeResults", label="Transcode"),
+    "extract": Kind(".jobs.extract",
+        "job:plan", "job:run", "job:ExtractResults", label="Extraction"),
+    "sonar": Kind(".jobs.sonar_yolo",
+        "job:plan", "job:run", "job:SonarResults", label="YOLO export"),
 }
 # fmt: on
 
@@ -80,6 +85,16 @@ def results_of(run_id: str) -> Results[Any, Any]:
             raise
         return results_of(run_id)  # its rows were newer than its summary
     return results
+
+
+def without_rows(run: Run) -> Results[Any, Any]:
+    kind = _kind_of(run)
+    results: Results[Any, Any] = kind.load(kind.results).without_rows(run)
+    return results
+
+
+def label_of(kind: str) -> str:
+    return (kind in KINDS and KINDS[kind].label) or kind
 
 
 def page_of(run: Run) -> str:

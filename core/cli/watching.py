@@ -10,7 +10,7 @@ from ..kinds import results_of
 from ..reports.results import Results
 from ..runs.control import cancel, follow
 from ..runs.rows import OK, ok_rows
-from ..runs.store import items_of
+from ..runs.store import items_of, outcome_of
 from .output import QUIET_SECONDS, emit, note, progress_bar, say, show_table
 
 
@@ -75,4 +75,4 @@ def show_results(results: Results[Any, Any], as_json: bool, brief: bool = True) 
     run = results.run
     if brief and not run.is_job and len(results.rows) > 1:
         say(f"Every row: framegauge runs show {run.id} --all")
-    say(f"Run {run.id} ({run.status}): {run.title}")
+    say(f"Run {run.id} ({outcome_of(run)}): {run.title}")

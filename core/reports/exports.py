@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import textwrap
 from collections.abc import Callable
 from pathlib import Path
@@ -10,10 +11,15 @@ from typing import Any, NamedTuple
 
 from ..base.atomic import save_for_user
 from ..base.errors import FramegaugeError
-from ..base.text import markdown_table, markdown_text, spreadsheet_text
+from ..base.text import code_span, markdown_table, printable, spreadsheet_text
 from ..base.tree import refuse_overlap
+from .headline import Headline
 from .html import html_report
 from .results import Results
+
+_MARKUP = re.compile(r"[\\`*\[\]<>&~$#]|(?<![^\W_])_|_(?![^\W_])")
+_LIST_MARK = re.compile(r"^(\d*)([-+=.)])(?=[\s=-]|$)")
+_BECOMES_A_LINK = re.compile(r"www\.|://|\w@\w+\.|:[\w+-]+:", re.I)  # or an emoji, backslash or not
 
 
 def as_csv(results: Results[Any, Any]) -> str:
@@ -36,17 +42,32 @@ def as_json(results: Results[Any, Any]) -> str:
 
 
 def as_markdown(results: Results[Any, Any]) -> str:
-    header, lines, _ = results.summary_table()
+    (header, lines, _), headline = results.summary_table(), results.headline
     parts = [
-        f"# {markdown_text(results.run.title)}",
-        *map(markdown_text, [*results.verdict, results.problem or ""]),
+        f"# {_text(results.run.title)}",
+        *(_headline(headline) if headline else ()),
+        *map(_text, [*results.verdict, results.problem or ""]),
         results.command and textwrap.indent(results.command, "    ", lambda line: True),
-        "\n".join(f"- {markdown_text(warning)}" for warning in results.warnings),
-        markdown_table(header, ([markdown_text(cell) for cell in line] for line in lines)),
+        "\n".join(f"- {_text(warning)}" for warning in results.warnings),
+        markdown_table(header, ([_text(cell) for cell in line] for line in lines)),
         results.tables,
-        "\n".join(f"- {markdown_text(fact)}" for fact in results.provenance),
+        "\n".join(f"- {_text(fact)}" for fact in results.provenance),
     ]
     return "\n\n".join(part for part in parts if part) + "\n"
+
+
+def _headline(headline: Headline) -> list[str]:
+    figures = (f"- {_text(one.label)}: {_text(one.value)}" for one in headline.figures)
+    return [f"## {_text(headline.advice)}", _text(headline.detail), "\n".join(figures)]
+
+
+def _text(text: str) -> str:
+    """Escaped, and not in code spans as on a page, which would set half a name in another font."""
+    words = (
+        code_span(word) if _BECOMES_A_LINK.search(word) else _MARKUP.sub(r"\\\g<0>", word)
+        for word in printable(text).strip().split(" ")
+    )
+    return _LIST_MARK.sub(r"\1\\\2", " ".join(words))
 
 
 class Format(NamedTuple):

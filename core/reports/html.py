@@ -9,6 +9,9 @@ from typing import Any
 
 import plotly.graph_objects as go
 
+from ..runs.rows import measures_in
+from ..runs.store import outcome_of
+from .headline import Headline
 from .results import Results
 
 
@@ -35,13 +38,34 @@ def charts(figures: Iterable[go.Figure]) -> str:
     )
 
 
+def _answer(headline: Headline | None) -> str:
+    if headline is None:
+        return ""
+    advice = each("h2", [headline.advice]) + each("p", filter(None, [headline.detail]))
+    figures = "".join(
+        f'<div title="{escape(one.meaning)}">{each("dt", [one.label])}'
+        f"{each('dd', [one.value])}</div>"
+        for one in headline.figures
+    )
+    return f'<div class="answer {headline.tone}"><div>{advice}</div><dl>{figures}</dl></div>'
+
+
+def _repeat(results: Results[Any, Any]) -> str:
+    command, python, problem = results.scripts
+    return each("p", filter(None, [problem])) + each("pre", filter(None, [command, python]))
+
+
 def html_report(results: Results[Any, Any]) -> str:
     from plotly.offline import get_plotlyjs  # slow to import
 
-    table = results.summary_table()
+    table, outcome = results.summary_table(), outcome_of(results.run)
     template = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
     return Template(template).substitute(
         title=escape(results.run.title),
+        outcome=escape(outcome),
+        outcome_class="done" if outcome == "done" else "unfinished",
+        answer=_answer(results.headline),
+        repeat=_repeat(results),
         plotly=get_plotlyjs(),
         verdict=each("p", [*results.verdict, *filter(None, [results.problem])]),
         command=each("pre", filter(None, [results.command])),
@@ -51,7 +75,7 @@ def html_report(results: Results[Any, Any]) -> str:
         header=each("th", table.header),
         rows="".join(f"<tr>{each('td', line)}</tr>" for line in table.lines),
         measures=each(
-            "li", (f"{one.title}: {one.help}" for one in results.row_type.measures().values())
+            "li", (f"{one.title}: {one.help}" for one in measures_in(results.rows).values())
         ),
         provenance=each("li", results.provenance),
     )

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeVar, get_type_hints
 
+from ..base.errors import FramegaugeError
 from ..base.machine import Machine
 from ..base.options import Request
 from ..base.steps import Record
@@ -18,6 +20,7 @@ from ..runs.spec import Spec
 from ..runs.store import LOG, Run, reading, rows_of
 from ..sources.source import STORED, SourceFacts, summary_line
 from .headline import Headline
+from .scripts import Scripts, scripts_for
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,8 +46,7 @@ class Results(ABC, Generic[AnySpec, AnyRow]):
 
     @classmethod
     def of(cls, run: Run) -> Self:
-        with reading(run.id, "settings"):
-            spec: Any = cls.spec_type.model_validate(run.spec, context=STORED)
+        spec: Any = cls.without_rows(run).spec
         with reading(run.id, "results"):
             notes = _change_notes(run.summary.get("sources", {}))
             spec = spec.model_copy(update={"warnings": (*spec.warnings, *notes)})
@@ -54,6 +56,13 @@ class Results(ABC, Generic[AnySpec, AnyRow]):
             _ = results.verdict, results.warnings, results.findings(), results.provenance
             results.summary_table(brief=True)
         return results
+
+    @classmethod
+    def without_rows(cls, run: Run) -> Self:
+        """Quick for a run of any size, and enough for its settings."""
+        with reading(run.id, "settings"):
+            spec: Any = cls.spec_type.model_validate(run.spec, context=STORED)
+        return cls(run, spec, [])
 
     @property
     @abstractmethod
@@ -66,12 +75,27 @@ class Results(ABC, Generic[AnySpec, AnyRow]):
 
     @property
     def request(self) -> Request:
-        """What repeats the run, from any folder: by `request_of` in its package's repeat.py."""
+        """What repeats the run, from any folder."""
+        with reading(self.run.id, "settings"):
+            request: Request = self._repeat_module.request_of(self)
+        return request
+
+    @property
+    def scripts(self) -> Scripts:
+        """The request as a command and as Python, or why there is none."""
+        try:
+            request = self.request
+        except FramegaugeError as error:
+            return Scripts(None, None, str(error))
+        return scripts_for(request, getattr(self._repeat_module, "FUNCTION", request.kind))
+
+    @property
+    def _repeat_module(self) -> ModuleType:
+        """The repeat.py of its kind's package."""
         module = f"{type(self).__module__.rpartition('.')[0]}.repeat"
         if find_spec(module) is None:
             raise NotRepeatableError(f"the kind {self.run.kind} does not tell how")
-        request: Request = import_module(module).request_of(self)
-        return request
+        return import_module(module)
 
     @property
     def warnings(self) -> list[str]:
@@ -158,15 +182,19 @@ class Results(ABC, Generic[AnySpec, AnyRow]):
 
     def record(self) -> Record:
         """Everything, as plain JSON values."""
+        with reading(self.run.id, "results"):
+            headline, scripts = self.headline, self.scripts
         return {
             **self.run.record(),
             "error": self.problem,
             "spec": self.run.spec,
             **self.run.summary,
             **self.findings(),
+            "headline": headline.record() if headline else None,
             "verdict": self.verdict,
             "warnings": self.warnings,
             "tables": self.tables,
+            **scripts.record(),
             "rows": self.plain_rows,
         }
 

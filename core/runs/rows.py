@@ -12,7 +12,7 @@ from ..base.errors import UnsupportedError, is_disk_full, reason
 from ..base.steps import Record
 from ..metrics.intervals import Ratio
 
-OK = "ok"
+OK, FAILED = "ok", "failed"
 
 
 class Measure(NamedTuple):
@@ -75,7 +75,7 @@ class Row:
         """Raises a full disk, which is no fault of this row: the run stops, and can be resumed."""
         if is_disk_full(error):
             raise error
-        status = "unsupported" if isinstance(error, UnsupportedError) else "failed"
+        status = "unsupported" if isinstance(error, UnsupportedError) else FAILED
         return replace(self, status=status, error=reason(error))
 
     @classmethod

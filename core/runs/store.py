@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -19,12 +20,13 @@ from ..base.steps import Record
 from ..base.text import human_duration, printable
 from .database import disk_full_message, transaction
 from .events import ItemDone
-from .rows import AnyRow, Row
+from .rows import FAILED, OK, AnyRow, Row
 
 LOG = "worker.log"
 SCRATCH_SUFFIX = ".raw"  # of files one folder down that are deleted when the run stops
 ACTIVE = ("queued", "running")
 RESUMABLE = ("interrupted", "cancelled", "failed")
+STATUSES = ("done", *ACTIVE, *RESUMABLE)
 # A full disk takes no write to the store, but still an empty file. These stand in for a write:
 DISK_FULL = "disk-full"  # in the folder of a run that failed so
 DELETED_SUFFIX = ".deleted"  # beside the folders, until the run's rows can go too
@@ -62,7 +64,7 @@ class Run:
     current_item: str | None
     message: str
     summary: Record
-    revision: int  # rises whenever rows or summary change
+    revision: int  # rises whenever rows, summary or title change
     damage: str | None = None  # why it cannot be read; what is damaged then stands empty
 
     @property
@@ -180,6 +182,13 @@ def has_rows(run_id: str) -> bool:
         return bool(database.execute("SELECT 1 FROM items WHERE run = ?", (run_id,)).fetchone())
 
 
+def item_count(run_id: str) -> int:
+    with transaction() as database:
+        return int(
+            database.execute("SELECT COUNT(*) FROM items WHERE run = ?", (run_id,)).fetchone()[0]
+        )
+
+
 def rows_of(run_id: str, row_type: type[AnyRow]) -> list[AnyRow]:
     """In the order measured, with absolute paths."""
     folder, rows = run_folder(run_id), chain.from_iterable(items_of(run_id, row_type).values())
@@ -202,15 +211,30 @@ def failures_of(run_id: str, most: int) -> dict[str, str]:
 
 
 def failed_items(run_id: str) -> tuple[int, int]:
-    """How many of its items have a row that is not ok, and how many it has."""
+    """How many of its items failed, and how many it has."""
+    run = get_run(run_id)
+    return _failed_items(run.folder, run.revision, run.is_job)
+
+
+@lru_cache(maxsize=10_000)  # pages ask on every redraw, and a job may have 300,000
+def _failed_items(folder: Path, revision: int, is_job: bool) -> tuple[int, int]:
+    """What a study finds unsupported is no failure, unless it could measure nothing else."""
+    having = (
+        "TOTAL(CASE WHEN json_valid(rows) THEN EXISTS (SELECT 1 FROM json_each(rows) "
+        "WHERE type = 'object' AND json_extract(value, '$.status') = ?) END)"
+    )
     with transaction() as database:
-        failed, total = database.execute(
-            "SELECT TOTAL(CASE WHEN json_valid(rows) THEN EXISTS (SELECT 1 FROM json_each(rows) "
-            "WHERE type = 'object' AND json_extract(value, '$.status') != 'ok') END), COUNT(*) "
-            "FROM items WHERE run = ?",
-            (run_id,),
+        failed, ok, total = database.execute(
+            f"SELECT {having}, {having}, COUNT(*) FROM items WHERE run = ?",
+            (FAILED, OK, folder.name),
         ).fetchone()
-    return int(failed), total
+    return int(total - ok if is_job or not ok else failed), total
+
+
+def outcome_of(run: Run) -> str:
+    """Its status, which for a run that is done also tells of what failed."""
+    failed, total = failed_items(run.id) if run.status == "done" else (0, 0)
+    return f"done, {failed:,} of {total:,} failed" if failed else run.status
 
 
 def is_resumable(run: Run) -> bool:
@@ -240,6 +264,11 @@ def add_to_summary(run_id: str, values: Mapping[str, object]) -> None:
                 known | value if isinstance(known, dict) and isinstance(value, dict) else value
             )
         set_columns(database, run_id, summary=_json(run.summary), revision=run.revision + 1)
+
+
+def set_title(run_id: str, title: str) -> None:
+    with transaction(write=True) as database:
+        set_columns(database, run_id, title=title, revision=read_run(database, run_id).revision + 1)
 
 
 def update(run_id: str, **columns: Any) -> None:

@@ -50,5 +50,5 @@ def _named(folder: Path, run_folder: Path, fingerprint: str | None) -> str:
     card = next((one for one in cards if one and fingerprint in (None, one.fingerprint)), None)
     if card is None:
         raise NotRepeatableError("the cache no longer says which file its model came from")
-    names = {str(path): name for name, path in inventory.folder_models().items()}
+    names = {str(path): name for name, path in inventory.folder_models().items() if "," not in name}
     return names.get(card.origin, card.origin)

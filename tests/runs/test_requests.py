@@ -134,8 +134,13 @@ class Data:
     @property
     def posing(self):
         return {
-            **{"model": self.top_down, "boxes": self.finder, "one_person": True},
-            **{"box_layout": "xyxy", "heatmap_grid": "stride", "provider": "cpu", "threads": 5},
+            "model": self.top_down,
+            "boxes": self.finder,
+            "one_person": True,
+            "box_layout": "xyxy",
+            "heatmap_grid": "stride",
+            "provider": "cpu",
+            "threads": 5,
         }
 
     @property

@@ -6,7 +6,7 @@ from ...base.machine import usable_cores
 from ...base.steps import Record
 from ...reports.results import Results
 from ...runs.repeating import unless
-from ...runs.rows import OK
+from ...runs.store import item_count
 from .rows import ClipRow
 from .spec import JobSpec
 
@@ -16,7 +16,7 @@ def job_options(results: Results[Any, ClipRow]) -> Record:
     spec: JobSpec = results.spec
     pool = spec.pool
     # A job gets no more workers than it has clips.
-    clips = sum(bool(row.frames) or row.status != OK for row in results.rows)
+    clips = spec.estimate.clips if spec.estimate else item_count(results.run.id)
     usual = min(usable_cores(), clips) if results.run.status == "done" else usable_cores()
     return {
         "out": str(spec.out),

@@ -11,6 +11,8 @@ from ..runner.repeat import job_options
 from . import SonarRequest
 from .job import SonarResults, SonarSpec
 
+FUNCTION = "export_sonar"  # in Python; the other kinds' have their own names
+
 
 def request_of(results: SonarResults) -> SonarRequest:
     spec, recordings = results.spec, results.spec.recordings
@@ -20,10 +22,11 @@ def request_of(results: SonarResults) -> SonarRequest:
         name = spec.name if len(recordings) == 1 else None
         origins = [Origin.to_read(one, name) for one in recordings]
     reading = sonar_options(list(zip(recordings, origins, strict=True)))
+    reading["view"] = unless(reading["view"], THREE_CHANNEL)
     return SonarRequest(
         list(dict.fromkeys(origin.location for origin in origins)),
         quality=spec.quality,
-        **reading | {"view": unless(reading["view"], THREE_CHANNEL)},
+        **reading,
         **job_options(results),
     )
 

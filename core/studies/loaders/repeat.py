@@ -19,6 +19,7 @@ def request_of(results: Results[LoadersSpec, Any]) -> LoadersRequest:
         source, selection = GENERATED, {}
     else:
         source, selection = "{}:{}x{}".format(GENERATED, *spec.generated_wh), {}
+    selection["frames"] = spec.images or "all"
     return LoadersRequest(
         source,
         variant=unless(list(spec.variants), list(VARIANTS)),
@@ -26,5 +27,5 @@ def request_of(results: Results[LoadersSpec, Any]) -> LoadersRequest:
         batch_size=unless(list(spec.batch_sizes), [32]),
         instances=unless(list(spec.instances), [1]),
         **spec.model_dump(include={"task", "size", "rounds", "provider", "threads"}),
-        **selection | {"frames": spec.images or "all"},
+        **selection,
     )

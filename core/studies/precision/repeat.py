@@ -3,6 +3,7 @@
 from typing import Any
 
 from ...base.steps import Record
+from ...metrics.sampling import first_to_last
 from ...models.options import PRECISIONS
 from ...models.runtime import USUAL
 from ...reports.results import Results
@@ -20,6 +21,7 @@ def request_of(results: Results[QuantizeSpec, Any]) -> QuantizeRequest:
         precision=unless(list(spec.precisions), list(PRECISIONS)),
         labels=spec.labels,
         batch_size=spec.batch_size,
+        keep_earlier=spec.keep_earlier,
         provider=spec.provider,
         threads=unless(spec.threads, USUAL.thread_count()),
         **selection_of(spec.data.source),
@@ -40,12 +42,16 @@ def _calibration_options(scored: Frameset, calibration: Frameset) -> Record:
         update={"start": 0, "frames": None}
     ) and (used[-1] < window.start or used[0] > window.start + scored.indices[-1])
     options: Record = {} if is_set_aside else {"calibration": _location(calibration)}
-    took_all = 1 < len(used) == used[-1] - used[0] + 1
+    # More were asked for than are used, where photos were broken.
+    span = range(used[0], used[-1] + 1)
+    counts = range(len(used), min(len(span), 2 * len(used)) + 1)
+    most = next((n for n in counts if set(used) <= set(first_to_last(span, n))), len(used))
+    took_all = 1 < most == len(span)
     # Frames beside the window are taken only if they are a third as many, or as many as asked for.
     is_beside = used[0] < window.start or (
         window.frames is not None and used[0] >= window.start + window.frames
     )
     is_few = is_set_aside and is_beside and 3 * len(used) < len(scored.indices)
-    if is_few or not took_all or len(used) > QuantizeRequest.calibration_frames:
-        options["calibration_frames"] = len(used)
+    if is_few or not took_all or most > QuantizeRequest.calibration_frames:
+        options["calibration_frames"] = most
     return options

@@ -1,23 +1,51 @@
 """Doing a run again: its settings back in their form, or as a command or Python."""
 
-from typing import Any
+import os
+from pathlib import Path
 
 import streamlit as st
 
+from framegauge.core.base import workspace
 from framegauge.core.base.options import Request
-from framegauge.core.kinds import page_of, results_of
-from framegauge.core.runs.store import Run
+from framegauge.core.kinds import page_of, without_rows
+from framegauge.core.runs.store import Run, get_run
 
-from . import place
+from . import messages, place
+from .presses import action
+from .widgets import code_block
 
 _SETTINGS = "settings"
 
 
 def repeat_menu(run: Run) -> None:
-    with st.popover("Repeat", icon=":material/replay:", key=f"repeat-{run.id}"):
-        if st.button("Load these settings into the form", key=f"load-{run.id}"):
-            shown: dict[str, Any] = {} if run.is_job else {"run": run.id}
-            place.go_to("datasets" if run.is_job else page_of(run), settings=run.id, **shown)
+    key = f"repeat-{run.id}"
+    menu = st.popover("Repeat", icon=":material/replay:", key=key, on_change="rerun")
+    if menu.open:
+        with menu, st.container(key="repeating", gap="xsmall"), messages.errors_shown():
+            st.html(Path(__file__).with_suffix(".css"))
+            _ways_to_repeat(run)
+
+
+def _ways_to_repeat(run: Run) -> None:
+    command, python, problem = without_rows(run).scripts
+    if problem:
+        messages.warning(problem)
+    if python is None:
+        return
+    label = "Load these settings into the form"
+    if action(label, f"load-{run.id}", lambda: True, icon=":material/tune:", width="stretch"):
+        del st.session_state[f"repeat-{run.id}"]  # or the menu would cover the form
+        shown = {} if run.is_job else {"run": run.id}
+        place.go_to("datasets" if run.is_job else page_of(run), settings=run.id, **shown)
+    if command:
+        st.caption("As a command")
+        code_block(command, "bash")
+    st.caption("As Python")
+    code_block(python)
+    hints = ["Both go on in the same folder, and keep what is there."] if run.is_job else []
+    if os.environ.get(workspace.HOME_VARIABLE):
+        hints.append(f"They use this workspace if {workspace.HOME_VARIABLE} is {workspace.home()}")
+    messages.notes(hints)
 
 
 def settings_to_load() -> Request | None:
@@ -25,4 +53,6 @@ def settings_to_load() -> Request | None:
     if (run_id := place.one_of(_SETTINGS)) is None:
         return None
     place.move(settings=None)
-    return results_of(run_id).request
+    with messages.errors_shown():
+        return without_rows(get_run(run_id)).request
+    return None
