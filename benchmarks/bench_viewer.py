@@ -1,10 +1,15 @@
 """The dashboard in Chromium: moving to another frame of a 720p run, and a run of 2,000 rows.
 
 A step is the right arrow after a pause, so the frame has been fetched ahead; a jump goes to a
-frame that has not. Their baseline is decoding the same frames in Python. The large run repeats
-the rows of a real one under other GOPs, all in one chart; its baseline is that real run.
+frame that has not. Their baseline is decoding the same frames in Python.
+
+A click on the tradeoff chart is timed from the release of the button until the diff, the error
+plot and the latency chart have all been painted anew. Its baseline is a change of the chart's axes
+in the same tab, which redraws the whole page. The large run repeats the rows of a real one under
+other GOPs, all in one chart.
 """
 
+import os
 import random
 import time
 from contextlib import ExitStack
@@ -23,10 +28,10 @@ from framegauge.core.studies.compression.rows import EncodingRow
 from framegauge.core.video.encoding import Encoding
 from framegauge.core.video.stored import open_encoding, write_encoding
 
-from browsing import chromium, click_point, dashboard, settle
+from browsing import chromium, click_point, dashboard, press, settle
 from harness import report, scratch_workspace
 
-SIZE_WH, FRAMES, MOVES = (1280, 720), 60, 12
+SIZE_WH, FRAMES, MOVES, CLICKS = (1280, 720), 60, 12, 9
 MOVE = """async (viewer, [frame, by]) => {
     const start = performance.now(), painted = () => new Promise(requestAnimationFrame);
     const slider = viewer.querySelector("#slider");
@@ -36,6 +41,19 @@ MOVE = """async (viewer, [frame, by]) => {
     await painted();
     await painted();
     return performance.now() - start;
+}"""  # noqa: E501
+# Leaves in `window.took` the seconds from the next release until those charts are redrawn.
+WATCH = """([charts, withDiff]) => {
+    const drawn = () => charts.map((key) => document.querySelector(`.st-key-${key} .chart`).dataset.drawn);
+    const viewer = document.querySelector(".st-key-viewer-panel [data-testid=stBidiComponentIsolated]").shadowRoot;
+    const pixels = () => viewer.querySelector(".pane:last-child canvas").toDataURL();
+    const before = drawn(), picture = pixels(), painted = () => new Promise(requestAnimationFrame);
+    window.took = new Promise((done) => addEventListener("pointerup", async ({ timeStamp }) => {
+        while (drawn().some((count, at) => count === before[at])) await painted();
+        while (withDiff && pixels() === picture) await painted();
+        await painted();
+        done((performance.now() - timeStamp) / 1000);
+    }, { once: true, capture: true }));
 }"""  # noqa: E501
 
 
@@ -66,19 +84,44 @@ def exploring(page, address: str, run: str) -> dict:
     page.goto(f"{address}/?run={run}")
     page.get_by_test_id("stDataFrame").wait_for()
     page.locator(".st-key-latency .point").first.wait_for()
-    opened = time.perf_counter() - start
-    settle(page)
-    click_point(page, "tradeoff", trace=1)
-    start = time.perf_counter()
-    page.locator(".tag", has_text="CRF 49").first.wait_for()
-    return {"open_seconds": opened, "click_seconds": time.perf_counter() - start}
+    opened, clicks, redraws = time.perf_counter() - start, [], []
+    for number in range(CLICKS):
+        settle(page)
+        page.wait_for_timeout(500)
+        page.evaluate(WATCH, [["errors", "latency"], True])
+        click_point(page, "tradeoff", trace=1, point=3 * number)
+        clicks.append(page.evaluate("window.took"))
+    press(page, "Axes")
+    for scale in ("linear", "log", "linear"):
+        settle(page)
+        page.evaluate(WATCH, [["tradeoff"], False])
+        page.get_by_role("radio", name=scale).last.click()
+        redraws.append(page.evaluate("window.took"))
+    return {
+        "open_seconds": opened,
+        "click_seconds": median(clicks),
+        "slowest_click_seconds": max(clicks),
+        "click_over_whole_redraw": median(clicks) / median(redraws),
+    }
 
 
 def enlarge(run: str, copies: int) -> None:
+    """Each copy has files of its own, as a real row has."""
+    folder = store.get_run(run).folder
     for item, (row, *_) in store.items_of(run, EncodingRow).items():
+        path = Path(row.path)
+        files = list((folder / path.parent).glob(f"{path.stem}.*"))
         for gop in range(3, 2 + copies):
-            factor = row.compression_factor * gop / 2
-            scaled = replace(row, gop=gop, bytes=row.bytes * 2 // gop, compression_factor=factor)
+            for file in files:
+                os.link(file, file.with_name(f"{gop}-{file.name}"))
+            scaled = replace(
+                row,
+                gop=gop,
+                path=str(path.with_name(f"{gop}-{path.name}")),
+                bytes=row.bytes * 2 // gop,
+                size_vs_source=row.size_vs_source * 2 / gop,
+                compression_factor=row.compression_factor * gop / 2,
+            )
             store.save_items(run, [ItemDone(f"{item}-{gop}", [scaled])])
 
 
@@ -96,9 +139,10 @@ def main() -> None:
                 shown = moving(page, address, table.attrs["run"], paths[:count], mode)
                 figures[f"{count} encodings, {mode}"] = shown
             exploring(page, address, many)  # warms the server's imports
-            figures["40 rows"] = exploring(page, address, many)
+            figures["40 rows (target: a click in 0.5 s)"] = exploring(page, address, many)
             enlarge(many, 50)
-            figures[f"{len(results_of(many).rows)} rows"] = exploring(page, address, many)
+            count = len(results_of(many).rows)
+            figures[f"{count} rows (target: a click in 1 s)"] = exploring(page, address, many)
     report("viewer", figures)
 
 

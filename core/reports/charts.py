@@ -15,6 +15,7 @@ _COLOURS = {
     "webp": "#b3a512",
 }
 NEUTRAL = "#8a909a"
+STRESSED = 2
 PRECISION_COLOURS = {"fp32": NEUTRAL, "fp16": "#2f7ed8", "int8": "#12a577", "int8-plain": "#e5484d"}
 
 
@@ -28,6 +29,7 @@ class Axis:
     title: str
     log: bool = False
     categories: tuple[str, ...] = ()
+    ticks: tuple[tuple[float, str], ...] = ()  # values and their names, if not the usual
 
     @classmethod
     def of(cls, measure: Measure, values: list[float], log: bool | None = None) -> "Axis":
@@ -46,7 +48,9 @@ class Point:
     filled: bool = True
     x_interval: tuple[float, float] | None = None
     y_interval: tuple[float, float] | None = None
-    label: str = ""
+    label: str = ""  # left out where there is no room
+    rank: int = 0  # of its label: higher ones get room first, and a STRESSED one stands out
+    scale: float = 1  # of its marker
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,7 @@ class Series:
     variant: int = 0  # picks the marker and the dash
     source: str = ""
     size: int | None = None  # of its markers, if not the usual
+    is_overlaid: bool = False  # drawn as frames, through which the points beneath show
 
 
 @dataclass(frozen=True)
@@ -66,10 +71,9 @@ class Plot:
     series: list[Series]
     guide_x: float | None = None  # where PNG stands
     guide_y: float | None = None
-    filled_means: str | None = None
+    key: str = ""  # what the sizes and fills of its markers mean
     lines: list[tuple[str, float, str]] = field(default_factory=list)  # axis, value, label
     limits: list[tuple[str, float, str]] = field(default_factory=list)  # likewise
-    faded: frozenset[str] = frozenset()  # the keys of the points that miss a limit
 
     @property
     def points(self) -> list[Point]:
@@ -84,6 +88,7 @@ class Heatmap:
     values: list[list[float | None]]
     format: str
     higher_is_better: bool
+    span: tuple[float, float] | None = None  # of the colours, if not that of the values
 
 
 @dataclass(frozen=True)

@@ -1,46 +1,78 @@
 """Draws chart records with Plotly. Plotly reads tags in text, so all text is escaped here."""
 
 import math
+from collections.abc import Mapping
 from html import escape
 from statistics import median
 from typing import Any
 
+import numpy as np
 import plotly.graph_objects as go
 
-from .charts import NEUTRAL, Axis, Bars, Distributions, Heatmap, Plot, Point, Series, Timeline
+from .charts import (
+    NEUTRAL,
+    STRESSED,
+    Axis,
+    Bars,
+    Distributions,
+    Heatmap,
+    Plot,
+    Point,
+    Series,
+    Timeline,
+)
+from .labels import FONT_PX, Mark, Side, label_sides
 
 _SYMBOLS = ("circle", "diamond", "square", "triangle-up", "triangle-down", "star", "cross")
 _DASHES = ("solid", "dash", "dot", "dashdot")
 _GUIDE = {"color": NEUTRAL, "width": 1.5, "dash": "dash"}
+# By the side on which a label lies.
+_ANCHORS_X, _ANCHORS_Y = (
+    {1: "left", 0: "center", -1: "right"},
+    {1: "bottom", 0: "middle", -1: "top"},
+)
 _LIMIT = {"color": "#d6409f", "width": 2}
-_FADED = 0.3
 _MOST_LEGEND_ENTRIES = 30
 _CROWDED_POINTS = 150
+_FRAME_PX = 7  # what an overlaid point's frame is wider than a point
+_NARROWEST_PX, _AROUND_PX = 380, 85  # of a plot's area; the height that its legend and axis take
+_RING_PX, _GUIDE_STEP_PX = 24, 6
+_PADDING = 0.09
 
 Trace = dict[str, Any]
+Span = tuple[float, float]  # the ends of an axis; of a logarithmic one, their logarithms
 
 
 def draw_plot(plot: Plot, picked: str | None = None, height: int = 340) -> go.Figure:
-    size = 10 if len(plot.points) < _CROWDED_POINTS else 6
-    traces = [
-        trace
-        for series in plot.series
-        for trace in _series_traces(series, series.size or size, plot.faded)
-    ]
-    if plot.filled_means:
-        dot, name = {"color": NEUTRAL, "size": 9}, f"filled: {plot.filled_means}"
-        traces.append(_scatter([None], [None], mode="markers", marker=dot, name=name))
-    ring = [point for point in plot.points if point.key == picked]
-    marker = {"symbol": "circle-open", "size": 22, "color": NEUTRAL, "line": {"width": 2.5}}
-    traces.append(_decoration([p.x for p in ring], [p.y for p in ring], "markers", marker=marker))
-    limited = {axis for axis, _, _ in plot.limits}
-    guides = (("x", plot.guide_x), ("y", plot.guide_y))
-    shapes = [_line(axis, at, "PNG") for axis, at in guides if at and axis not in limited]
-    shapes += [_labelled(plot, *line, is_limit=False) for line in plot.lines]
-    shapes += [_labelled(plot, *line, is_limit=True) for line in plot.limits]
-    legend = len(plot.series) <= _MOST_LEGEND_ENTRIES
-    figure = _figure(traces, plot.x, plot.y, height, shapes=shapes, showlegend=legend)
-    if not plot.filled_means and len(plot.series) > 4:  # too many long names for one line
+    points = plot.points
+    size = 10 if len(points) < _CROWDED_POINTS else 5
+    lines = [_labelled(plot, *line, is_limit=False) for line in plot.lines]
+    lines += [_labelled(plot, *line, is_limit=True) for line in plot.limits]
+    named = {axis for axis, _, _ in plot.limits}
+    for axis, at in (("x", plot.guide_x), ("y", plot.guide_y)):
+        if at and axis not in named:
+            lines.append(_labelled(plot, axis, at, "PNG", is_limit=False))
+    traces = [trace for series in plot.series for trace in _series_traces(series, size)]
+    traces += map(_legend_entry, plot.series)
+    if ring := [point for point in points if point.key == picked]:
+        marker = {
+            "symbol": "circle-open",
+            "size": _RING_PX,
+            "color": NEUTRAL,
+            "line": {"width": 2.5},
+        }
+        traces.append(_decoration([ring[0].x], [ring[0].y], "markers", marker=marker))
+    layout: Trace = {"shapes": lines, "showlegend": len(plot.series) <= _MOST_LEGEND_ENTRIES}
+    spans = {}
+    if any(point.label for point in points) and not plot.x.categories:
+        spans = {axis: _span(plot, axis, lines) for axis in "xy"}
+        area_wh = _NARROWEST_PX, height - _AROUND_PX
+        layout["annotations"] = _labels(plot, size, lines, spans, area_wh)
+    figure = _figure(traces, plot.x, plot.y, height, spans, **layout)
+    if plot.key:
+        key = f'<span style="font-size:{FONT_PX}px">{escape(plot.key)}</span>'
+        figure.layout.xaxis.title.text += f"<br>{key}"
+    elif len(plot.series) > 4:  # too many long names for one line
         figure.update_layout(legend={"orientation": "v", "x": 1.02, "yanchor": "top"})
     return figure
 
@@ -55,7 +87,6 @@ def draw_timeline(timeline: Timeline, height: int = 205) -> go.Figure:
             line={"color": timeline.colour, "width": 1.5},
             marker={"size": 3},
             hovertemplate=hover,
-            showlegend=False,
         )
     ]
     if timeline.keyframes:
@@ -66,12 +97,14 @@ def draw_timeline(timeline: Timeline, height: int = 205) -> go.Figure:
                 mode="markers",
                 marker={"symbol": "diamond", "size": size, "color": timeline.colour},
                 hoverinfo="skip",
-                name="keyframe",
             )
         )
-    shapes = [] if timeline.current is None else [_line("x", timeline.current, "")]
+    shapes = [] if timeline.current is None else [_line("x", timeline.current)]
+    is_short = bool(by_frame) and max(by_frame) - min(by_frame) < 8  # no ticks between frames
+    ticks = tuple((frame, str(frame)) for frame in by_frame) if is_short else ()
+    frames = Axis("Frame (◆ is a keyframe)" if timeline.keyframes else "Frame", ticks=ticks)
     return _figure(
-        traces, Axis("Frame"), timeline.axis, height, shapes=shapes, hovermode="x", showlegend=True
+        traces, frames, timeline.axis, height, shapes=shapes, hovermode="x", showlegend=False
     )
 
 
@@ -92,10 +125,10 @@ def draw_distributions(chart: Distributions, height: int | None = None) -> go.Fi
         for box in chart.boxes
     ]
     rows = Axis("", categories=tuple(box.name for box in reversed(chart.boxes)))
-    shapes = [] if chart.baseline_ms is None else [_line("x", chart.baseline_ms, "")]
+    shapes = [] if chart.baseline_ms is None else [_line("x", chart.baseline_ms)]
     height = height or 110 + 26 * len(chart.boxes)
     figure = _figure(traces, chart.axis, rows, height, shapes=shapes, showlegend=False)
-    return figure.update_xaxes(side="top" if len(chart.boxes) > 12 else "bottom")
+    return figure.update_xaxes(side="top") if len(chart.boxes) > 12 else figure
 
 
 def draw_heatmap(chart: Heatmap) -> go.Figure:
@@ -119,6 +152,8 @@ def draw_heatmap(chart: Heatmap) -> go.Figure:
         "xgap": 2,
         "ygap": 2,
     }
+    if chart.span:
+        trace["zmin"], trace["zmax"] = chart.span
     figure = _figure([trace], chart.x, chart.y, max(300, 110 + 28 * len(chart.y.categories)))
     return figure.update_xaxes(showgrid=False).update_yaxes(showgrid=False)
 
@@ -150,10 +185,9 @@ def draw_bars(chart: Bars, height: int = 280) -> go.Figure:
     return figure.update_xaxes(showticklabels=not chart.across)
 
 
-def _series_traces(series: Series, size: int, faded: frozenset[str]) -> list[Trace]:
+def _series_traces(series: Series, size: int) -> list[Trace]:
     points = [point for curve in series.curves for point in curve]
     joined: list[Point | None] = [point for curve in series.curves for point in (*curve, None)]
-    symbol = _SYMBOLS[series.variant % len(_SYMBOLS)]
     line = {"color": series.colour, "width": 1.2, "dash": _DASHES[series.variant % len(_DASHES)]}
     name = escape(series.name)
     return [
@@ -161,23 +195,19 @@ def _series_traces(series: Series, size: int, faded: frozenset[str]) -> list[Tra
             *([point and point.x for point in joined], [point and point.y for point in joined]),
             mode="lines",
             line=line,
-            opacity=0.55,
+            opacity=0.4,
             legendgroup=name,
         ),
         _scatter(
             *([point.x for point in points], [point.y for point in points]),
-            mode="markers+text",
-            text=[escape(point.label) for point in points],
-            textposition="bottom center",
-            textfont={"color": series.colour, "size": 11},
-            cliponaxis=False,
-            name=name,
+            mode="markers",
+            showlegend=False,
             legendgroup=name,
             marker={
                 "color": series.colour,
-                "size": size,
-                "opacity": [_FADED if point.key in faded else 1 for point in points],
-                "symbol": [symbol if point.filled else f"{symbol}-open" for point in points],
+                "size": [_diameter(series, point, size) for point in points],
+                "opacity": 1,
+                "symbol": [_symbol(series, point.filled) for point in points],
                 "line": {"width": 1.5, "color": series.colour},
             },
             customdata=[[point.key] for point in points],
@@ -189,6 +219,91 @@ def _series_traces(series: Series, size: int, faded: frozenset[str]) -> list[Tra
     ]
 
 
+def _legend_entry(series: Series) -> Trace:
+    """Apart from the points, or it would take the size and fill of the first."""
+    marker = {"color": series.colour, "symbol": _symbol(series, True), "size": 9}
+    name = escape(series.name)
+    return _scatter([None], [None], mode="markers", marker=marker, name=name, legendgroup=name)
+
+
+def _symbol(series: Series, is_filled: bool) -> str:
+    if series.is_overlaid:
+        return "square-open"
+    return _SYMBOLS[series.variant % len(_SYMBOLS)] + ("" if is_filled else "-open")
+
+
+def _diameter(series: Series, point: Point, usual: int) -> float:
+    return round((series.size or usual) * point.scale, 1) + _FRAME_PX * series.is_overlaid
+
+
+def _along(axis: Axis, value: float) -> float:
+    return math.log10(value) if axis.log else value
+
+
+def _span(plot: Plot, name: str, lines: list[Trace]) -> Span:
+    """Set by us, since where labels have room depends on it."""
+    axis = getattr(plot, name)
+    values = [getattr(point, name) for point in plot.points]
+    values += [end for point in plot.points for end in getattr(point, f"{name}_interval") or ()]
+    values += [line[f"{name}0"] for line in lines if f"{name}ref" not in line]
+    places = [_along(axis, value) for value in values if value > 0 or not axis.log]
+    low, high = min(places), max(places)
+    room = _PADDING * ((high - low) or abs(high) or 1)
+    return low - room, high + room
+
+
+def _labels(
+    plot: Plot,
+    size: int,
+    lines: list[Trace],
+    spans: Mapping[str, Span],
+    area_wh: tuple[int, int],
+) -> list[Trace]:
+    """An annotation for each point whose label has room."""
+
+    def pixel(name: str, value: Any, is_share: bool = False) -> float:
+        (low, high), axis = spans[name], getattr(plot, name)
+        if not is_share:
+            value = (_along(axis, value) - low) / (high - low) if value > 0 or not axis.log else 0
+        return float(value * area_wh["xy".index(name)])
+
+    points = [(one, point) for one in plot.series for curve in one.curves for point in curve]
+    frame = _FRAME_PX * any(one.is_overlaid for one in plot.series)
+    marks = []
+    for one, point in points:
+        width = _diameter(one, point, size) + (frame if point.label else 0)
+        width = max(width, _RING_PX) if point.rank >= STRESSED else width
+        marks.append(Mark(pixel("x", point.x), pixel("y", point.y), width, point.label, point.rank))
+    for line in lines:
+        ends = [[pixel(n, line[f"{n}{end}"], f"{n}ref" in line) for n in "xy"] for end in (0, 1)]
+        steps = round(math.dist(*ends) / _GUIDE_STEP_PX) + 2
+        marks += [Mark(x, y) for x, y in np.linspace(ends[0], ends[1], steps)]
+        label = line["label"]
+        side = (1 if label["xanchor"] == "left" else -1, 1 if label["yanchor"] == "bottom" else -1)
+        x, y = ends[label["textposition"] == "end"]
+        marks.append(Mark(x, y, label=label["text"], side=side))
+    placed = zip(points, marks, label_sides(marks, area_wh), strict=False)  # points come first
+    return [_annotation(plot, *pair, mark, side) for pair, mark, side in placed if side]
+
+
+def _annotation(plot: Plot, series: Series, point: Point, mark: Mark, side: Side) -> Trace:
+    is_stressed, (right, up) = point.rank >= STRESSED, mark.shift(side)
+    return {
+        "text": escape(point.label),
+        "font": {"color": "white" if is_stressed else series.colour, "size": FONT_PX},
+        "bgcolor": series.colour if is_stressed else None,
+        "x": _along(plot.x, float(point.x)),
+        "y": _along(plot.y, point.y),
+        "xanchor": _ANCHORS_X[side[0]],
+        "yanchor": _ANCHORS_Y[side[1]],
+        "xshift": right,
+        "yshift": up,
+        "showarrow": False,
+        "borderpad": 2 * is_stressed,
+        "borderwidth": 0,
+    }
+
+
 def _bars(values: list[tuple[Any, tuple[float, float] | None]], colour: str) -> Trace | None:
     spans = [(value - ends[0], ends[1] - value) for value, ends in values if ends]
     if not spans:
@@ -198,54 +313,48 @@ def _bars(values: list[tuple[Any, tuple[float, float] | None]], colour: str) -> 
 
 
 def _scatter(x: list[Any], y: list[Any], **style: Any) -> Trace:
-    # Plotly would dim everything else after a click.
-    return {"type": "scatter", "x": x, "y": y, "unselected": {"marker": {"opacity": 1}}, **style}
+    return {"type": "scatter", "x": x, "y": y, **style}
 
 
 def _decoration(x: list[Any], y: list[Any], mode: str, **style: Any) -> Trace:
     return _scatter(x, y, mode=mode, hoverinfo="skip", showlegend=False, **style)
 
 
-def _line(axis: str, at: float, label: str) -> Trace:
+def _line(axis: str, at: float) -> Trace:
     across = "y" if axis == "x" else "x"
-    ends = {
-        f"{axis}0": at,
-        f"{axis}1": at,
-        f"{across}0": 0,
-        f"{across}1": 1,
-        f"{across}ref": "paper",
-    }
-    text = {"text": label, "textposition": "end", "yanchor": "bottom", "font": {"color": NEUTRAL}}
-    return {"type": "line", "line": _GUIDE, "label": text, **ends}
+    ends = {f"{axis}0": at, f"{axis}1": at, f"{across}0": 0, f"{across}1": 1}
+    return {"type": "line", "line": _GUIDE, f"{across}ref": "paper", **ends}
 
 
 def _labelled(plot: Plot, axis: str, at: float, text: str, is_limit: bool) -> Trace:
-    """The label lies level, on the side with most of the points: there the chart has room."""
-    values = [getattr(point, axis) for point in plot.points]
-    is_low, style = at <= median(values or [at]), _LIMIT if is_limit else _GUIDE
-    label: Trace = {"text": escape(text), "textangle": 0, "font": {"color": style["color"]}}
-    if axis == "x":  # limits at the top and landmarks at the foot, so that they do not collide
-        label["textposition"], label["yanchor"] = (
-            ("end", "top") if is_limit else ("start", "bottom")
-        )
-        label["xanchor"] = "left" if is_low else "right"
-    else:
-        label["textposition"], label["xanchor"] = (
-            ("start", "left") if is_limit else ("end", "right")
-        )
-        label["yanchor"] = "bottom" if is_low else "top"
-    return _line(axis, at, "") | {"line": style, "label": label}
+    """The label lies level. Limits and landmarks take opposite ends, so that none collide."""
+    style, points = _LIMIT if is_limit else _GUIDE, plot.points
+    font = {"color": style["color"], "size": FONT_PX}
+    label: Trace = {"text": escape(text), "textangle": 0, "font": font}
+    label["textposition"] = "end" if is_limit else "start"
+    if axis == "x":  # towards most of the points, where the chart is wider
+        label["xanchor"] = "left" if at <= median([float(p.x) for p in points] or [at]) else "right"
+        label["yanchor"] = "top" if is_limit else "bottom"
+    else:  # away from the point that lies nearest to that end
+        nearest = (max if is_limit else min)(points, key=lambda point: point.x, default=None)
+        label["xanchor"] = "right" if is_limit else "left"
+        label["yanchor"] = "top" if nearest and nearest.y > at else "bottom"
+    return _line(axis, at) | {"line": style, "label": label}
 
 
 def _lines(text: str) -> str:
     return escape(text).replace("\n", "<br>")
 
 
-def _axis(axis: Axis, values: list[Any]) -> Trace:
+def _axis(axis: Axis, values: list[Any], span: Span | None) -> Trace:
     layout: Trace = {"title": {"text": axis.title}, "zeroline": False, "automargin": True}
     if axis.categories:
         return layout | {"type": "category", "categoryarray": list(map(_lines, axis.categories))}
-    if axis.log and values:
+    if span:
+        layout["range"], values = span, [10**end for end in span] if axis.log else values
+    if axis.ticks:
+        layout["tickvals"], layout["ticktext"] = map(list, zip(*axis.ticks, strict=True))
+    elif axis.log and values:
         layout |= {"type": "log", "tickvals": _log_ticks(min(values), max(values))}
         layout["tickformat"] = "~s" if max(values) >= 10_000 else "~g"
     return layout | {"showgrid": True}
@@ -258,15 +367,22 @@ def _log_ticks(low: float, high: float) -> list[float]:
     return [step * 10.0**decade for decade in decades for step in steps]
 
 
-def _figure(traces: list[Trace], x: Axis, y: Axis, height: int, **layout: Any) -> go.Figure:
+def _figure(
+    traces: list[Trace],
+    x: Axis,
+    y: Axis,
+    height: int,
+    spans: Mapping[str, Span] = {},
+    **layout: Any,
+) -> go.Figure:
     def values(name: str) -> list[Any]:
         return [value for trace in traces for value in trace.get(name, ()) if value is not None]
 
     layout |= {
-        "xaxis": _axis(x, values("x")),
-        "yaxis": _axis(y, values("y")),
+        "xaxis": _axis(x, values("x"), spans.get("x")),
+        "yaxis": _axis(y, values("y"), spans.get("y")),
         "height": height,
-        "margin": {"l": 10, "r": 10, "t": 10, "b": 10},
+        "margin": {"l": 10, "r": 10, "t": 6, "b": 6},
         "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom", "tracegroupgap": 0},
     }
     return go.Figure(traces, layout)

@@ -164,6 +164,14 @@ class Advice:
             else []
         )
 
+    @property
+    def doubts(self) -> list[str]:
+        """In brief, what `sentences` and `notes` hold against the winner."""
+        if not self.best:
+            return []
+        doubts = ["Not all of the dataset was checked."] if self._unchecked() or self.notes else []
+        return doubts if self.keeps else [*doubts, *self._on_writing()]
+
     def _as_checked(self, row: EncodingRow) -> EncodingRow:
         return as_checked(row, self.checks_of(row))
 

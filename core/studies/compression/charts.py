@@ -1,7 +1,8 @@
 """Sweep rows as charts: any measure against another, by one factor, or on a GOP × CRF grid."""
 
+import math
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from ...base.text import human_bytes
@@ -13,39 +14,69 @@ from ...runs.rows import grouped
 from ...video.codecs import CODECS
 from ...video.encoding import SETTINGS
 from .rows import CONDITIONS, MEASURES, EncodingRow
-from .tradeoffs import front_of
 
 FACTORS = {"gop": "GOP", "crf": "CRF", "pix_fmt": "Pixel format"}
 _IDENTITY = ("run", *CONDITIONS, "precision", "codec", *SETTINGS)
 _LADDER = [key for key in _IDENTITY if key not in ("crf", "quality")]
-_MOST_LABELS = 6  # more would hide the points
-_PREFIXES = {"run": "run ", "gop": "GOP ", "crf": "CRF ", "quality": "quality ", "speed": "speed "}
+_LEAST_SPREAD = 4  # of the speeds that markers span, so that noise does not look like a difference
+_PREFIXES = {"gop": "GOP ", "crf": "CRF ", "quality": "quality ", "speed": "speed "}
 
 
 def tradeoff(
-    rows: list[EncodingRow], x: str, y: str, log_x: bool | None = None, log_y: bool | None = None
+    rows: list[EncodingRow],
+    x: str,
+    y: str,
+    log_x: bool | None = None,
+    log_y: bool | None = None,
+    overlaid: Mapping[str, str] = {},
 ) -> Plot:
-    """Encodings that differ only in CRF or quality are joined; the Pareto front is filled."""
+    """Encodings that differ only in CRF or quality are joined, and faster ones are bigger.
+
+    `overlaid` has the legend's name for each run that is laid over the first.
+    """
     rows = [row for row in rows if row[x] is not None and row[y] is not None]
-    by_run = grouped(rows, ("run",))
-    front = {row.key for group in by_run.values() for row in front_of(group)}
-    has_room = len(grouped(rows, _LADDER)) <= _MOST_LABELS
+    scale, key = _speed_scale(rows)
     series = []
     for (codec, run), group in grouped(rows, ("codec", "run")).items():
         ladders = [sorted(one, key=_size) for one in grouped(group, _LADDER).values()]
-        curves = [[_point(row, row[x], y, x, row.key in front) for row in one] for one in ladders]
-        if len(ladders) > 1 and has_room:
-            for curve, label in zip(curves, _distinctions(ladders, _LADDER), strict=True):
-                curve[0] = replace(curve[0], label=" · ".join(label))
-        name = CODECS[codec].label + (f" · run {run}" if len(by_run) > 1 else "")
-        series.append(Series(name, codec_colour(codec), curves, list(by_run).index((run,))))
+        curves = [[_point(row, row[x], y, x, scale(row)) for row in one] for one in ladders]
+        name, colour = CODECS[codec].label, codec_colour(codec)
+        if run in overlaid:
+            series.append(Series(f"{name} · {overlaid[run]}", colour, curves, 1, is_overlaid=True))
+            continue
+        for curve, ladder, words in zip(
+            curves, ladders, _distinctions(ladders, _LADDER), strict=True
+        ):
+            curve[:] = [replace(p, label=_rung(row)) for p, row in zip(curve, ladder, strict=True)]
+            curve[0] = replace(curve[0], label=" · ".join([*words, curve[0].label]), rank=1)
+        series.append(Series(name, colour, curves))
     return Plot(
         Axis.of(MEASURES[x], [row[x] for row in rows], log_x),
         Axis.of(MEASURES[y], [row[y] for row in rows], log_y),
         series,
         guide_x=1.0 if x == "load_time_factor" else None,
         guide_y=1.0 if y == "load_time_factor" else None,
-        filled_means="Pareto front",
+        key=key,
+    )
+
+
+def _rung(row: EncodingRow) -> str:
+    for key in ("crf", "quality"):
+        if _has(row, key):
+            return _PREFIXES[key] + _shown(row[key])
+    return CODECS[row.codec].label
+
+
+def _speed_scale(rows: list[EncodingRow]) -> tuple[Callable[[EncodingRow], float], str]:
+    """The size of each row's marker, and what that means."""
+    if not rows or any(row.is_noisy for row in rows):
+        return lambda row: 1, "Load speed is not shown: too noisy"
+    speeds = [row.load_time_factor for row in rows]
+    low, high = min(speeds), max(speeds)
+    middle, spread = math.sqrt(low * high), max(high / low, _LEAST_SPREAD)
+    return (
+        lambda row: 1.1 + math.log(row.load_time_factor / middle, spread),
+        f"Bigger loads faster ({low:.2f} to {high:.2f}× PNG)",
     )
 
 
@@ -156,13 +187,17 @@ def _distinctions(groups: list[list[EncodingRow]], keys: list[str]) -> list[list
         return key != "codec" and any(row[key] != peers[0][key] for row in peers)
 
     tells = {codec: [key for key in keys if telling(key, codec)] for (codec,) in by_codec}
-    return [
-        [_PREFIXES.get(key, "") + _shown(row[key]) for key in tells[row.codec]] for row in firsts
-    ]
+
+    def word(row: EncodingRow, key: str) -> str:
+        if key == "run":
+            return "this run" if row.run == firsts[0].run else "overlay"
+        return _PREFIXES.get(key, "") + _shown(row[key])
+
+    return [[word(row, key) for key in tells[row.codec]] for row in firsts]
 
 
 def _point(
-    row: EncodingRow, x: float | str, y: str, x_measure: str = "", filled: bool = True
+    row: EncodingRow, x: float | str, y: str, x_measure: str = "", scale: float = 1
 ) -> Point:
     hover = (
         row.label,
@@ -171,7 +206,8 @@ def _point(
         f"PSNR {row.psnr:.2f} dB",
         f"{row.load_ms:.2f} ms a frame, {row.load_speed} × PNG",
     )
-    return Point(x, row[y], row.key, hover, filled, _interval(row, x_measure), _interval(row, y))
+    across, up = _interval(row, x_measure), _interval(row, y)
+    return Point(x, row[y], row.key, hover, x_interval=across, y_interval=up, scale=scale)
 
 
 def _interval(row: EncodingRow, measure: str) -> tuple[float, float] | None:

@@ -1,11 +1,14 @@
 """Charts of single encodings, of a model's agreement, of episodes and of sonar regions."""
 
-from collections.abc import Collection
+import math
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from statistics import median
 
+from ...metrics.pixels import PSNR_CAP
 from ...reports.charts import (
     NEUTRAL,
+    STRESSED,
     Axis,
     Box,
     Distributions,
@@ -28,7 +31,9 @@ from .rows import MEASURES, REGIONS, EncodingRow
 
 FRAME_MEASURES = ("psnr", "rmse", "max_error")
 ORIGINAL = "Original"
+ADVISED = "advised"
 _MOST_ROWS = 24
+_POOR_AGREEMENT = 0.7  # the colours reach down to here at least, so that a good value looks good
 
 
 def error_timeline(
@@ -48,13 +53,17 @@ def error_timeline(
 
 def siblings(row: EncodingRow, rows: list[EncodingRow]) -> list[EncodingRow]:
     """The same encoded file, in every pattern and with every decoder."""
-    same = ("path", "precision", "status")
-    return [other for other in rows if all(other[key] == row[key] for key in same)]
+    same = row.path, row.precision, row.status
+    return [other for other in rows if (other.path, other.precision, other.status) == same]
 
 
 def latencies(rows: list[EncodingRow]) -> Distributions:
     """One box a row, named by what tells it from the others, and one for the PNG baseline."""
-    facets = [(row.label, row.source, f"run {row.run}", row.pattern, row.decoder) for row in rows]
+    runs = {True: "this run", False: "overlay"}
+    facets = [
+        (row.label, row.source, runs[row.run == rows[0].run], row.pattern, row.decoder)
+        for row in rows
+    ]
     varies = [len(set(values)) > 1 for values in zip(*facets, strict=True)]
     shown = varies if any(varies[:3]) else [False, False, False, True, True]
     boxes = [
@@ -102,6 +111,7 @@ def agreement_heatmap(rows: list[EncodingRow], on_originals: dict[str, float]) -
         [[cells.get((label, precision)) for precision in precisions] for label in labels],
         MEASURES["agreement"].format,
         higher_is_better=True,
+        span=(min(_POOR_AGREEMENT, *(one for one in cells.values() if one is not None)), 1),
     )
 
 
@@ -112,9 +122,7 @@ def agreement_against_size(rows: list[EncodingRow]) -> Plot:
             one,
             name=f"{one.name} {precision}",
             variant=number,
-            curves=[
-                [replace(point, filled=True, label="") for point in curve] for curve in one.curves
-            ],
+            curves=[[replace(point, scale=1, label="") for point in line] for line in one.curves],
         )
         for number, ((precision,), group) in enumerate(grouped(rows, ("precision",)).items())
         for one in tradeoff(group, "bytes", "agreement").series
@@ -157,14 +165,52 @@ def with_landmarks(
     return replace(plot, series=series, lines=lines)
 
 
-def with_limits(plot: Plot, x: str, y: str, limits: Limits, failing: Collection[str]) -> Plot:
-    """The rows that miss any limit are faded, also where it is on neither axis."""
+def with_limits(plot: Plot, x: str, y: str, limits: Limits) -> Plot:
     drawn = [
         (axis, limits[name], wanted({name: limits[name]})[0])
         for axis, name in (("x", x), ("y", y))
         if name in limits
     ]
-    return replace(plot, limits=drawn, faded=frozenset(failing))
+    return replace(plot, limits=drawn)
+
+
+def with_verdicts(plot: Plot, verdicts: Mapping[str, str], failing: Collection[str]) -> Plot:
+    """A row that is ruled out is hollow, also where its limit is on neither axis."""
+
+    def judged(point: Point) -> Point:
+        if not (verdict := verdicts.get(point.key)):
+            return point
+        hover = (*point.hover, f"Verdict: {verdict}")
+        if verdict == ADVISED:
+            return replace(point, hover=hover, label=f"Advised: {point.label}", rank=STRESSED)
+        return replace(point, hover=hover, filled=point.key not in failing)
+
+    plot = _with_points(plot, judged)
+    is_any_hollow = not all(point.filled for point in plot.points)
+    return replace(plot, key=f"{plot.key}; hollow is ruled out") if is_any_hollow else plot
+
+
+def with_lossless_near(plot: Plot) -> Plot:
+    """For PSNR going up. At the 100 dB that stand for no loss, it would flatten all the rest."""
+    lossy = [point.y for point in plot.points if point.y < PSNR_CAP]
+    if not lossy or len(lossy) == len(plot.points):
+        return plot
+    lossy += [at for axis, at, _ in plot.limits if axis == "y"]
+    step = 5 if max(lossy) - min(lossy) < 30 else 10
+    top = step * math.ceil(max(lossy) / step + 0.5)
+    if top >= PSNR_CAP:
+        return plot
+    ticks = *((at, str(at)) for at in range(step, top, step)), (top, "no loss")
+    plot = _with_points(plot, lambda point: replace(point, y=min(point.y, top)))
+    return replace(plot, y=replace(plot.y, ticks=ticks))
+
+
+def _with_points(plot: Plot, change: Callable[[Point], Point]) -> Plot:
+    series = [
+        replace(one, curves=[list(map(change, curve)) for curve in one.curves])
+        for one in plot.series
+    ]
+    return replace(plot, series=series)
 
 
 def spread_chart(spreads: dict[Encoding, list[EncodingRow]], measure: str) -> Distributions:
@@ -188,7 +234,7 @@ def region_heatmap(rows: list[EncodingRow]) -> Heatmap | None:
     if not any(row.rmse_echo is not None for row in rows):
         names = {"rmse_boxes": "In boxes", "rmse_rest": "The rest"}
     names = {key: name for key, name in names.items() if any(r[key] is not None for r in rows)}
-    if not names:
+    if len(names) < 2:  # nothing to compare, as where no fish is labelled
         return None
     return Heatmap(
         Axis("", categories=tuple(names.values())),

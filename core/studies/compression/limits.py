@@ -18,6 +18,11 @@ _FARTHEST_MM = 65_535
 def checked_limits(options: LimitOptions) -> dict[str, float]:
     given = options.values(LimitOptions).items()
     limits = {name.partition("_")[2]: float(value) for name, value in given if value is not None}
+    check(limits)
+    return limits
+
+
+def check(limits: Limits) -> None:
     for name, value in limits.items():
         if name == DEPTH_RMSE:
             if not 0 <= value <= _FARTHEST_MM:
@@ -28,7 +33,6 @@ def checked_limits(options: LimitOptions) -> dict[str, float]:
             raise FramegaugeError(
                 f"The least {name} is {value:g}; it must be above 0, up to {_CEILINGS[name]:g}."
             )
-    return limits
 
 
 def on_quality(limits: Limits) -> dict[str, float]:

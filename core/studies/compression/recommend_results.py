@@ -1,12 +1,17 @@
 """What a recommendation comes to."""
 
 from functools import cached_property
+from typing import Literal
 
 from ...base.steps import Record
+from ...base.text import counted
+from ...reports.headline import Headline
 from ...runs.rows import ok_rows
 from ...video.encoding import Encoding
 from .advice import Advice
 from .applying import Promise, ffmpeg_command
+from .details import ADVISED
+from .headline import Finding, headline_of
 from .limits import Limits
 from .results import Answer, CompressionResults
 from .rows import EncodingRow
@@ -27,16 +32,50 @@ class RecommendResults(CompressionResults[RecommendSpec]):
     def answer_for(self, shown: list[EncodingRow], limits: Limits) -> Answer:
         """It was searched for, so neither filters nor other limits change it."""
         if (advice := self.advice) is None:
-            return Answer([], [], [], {}, {}, set())
+            return Answer(self._unfinished, [], [], [], {}, {}, {}, set())
         first, *rest = advice.sentences
+        reasons = {row.key: advice.why_not(row) for row in ok_rows(self.rows)}
+        best = "saves too little" if advice.keeps else ADVISED
         return Answer(
+            self._headline(advice),
             [first],
             rest,
             list(filter(None, [advice.best or advice.nearest])),
             {advice.facts["location"]: advice.promises} if advice.best else {},
             {advice.facts["name"]: advice.limits},
-            {row.key for row in ok_rows(self.rows) if advice.why_not(row) not in ("", "larger")},
+            {key: reason or best for key, reason in reasons.items()} if advice.limits else {},
+            {key for key, reason in reasons.items() if reason not in ("", "larger")},
         )
+
+    @property
+    def _unfinished(self) -> Headline:
+        tried = f"{counted(len(self.rows), 'encoding')} tried so far."
+        if self.run.is_active:
+            return Headline("Searching for the smallest encoding…", tried, tone="neutral")
+        tone: Literal["bad", "caution"] = "bad" if self.run.status == "failed" else "caution"
+        return Headline("No answer: the search did not finish", tried, tone=tone)
+
+    def _headline(self, advice: Advice) -> Headline:
+        if not advice.limits:
+            detail = "The machine was busy, and the only limit is on speed. Run it again."
+            return Headline("Too noisy to say", detail, tone="caution")
+        if not (found := advice.best or advice.nearest):
+            return Headline("No encoding works here", advice.sentences[0], tone="bad")
+        whole = Promise.projected([found], advice.facts, advice.limits)
+        row = advice.whole if advice.best else found
+        size = row.bytes if advice.best else whole.bytes
+        finding = Finding(
+            row.source,
+            row,
+            size,
+            round(size / row.size_vs_source),
+            row.frames < whole.frames,
+            advice.present.speed_of(row),
+            bool(advice.best) and not advice.keeps,
+            None if advice.best else advice.why_not(found),
+            cameras=len(advice.promises),
+        )
+        return headline_of(self.run, [finding], [*self._doubts, *advice.doubts])
 
     @property
     def warnings(self) -> list[str]:

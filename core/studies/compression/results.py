@@ -2,7 +2,8 @@
 
 import shlex
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from operator import itemgetter
@@ -11,11 +12,14 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar, cast
 
 from ...base.errors import FramegaugeError
 from ...base.steps import Record
+from ...base.text import counted
 from ...models.options import runs_on
 from ...reports import drawing
+from ...reports.charts import Plot
+from ...reports.headline import Headline
 from ...reports.html import charts, each
 from ...reports.results import Results, Table, table_of
-from ...runs.rows import grouped, ok_rows
+from ...runs.rows import OK, grouped, ok_rows
 from ...sources.lerobot.recording import is_lerobot, recording_options
 from ...video.depth import DepthScale
 from ...video.encoding import Encoding
@@ -49,11 +53,13 @@ AnyStudy = TypeVar("AnyStudy", bound=CompressionSpec)
 class Answer(NamedTuple):
     """What a run comes to, for some of its rows and under some limits."""
 
+    headline: Headline
     sentences: list[str]
     details: list[str]
     featured: list[EncodingRow]  # for each source, the row that is named
     promises: dict[str, dict[str | None, Promise]]  # what to write: by location, and by camera
     limits: dict[str, Limits]  # by source
+    verdicts: dict[str, str]  # by a row's key: that it is advised, or why not
     failing: set[str]  # the keys of the rows that miss a limit
 
     def first_among(self, rows: list[EncodingRow]) -> EncodingRow:
@@ -83,6 +89,22 @@ class CompressionResults(Results[AnyStudy, EncodingRow]):
     def verdict(self) -> list[str]:
         return [*self.answer.sentences, *self.answer.details]
 
+    @property
+    def headline(self) -> Headline:
+        return self.answer.headline
+
+    @property
+    def _doubts(self) -> list[str]:
+        """What keeps an answer from being plainly good."""
+        failed = len({row.path or row.key for row in self.rows if row.status != OK})
+        judged = self.summary.get("judged", {}).values()
+        doubts = {
+            "The machine was busy, so load times decided nothing.": not self.timing_trusted,
+            f"{counted(failed, 'encoding')} could not be measured.": failed,
+            "The model found nobody to judge by.": any(one["found_nobody"] for one in judged),
+        }
+        return [doubt for doubt, holds in doubts.items() if holds]
+
     @cached_property
     def timing_trusted(self) -> bool:
         present = [one for timed in self.summary.get("present", {}).values() for one in timed]
@@ -95,19 +117,27 @@ class CompressionResults(Results[AnyStudy, EncodingRow]):
 
     @cached_property
     def transcode_command(self) -> str | None:
+        return self.transcode_command_for(self.answer)
+
+    def transcode_command_for(self, answer: Answer) -> str | None:
         """`transcode`, in a line for each dataset."""
         facts = {one["location"]: one for one in self.summary.get("sources", {}).values()}
-        lines = (transcode_command(facts[key], one) for key, one in self.answer.promises.items())
+        lines = (transcode_command(facts[key], one) for key, one in answer.promises.items())
         return "\n".join(filter(None, lines)) or None
 
     def measured(self, location: str) -> dict[str | None, dict[Encoding, Promise]]:
         """By camera, what each encoding that was measured is expected to come to."""
-        rows = [row for row in ok_rows(self.rows) if self.source_facts(row)["location"] == location]
-        once = [group[0] for group in grouped(rows, ("path",)).values()]
-        found: dict[str | None, dict[Encoding, Promise]] = {}
-        for (camera, encoding), parts in grouped(once, ("camera", "encoding")).items():
-            promise = Promise.projected(parts, self.source_facts(parts[0]), self.spec.limits)
-            found.setdefault(camera, {})[encoding] = promise
+        return {camera: dict(one) for camera, one in self._projected.get(location, {}).items()}
+
+    @cached_property
+    def _projected(self) -> dict[str, dict[str | None, dict[Encoding, Promise]]]:
+        parts = defaultdict(list)
+        for row, *_ in grouped(ok_rows(self.rows), ("source", "encoding")).values():
+            parts[self.source_facts(row)["location"], row.camera, row.encoding].append(row)
+        found: dict[str, dict[str | None, dict[Encoding, Promise]]] = {}
+        for (location, camera, encoding), rows in parts.items():
+            promise = Promise.projected(rows, self.source_facts(rows[0]), self.spec.limits)
+            found.setdefault(location, {}).setdefault(camera, {})[encoding] = promise
         return found
 
     def present(self, like: EncodingRow) -> Present:
@@ -182,6 +212,27 @@ class CompressionResults(Results[AnyStudy, EncodingRow]):
         """By precision, the model's agreement where nothing is compressed."""
         return self.summary["judged"][row.source].get("on_originals", {})
 
+    def tradeoff_plot(
+        self,
+        rows: list[EncodingRow],
+        answer: Answer,
+        x: str = "compression_factor",
+        y: str = "psnr",
+        logs_xy: tuple[bool | None, bool | None] = (None, None),
+        overlaid: Mapping[str, str] = {},
+    ) -> Plot:
+        """With the answer marked; of one source, also with its limits and what there is today."""
+        plot = tradeoff(rows, x, y, *logs_xy, overlaid)
+        own = [row for row in rows if row.run == self.run.id]
+        if len(grouped(own, CONDITIONS)) == 1:
+            today, default = self.present(own[0]), self.lerobot_default(own[0])
+            plot = details.with_landmarks(plot, x, y, today, default)
+        limits = [answer.limits.get(source, {}) for (source,) in grouped(own, ("source",))]
+        if limits and all(one == limits[0] for one in limits):
+            plot = details.with_limits(plot, x, y, limits[0])
+        plot = details.with_verdicts(plot, answer.verdicts, answer.failing)
+        return details.with_lossless_near(plot) if MEASURES[y].unit == "dB" else plot
+
     def figures(self, row: EncodingRow | None = None) -> dict[str, "Figure"]:
         """Of that row's source and conditions, with the row marked."""
         if not ok_rows(self.rows):
@@ -190,10 +241,7 @@ class CompressionResults(Results[AnyStudy, EncodingRow]):
         peers = by_condition(self.rows)[(*(row[key] for key in CONDITIONS), row.precision)]
         facts, figures = self.source_facts(row), {}
         for name, y in (("tradeoff", "psnr"), ("load_speed", LOAD)):
-            plot = tradeoff(peers, "compression_factor", y)
-            plot = details.with_landmarks(plot, "compression_factor", y, self.present(row), None)
-            limits = self.answer.limits.get(row.source, {})
-            plot = details.with_limits(plot, "compression_factor", y, limits, self.answer.failing)
+            plot = self.tradeoff_plot(peers, self.answer, y=y)
             figures[name] = drawing.draw_plot(plot, row.key, 380)
         front = sorted(front_of(peers), key=lambda one: one.bytes)
         boxes = peers if len(peers) <= _MOST_BOXES else front[:_MOST_BOXES]

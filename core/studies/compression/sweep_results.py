@@ -3,8 +3,12 @@
 from functools import cached_property
 
 from ...base.steps import Record
+from ...runs.rows import ok_rows
+from ...sources.episodes import short_camera
 from .applying import Promise
-from .limits import Limits
+from .details import ADVISED
+from .headline import Finding, headline_of
+from .limits import Limits, failure, missed
 from .pick import Pick, picks_of
 from .presets import factor_tables
 from .results import Answer, CompressionResults
@@ -33,20 +37,30 @@ class SweepResults(CompressionResults[SweepSpec]):
         picks = picks_of(shown, self.summary, limits, self.timing_trusted)
         noise = noise_sentences(self.timing_trusted, limits)
         found = Answer(
+            headline_of(self.run, list(map(_finding, picks)), self._doubts),
             [answer(pick, self._as_lerobot(pick.featured)) for pick in picks],
             [*dict.fromkeys(map(rule, picks)), *filter(None, map(alternative, picks)), *noise],
             [row for pick in picks for row in pick.parts[pick.featured.key]],
             {},
             {row.source: pick.limits for pick in picks for row in pick.parts[pick.featured.key]},
+            {},
             set(),
         )
         for pick in picks:
-            failing = filter(pick.objection, pick.rows)
-            found.failing.update(part.key for row in failing for part in pick.parts[row.key])
+            for row in pick.rows:
+                keys = [part.key for part in pick.parts[row.key]]
+                found.verdicts.update(dict.fromkeys(keys, pick.why_not(row) or ADVISED))
+                found.failing.update(keys if pick.objection(row) else ())
             if pick.row:
                 facts = pick.present.facts
                 promise = Promise.projected(pick.parts[pick.row.key], facts, pick.limits)
                 found.promises.setdefault(facts["location"], {})[facts["camera"]] = promise
+        for row in ok_rows(shown):  # in the patterns, decoders and precisions that do not decide
+            own = found.limits.get(row.source, {})
+            own = {name: limit for name, limit in own.items() if row[name] is not None}
+            if row.key not in found.verdicts and (names := missed(row, own)):
+                found.verdicts[row.key] = failure(names[0], own)
+                found.failing.add(row.key)
         return found
 
     def _standings(self) -> list[Standing]:
@@ -72,3 +86,18 @@ class SweepResults(CompressionResults[SweepSpec]):
                 {row.source: row.record() for row in pick.parts[pick.row.key]} if pick.row else {}
             )
         return super().findings() | {"picks": picks}
+
+
+def _finding(pick: Pick) -> Finding:
+    row, facts = pick.featured, pick.present.facts
+    whole = Promise.projected(pick.parts[row.key], facts, pick.limits)
+    return Finding(
+        short_camera(row.camera) if row.camera else pick.name,
+        row,
+        whole.bytes,
+        whole.source_bytes,
+        row.frames < whole.frames,
+        pick.present.speed_of(row),
+        pick.row is not None,
+        pick.objection(row),
+    )

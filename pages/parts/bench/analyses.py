@@ -1,7 +1,6 @@
 """The tabs under the Bench page's panels: the table, and the charts of many rows."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import pandas as pd
 import streamlit as st
@@ -15,30 +14,26 @@ from framegauge.core.studies.compression.rows import CONDITIONS, MEASURES, Encod
 from framegauge.core.studies.compression.tradeoffs import front_of, spreads
 from framegauge.core.video.encoding import SETTINGS, Encoding
 
-from ..common.plots import measures_table, show
-from .panels import measure_picker, pick
+from ..common.plots import fitting, measures_table, show, text_column
+from ..common.widgets import code_block
+from . import view
+from .filters import short_name
+from .panels import Shown, pick_point
 
+# In the order in which they get room.
 _LEADING = (
-    "bytes",
-    "size_vs_source",
-    "compression_factor",
-    "psnr",
-    "ssim",
-    "vmaf",
-    "agreement",
-    "depth_rmse",
-    "zeros_lost",
-    "load_ms",
-    "load_time_factor",
+    *("bytes", "depth_rmse", "psnr", "agreement", "load_time_factor", "compression_factor"),
+    *("zeros_lost", "ssim", "vmaf", "load_ms", "size_vs_source"),
 )
-_MOST_BOXES = 60
+_FEWEST_MEASURES, _MOST_BOXES = 3, 60
 
 
-def analyses(rows: list[EncodingRow], all_rows: list[EncodingRow], tables: str) -> None:
-    """`rows` are those that the filters let through. Only the open tab is computed."""
-    measured = ok_rows(rows)
+@st.fragment
+def analyses(shown: Shown) -> None:
+    """Only the open tab is computed."""
+    measured, all_rows, tables = ok_rows(shown.rows), shown.all_rows, shown.results.tables
     contents: dict[str, Callable[[], object]] = {
-        "Table": lambda: results_table(rows),
+        "Table": lambda: results_table(shown),
         "One factor": lambda: _one_factor(measured),
         "Rate-distortion": lambda: _rate_distortion(measured),
         "GOP × CRF": lambda: _heatmap(measured),
@@ -47,7 +42,7 @@ def analyses(rows: list[EncodingRow], all_rows: list[EncodingRow], tables: str) 
     if across := spreads(all_rows, measured[0]):
         contents["Spread"] = lambda: _spread(across, measured)
     if tables:
-        contents["Study tables"] = lambda: st.code(tables, language=None, height=500)
+        contents["Study tables"] = lambda: code_block(tables, "markdown")
     tabs = st.tabs(list(contents), key="analysis", on_change="rerun")
     for tab, content in zip(tabs, contents.values(), strict=True):
         if tab.open:
@@ -55,24 +50,41 @@ def analyses(rows: list[EncodingRow], all_rows: list[EncodingRow], tables: str) 
                 content()
 
 
-def results_table(rows: list[EncodingRow]) -> None:
-    front = {row.key for group in grouped(rows, ("run",)).values() for row in front_of(group)}
-    present = measures_in(rows)
-    measures = [name for name in dict.fromkeys([*_LEADING, *present]) if name in present]
-    troubles = ["status", "error"] if len(ok_rows(rows)) < len(rows) else []
-    conditions = varying(rows, ("run", *CONDITIONS, "precision"))
-    table, columns = measures_table(rows, [*conditions, *troubles, *measures, "codec", *SETTINGS])
-    is_front = [row.key in front for row in rows]
-    table = {"encoding": [row.label for row in rows], "front": is_front, **table}
-    columns["encoding"] = st.column_config.TextColumn("Encoding", pinned=True, width=245)
-    columns["front"] = st.column_config.CheckboxColumn("Front", help="On the Pareto front.")
+def results_table(shown: Shown) -> None:
+    rows, present = shown.rows, measures_in(shown.rows)
+    names = [name for name in dict.fromkeys([*_LEADING, *present]) if name in present]
+    conditions = varying(shown.all_rows, (*CONDITIONS, "precision"))  # also those filtered by
+    words: dict[str, list[str | None]] = {"Encoding": [row.label for row in rows]}
+    if other := shown.overlaid:
+        words["Run"] = [short_name(other.run) if r.run == other.run.id else "this" for r in rows]
+    words["Verdict"] = [
+        shown.answer.verdicts.get(row.key) if row.status == OK else f"{row.status}: {row.error}"
+        for row in rows
+    ]
+    table, columns = measures_table(rows, [*conditions, *names, "codec", *SETTINGS])
+    table = words | table
+    columns |= {
+        name: text_column(name, cells, pinned=name == "Encoding") for name, cells in words.items()
+    }
+    grid = st.container()
+    with st.container(horizontal=True, vertical_alignment="center"):
+        hint = "Click a row to show it above, or a heading to sort. Headings explain themselves."
+        st.caption(hint, width="stretch")
+        is_whole = st.toggle("All columns", key="all-columns")
+    if is_whole:
+        front = {row.key for group in grouped(rows, ("run",)).values() for row in front_of(group)}
+        table["front"] = [row.key in front for row in rows]
+        about = "No other row is as good in size, PSNR and load speed at once."
+        columns["front"] = st.column_config.CheckboxColumn("Pareto front", help=about)
+    else:
+        table = fitting(table, columns, len(words) + len(conditions) + _FEWEST_MEASURES)
 
     def clicked() -> None:
         for number, _ in st.session_state["table"]["selection"]["cells"]:
             if rows[number].status == OK:
-                pick(rows[number].key)
+                view.pick(rows[number].key)
 
-    st.dataframe(
+    grid.dataframe(
         table,
         column_config=columns,
         hide_index=True,
@@ -82,7 +94,6 @@ def results_table(rows: list[EncodingRow]) -> None:
         selection_mode="single-cell",
         height="content" if len(rows) <= 15 else 520,
     )
-    st.caption("Click a row to show it above, or a heading to sort. Headings explain themselves.")
 
 
 def _one_factor(rows: list[EncodingRow]) -> None:
@@ -99,7 +110,7 @@ def _one_factor(rows: list[EncodingRow]) -> None:
     if not plot.series:
         st.info(f"No two rows differ in {charts.FACTORS[factor]} alone. Sweep several values.")
         return
-    show(drawing.draw_plot(plot, height=400), "factor", _pick_point)
+    show(drawing.draw_plot(plot, height=400), "factor", pick_point)
     st.caption(f"Along each line only one setting changes. {MEASURES[measure].help}")
 
 
@@ -111,7 +122,7 @@ def _rate_distortion(rows: list[EncodingRow]) -> None:
         if not curves.series:
             st.info("Run a sweep with several CRFs, such as the codecs preset, to get curves.")
             return
-        show(drawing.draw_plot(curves, height=400), "curves", _pick_point)
+        show(drawing.draw_plot(curves, height=400), "curves", pick_point)
     with right:
         anchor = st.selectbox("BD-rate against", [series.name for series in curves.series])
         rates = charts.bd_rates(curves, anchor)
@@ -158,5 +169,12 @@ def _spread(across: dict[Encoding, list[EncodingRow]], rows: list[EncodingRow]) 
     st.caption("How each encoding varies between the run's datasets, cameras and episodes.")
 
 
-def _pick_point(point: dict[str, Any]) -> None:
-    pick(point["customdata"][0])
+def measure_picker(label: str, measures: Sequence[str], first: str, key: str) -> str:
+    return st.selectbox(
+        label,
+        measures,
+        measures.index(first),
+        format_func=lambda name: MEASURES[name].title,
+        key=key,
+        width=260,
+    )

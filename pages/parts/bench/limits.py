@@ -5,29 +5,45 @@ from typing import Any
 
 import streamlit as st
 
+from framegauge.core import FramegaugeError
 from framegauge.core.metrics.pixels import PSNR_CAP
-from framegauge.core.studies.compression.limits import DEPTH_RMSE, LOAD, Limits
+from framegauge.core.studies.compression.limits import DEPTH_RMSE, LOAD, Limits, check
 from framegauge.core.studies.compression.results import CompressionResults
 from framegauge.core.studies.compression.rows import EncodingRow
 
-from .panels import PICKED
+from ..common import messages, place
+from . import view
 
 _NONE = 0.0
+_PARAMETERS = {name: view.LEAST + name for name in ("psnr", "agreement", LOAD)} | {
+    DEPTH_RMSE: view.MOST + DEPTH_RMSE
+}
 _SPEEDS = (0.1, 0.15, 0.2, 0.3, 0.5, 0.7, 1.0, 1.5, 2.0, 3.0, 5.0, 7.0, 10.0, 15.0, 20.0)
 
 
 def chosen_limits(results: CompressionResults[Any]) -> dict[str, float]:
     """Those given to the run, as moved since. The rule fills in the rest."""
-    limits = results.spec.limits | st.session_state.get(f"limits-{results.run.id}", {})
-    return {name: one for name, one in limits.items() if (name, one) != (LOAD, _NONE)}
+    limits: dict[str, float] = dict(results.spec.limits)
+    for name, parameter in _PARAMETERS.items():
+        if (text := place.one_of(parameter)) is None:
+            continue
+        try:
+            if (name, float(text)) == (LOAD, _NONE):
+                limits.pop(LOAD, None)
+            else:
+                check({name: float(text)})
+                limits[name] = float(text)
+        except (ValueError, FramegaugeError):
+            messages.warning(f"The address has {parameter}={text}, which is no such limit.")
+    return limits
 
 
 def limit_sliders(
     results: CompressionResults[Any], rows: list[EncodingRow], in_force: Limits
 ) -> None:
     def moved(name: str, key: str) -> None:
-        st.session_state.setdefault(f"limits-{results.run.id}", {})[name] = st.session_state[key]
-        st.session_state.pop(PICKED, None)
+        place.move(**{_PARAMETERS[name]: f"{st.session_state[key]:g}"})
+        view.follow_the_answer()
 
     def shared(name: str) -> dict[str, Any]:
         # The usual limits change as rows come in, and the slider has to show the one in force.
@@ -40,7 +56,7 @@ def limit_sliders(
         known = [value for value in values if value is not None]
         return min(known), max(known)
 
-    with st.container(horizontal=True, gap="large"):
+    with st.container(width=320):
         if "psnr" in in_force:
             low, high = ends("psnr", below=PSNR_CAP)
             span = float(math.floor(low)), float(math.floor(high) + 1)
@@ -49,7 +65,8 @@ def limit_sliders(
             most = float(math.floor(ends(DEPTH_RMSE)[1]) + 1)
             st.slider("Largest RMSE", 0.0, most, step=0.5, format="%.1f mm", **shared(DEPTH_RMSE))
         if "agreement" in in_force:
-            least = min(math.floor(20 * ends("agreement")[0]) / 20, 0.95)
+            least = min(max(math.floor(20 * ends("agreement")[0]) / 20, 0.05), 0.95)
+            least = min(least, in_force["agreement"])
             st.slider(
                 "Least agreement", least, 1.0, step=0.005, format="%.3f", **shared("agreement")
             )
@@ -61,3 +78,4 @@ def limit_sliders(
             help="A timing that ties with the limit meets it. Noisy timings decide nothing.",
             **shared(LOAD),
         )
+        st.caption("The answer follows at once, without a new run.")

@@ -1,204 +1,148 @@
-"""The Bench page's panels. The tradeoff chart picks the row that the others show."""
+"""The Bench page's four panels. The tradeoff chart picks the row that the others show."""
 
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import streamlit as st
 
 from framegauge.core.base.text import markdown_text
-from framegauge.core.models.options import FP32
 from framegauge.core.reports import drawing
-from framegauge.core.runs.rows import measures_in
+from framegauge.core.runs.rows import measures_in, ok_rows
 from framegauge.core.sources.lerobot.recording import is_lerobot
-from framegauge.core.studies.compression import charts, details
-from framegauge.core.studies.compression.details import region_heatmap, with_landmarks
+from framegauge.core.studies.compression import details
 from framegauge.core.studies.compression.frames import worst_indices
-from framegauge.core.studies.compression.limits import LOAD
-from framegauge.core.studies.compression.measure.answers import disagreements, load_answers
+from framegauge.core.studies.compression.limits import DEPTH_RMSE, LOAD
 from framegauge.core.studies.compression.measure.quality import load_errors
-from framegauge.core.studies.compression.measure.regions import region_sentence
 from framegauge.core.studies.compression.results import Answer, CompressionResults
 from framegauge.core.studies.compression.rows import MEASURES, EncodingRow
 
-from ..common.messages import errors_shown
-from ..common.plots import panel_heading, show
+from ..common import place
+from ..common.messages import errors_shown, page_text
+from ..common.plots import Slot, mark_point, panel, panel_heading, show
+from ..common.widgets import code_block
 from ..viewer.mount import run_viewer
+from . import view
+from .apply import apply_menu
+from .effects import compare_link, model_effects, region_panel
+from .filters import short_name
 
-PICKED = "picked_row"
-_FRAME = "picked_frame"
 _SCALES = {"auto": None, "log": True, "linear": False}
-_MOST_LINKS = 8
+_FRAME_MEASURES = dict(zip(details.FRAME_MEASURES, ("PSNR", "RMSE", "Largest"), strict=True))
+_LARGE_PX, _SMALL_PX = 290, 125  # at least; bench.css makes them grow with the window
 
 
-def pick(key: str) -> None:
-    st.session_state[PICKED] = key
+class Shown(NamedTuple):
+    results: CompressionResults[Any]
+    overlaid: CompressionResults[Any] | None
+    rows: list[EncodingRow]  # of both, as far as the filters let them through
+    answer: Answer
+
+    @property
+    def all_rows(self) -> list[EncodingRow]:
+        return self.results.rows + (self.overlaid.rows if self.overlaid else [])
+
+    def owner(self, row: EncodingRow) -> CompressionResults[Any]:
+        return self.overlaid if self.overlaid and row.run == self.overlaid.run.id else self.results
 
 
-def panels(
-    rows: list[EncodingRow],
-    picked: EncodingRow,
-    all_rows: list[EncodingRow],
-    results: CompressionResults[Any],
-    answer: Answer,
-) -> None:
-    facts = results.source_facts(picked)
-    top, bottom = (
-        [column.container(gap="xsmall") for column in st.columns(2, border=True)] for _ in range(2)
-    )
-    with top[0]:
-        _tradeoff(rows, picked, results, answer)
-    with top[1], errors_shown():
-        errors = load_errors(Path(picked.path))
-        path, frame = st.session_state.get(_FRAME, (None, 0))
-        is_worst = path != picked.path
-        frame = facts["start"] + worst_indices(errors, 1)[0] if is_worst else frame
-        _frame_diff(results, picked, frame, is_worst)
-        with bottom[0]:
-            with panel_heading("Error by frame"):
-                measure = measure_picker(
-                    "Error measure",
-                    details.FRAME_MEASURES,
-                    "psnr",
-                    "frame_measure",
-                    hide_label=True,
-                )
-            timeline = details.error_timeline(errors, picked.codec, facts["start"], measure, frame)
-            show(
-                drawing.draw_timeline(timeline),
-                "errors",
-                lambda point: st.session_state.update({_FRAME: (picked.path, int(point["x"]))}),
-            )
-            st.caption("Click a frame to see its diff.")
-    with bottom[1]:
-        with panel_heading("Load time"):
-            st.caption(markdown_text(picked.label))
-        chart = details.latencies(details.siblings(picked, all_rows))
-        show(drawing.draw_distributions(chart, max(205, 60 + 24 * len(chart.boxes))), "latency")
-        st.caption("One dot a request. The dashed line is PNG's median.")
-    st.markdown(f"**Selected:** {markdown_text(results.describe(picked))}.")
-    if is_lerobot(facts):
-        options, sentence = results.recording_of(picked)
-        st.caption(sentence)
-        if options:
-            st.code(shlex.join(options), language="bash", wrap_lines=True)
+def panels(shown: Shown, applying: Slot) -> None:
+    with st.container(key="panels", gap="xsmall"):
+        columns = *st.columns(2), *st.columns(2)
+        names = "tradeoff", "diff", "errors", "latency"
+        tradeoff, *others = (panel(*pair) for pair in zip(columns, names, strict=True))
+    with tradeoff:
+        _tradeoff(shown)
+    _selection(shown, others, applying)
 
 
-def region_panel(rows: list[EncodingRow], picked: EncodingRow) -> None:
-    if not (heatmap := region_heatmap([row for row in rows if row.source == picked.source])):
-        return
-    with st.container(border=True, gap="xsmall"):
-        panel_heading("Error by sonar channel, and where the fish are")
-        st.markdown(markdown_text(f"{picked.label}: {region_sentence(picked)}"))
-        show(drawing.draw_heatmap(heatmap), "regions")
-        st.caption("RMSE in levels out of 255. Yellow is best; the smallest encoding is on top.")
-
-
-def _tradeoff(
-    rows: list[EncodingRow], picked: EncodingRow, results: CompressionResults[Any], answer: Answer
-) -> None:
-    measures, facts = list(measures_in(rows)), results.source_facts(picked)
-    limits = answer.limits.get(picked.source, {})
-    with panel_heading("Tradeoff"), st.popover("Axes", icon=":material/tune:"):
-        y = measure_picker(
-            "Up", measures, "depth_rmse" if "depth_rmse" in measures else "psnr", "y"
-        )
+def _tradeoff(shown: Shown) -> None:
+    rows = ok_rows(shown.rows)
+    measures, limits = list(measures_in(rows)), shown.answer.limits.get(rows[0].source, {})
+    up = DEPTH_RMSE if DEPTH_RMSE in measures else "psnr"
+    across = LOAD if LOAD in limits else "compression_factor"  # so that the limit is seen
+    style = {"format_func": lambda name: MEASURES[name].title, "width": 260}
+    heading = panel_heading("Tradeoff", "Click a point to see it in the other panels")
+    with heading, st.popover("Axes", icon=":material/tune:", type="tertiary"):
+        y = place.select("Up", view.UP, measures, up, **style)
         log_y = st.segmented_control("Scale up", list(_SCALES), default="auto", required=True)
-        across = LOAD if LOAD in limits else "compression_factor"  # so that the limit is seen
-        x = measure_picker("Across", measures, across, f"x-{across}")
+        x = place.select("Across", view.ACROSS, measures, across, **style)
         log_x = st.segmented_control("Scale across", list(_SCALES), default="auto", required=True)
-        st.caption(
-            f"{MEASURES[y].label}: {MEASURES[y].help}  \n{MEASURES[x].label}: {MEASURES[x].help}"
-        )
-    plot = charts.tradeoff(rows, x, y, _SCALES[log_x], _SCALES[log_y])
-    plot = with_landmarks(plot, x, y, results.present(picked), results.lerobot_default(picked))
-    plot = details.with_limits(plot, x, y, limits, answer.failing)
-    show(
-        drawing.draw_plot(plot, picked.key, height=305),
-        "tradeoff",
-        lambda point: pick(point["customdata"][0]),
+        st.caption("  \n".join(f"{MEASURES[one].label}: {MEASURES[one].help}" for one in (y, x)))
+    other = shown.overlaid
+    plot = shown.results.tradeoff_plot(
+        rows,
+        shown.answer,
+        x,
+        y,
+        (_SCALES[log_x], _SCALES[log_y]),
+        {other.run.id: short_name(other.run)} if other else {},
     )
-    about = "Click a point. Pale ones miss a limit; filled ones are not beaten in size, PSNR "
-    about += "and load speed at once."
-    if picked.camera:
-        about += " " + markdown_text(f"The dataset is now {facts['settings'][picked.camera]}.")
-    st.caption(about)
+    show(drawing.draw_plot(plot, height=_LARGE_PX), "tradeoff", pick_point)
 
 
-def _frame_diff(
-    results: CompressionResults[Any], row: EncodingRow, frame: int, is_worst: bool
+def pick_point(point: dict[str, Any]) -> None:
+    view.pick(point["customdata"][0])
+
+
+@st.fragment(key=view.SELECTION)
+def _selection(shown: Shown, slots: Sequence[Slot], applying: Slot) -> None:
+    """All that depends on the selected row and frame. The three panels go out first."""
+    rows, (diff, errors, latency) = ok_rows(shown.rows), slots
+    named = next((row for row in rows if row.key == place.one_of(view.POINT)), None)
+    row = named or shown.answer.first_among(rows)
+    results = shown.owner(row)
+    with diff, errors_shown():
+        _frame_panels(results, row, place.number(view.FRAME) if named else None, errors)
+    with latency:
+        panel_heading("Load time", "One dot a request; the dashed line is PNG's median")
+        chart = details.latencies(details.siblings(row, results.rows))
+        height = max(_SMALL_PX, 50 + 18 * len(chart.boxes))
+        show(drawing.draw_distributions(chart, height), "latency")
+    with st.container(gap="xsmall"):
+        mark_point(row.key, {name: place.one_of(name) for name in (view.POINT, view.FRAME)})
+        _describe(results, row, is_overlaid=results is not shown.results)
+        region_panel(rows, row)
+        model_effects(results, row)
+    with applying:
+        apply_menu(results, shown.answer if results is shown.results else results.answer, row)
+
+
+def _frame_panels(
+    results: CompressionResults[Any], row: EncodingRow, frame: int | None, below: Slot
 ) -> None:
-    with panel_heading(f"Frame diff: frame {frame}{', the worst' if is_worst else ''}"):
-        view = {"run": row.run, "source": row.source, "encoding": row.encoding.slug}
-        st.page_link(
-            "pages/compare.py",
-            label="Compare",
-            icon=":material/open_in_full:",
-            query_params=view | {"frame": str(frame)},
-        )
+    errors, start = load_errors(Path(row.path)), results.source_facts(row)["start"]
+    worst = start + worst_indices(errors, 1)[0]
+    if frame is None or not start <= frame < start + row.frames:
+        frame = worst
+    with panel_heading("Frame diff", f"Frame {frame}{', the worst' if frame == worst else ''}"):
+        compare_link("Compare", row, frame)
     run_viewer(results, [row], "panel", frame)
-
-
-def model_effects(results: CompressionResults[Any], picked: EncodingRow) -> None:
-    if picked.agreement is None:
-        return
-    rows = details.scored_rows(results.rows, picked)
-    # A click picks the encoding at the precision that the filter lets through.
-    shown = {row.path: row.key for row in rows if row.precision == picked.precision}
-    twins = {row.key: shown[row.path] for row in rows}
-    grid, sizes = (column.container(gap="xsmall") for column in st.columns(2, border=True))
-    with grid:
-        panel_heading(f"Agreement of {markdown_text(picked.model or '')}")
-        heatmap = drawing.draw_heatmap(
-            details.agreement_heatmap(rows, results.on_originals(picked))
-        )
-        show(heatmap, "agreement-grid")
-        st.caption(MEASURES["agreement"].help)
-    with sizes:
-        panel_heading("Agreement against size")
-        plot = details.agreement_against_size(rows)
-        show(
-            drawing.draw_plot(plot, picked.key, max(300, min(heatmap.layout.height, 520))),
-            "agreement-size",
-            lambda point: pick(twins[point["customdata"][0]]),
-        )
-        st.caption("Up and to the left is better. Click a point to select its encoding.")
-    with st.container(border=True, gap="xsmall"), errors_shown():
-        _disagreements(picked, results.source_facts(picked)["start"])
-
-
-def _disagreements(row: EncodingRow, start: int) -> None:
-    precision = row.precision or FP32
-    setting = f"{row.label}, {precision}"
-    answers = load_answers(Path(row.path), precision)
-    panel_heading(f"Where the model changed its mind: {markdown_text(setting)}")
-    show(drawing.draw_timeline(details.agreement_timeline(answers, row.codec, start), 170), "minds")
-    if not (changed := disagreements(answers)):
-        st.caption(f"On none of the {len(answers)} frames scored.")
-        return
-    view = {"run": row.run, "source": row.source, "encoding": row.encoding.slug}
-    with st.container(horizontal=True, gap="xsmall"):
-        for one in changed[:_MOST_LINKS]:
-            counts = {"lost": one.lost, "invented": one.invented}
-            what = "".join(f", {count} {word}" for word, count in counts.items() if count)
-            st.page_link(
-                "pages/compare.py",
-                label=f"Frame {start + one.frame}: {one.agreement:.2f}{what}",
-                icon=":material/open_in_full:",
-                query_params=view | {"precision": precision, "frame": str(start + one.frame)},
+    usual = "psnr" if row.depth_rmse is None else "rmse"
+    with below:
+        with panel_heading("Error by frame", "Click a frame"):
+            measure = st.segmented_control(
+                "Error measure",
+                _FRAME_MEASURES,
+                format_func=_FRAME_MEASURES.__getitem__,
+                default=usual,
+                required=True,
+                key=f"frame-measure-{usual}",
+                label_visibility="collapsed",
             )
+        timeline = details.error_timeline(errors, row.codec, start, measure, frame)
+        figure = drawing.draw_timeline(timeline, _SMALL_PX)
+        show(figure, "errors", lambda point: view.pick(row.key, int(point["x"])))
 
 
-def measure_picker(
-    label: str, measures: Sequence[str], first: str, key: str, *, hide_label: bool = False
-) -> str:
-    return st.selectbox(
-        label,
-        measures,
-        measures.index(first),
-        format_func=lambda name: MEASURES[name].title,
-        key=key,
-        label_visibility="collapsed" if hide_label else "visible",
-        width="stretch" if hide_label else 260,
-    )
+def _describe(results: CompressionResults[Any], row: EncodingRow, is_overlaid: bool) -> None:
+    whose = ", of the overlaid run" if is_overlaid else ""
+    st.markdown(f"**Selected{whose}:** {page_text(results.describe(row))}.")
+    if is_lerobot(facts := results.source_facts(row)):
+        options, sentence = results.recording_of(row)
+        with st.expander("Record like this in LeRobot", type="compact"):
+            now = f"The dataset is now {facts['settings'][row.camera or '']}."
+            st.caption(f"{markdown_text(now)} {sentence}")
+            if options:
+                code_block(shlex.join(options), "bash")

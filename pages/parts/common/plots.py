@@ -1,16 +1,22 @@
 """Shows a figure, and a table of measures."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
+from itertools import accumulate, islice
+from pathlib import Path
 from typing import Any
 
+import plotly
 import plotly.graph_objects as go
 import streamlit as st
+from plotly.io.json import to_json_plotly
+from streamlit.components.v1 import declare_component
 
 from framegauge.core.base.steps import Record
 from framegauge.core.runs.rows import Measure, Row
 
-_CONFIG = {"displayModeBar": False}
-_LETTER_PX, _PADDING_PX, _WIDEST_PX = 6.2, 24, 420
+Slot = st.delta_generator.DeltaGenerator
+_LETTER_PX, _PADDING_PX, _WIDEST_PX, _TABLE_PX = 6.2, 24, 420, 915
 _SHORT_UNITS = {
     "dB": " dB",
     "ms": " ms",
@@ -26,20 +32,55 @@ _SHORT_UNITS = {
 def show(
     figure: go.Figure, key: str, on_click: Callable[[dict[str, Any]], None] | None = None
 ) -> None:
+    """It is as high as the figure, or as the CSS variable --chart-height if that is more."""
+
     def clicked() -> None:
-        points = st.session_state[key]["selection"]["points"]
-        if points and on_click:
-            on_click(points[0])
+        if on_click and (point := st.session_state[key]["clicked"]):
+            on_click(point)
 
-    if on_click is None:
-        st.plotly_chart(figure, key=key, config=_CONFIG)
-    else:
-        st.plotly_chart(figure, key=key, config=_CONFIG, on_select=clicked, selection_mode="points")
+    drawn = figure.to_plotly_json()
+    drawn["layout"].pop("template", None)  # the browser knows the theme
+    # This has Streamlit serve the plotly.js that comes with the Python package.
+    files = declare_component("plotly", Path(plotly.__file__).with_name("package_data"))
+    data = {
+        "figure": to_json_plotly(drawn),
+        "height": figure.layout.height,
+        "is_clickable": on_click is not None,
+        "subject": [trace.get("name") for trace in drawn["data"]],
+        "plotly": f"/component/{files.name}/plotly.min.js?{plotly.__version__}",
+    }
+    _component()(data=data, key=key, on_clicked_change=clicked)
 
 
-def panel_heading(title: str) -> st.delta_generator.DeltaGenerator:
-    row = st.container(horizontal=True, vertical_alignment="center", height=38, border=False)
-    row.markdown(f"**{title}**", width="stretch")
+def mark_point(key: str, parameters: Mapping[str, str | None]) -> None:
+    """Rings the point of that key in every chart, none of which is sent again for it.
+
+    The calling fragment reruns if the browser's address has other `parameters` than it saw.
+    """
+    data = {"marked": key, "parameters": parameters}
+    _component()(data=data, key="marked-point", on_outdated_change=lambda: None)
+
+
+def _component() -> Any:
+    return st.components.v2.component("chart", **_code(), isolate_styles=False)
+
+
+@cache
+def _code() -> Record:
+    here = Path(__file__).parent
+    return {kind: (here / f"chart.{kind}").read_text(encoding="utf-8") for kind in ("js", "css")}
+
+
+def panel(slot: Slot, name: str) -> Slot:
+    """A frame that is as high as its neighbour in a row of columns."""
+    return slot.container(border=True, gap=None, height="stretch", key=f"panel-{name}")
+
+
+def panel_heading(title: str, hint: str = "") -> Slot:
+    """Returns its row, for controls at the right. Both texts are Markdown."""
+    row = st.container(horizontal=True, vertical_alignment="center", wrap=False)
+    small = f" &nbsp;:small[:gray[{hint}]]" if hint else ""
+    row.markdown(f"**{title}**{small}", width="stretch")
     return row
 
 
@@ -60,6 +101,12 @@ def measures_table(rows: Sequence[Row], names: Sequence[str]) -> tuple[Record, R
             about = f"The 95% interval of {measure.title}. Where two overlap, it may be a tie."
             config[f"{name} interval"] = text_column("Likely range", ranges, help=about)
     return table, config
+
+
+def fitting(table: Record, config: Record, at_least: int = 1) -> Record:
+    """Its first columns, as many as a 1280 px window with a sidebar shows without scrolling."""
+    ends = accumulate(config[name]["width"] for name in table)
+    return dict(islice(table.items(), max(at_least, sum(end <= _TABLE_PX for end in ends))))
 
 
 def text_column(heading: str, values: Sequence[object], **style: Any) -> Any:

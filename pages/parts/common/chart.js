@@ -1,0 +1,116 @@
+// Draws a Plotly figure, and redraws it in place. Streamlit's own chart is a new widget for each new
+// figure, which is slow, and loses a click that comes while rows arrive.
+
+const charts = new Map(); // by the element that Streamlit gives each
+let plotly, markedKey;
+
+function loadPlotly(src) {
+  return (plotly ??= new Promise((onload, fail) => {
+    const onerror = () => ((plotly = null), fail(new Error("The charts could not be loaded. Reload the page.")));
+    document.head.append(Object.assign(document.createElement("script"), { src, onload, onerror }));
+  }));
+}
+
+function templateFor(element) {
+  const style = getComputedStyle(element), of = (name) => style.getPropertyValue(`--st-${name}`).trim();
+  const color = of("text-color"), grid = "rgba(128, 138, 155, 0.18)", clear = "rgba(0, 0, 0, 0)";
+  const axis = { gridcolor: grid, ticks: "", tickfont: { size: 11 }, title: { standoff: 6, font: { size: 12 } } };
+  const hoverlabel = { bgcolor: of("background-color"), bordercolor: "#8a909a", font: { color }, align: "left" };
+  const font = { color, family: of("font"), size: 12 };
+  return {
+    layout: { font, hoverlabel, paper_bgcolor: clear, plot_bgcolor: clear, xaxis: axis, yaxis: axis, separators: ".," },
+    data: { heatmap: [{ colorbar: { outlinewidth: 0 } }] },
+  };
+}
+
+class Chart {
+  #drawing = Promise.resolve();
+  #drawn;
+  #isPressed = false;
+
+  constructor(parent) {
+    this.box = parent.appendChild(Object.assign(document.createElement("div"), { className: "chart" }));
+    this.plot = this.box.appendChild(document.createElement("div"));
+    this.ring = this.box.appendChild(Object.assign(document.createElement("i"), { className: "ring", hidden: true }));
+    // Points must not move between the press and the release.
+    this.box.addEventListener("pointerdown", () => {
+      this.#isPressed = true;
+      const ended = new AbortController();
+      const release = () => (ended.abort(), setTimeout(() => ((this.#isPressed = false), this.draw())));
+      for (const type of ["pointerup", "pointercancel"]) addEventListener(type, release, { signal: ended.signal });
+    }, true);
+    this.sizes = new ResizeObserver(() => this.draw());
+    this.sizes.observe(this.box);
+  }
+
+  // One drawing at a time, and none of a chart that is hidden or gone: Plotly throws on those.
+  draw() {
+    this.#drawing = this.#drawing.then(() => this.#drawNow()).catch(reportError);
+  }
+
+  async #drawNow() {
+    const { clientWidth: width, clientHeight: height } = this.box, { figure } = this.data;
+    const template = templateFor(this.box), wanted = JSON.stringify([width, height, template]) + figure;
+    if (!window.Plotly || !width || this.#isPressed || wanted === this.#drawn) return;
+    const { data, layout } = JSON.parse(figure), isFirst = !this.#drawn;
+    // A zoom stays while the same series stand on the same axes.
+    const uirevision = JSON.stringify([this.data.subject, ...[layout.xaxis, layout.yaxis].map((axis) => [axis?.type, axis?.title?.text?.split("<br>")[0]])]);
+    await Plotly.react(this.plot, data, { ...layout, template, width, height, uirevision }, { displayModeBar: false, showTips: false });
+    this.#drawn = wanted;
+    if (isFirst) {
+      this.plot.on("plotly_click", ({ points: [point] }) => this.#clicked(point));
+      this.plot.on("plotly_afterplot", () => this.placeRing());
+    }
+    this.placeRing();
+    this.box.dataset.drawn = +(this.box.dataset.drawn ?? 0) + 1;
+  }
+
+  #clicked({ x, y, customdata }) {
+    if (!this.data.is_clickable || customdata?.[0] === "") return;
+    this.send("clicked", { x, y, customdata });
+    if (customdata && markedKey) mark(customdata[0]);
+  }
+
+  // It lies over the chart, so that moving it redraws none of a large run's points.
+  placeRing() {
+    this.ring.hidden = true;
+    for (const trace of this.plot.data ?? []) {
+      const at = trace.customdata?.findIndex(([key]) => key === markedKey) ?? -1;
+      if (at < 0 || trace.visible === "legendonly") continue;
+      const { xaxis, yaxis } = this.plot._fullLayout, x = xaxis.d2p(trace.x[at]), y = yaxis.d2p(trace.y[at]);
+      this.ring.hidden = !(x >= 0 && x <= xaxis._length && y >= 0 && y <= yaxis._length);
+      this.ring.style.translate = `${x + xaxis._offset}px ${y + yaxis._offset}px`;
+    }
+  }
+
+  remove() {
+    this.sizes.disconnect();
+    this.#drawing.then(() => window.Plotly?.purge(this.plot));
+  }
+}
+
+function mark(key) {
+  markedKey = key;
+  for (const chart of charts.values()) chart.placeRing();
+}
+
+// A rerun that was asked for just before a click brings back the address of before it.
+function isOutdated(parameters) {
+  const now = new URLSearchParams(location.search);
+  return Object.entries(parameters).some(([name, value]) => now.get(name) !== value);
+}
+
+export default async function ({ parentElement, data, setTriggerValue }) {
+  if ("marked" in data) {
+    if (isOutdated(data.parameters)) setTriggerValue("outdated", true);
+    mark(data.marked);
+    return () => (markedKey = undefined);
+  }
+  if (!charts.has(parentElement)) charts.set(parentElement, new Chart(parentElement));
+  const chart = Object.assign(charts.get(parentElement), { data, send: setTriggerValue });
+  chart.box.style.height = `max(${data.height}px, var(--chart-height, 0px))`;
+  chart.box.classList.toggle("is-clickable", data.is_clickable);
+  await loadPlotly(data.plotly);
+  chart.draw();
+  return () => (chart.remove(), charts.delete(parentElement));
+}
