@@ -136,6 +136,17 @@ def click_point(page, chart, trace, point=0):
     page.mouse.up()
 
 
+def open_page(page, title):
+    """By the navigation bar."""
+    page.get_by_test_id("stTopNavLink").filter(has_text=title).click()
+    expect(page.get_by_role("heading", name=title, exact=True)).to_be_visible()
+    settle(page)
+
+
+def expect_chosen(page, label, value):
+    expect(page.get_by_role("combobox", name=label, exact=True)).to_have_value(value)
+
+
 def close_menu(page):
     page.mouse.click(1150, 25)  # the empty end of the navigation bar
     expect(page.get_by_test_id("stPopoverBody")).to_have_count(0)

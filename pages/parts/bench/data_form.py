@@ -73,7 +73,8 @@ def chosen_episodes(sources: list[str], several: bool) -> Record:
         "Cameras",
         cameras,
         format_func=short_camera,
-        **place.bound(place.CAMERA, named or [found[0]["camera"]]),
+        placeholder=f"the first: {short_camera(str(found[0]['camera']))}",
+        **place.bound(place.CAMERA, named),
     )
     first, last = found[0]["episode_range"]
     episodes = st.multiselect(
@@ -85,7 +86,7 @@ def chosen_episodes(sources: list[str], several: bool) -> Record:
         **place.bound(place.EPISODE, place.all_of(place.EPISODE)),
     )
     if episodes:
-        return {"camera": chosen, "episode": episodes}
+        return {"camera": chosen or None, "episode": episodes}
     count = optional_number(
         "Episodes to sample",
         "sample_episodes",
@@ -94,7 +95,7 @@ def chosen_episodes(sources: list[str], several: bool) -> Record:
         placeholder="all, end to end",
         help="They are spread over the dataset. Left empty, the episodes are joined.",
     )
-    return {"camera": chosen, "sample_episodes": count}
+    return {"camera": chosen or None, "sample_episodes": count}
 
 
 def depth_facts(source: str, camera: str | None) -> SourceFacts | None:
@@ -155,6 +156,10 @@ def load_data(request: SweepRequest | RecommendRequest) -> list[str]:
     fill(
         {_of(name, sources): str(getattr(request, name) or "") for name in ("fps", *_SONAR_FIELDS)}
     )
-    if isinstance(request, SweepRequest) and request.episode is None and cameras:
+    if (
+        isinstance(request, SweepRequest)
+        and request.episode is None
+        and any(map(episode_facts, sources))
+    ):
         fill({"sample_episodes": request.sample_episodes})
     return sources

@@ -6,18 +6,29 @@ from framegauge.core.base import workspace
 
 # Each flag or command that a message of the engine names, and its control. A test keeps this whole.
 CONTROLS = {
+    "--accept-licence": "Get or add models",
     "--beams": "Beam table",
+    "--box-layout": "Box layout",
+    "--calibration": "Calibrate on",
+    "--batch-size": "Batch sizes",
+    "--crf": "CRF",
+    "--fps": "Frame rate",
+    "--gop": "GOP",
     "--camera": "Camera",
     "--flow": "Optical flow",
+    "--heatmap-grid": "Heatmap grid",
     "--img-prefix": "Frame prefix",
     "--keep-suffix": "Keep their suffix",
     "--max-depth-rmse": "Largest RMSE",
     "--min-psnr": "Least PSNR",
     "--min-ssim": "Least SSIM",
     "--min-vmaf": "Least VMAF",
+    "--row-layout": "Row layout",
     "--size": "Size",
     "--stall-seconds": "Patience",
     "`framegauge models add`": "Get or add models",
+    "`framegauge models folder`": "Get or add models",
+    "`framegauge quantize`": "Should I ship INT8?",
 }
 _NAMED = re.compile(rf"(?<![^\s(])({'|'.join(map(re.escape, CONTROLS))})(?=[\s.,;)]|$)")
 
@@ -25,4 +36,7 @@ _NAMED = re.compile(rf"(?<![^\s(])({'|'.join(map(re.escape, CONTROLS))})(?=[\s.,
 def in_page_terms(text: str) -> str:
     uploads = re.escape(str(workspace.home() / "uploads"))
     text = re.sub(rf"{uploads}[/\\][0-9a-f]{{12}}[/\\]", "", text)
+    option, verb, rest = text.partition(" is ")
+    if verb and "; " in rest and f"--{option}" in CONTROLS:  # as in "crf is abc; it must be …"
+        text = f"--{text}"
     return _NAMED.sub(lambda found: f"“{CONTROLS[found[0]]}”", text)

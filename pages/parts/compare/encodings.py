@@ -19,6 +19,7 @@ from ..common.runs import NEW, cached_results, chosen_run, run_label, runs_on_pa
 from ..viewer.mount import run_viewer
 
 _MOST_ENCODINGS = 3
+_NONE = "none"  # in the address, since without any the advised one is shown
 _BARE: Record = {"label_visibility": "collapsed"}
 
 
@@ -41,6 +42,9 @@ def compare_encodings(bar: st.delta_generator.DeltaGenerator) -> None:
     with bar:
         rows = _narrowed(_narrowed(rows, "source", "Dataset", 230), "precision", "Precision", 110)
         rows = _chosen_encodings(rows, results.featured(rows))
+    if not rows:
+        st.info("Choose an encoding to set against the original.")
+        return
     facts = results.source_facts(rows[0])
     errors = {row.label: load_errors(Path(row.path)) for row in rows if Path(row.path).exists()}
     if len(errors) == len(rows):  # else the viewer says what is gone
@@ -75,15 +79,21 @@ def _narrowed(rows: list[EncodingRow], column: str, label: str, width: int) -> l
 
 
 def _chosen_encodings(rows: list[EncodingRow], usual: EncodingRow) -> list[EncodingRow]:
+    def keep_empty() -> None:
+        place.move(encoding=place.all_of("encoding") or _NONE)
+
     by_slug = {row.encoding.slug: row for row in rows}
     named = [slug for slug in dict.fromkeys(place.all_of("encoding")) if slug in by_slug]
+    if not named and place.one_of("encoding") != _NONE:
+        named = [usual.encoding.slug]
     slugs = st.multiselect(
         f"Encodings, up to {_MOST_ENCODINGS}",
         list(by_slug),
         format_func=lambda slug: f"{by_slug[slug].label} · {human_bytes(by_slug[slug].bytes)}",
+        placeholder=f"Up to {_MOST_ENCODINGS} encodings",
         max_selections=_MOST_ENCODINGS,
         **_BARE,
-        **place.bound("encoding", named[:_MOST_ENCODINGS] or [usual.encoding.slug]),
+        **place.bound("encoding", named[:_MOST_ENCODINGS], keep_empty),
     )
-    place.move(source=usual.source, precision=usual.precision, encoding=slugs)
+    place.move(source=usual.source, precision=usual.precision, encoding=slugs or _NONE)
     return [by_slug[slug] for slug in slugs]

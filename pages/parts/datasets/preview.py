@@ -51,12 +51,13 @@ def _details(location: str) -> None:
         with writing:
             write_buttons(location, part)
         about.markdown(markdown_text(_summary(facts)))
+        messages.notes(facts["warnings"])
         if "sonar" in facts:
             sonar_player(facts)
         else:
             pane = Pane(facts["name"], server.offer_source(facts))
             frame_viewer([pane], layout="preview", start=0, count=facts["frames"], fps=facts["fps"])
-        messages.notes([*facts["warnings"], *_particulars(facts, sample)])
+        st.caption("  \n".join(map(messages.page_text, _particulars(facts, sample))))
 
 
 def _summary(facts: SourceFacts) -> str:
