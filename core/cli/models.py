@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from ..base.paths import user_path
-from ..base.text import human_bytes
 from ..jobs.pose import PoseRequest
 from ..models.conventions import Conventions
 from ..models.options import (
@@ -27,7 +26,7 @@ Name = Annotated[str, typer.Argument(metavar="M", help="As in `models list`.")]
 @app.command("list")
 def list_(as_json: Json = False) -> None:
     """List the catalogue and your own models."""
-    from ..models.store.inventory import list_models
+    from ..models.store.inventory import list_models, size_of
 
     models = list_models()
     if as_json:
@@ -37,7 +36,7 @@ def list_(as_json: Json = False) -> None:
     for model in models:
         check = model["check"] and ("passed" if model["check"]["passed"] else "failed")
         words = model["name"], model["family"], model["state"], model["licence"], check
-        lines.append([*(word or "–" for word in words), human_bytes(model["bytes"] or 0)])
+        lines.append([*(word or "–" for word in words), size_of(model) or "–"])
     show_table(["name", "family", "state", "licence", "self-check", "size"], lines, text_columns=5)
     for model in models:
         if model["reason"]:
@@ -54,7 +53,9 @@ def download(*, name: Name, where: RuntimeOptions, licence: Licence, as_json: Js
     runtime = Runtime.of(where)
     with reporting():
         card = resolve_model(name, accept=licence.accept_licence, runtime=runtime).card
-    emit(card.record()) if as_json else say(f"{card.name} is ready. {card.report}")
+    emit(card.record()) if as_json else say(
+        f"{card.name} is ready. {card.check_outcome} {card.report}"
+    )
 
 
 @app.command()
@@ -66,6 +67,9 @@ def add(
     family: Annotated[
         str | None, typer.Option(metavar="F", help="Only needed for `features`.")
     ] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Replace a model of that name.")
+    ] = False,
     conventions: Conventions,
     where: RuntimeOptions,
     as_json: Json = False,
@@ -74,11 +78,11 @@ def add(
     from ..models.runtime import Runtime
     from ..models.store.resolve import add_model
 
-    card = add_model(file, name, family, Runtime.of(where), conventions)
+    card = add_model(file, name, family, Runtime.of(where), conventions, replace)
     if as_json:
         emit(card.record())
     else:
-        say(f"Added {card.name}, of the family {card.family}. Self-check: {card.report}")
+        say(f"Added {card.name}, of the family {card.family}. {card.check_outcome} {card.report}")
 
 
 @app.command()

@@ -19,7 +19,7 @@ from .graphs import walking
 from .graphs.usage import Example, usage_path, usage_text
 from .load import open_model
 from .network import Network
-from .options import Thresholds
+from .options import Thresholds, calibration_of
 from .precision.variants import load_graph, read_recipe, variant_files
 from .runtime import USUAL, Runtime
 from .store.card import Card, network_files, read_card
@@ -74,8 +74,8 @@ def shipped_files(
     model = open_model(card, precision, runtime, files=files)
     size_wh = _checked_size(model, size_wh)
     contents, warnings = {}, list(model.warnings)
-    origin = read_recipe(files[MAIN].parent).get("calibrated_on")
-    remarks = [f"{card.name} at {precision}" + (f", calibrated on {origin}." if origin else ".")]
+    origin = calibration_of(read_recipe(files[MAIN].parent))
+    remarks = [f"{card.name} at {precision}" + (f", {origin}." if origin else ".")]
     if form == "raw" and thresholds not in (None, Thresholds()):
         warnings.append("The thresholds are not used: a raw export is the bare network.")
     for role in sorted(files, key=lambda role: role != MAIN):

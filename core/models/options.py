@@ -128,9 +128,18 @@ class VariantRecipe(TypedDict, total=False):
 
     decoding: str
     old_operators: str
-    calibrated_on: str
+    calibrated_on: str  # a source's name
+    calibration_frames: int
     method: str
     target: float
     agreement: float  # on the calibration frames
     holds: bool
     layers: list[LayerChoice]  # most sensitive first
+
+
+def calibration_of(recipe: VariantRecipe) -> str | None:
+    """The name stands in quotes, since one such as “15 images” would read as the count."""
+    if not (source := recipe.get("calibrated_on")):
+        return None
+    count = recipe.get("calibration_frames")
+    return f"calibrated on {counted(count, 'frame') if count else 'frames'} of “{source}”"

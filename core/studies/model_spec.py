@@ -23,6 +23,7 @@ class ModelSpec(Frozen):
     # Of the model and its finder, as they were taken. Runs from before have none.
     conventions: dict[str, Convention] = Field(default_factory=dict)
     finder_conventions: dict[str, Convention] = Field(default_factory=dict)
+    is_doubtful: bool = False  # it, or its finder, failed its self-check or may be misread
 
     @model_validator(mode="before")
     @classmethod

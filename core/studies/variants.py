@@ -36,6 +36,7 @@ def plan_model(
     card = resolve_model(model, accept=accept, runtime=runtime).card
     finder = finder_for(card, options.boxes, has_labels, accept, runtime)
     card, finder = overridden(options, card, finder)
+    notes = [text for one in (card, finder) if one for text in one.warnings]
     spec = ModelSpec(
         name=card.name,
         folder=str(card.folder),
@@ -46,8 +47,8 @@ def plan_model(
         one_person=options.one_person,
         conventions=card.conventions or {},
         finder_conventions=(finder and finder.conventions) or {},
+        is_doubtful=bool(notes),
     )
-    notes = [text for one in (card, finder) if one for text in one.warnings]
     settled = [sentence(name, one) for name, one in spec.conventions.items() if not one.is_doubtful]
     return spec, card, notes + ([f"{card.name}: {' '.join(settled)}"] if settled else [])
 
@@ -78,7 +79,13 @@ class Variants:
         )
 
     def make(
-        self, precision: str, frames: Callable[[], Frames], how: Quantizing, origin: str
+        self,
+        precision: str,
+        frames: Callable[[], Frames],
+        how: Quantizing,
+        origin: str,
+        *,
+        keep_earlier: bool = False,
     ) -> Steps[VariantRecipe]:
         """Unless it is there. Returns its recipe: how it was made, and what was learned."""
         folder = self.folder / precision
@@ -90,7 +97,7 @@ class Variants:
             write_graphs({role: to_fp16(graph) for role, graph in graphs.items()}, folder)
             return {}
         model, calibration = self.open(FP32), frames()
-        recipe: VariantRecipe = {"calibrated_on": origin}
+        recipe: VariantRecipe = {"calibrated_on": origin, "calibration_frames": len(calibration)}
         if self._observed is None:
             self._observed = yield from part(int8.observe(model, calibration), 0, 0.08)
         if precision == "int8":
@@ -107,7 +114,8 @@ class Variants:
             graphs = {role: plain_int8(graph, samples[role]) for role, graph in graphs.items()}
         write_graphs(graphs, folder, recipe)
         self.open(precision)  # one that cannot be loaded must not replace one that can
-        if recipe.get("holds", True) or not variant_folder(self.card, precision).exists():
+        may_replace = recipe.get("holds", True) and not keep_earlier
+        if may_replace or not variant_folder(self.card, precision).exists():
             keep_variant(self.card, precision, folder)
         return recipe
 

@@ -15,10 +15,11 @@ from framegauge.core.models.store.resolve import add_model
 from framegauge.core.models.tasks.known_photo import known_photo
 from framegauge.core.models.tasks.pose import overlay
 from framegauge.core.models.tasks.pose.known_person import known_person
+from framegauge.core.sources.library import list_datasets
 
-from browsing import choose, enter, expect_done, look, press, settle
+from browsing import choose, enter, expect_chosen, expect_done, look, open_page, press, settle
 from clips import shared
-from toy_models import encoder_model, fixed_model, saved
+from toy_models import encoder_model, fixed_model, marked, marker_model, saved
 
 COUNT_WHITE = """canvas => {
     const { data } = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height);
@@ -28,7 +29,7 @@ COUNT_WHITE = """canvas => {
 
 def download(page, name):
     with page.expect_download() as started:
-        page.get_by_role("button", name=name).first.click()
+        page.get_by_role("link", name=name).first.click()
     return started.value.path().read_bytes()
 
 
@@ -44,22 +45,54 @@ def test_dropped_photos_get_skeletons(blazepose, page, address):
     )
     expect(page.get_by_text("Found 2 people in ![](x)__two__.png")).to_be_visible()
     expect(page.get_by_text("broken.jpg is not an image")).to_be_visible()
-    expect(page.get_by_text("so this is blazepose-full")).to_be_visible()
+    expect(page.get_by_text("By blazepose-full at fp32")).to_be_visible()
     expect(page.locator(".st-key-overlay-0 img")).to_be_visible()
     drawn = np.asarray(Image.open(io.BytesIO(download(page, "Overlay PNG"))))
     assert drawn.shape == (512, 1024, 3)
     assert (drawn == overlay.RIGHT).all(axis=2).sum() > 500
     assert len(json.loads(download(page, "COCO JSON"))) == 2
 
-    expect(page.get_by_test_id("stMetricValue").first).to_contain_text(" ms")
-    latency = page.get_by_test_id("stMetricValue").all_inner_texts()
+    expect(page.get_by_test_id("stMetricValue").last).to_contain_text(" ms")
+    latency = page.get_by_test_id("stMetricValue").last.inner_text()
     page.get_by_label("People per image", exact=True).fill("1")
     page.keyboard.press("Enter")
     expect(page.get_by_text("Found 1 person")).to_be_visible()
-    assert page.get_by_test_id("stMetricValue").all_inner_texts() == latency  # no second run
+    assert page.get_by_test_id("stMetricValue").last.inner_text() == latency  # no second run
     page.get_by_text("Compare two").click()
     expect(page.get_by_text("blazepose-full at fp16 finds 1 person")).to_be_visible()
     expect(page.locator(".st-key-overlay-1 img")).to_be_visible()
+
+
+def test_photos_outlast_a_page_a_source_and_a_reload(page, address, tmp_path):
+    def drop(*names):
+        files = [upload(name, png_of(marked((400, 300), (90, 100)))) for name in names]
+        page.locator("input[type=file]").set_input_files(files)
+
+    def expect_found(text):
+        expect(page.get_by_role("heading", name=text)).to_be_visible()
+        settle(page)
+
+    add_model(saved(marker_model("rtmo"), tmp_path / "toy.onnx"))
+    page.goto(f"{address}/pose?model=toy")
+    drop("a.png")
+    expect_found("Found 1 person in a.png")
+    drop("b.png", "c.png")
+    expect_found("Found 3 people in 3 images")
+    page.get_by_text("Built-in").click()
+    expect_found("two-people.png")
+    page.go_back()
+    expect_found("3 images")
+    open_page(page, "Loaders")
+    page.reload()
+    open_page(page, "Pose")
+    expect_found("3 images")
+    expect_chosen(page, "Photo", "b.png")
+    expect_chosen(page, "Model", "toy")
+    assert len(list_datasets()) == 1
+    press(page, "Remove")
+    press(page, "Remove all 3 photos")
+    expect_found("What does a pose model see?")
+    assert list_datasets() == []
 
 
 def test_a_box_layout_is_shown_and_can_be_overridden(page, address, tmp_path):
@@ -78,6 +111,7 @@ def test_a_box_layout_is_shown_and_can_be_overridden(page, address, tmp_path):
     look(page, "added-conventions")
     page.keyboard.press("Escape")
     press(page, "Try a built-in photo")
+    page.get_by_text("How it ran").click()
     expect(page.get_by_text("Box layout cxcywh (centre and size), found from")).to_be_visible()
     page.get_by_text("How outputs are read").click()
     choose(page, "Box layout", "xyxy")
@@ -98,23 +132,23 @@ def test_an_uploaded_model_is_recognised_used_and_exported(page, address):
     expect(dialog.get_by_role("button", name="Remove weights.data")).to_be_visible()
     settle(page)
     press(page, "Add this model")
-    expect(page.get_by_text("Added flat, of the family yolo-nas. Failed")).to_be_visible()
-    page.get_by_role("tab", name="Catalogue").click()
+    expect(page.get_by_text("Added flat. It can be used, but did not pass")).to_be_visible()
+    page.get_by_role("tab", name="All models").click()
     page.locator(".st-key-model-flat").get_by_role("button", name="Export").click()
+    enter(page, "People per image", 3)
     press(page, "Build")
-    with page.expect_download() as started:
-        page.get_by_test_id("stPopoverBody").get_by_role("button", name="Download").click()
-    assert zipfile.ZipFile(started.value.path()).namelist() == [
-        "flat-fp32.onnx",
-        "flat-fp32.usage.md",
-    ]
+    files = zipfile.ZipFile(io.BytesIO(download(page, "as a zip")))
+    assert files.namelist() == ["flat-fp32.onnx", "flat-fp32.usage.md"]
+    assert b"3 people" in files.read("flat-fp32.usage.md")
 
     page.goto(f"{address}/pose")
-    choose(page, "Model", "flat")
+    expect_chosen(page, "Model", "flat")
     page.locator("input[type=file]").set_input_files(shared("yolonas/000000000790.jpg"))
     expect(page.get_by_text("Found 4 people")).to_be_visible()
     expect(page.get_by_text("did not pass its self-check")).to_be_visible()
-    expect(page.get_by_text("Baked into flat at 0.15")).to_be_visible()
+    expect(
+        page.get_by_text("Baked into flat, and only to be tightened: Confidence 0.15")
+    ).to_be_visible()
     page.get_by_text("Dataset", exact=True).click()
     expect(page.get_by_text("in sample:portrait#0")).to_be_visible()
 
@@ -130,14 +164,11 @@ def test_precisions_are_compared_from_the_models_page(page, address, tmp_path):
     expect(page.get_by_text("calibrated on frames 60 to 89")).to_be_visible()
     press(page, "Run")
     expect_done(page)
-    expect(page.get_by_text("For small, ")).to_be_visible()
+    expect(page.get_by_text("For small, ").first).to_be_visible()
     expect(page.locator(".st-key-accuracy .point")).to_have_count(4)
     assert b"small-int8.usage.md" in download(page, "Download as ONNX")
     page.get_by_role("tab", name="Layer sensitivity").click()
     expect(page.get_by_text("100% of the convolution work is 8-bit")).to_be_visible()
-    page.goto(f"{address}/runs")
-    press(page, "Open")
-    expect(page.get_by_text("For small, ")).to_be_visible()
     page.goto(address)
     expect(page.get_by_text("What does compression cost")).to_be_visible()
 

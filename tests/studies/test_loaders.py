@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-import torch
 from PIL import Image
 from skimage import data
 
@@ -14,6 +13,7 @@ from framegauge.core.kinds import results_of
 from framegauge.core.metrics.contention import TOO_NOISY
 from framegauge.core.reports.exports import FORMATS, exported
 from framegauge.core.studies.loaders import LoadersRequest
+from framegauge.core.studies.loaders.headline import loaders_headline
 from framegauge.core.studies.loaders.rows import LoaderRow
 from framegauge.core.studies.loaders.verdict import loaders_verdict, why_not, winner
 
@@ -52,6 +52,10 @@ def test_every_variant_on_awkward_photos_and_the_code_that_builds_it(cli, resnet
     )
     results, batches = results_of(result["run"]), {}
     (photos / "cups/cut.jpg").unlink()
+    assert (results.headline.tone, "1 image could not" in results.headline.detail) == (
+        "caution",
+        True,
+    )
     for name, row in rows.items():
         assert (
             0
@@ -60,10 +64,9 @@ def test_every_variant_on_awkward_photos_and_the_code_that_builds_it(cli, resnet
             <= row["images_per_second_high"]
         )
         assert min(row[f"{stage}_ms"] for stage in ("read", "decode", "resize", "normalize")) > 0
-        exec(results.code_of(LoaderRow.from_records(row)), names := {"model": torch.nn.Identity()})
-        ((images, labels),) = names["loader"]
-        batches[name] = names["model"](images)
-        assert labels.tolist() == [0, 0, 0, 1]
+        exec(results.code_of(LoaderRow.from_records(row)), names := {"__name__": "__main__"})
+        batches[name] = names["images"]
+        assert names["labels"].tolist() == [0, 0, 0, 1]
     for name, batch in batches.items():
         gaps = (batch - batches["torchvision-pil"]).abs() * 255 * 0.226
         assert gaps.mean() == pytest.approx(rows[name]["mean_error"], rel=0.05, abs=1e-3)
@@ -117,6 +120,7 @@ def measured(variant, rate, agreement, spread=0.1, workers=2):
         workers=workers,
         batch_size=8,
         instances=1,
+        images=8,
         speedup=rate / 100,
         speedup_low=rate / 120,
         speedup_high=rate / 80,
@@ -175,6 +179,34 @@ def test_one_noisy_setting_lets_no_timing_decide():
         "Until then, keep torchvision-pil. fast has an agreement of 0.990. "
         "video has an agreement of only 0.500. exact has the same tensors.",
     ]
+
+
+FAST = measured("fast", 300, 0.99)
+BROKEN = replace(LoaderRow(variant="video"), status="failed", error="It broke.")
+
+
+@pytest.mark.parametrize(
+    ("rows", "advice", "detail", "tone"),
+    [
+        ([PIL, FAST], "Use the fast loader, with 2 workers", "reduced scale", "good"),
+        ([PIL, FAST, measured("video", 290, 0.99)], "Use the fast", "ties with video", "good"),
+        ([PIL, measured("exact", 105, 1)], "Keep torchvision's", "ties with exact", "good"),
+        ([PIL], "Keep torchvision's", "No other loader was measured", "neutral"),
+        ([measured("fast", 300, 0.5)], "Keep the loader that you have", "0.98", "caution"),
+        ([PIL, replace(FAST, was_busy=True)], "Measure again", "torchvision-pil", "caution"),
+        ([PIL, FAST, BROKEN], "Use the fast", "video failed", "caution"),
+        ([PIL, FAST, replace(BROKEN, status="unsupported")], "Use the fast", "", "good"),
+        ([BROKEN], "Nothing could be measured", "It broke.", "bad"),
+    ],
+)
+def test_the_headline(rows, advice, detail, tone):
+    found = loaders_headline(rows, is_done=True)
+    assert (found.advice[: len(advice)], detail in found.detail, found.tone) == (advice, True, tone)
+    figures = {one.label: one.value for one in found.figures}
+    assert len(figures) in (3, 4) or tone == "bad"
+    assert ("Speed" in figures) == (advice not in ("Measure again", "Nothing could be measured"))
+    assert figures.get("Gain", "3.0×") == "3.0×"
+    assert loaders_headline(rows, is_done=False).tone != "good"
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ from framegauge.core.reports.exports import exported
 from framegauge.core.runs import control, store
 from framegauge.core.studies.precision import QuantizeRequest, TimeBudget
 from framegauge.core.studies.precision.framesets import choose_frames
+from framegauge.core.studies.precision.headline import precision_headline
 from framegauge.core.studies.precision.latency import Samples, time_together
 from framegauge.core.studies.precision.rows import VariantRow
 from framegauge.core.studies.precision.verdict import precision_verdict, why_not, winner
@@ -266,7 +267,7 @@ def test_the_verdict(speedups, agreement, expected):
 def measured(precision, speedup, agreement, **others):
     row = {"model": "m", "status": "ok", "provider": "CPUExecutionProvider", "timed_runs": 9}
     row |= {"speedup": speedup, "speedup_low": 0.9 * speedup, "speedup_high": 1.1 * speedup}
-    row |= {"latency_ms": 1, "bytes": 1, "fp32_bytes": 4, **others}
+    row |= {"latency_ms": 1, "bytes": 1, "fp32_bytes": 4, "frames": 50, **others}
     return VariantRow(**row, precision=precision, agreement=agreement)
 
 
@@ -294,6 +295,67 @@ def test_without_sound_timings_only_size_and_agreement_speak(trouble, reason):
     assert "faster" not in advice
     assert "keep FP32, unless size matters: INT8 is 25% of the size, with agreement 0.990" in advice
     assert [why_not(row, winner(rows, 0.97), 0.97) for row in rows] == ["", reason]
+
+
+EXACT, QUICK = measured("fp32", 1, 1, bytes=4), measured("int8", 2, 0.99)
+BROKEN = VariantRow(model="m", precision="fp16", status="failed", error="It broke.")
+
+
+def both(**changes):
+    return [replace(row, **changes) for row in (EXACT, QUICK)]
+
+
+@pytest.mark.parametrize(
+    ("rows", "advice", "detail", "tone"),
+    [
+        ([EXACT, QUICK], "Ship INT8", "clearly faster", "good"),
+        ([EXACT, measured("int8", 1, 0.99)], "Keep FP32, unless size matters", "no faster", "good"),
+        ([EXACT, measured("int8", 0.5, 1)], "Keep FP32, unless size matters", "slower", "good"),
+        ([EXACT, measured("int8", 2, 0.5)], "Keep FP32", "only 0.500", "good"),
+        ([EXACT], "Keep FP32 for now", "no other precision", "neutral"),
+        (both(agreement=None), "Measure on other frames", "finds nothing", "caution"),
+        (both(was_busy=True), "Measure again when the machine is idle", "busy", "caution"),
+        (both(timed_runs=1), "Measure again with more timed runs", "unknown", "caution"),
+        (both(frames=2), "Ship INT8", "only 2 frames", "caution"),
+        ([EXACT, BROKEN, QUICK], "Ship INT8", "1 of 3 variants failed", "caution"),
+        ([BROKEN], "Nothing could be measured", "It broke.", "bad"),
+        ([*both(), *both(model="n")], "Ship INT8", "m and n", "good"),
+        (
+            [*both(), *both(model="n", agreement=0.5)],
+            "Ship a lower precision of 1 of 2 models",
+            "m: Ship INT8. n: Keep FP32.",
+            "good",
+        ),
+    ],
+)
+def test_the_headline(rows, advice, detail, tone):
+    found = precision_headline(rows, 0.97, is_over=True)
+    assert (found.advice, detail in found.detail, found.tone) == (advice, True, tone)
+    figures = [one.value for one in found.figures]
+    if advice.startswith("Measure again"):
+        assert not any("×" in value for value in figures)
+    elif rows == [EXACT, QUICK]:
+        assert figures == ["2.00×", "25%", "0.990", "1.0 ms"]
+
+
+def test_a_broken_photo_is_skipped_wherever_it_lies(encoder, folder):
+    for name in ("frame1.png", "frame11.png"):  # cut short, so that their headers are sound
+        (folder / name).write_bytes((folder / name).read_bytes()[:200])
+    table = quantize(encoder, folder, precision="fp32,int8", **BRIEF)
+    assert table[["status", "frames"]].to_numpy().tolist() == [["ok", 6]] * 2
+    assert "frame1.png cannot be read" in table.attrs["warnings"][0]
+    results = results_of(table.attrs["run"])
+    assert results.spec.calibration.indices == (7, 8, 9, 10)
+    assert "2 images could not be read" in results.headline.detail
+    with zipfile.ZipFile(io.BytesIO(zipped_variant(Path(table["path"][1]).parent, "m"))) as files:
+        assert "calibrated on 4 frames of “clip”" in files.read("m-int8.usage.md").decode().replace(
+            "`", ""
+        )
+
+
+def test_worst_cases_are_in_the_order_of_their_agreement():
+    cases = [{"agreement": value} for value in (0.7, 0.0, 0.9, 0.4)]
+    assert [one["agreement"] for one in VariantRow(worst=cases).worst_first] == [0, 0.4, 0.7, 0.9]
 
 
 def test_a_single_run_decides_nothing(cli, encoder, folder):

@@ -1,6 +1,6 @@
 """Poses photos, and says what was found. One that is broken does not stop the rest."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypedDict
@@ -13,7 +13,6 @@ from ...base.images import png_of
 from ...base.options import locations
 from ...base.paths import user_path
 from ...base.steps import Record
-from ...base.text import counted
 from ...base.tree import refuse_overlap
 from ...metrics.timing import Laps
 from ...models.conventions import ConventionRecord, records
@@ -32,6 +31,7 @@ from ...sources.opening import open_source
 from ...sources.options import Selection
 from . import PoseRequest
 from .files import Found, coco_json, overlay_names, people_csv
+from .headline import Outcome, finding, pose_headline
 
 RESULTS = ("people.json", "people.csv")
 
@@ -73,17 +73,6 @@ def conventions_of(model: Model) -> dict[str, ConventionRecord]:
     return records(model.conventions | (model.finder.conventions if model.finder else {}))
 
 
-def head_count(count: int) -> str:
-    return "1 person" if count == 1 else f"{count:,} people"
-
-
-def finding(found: Sequence[Found]) -> str:
-    """The answer in a sentence."""
-    where = Path(found[0].name).name if len(found) == 1 else counted(len(found), "image")
-    total = sum(len(one.people) for one in found)
-    return f"Found {head_count(total)} in {where}." if total else f"No person was found in {where}."
-
-
 class Photo(NamedTuple):
     name: str
     load: Callable[[], Pixels]  # raises if it cannot be read
@@ -104,6 +93,7 @@ class PoseReport(Placement):
     baked: Baked
     conventions: dict[str, ConventionRecord]
     verdict: str
+    headline: Record
     people: list[Record]
     images: list[PosedImage]
     done: int
@@ -152,6 +142,7 @@ def pose_images(request: PoseRequest) -> PoseReport:
     if out:
         texts = zip(RESULTS, (coco_json(found, labels), people_csv(found)), strict=True)
         files += [str(save_for_user(out / name, text)) for name, text in texts]
+    outcome = Outcome(model, found, [sum(one["latency_ms"].values()) for one in images])
     return {
         "model": card.name,
         "precision": precision,
@@ -160,6 +151,7 @@ def pose_images(request: PoseRequest) -> PoseReport:
         "baked": model.baked,
         "conventions": conventions_of(model),
         "verdict": finding(found),
+        "headline": pose_headline([outcome], request.joint_threshold, len(errors)).record(),
         "people": [person for one in found for person in one.records()],
         "images": images,
         "done": len(images),

@@ -21,6 +21,10 @@ def usage_path(graph: Path) -> Path:
     return graph.with_name(f"{graph.stem}.usage.md")
 
 
+def snippet_in(usage: str) -> str:
+    return usage.rpartition("```python\n")[2].removesuffix("\n```\n")
+
+
 def usage_text(
     file_name: str, network: Network, examples: Sequence[Example], remarks: Sequence[str]
 ) -> str:

@@ -1,5 +1,6 @@
 """The files of a model at each precision. The newest of each is kept in the workspace."""
 
+import filecmp
 import json
 import shutil
 from collections.abc import Mapping
@@ -33,7 +34,7 @@ def variant_files(card: Card, precision: str) -> dict[str, Path]:
         if not folder.exists():
             raise FramegaugeError(
                 f"{card.name} has no {precision} variant yet, since that is calibrated on your "
-                "data. Make one on the Models page, or with framegauge quantize."
+                "data. Make one with `framegauge quantize`."
             )
     return network_files(folder, card.roles)
 
@@ -42,6 +43,14 @@ def keep_variant(card: Card, precision: str, made: Path) -> None:
     """From now on, the files in `made` are what that precision means outside their run."""
     with _lock(), publishing(variant_folder(card, precision)) as draft:
         shutil.copytree(made, draft)
+
+
+def is_kept(card: Card, precision: str, made: Path) -> bool:
+    """Whether the files in `made` are what that precision means outside their run."""
+    if not precision.startswith("int8"):  # the others follow from the model alone
+        return True
+    names = [path.name for path in network_files(made, card.roles).values()]
+    return filecmp.cmpfiles(made, variant_folder(card, precision), names)[0] == names
 
 
 def load_graph(path: Path) -> onnx.ModelProto:

@@ -35,7 +35,7 @@ class Card(BaseModel, frozen=True):
 
     @property
     def warnings(self) -> list[str]:
-        failed = f"{self.name} did not pass its self-check. {self.check.message}"
+        failed = f"{self.name} did not pass its self-check: {self.check.finding}"
         return ([] if self.check.passed else [failed]) + [
             f"{self.name} may be misread. {sentence(name, one)}"
             for name, one in (self.conventions or {}).items()
@@ -46,7 +46,14 @@ class Card(BaseModel, frozen=True):
     def report(self) -> str:
         """What the self-check found."""
         taken = (one["message"] for one in records(self.conventions).values())
-        return " ".join([self.check.message, *taken])
+        return " ".join([f"Self-check: {self.check.finding}", *taken])
+
+    @property
+    def check_outcome(self) -> str:
+        """To follow "It was added", which a bare "Failed" would seem to take back."""
+        if self.check.passed:
+            return "It passed its self-check."
+        return "It can be used, but did not pass its self-check, so its results may be wrong."
 
     def record(self) -> Record:
         plain = self.model_dump(mode="json", include={"name", "family", "check", "colours"})

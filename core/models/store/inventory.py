@@ -9,6 +9,7 @@ from ...base import workspace
 from ...base.atomic import remove
 from ...base.errors import FramegaugeError
 from ...base.steps import Record
+from ...base.text import human_bytes
 from ..conventions import ConventionRecord, records
 from ..options import PRECISIONS
 from .card import CARD, Card, cached_card, read_card
@@ -28,12 +29,22 @@ class ModelInfo(TypedDict):
     reason: str | None
     licence: str | None
     asks_first: bool
-    bytes: int | None
+    bytes: int | None  # of a catalogue model, what is downloaded
+    fp32_bytes: int | None  # of its ONNX files, once they are there
     ap: float | None
     precisions: list[str]
     check: Record | None
     conventions: dict[str, ConventionRecord]
     about: str
+
+
+def size_of(model: ModelInfo) -> str | None:
+    """Says which size it is, since a download is converted and may grow."""
+    if size := model["fp32_bytes"]:
+        return f"{human_bytes(size)} as FP32"
+    if not (size := model["bytes"]):
+        return None
+    return f"{human_bytes(size)} {'file' if model['state'] == READY else 'download'}"
 
 
 def catalogue_folder(name: str) -> Path:
@@ -120,6 +131,7 @@ def _catalogue_record(name: str) -> ModelInfo:
 
 
 def _record(name: str, kind: str, card: Card | None, **known: Any) -> ModelInfo:
+    size = sum(map(workspace.disk_bytes, card.files.values())) if card else None
     return {
         "name": name,
         "kind": kind,
@@ -128,7 +140,8 @@ def _record(name: str, kind: str, card: Card | None, **known: Any) -> ModelInfo:
         "reason": None,
         "licence": None,
         "asks_first": False,
-        "bytes": sum(map(workspace.disk_bytes, card.files.values())) if card else None,
+        "bytes": size,
+        "fp32_bytes": size,
         "ap": None,
         "precisions": precisions_of(card) if card else ["fp32", "fp16"],
         "check": card.check.model_dump() if card else None,

@@ -68,8 +68,8 @@ def _from_catalogue(
         return up_to_date(card, runtime)
     if entry.asks_first and not accept and not all(map(at_hand, entry.networks.values())):
         raise FramegaugeError(
-            f"{name} comes under {entry.licence}. If that suits you, accept it among the "
-            f"dashboard's models, or run: framegauge models download {name} --accept-licence"
+            f"{name} comes under {entry.licence}. If that suits you, download it with "
+            "--accept-licence."
         )
     with FileLock(workspace.cache_folder("models") / f".{name}.lock"):
         if card := cached_card(folder):  # another process was quicker
@@ -80,8 +80,8 @@ def _from_catalogue(
             publish(inventory.failure_note(name), str(error))
             raise UnreachableError(
                 f"{name} cannot be downloaded: {error}. You can put "
-                f"{' and '.join(entry.networks.values())} in a folder of your own instead "
-                "(framegauge models folder DIR)."
+                f"{' and '.join(entry.networks.values())} in a folder of your own instead, and "
+                "name that with `framegauge models folder`."
             ) from error
         announce(1, f"Converting and checking {name}")
         try:
@@ -137,10 +137,12 @@ def add_model(
     family: str | None = None,
     runtime: Runtime = USUAL,
     conventions: Conventions = AS_FOUND,
+    replace: bool = False,
 ) -> Card:
     """Copy an ONNX file into the workspace under a name.
 
-    Adding it again changes nothing, unless conventions are given.
+    Adding it again changes nothing, unless conventions are given. Another model of that name
+    gives way only to `replace`, and only once the new one has been read.
     """
     name = name.strip() or user_path(file).stem
     if not re.fullmatch(r"\w([\w .+()-]{0,58}[\w+)])?", name):
@@ -154,6 +156,8 @@ def add_model(
         card = install_file(user_path(file), name, family, draft, runtime, conventions)
         with FileLock(workspace.folder("models") / ".lock"):
             twins = [one for one in inventory.added_names() if one.casefold() == name.casefold()]
+            if twins and replace:
+                remove(inventory.added_folder(twins.pop()))
             if not twins:
                 card.folder.rename(inventory.added_folder(name))
                 return read_card(inventory.added_folder(name))
@@ -174,6 +178,7 @@ def add_uploaded_model(
     family: str | None = None,
     runtime: Runtime = USUAL,
     conventions: Conventions = AS_FOUND,
+    replace: bool = False,
 ) -> Card:
     """An ONNX file or a zip of one, with whatever must lie beside it."""
     names = [file_name for file_name, _ in files]
@@ -188,7 +193,7 @@ def add_uploaded_model(
                 content.seek(0)
                 shutil.copyfileobj(content, saved)
         try:
-            card = add_model(Path(scratch, graphs[0]), name, family, runtime, conventions)
+            card = add_model(Path(scratch, graphs[0]), name, family, runtime, conventions, replace)
         except FramegaugeError as error:
             # The user knows the file by its own name, not by where it was put.
             raise FramegaugeError(str(error).replace(f"{scratch}{os.sep}", "")) from error

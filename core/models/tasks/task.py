@@ -27,7 +27,12 @@ class Check(BaseModel, frozen=True):
 
     passed: bool
     similarity: float  # in the task's own measure
-    message: str
+    message: str  # "Passed…" or "Failed: …"
+
+    @property
+    def finding(self) -> str:
+        """The message without its first word, for a sentence that has told the outcome."""
+        return self.message.removeprefix("Passed: ").removeprefix("Failed: ")
 
 
 class Boxes(NamedTuple):

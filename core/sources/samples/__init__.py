@@ -32,13 +32,13 @@ def _write_video(make: Callable[[tuple[int, int], int], Iterator[Pixels]], path:
     write_encoding(make(SIZE_WH, FRAMES), SIZE_WH, FPS, lossless, path)
 
 
-SONAR = "sample:sonar"
+PORTRAIT, SONAR = "sample:portrait", "sample:sonar"
 SAMPLES = {
     "sample:tabletop": Sample(
         "A drawn robot pushes a block: flat colours and sharp edges.",
         partial(_write_video, draw_tabletop),
     ),
-    "sample:portrait": Sample(
+    PORTRAIT: Sample(
         "A camera moves over photos of people, with sensor noise.",
         partial(_write_video, film_portrait),
     ),

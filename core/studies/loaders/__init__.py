@@ -9,13 +9,13 @@ from ...sources.options import SOURCE_HELP, Selection
 
 REFERENCE, VIDEO = "torchvision-pil", "video"
 
-VARIANTS = {
-    REFERENCE: "torchvision on PIL images: the reference",
-    "torchvision-v2": "torchvision v2 on tensors",
-    "exact": "Ours, with the reference's tensors",
-    "fast": "Ours, decoding JPEG at a reduced scale",
-    "fast-uint8": "Ours fast, with 8-bit batches that are normalised beside the model",
-    VIDEO: "Ours fast, straight from video",
+VARIANTS = {  # what each does
+    REFERENCE: "uses torchvision on PIL images, and is the reference",
+    "torchvision-v2": "uses torchvision v2 on tensors",
+    "exact": "gives torchvision's tensors, bit for bit",
+    "fast": "decodes JPEG at a reduced scale",
+    "fast-uint8": "decodes at a reduced scale, into 8-bit batches",
+    VIDEO: "reads frames straight from video, into 8-bit batches",
 }
 
 GENERATED = "generated"

@@ -24,7 +24,7 @@ from ...sources.source import FALLBACK_FPS, Source, SourceSpec
 from ...video.encoding import Encoding
 from ...video.stored import write_encoding
 from . import VIDEO
-from .spec import LoadersSpec
+from .spec import CLIP, LoadersSpec
 
 _QUALITY, _MOST_TOLD = 95, 5
 _GENERATED_PIXELS, _MOST_GENERATED = 100_000_000, 64
@@ -60,7 +60,7 @@ def prepare_images(spec: LoadersSpec, folder: Path) -> Steps[ImageSet]:
     if VIDEO in spec.variants and not images.video:
         yield 0.9, "Encoding the images as video"
         try:
-            images.video = _as_video(images, folder / "clip.mp4")
+            images.video = _as_video(images, folder.with_name(CLIP))
             images.frames = range(len(images.files))
             images.notes.append(f"{VIDEO} reads the images as {_AS_VIDEO.label}.")
         except FramegaugeError as error:

@@ -11,13 +11,15 @@ from ...base.steps import Record
 from ...models.options import runs_on
 from ...reports.charts import NEUTRAL, Axis, Bar, Bars
 from ...reports.drawing import draw_bars
+from ...reports.headline import Headline
 from ...reports.html import charts
 from ...reports.results import Results, Table, table_of
 from ...runs.rows import ok_rows, varying
 from ...sources.hub_location import commit_in
 from . import VARIANTS
+from .headline import loaders_headline
 from .rows import SETTING, STAGES, LoaderRow
-from .snippet import loader_code
+from .snippet import Data, loader_code, mix_code
 from .spec import LoadersSpec, Summary
 from .verdict import is_timing_trusted, loaders_verdict, why_not, winner
 
@@ -37,6 +39,11 @@ class LoaderResults(Results[LoadersSpec, LoaderRow]):
         return loaders_verdict(self.rows)
 
     @property
+    def headline(self) -> Headline | None:
+        skipped = self.summary["material"].get("skipped", []) if self.rows else []
+        return loaders_headline(self.rows, self.run.status == "done", len(skipped))
+
+    @property
     def warnings(self) -> list[str]:
         parts = self.summary.get("material"), self.summary.get("model")
         return [*self.spec.warnings, *(note for one in parts if one for note in one["notes"])]
@@ -47,7 +54,14 @@ class LoaderResults(Results[LoadersSpec, LoaderRow]):
         return self.code_of(best) if best else None
 
     def code_of(self, row: LoaderRow) -> str:
-        return loader_code(row, self.spec, self.summary["material"]["are_own_files"])
+        return loader_code(row, self._data)
+
+    def mix_code(self, mixup: float, cutmix: tuple[float, float], cutmix_off: float) -> str:
+        return mix_code(self._data, mixup, cutmix, cutmix_off)
+
+    @property
+    def _data(self) -> Data:
+        return Data(self.spec, self.summary["material"], self.run.folder)
 
     def summary_table(self, brief: bool = False) -> Table:
         if brief:

@@ -1,71 +1,112 @@
-"""The Python that builds a row's loader."""
+"""Scripts that build a row's loader, or mix its batches. Each runs as it stands."""
+
+from pathlib import Path
+from typing import NamedTuple
 
 from . import REFERENCE, VIDEO
 from .rows import LoaderRow
-from .spec import LoadersSpec
+from .spec import CLIP, IMAGES, ImageSetFacts, LoadersSpec
 
-_WRAP_MODEL = "model = Normalized(model)  # yours, which now takes uint8 batches"
-_NARROWING = ("camera", "episode", "view")
+_NARROWING = ("camera", "episode", "view", "beams")
 
 
-def loader_code(row: LoaderRow, spec: LoadersSpec, are_own_files: bool) -> str:
-    """Python that builds that row's loader on the whole source."""
-    name, is_train, size = row.variant, spec.task == "train", spec.size
-    source = spec.source.model_dump() if spec.source else {"location": "PATH/TO/IMAGES"}
-    where = [repr(source["location"]), "transform"]
-    where += [f"{key}={source[key]!r}" for key in _NARROWING if source.get(key) is not None]
-    remarks = []
-    if name == VIDEO and (are_own_files or not spec.source):
-        where, remarks = (
-            ["'PATH/TO/VIDEO'", "transform"],
-            ["# framegauge transcode makes the video."],
-        )
-    elif name != VIDEO and spec.source and not are_own_files:
-        where, remarks = ["'PATH/TO/JPEGS'", "transform"], ["# framegauge extract makes the JPEGs."]
-    is_narrow, ours = (
-        name in ("fast-uint8", VIDEO),
-        "TrainTransform" if is_train else "EvalTransform",
-    )
+class Data(NamedTuple):
+    """What a run read, and where its own copies lie."""
+
+    spec: LoadersSpec
+    facts: ImageSetFacts
+    folder: Path
+
+    def dataset_lines(self, as_video: bool) -> list[str]:
+        """On the whole source, if it is in the form wanted; else on the run's copy in that form."""
+        if self.spec.source and as_video != self.facts["are_own_files"]:
+            source = self.spec.source.model_dump(mode="json")
+            parts = "".join(
+                f", {key}={source[key]!r}" for key in _NARROWING if source[key] is not None
+            )
+            return [f"dataset = ImageDataset({source['location']!r}, transform{parts})"]
+        path, form = self.folder / IMAGES, "a folder of JPEGs"
+        if as_video:  # which earlier releases put among the images
+            path, form = next(self.folder.rglob(CLIP), self.folder / CLIP), "one video"
+        return [
+            f"# The images that were measured. Put all of yours here, as {form}.",
+            f"dataset = ImageDataset({str(path)!r}, transform)",
+        ]
+
+
+def loader_code(row: LoaderRow, data: Data) -> str:
+    name, is_train, size = row.variant, data.spec.task == "train", data.spec.size
+    is_narrow, skips = name in ("fast-uint8", VIDEO), True
     imports = ["ImageDataset", "Loader", *(["Normalized"] if is_narrow else [])]
     if name.startswith("torchvision"):
-        head, decode, transform = _torchvision_code(name == REFERENCE, is_train, size)
+        skips = bool(data.facts["skipped"])
+        head, body = _torchvision_code(name == REFERENCE, is_train, size, skips)
         imports += ["upright"] if name == REFERENCE else []
-        remarks = ["def decode(data):", f"    return {decode}", "", *remarks]
     else:
+        ours = "TrainTransform" if is_train else "EvalTransform"
         mode = "exact" if name == "exact" else "fast"
         head, imports = ["import torch"] if is_narrow else [], sorted([*imports, ours])
-        transform = f"{ours}({size}, mode={mode!r}{', dtype=torch.uint8' if is_narrow else ''})"
+        dtype = ", dtype=torch.uint8" if is_narrow else ""
+        body = [f"transform = {ours}({size}, mode={mode!r}{dtype})"]
     options = f"batch_size={row.batch_size}, workers={row.workers}"
-    if is_train:
-        options += ", shuffle=True, drop_remainder=True"
-    if not name.startswith("torchvision"):
-        options += ", skip_unreadable=True"
+    options += ", shuffle=True" if is_train else ""
+    if is_train and data.facts["images"] >= row.batch_size * row.instances:
+        options += ", drop_remainder=True"
+    options += ", skip_unreadable=True" if skips else ""
+    body += [*data.dataset_lines(name == VIDEO), f"loader = Loader(dataset, {options})"]
+    if is_narrow:
+        body.append("normalize = Normalized()  # or Normalized(model), to do it on its device")
     if row.instances > 1:
-        remarks.append(f"# Start {row.instances} instances with torchrun.")
-    if row.workers:  # as on Windows and macOS, and from Python 3.14 on Linux too
-        remarks.append('# Workers import this script: train under `if __name__ == "__main__":`.')
+        body.append(f"# Start {row.instances} instances with torchrun.")
+    return _script(head, imports, body, ["images = normalize(images)"] if is_narrow else [])
+
+
+def mix_code(data: Data, mixup: float, cutmix: tuple[float, float], cutmix_off: float) -> str:
+    is_video = bool(data.spec.source) and not data.facts["are_own_files"]
+    body = [
+        f"transform = TrainTransform({data.spec.size}, mode='fast')",
+        *data.dataset_lines(is_video),
+        "loader = Loader(dataset, batch_size=32, shuffle=True, skip_unreadable=True)",
+        f"mix = Mix(mixup={mixup:g}, cutmix={tuple(cutmix)}, cutmix_off={cutmix_off:g})",
+    ]
+    step = "images, labels, weights = mix(images, labels)"
+    return _script([], ["ImageDataset", "Loader", "Mix", "TrainTransform"], body, [step])
+
+
+def _script(head: list[str], imports: list[str], body: list[str], steps: list[str]) -> str:
+    steps = [*steps, "print(images.shape, labels.shape)", "break  # train here instead"]
     return "\n".join(
         [
             *head,
             f"from framegauge.core.pipeline import {', '.join(imports)}",
             "",
-            *remarks,
-            f"transform = {transform}",
-            f"dataset = ImageDataset({', '.join(where)})",
-            f"loader = Loader(dataset, {options})",
-            *([_WRAP_MODEL] if is_narrow else []),
+            *body,
+            "",
+            "if __name__ == '__main__':  # workers import this script",
+            "    for images, labels in loader:",
+            *(f"        {step}" for step in steps),
         ]
     )
 
 
-def _torchvision_code(on_pil: bool, is_train: bool, size: int) -> tuple[list[str], str, str]:
+def _torchvision_code(
+    on_pil: bool, is_train: bool, size: int, skips: bool
+) -> tuple[list[str], list[str]]:
     head = ["import torch", "from torchvision.io import decode_image"]
     head += ["from torchvision.transforms import v2 as T"]
-    decode = 'decode_image(torch.frombuffer(bytearray(data), dtype=torch.uint8), "RGB", True)'
+    decoded = "decode_image(torch.frombuffer(bytearray(data), dtype=torch.uint8), 'RGB', True)"
     if on_pil:
-        head = ["import io", "from PIL import Image"]
-        head += ["from torchvision import transforms as T"]
-        decode = 'upright(Image.open(io.BytesIO(data))).convert("RGB")'
+        head = ["import io", "from PIL import Image", "from torchvision import transforms as T"]
+        decoded = "upright(Image.open(io.BytesIO(data))).convert('RGB')"
+    decode = [f"    return {decoded}"]
+    if skips:
+        head.append("from framegauge.core import FramegaugeError")
+        decode = [
+            "    try:",
+            f"        return {decoded}",
+            "    except Exception as error:  # so that the loader skips a broken image",
+            "        raise FramegaugeError(str(error)) from error",
+        ]
     steps = [
         "decode",
         f"T.RandomResizedCrop({size})" if is_train else f"T.Resize({round(size * 256 / 224)})",
@@ -73,4 +114,5 @@ def _torchvision_code(on_pil: bool, is_train: bool, size: int) -> tuple[list[str
         "T.ToTensor()" if on_pil else "T.ToDtype(torch.float32, scale=True)",
         "T.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))",
     ]
-    return head, decode, "T.Compose([\n" + "".join(f"    {step},\n" for step in steps) + "])"
+    transform = ["transform = T.Compose([", *(f"    {step}," for step in steps), "])"]
+    return head, ["def decode(data):", *decode, "", *transform]

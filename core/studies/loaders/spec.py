@@ -16,6 +16,7 @@ from ...sources.source import SourceSpec
 from . import GENERATED, TRANSFORMS, VARIANTS, LoadersRequest
 
 _GENERATED_WH, _MOST_SETTINGS = (640, 480), 200
+IMAGES, CLIP = "images", "clip.mp4"  # in the run's folder
 
 
 class LoadersSpec(Spec):

@@ -22,7 +22,7 @@ from . import REFERENCE
 from .fidelity import Fidelity
 from .images import ImageSet, prepare_images
 from .rows import LoaderRow
-from .spec import ImageSetFacts, LoadersSpec, Summary
+from .spec import IMAGES, ImageSetFacts, LoadersSpec, Summary
 from .timing import (
     Instances,
     Rates,
@@ -47,7 +47,7 @@ def run(spec: LoadersSpec, attempt: Attempt[LoaderRow]) -> Iterator[Event]:
     def during(step: int, steps: Steps[Result]) -> Generator[Event, None, Result]:
         return reported(steps, lambda share, message: Progress(step + share, total, message))
 
-    images = yield from during(0, prepare_images(spec, attempt.folder / "images"))
+    images = yield from during(0, prepare_images(spec, attempt.folder / IMAGES))
     yield Finding(Summary(material=_facts(images, attempt.folder)))
     model = None
     if spec.has_model:

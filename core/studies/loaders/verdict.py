@@ -52,7 +52,13 @@ def loaders_verdict(rows: list[LoaderRow]) -> list[str]:
         findings = " ".join(f"{row.variant} has {_tensors(row)}." for row in rivals)
         advice = "keep" if best.variant == REFERENCE else "use"
         return [*caveat, f"Until then, {advice} {best.variant}. {findings}".strip()]
-    return [_advice(best), _details(best, rivals, rows)]
+    return [_advice(best), _details(best, rows)]
+
+
+def tied_with(best: LoaderRow, rows: list[LoaderRow]) -> list[str]:
+    """The faithful variants that are as fast with the same setting."""
+    rivals = (row for row in rows if row is not best and row.setting == best.setting)
+    return [row.variant for row in rivals if _is_faithful(row) and _side(row, best) == 0]
 
 
 def _is_faithful(row: LoaderRow) -> bool:
@@ -94,12 +100,12 @@ def _tensors(row: LoaderRow) -> str:
     return f"an agreement of {'' if _is_faithful(row) else 'only '}{row.agreement:.3f}"
 
 
-def _details(best: LoaderRow, rivals: list[LoaderRow], rows: list[LoaderRow]) -> str:
+def _details(best: LoaderRow, rows: list[LoaderRow]) -> str:
     spent = {label: best[name] for name, label in STAGES.items() if best[name] is not None}
     stage = max(spent, key=spent.__getitem__)
     share = spent[stage] / sum(spent.values())
     details = [f"Its slowest stage is {stage.lower()}, with {share:.0%} of the time."]
-    if ties := [row.variant for row in rivals if _is_faithful(row) and _side(row, best) == 0]:
+    if ties := tied_with(best, rows):
         details.append(f"Within the noise it ties with {' and '.join(ties)}.")
     if faster := [row for row in rows if not _is_faithful(row) and _side(row, best) > 0]:
         details.append(

@@ -43,3 +43,6 @@ class QuantizeRequest(Licence, Selection, TimeBudget, Quantizing, ModelOptions, 
     ] = 100
     labels: CocoLabels = None
     batch_size: Annotated[int, Option("Of the timed passes.", within=(1, 1024))] = 1
+    keep_earlier: Annotated[
+        bool, Option("An earlier INT8 stays the one for posing and export.")
+    ] = False

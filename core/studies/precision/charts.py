@@ -23,7 +23,8 @@ from .rows import MEASURES, VariantRow, by_model
 def latencies(rows: list[VariantRow]) -> Distributions:
     """Of rows that have been timed. The guide is FP32's median, where there is one model."""
     boxes = [
-        Box(_name(row, rows), PRECISION_COLOURS[row.precision], row.latencies_ms) for row in rows
+        Box(name_among(row, rows), PRECISION_COLOURS[row.precision], row.latencies_ms)
+        for row in rows
     ]
     baseline = rows[0].latency_ms * rows[0].speedup if len(by_model(rows)) == 1 else None
     return Distributions(_latency_axis([median(box.samples) for box in boxes]), baseline, boxes)
@@ -38,7 +39,7 @@ def accuracy_against_latency(rows: list[VariantRow], measure: str) -> Plot:
             row[measure],
             row.key,
             (
-                _name(row, rows),
+                name_among(row, rows),
                 f"{row.latency_ms:.2f} ms",
                 f"{row[measure]:{MEASURES[measure].format}}",
             ),
@@ -47,7 +48,7 @@ def accuracy_against_latency(rows: list[VariantRow], measure: str) -> Plot:
         )
 
     series = [
-        Series(_name(row, rows), PRECISION_COLOURS[row.precision], [[point(row)]], number)
+        Series(name_among(row, rows), PRECISION_COLOURS[row.precision], [[point(row)]], number)
         for number, group in enumerate(by_model(rows))
         for row in group
     ]
@@ -57,7 +58,7 @@ def accuracy_against_latency(rows: list[VariantRow], measure: str) -> Plot:
 
 def sizes(rows: list[VariantRow]) -> Bars:
     bars = [
-        Bar(_name(row, rows), row.bytes / 1e6, row.precision, human_bytes(row.bytes))
+        Bar(name_among(row, rows), row.bytes / 1e6, row.precision, human_bytes(row.bytes))
         for row in rows
     ]
     return Bars(Axis("Size (MB)"), bars, PRECISION_COLOURS, horizontal=True)
@@ -86,7 +87,7 @@ def joint_drift(row: VariantRow) -> Bars:
     return Bars(Axis(MEASURES["keypoint_drift"].title), bars, PRECISION_COLOURS)
 
 
-def _name(row: VariantRow, rows: list[VariantRow]) -> str:
+def name_among(row: VariantRow, rows: list[VariantRow]) -> str:
     is_alone = all(other.model == row.model for other in rows)
     return row.precision if is_alone else row.label
 

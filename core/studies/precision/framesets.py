@@ -7,57 +7,95 @@ from typing import Any
 
 import numpy as np
 
+from ...base.downloads import announce
 from ...base.errors import FramegaugeError
 from ...base.frames import Pixels
 from ...base.images import scaled_to
 from ...base.steps import Steps
-from ...base.text import frame_span
+from ...base.text import frame_span, printable
 from ...metrics.sampling import first_to_last
 from ...models.tasks.task import Boxes, Frames, Labels
+from ...sources.images import ImageSource
 from ...sources.opening import open_source, open_spec, reopened
 from ...sources.options import Selection
-from ...sources.source import SourceFacts
+from ...sources.source import Source, SourceFacts
 from . import QuantizeRequest
+from .rows import FEW_FRAMES
 from .spec import Frameset
 
 _TILE_SIDE, _TILES = 160, 12
-
-_FEW_FRAMES = 10
+_MOST_TOLD = 5
 
 
 def choose_frames(
     request: QuantizeRequest, calibrates: bool
 ) -> tuple[Frameset, Frameset | None, list[str]]:
     """The frames to score, those to calibrate on, and what the user should know."""
-    calibration, most = request.calibration, request.calibration_frames
+    most, broken = request.calibration_frames, list[str]()
     with open_source(request.data, **request.values(Selection)) as source:
-        scored, notes = Frameset.of(source, range(len(source))), source.reading_notes()
+        scored, notes = _readable(source, range(len(source)), broken), source.reading_notes()
     if len(source) < source.total_frames:
         span = frame_span(source.start, source.window[-1])
         notes.append(f"{source.name} is scored on {span} of its {source.total_frames:,}.")
-    if not calibrates:
-        return scored, None, notes
-    if calibration is not None:
-        with open_source(calibration) as other:
-            return scored, Frameset.of(other, range(len(other)), most), notes
+    _require(scored, source, broken)
+    calibration = None
+    if calibrates and request.calibration is not None:
+        with open_source(request.calibration) as other:
+            used = _readable(other, first_to_last(range(len(other)), most), broken)
+        _require(used, other, broken)
+        calibration = Frameset.of(other, used)
+    elif calibrates:
+        with reopened(source, start=0, frames=None) as whole:
+            scored, used = _set_aside(source, whole, scored, most, broken)
+        calibration = Frameset.of(whole, used)
+        rough = " So few make its figures rough." if len(used) < min(FEW_FRAMES, most) else ""
+        notes.append(
+            f"With no calibration source, INT8 is calibrated on {_frames_named(used)} of "
+            f"{source.name}, which {'are' if len(used) > 1 else 'is'} not scored.{rough}"
+        )
+    broken = list(dict.fromkeys(broken))
+    skipped = [f"{text} It is skipped." for text in broken[:_MOST_TOLD]]
+    if len(broken) > _MOST_TOLD:
+        skipped.append(f"{len(broken) - _MOST_TOLD:,} more cannot be read, and are skipped.")
+    return Frameset.of(source, scored, len(broken)), calibration, [*skipped, *notes]
+
+
+def _set_aside(
+    source: Source, whole: Source, scored: list[int], most: int, broken: list[str]
+) -> tuple[list[int], list[int]]:
+    """What is left to score in the window, and the frames of the whole to calibrate on."""
     # A block apart, since a video's neighbouring frames are nearly the same picture.
-    share = -(-len(source) // 3)
+    share = -(-len(scored) // 3)
     beside = max(range(source.start), range(source.window.stop, source.total_frames), key=len)
-    if len(beside) < min(share, most):
-        if len(source) < 2:
-            raise FramegaugeError(
-                f"{source.name} has one frame, and INT8 is calibrated on others than it is scored "
-                "on. Name a calibration source."
-            )
-        beside, scored = source.window[-share:], Frameset.of(source, range(len(source) - share))
-    used = first_to_last(beside, most)
-    rough = " So few make its figures rough." if len(beside) < min(_FEW_FRAMES, most) else ""
-    notes.append(
-        f"With no calibration source, INT8 is calibrated on {_frames_named(used)} of "
-        f"{source.name}, which {'are' if len(used) > 1 else 'is'} not scored.{rough}"
-    )
-    with reopened(source, start=0, frames=None) as whole:
-        return scored, Frameset.of(whole, beside, most), notes
+    if len(used := _readable(whole, first_to_last(beside, most), broken)) >= min(share, most):
+        return scored, used
+    if len(scored) < 2:
+        raise FramegaugeError(
+            f"{source.name} has one frame that can be read, and INT8 is calibrated on others than "
+            "it is scored on. Name those with --calibration."
+        )
+    last = [source.start + index for index in scored[-share:]]
+    return scored[:-share], [last[at] for at in first_to_last(range(share), most)]
+
+
+def _readable(source: Source, indices: Sequence[int], broken: list[str]) -> list[int]:
+    """Each photo is a file of its own, so a broken one costs only itself. It joins `broken`."""
+    if not isinstance(source, ImageSource):
+        return list(indices)
+    kept = []
+    for number, index in enumerate(indices):
+        announce(number / len(indices), f"Checking image {number + 1:,} of {len(indices):,}")
+        try:
+            source[index]
+            kept.append(index)
+        except FramegaugeError as error:
+            broken.append(printable(str(error)))
+    return kept
+
+
+def _require(readable: list[int], source: Source, broken: list[str]) -> None:
+    if not readable:
+        raise FramegaugeError(f"No image of {source.name} can be read. {broken[-1]}")
 
 
 def _frames_named(used: Sequence[int]) -> str:
@@ -66,7 +104,7 @@ def _frames_named(used: Sequence[int]) -> str:
         return f"frame {last}"
     if last - used[0] == len(others):
         return frame_span(used[0], last)
-    if len(used) <= _FEW_FRAMES:
+    if len(used) <= FEW_FRAMES:
         return f"frames {', '.join(map(str, others))} and {last}"
     return f"{len(used):,} frames spread evenly from {used[0]} to {last}"
 

@@ -38,7 +38,7 @@ def plan(request: QuantizeRequest) -> QuantizeSpec:
         warnings += notes + [
             f"{card.name} {one} replaces the earlier one for posing, sweeps and export."
             for one in precisions_of(card)
-            if one.startswith("int8") and one in precisions
+            if one.startswith("int8") and one in precisions and not request.keep_earlier
         ]
     if twins := [name for name, count in Counter(one.name for one in models).items() if count > 1]:
         raise FramegaugeError(f"Two of the models are called {twins[0]}. Add them under names.")
@@ -53,6 +53,7 @@ def plan(request: QuantizeRequest) -> QuantizeSpec:
         provider=request.provider,
         threads=runtime.thread_count(),
         batch_size=request.batch_size,
+        keep_earlier=request.keep_earlier,
         warnings=tuple(warnings),
     )
 

@@ -8,20 +8,21 @@ import plotly.graph_objects as go
 from ...base.steps import Record
 from ...base.text import counted
 from ...reports import drawing
+from ...reports.headline import Headline
 from ...reports.html import charts, each, picture, side_by_side
 from ...reports.results import Results, Table, table_of
 from ...runs.rows import ok_rows
 from .charts import accuracy_against_latency, latencies, sensitivity, sizes
-from .rows import VariantRow, by_model, timed_rows
+from .headline import precision_headline
+from .rows import VariantRow, timed_rows
 from .spec import QuantizeSpec
 from .verdict import (
     case_caption,
     case_pictures,
     is_timing_trusted,
+    objections,
     precision_notes,
     precision_verdict,
-    why_not,
-    winner,
 )
 
 _REPORTED_CASES = 2
@@ -34,6 +35,18 @@ class PrecisionResults(Results[QuantizeSpec, VariantRow]):
     @property
     def verdict(self) -> list[str]:
         return precision_verdict(self.rows, self.spec.quantizing.target)
+
+    @property
+    def headline(self) -> Headline | None:
+        spec = self.spec
+        doubts = [
+            f"{one.name} may be misread; see the notes." for one in spec.models if one.is_doubtful
+        ]
+        if spec.data.unreadable:
+            doubts.append(f"{counted(spec.data.unreadable, 'image')} could not be read.")
+        if self.run.summary.get("frames_in_both"):
+            doubts.append("INT8 was calibrated on frames that are scored, which flatters it.")
+        return precision_headline(self.rows, spec.quantizing.target, not self.run.is_active, doubts)
 
     @property
     def warnings(self) -> list[str]:
@@ -95,7 +108,7 @@ class PrecisionResults(Results[QuantizeSpec, VariantRow]):
             yield each("h2", [row.label])
             if row.recipe.get("layers"):
                 yield charts([figures[self._sensitivity_name(row)]])
-            for case in row.worst[:_REPORTED_CASES]:
+            for case in row.worst_first[:_REPORTED_CASES]:
                 yield each("p", [case_caption(case)])
                 yield side_by_side(
                     picture(path.read_bytes(), "jpeg", side)
@@ -104,10 +117,10 @@ class PrecisionResults(Results[QuantizeSpec, VariantRow]):
 
 
 def _brief_table(rows: list[VariantRow], target: float) -> Table:
-    best = {own[0].model: winner(timed_rows(own), target) for own in by_model(rows)}
+    against = dict(zip((row.label for row in rows), objections(rows, target), strict=True))
     return table_of(
         rows,
-        {"": lambda row: "→" if row is best[row.model] else "", **_WORDS},
+        {"": lambda row: "" if against[row.label] else "→", **_WORDS},
         ("bytes", "agreement", "ap", "latency_ms", "speedup"),
-        ("why not", lambda row: why_not(row, best[row.model], target)),
+        ("why not", lambda row: against[row.label]),
     )

@@ -1,16 +1,19 @@
 """A row of a comparison of precisions: one variant of one model."""
 
 from dataclasses import dataclass
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from ...base.text import human_bytes
 from ...metrics.intervals import LEAST_SAMPLES, Ratio
 from ...models.options import VariantRecipe
 from ...runs.rows import Measure, Row, column, grouped, ok_rows, samples
 
+FEW_FRAMES = 10  # fewer give only rough figures
+
 
 class WorstCase(TypedDict):
     image: str
+    frame: NotRequired[int]  # of the whole source; earlier releases' runs lack it
     pictures: list[str]  # FP32's and the variant's; where answers cannot be drawn, just the frame
     agreement: float | None
     lost: int
@@ -89,6 +92,16 @@ class VariantRow(Row):
     @property
     def label(self) -> str:
         return f"{self.model} {self.precision}"
+
+    @property
+    def name(self) -> str:
+        """Its precision, as a sentence writes it."""
+        return self.precision.upper().replace("PLAIN", "plain")
+
+    @property
+    def worst_first(self) -> list[WorstCase]:
+        """They are chosen by what they cost, which also grows with the people in a frame."""
+        return sorted(self.worst, key=lambda case: case["agreement"] or 0)
 
     @property
     def speed(self) -> Ratio:

@@ -1,8 +1,8 @@
 """What a comparison of precisions is to do."""
 
+from collections.abc import Sequence
 from typing import Literal
 
-from ...metrics.sampling import first_to_last
 from ...models.options import Quantizing
 from ...runs.spec import Frozen, Spec
 from ...sources.source import Source, SourceSpec
@@ -16,10 +16,13 @@ class Frameset(Frozen):
     name: str
     source: SourceSpec
     indices: tuple[int, ...]  # into the source's window
+    unreadable: int = 0  # images that were passed over
 
     @classmethod
-    def of(cls, source: Source, among: range, most: int | None = None) -> "Frameset":
-        return cls(name=source.name, source=source.spec, indices=tuple(first_to_last(among, most)))
+    def of(cls, source: Source, indices: Sequence[int], unreadable: int = 0) -> "Frameset":
+        return cls(
+            name=source.name, source=source.spec, indices=tuple(indices), unreadable=unreadable
+        )
 
 
 class QuantizeSpec(Spec):
@@ -34,6 +37,7 @@ class QuantizeSpec(Spec):
     provider: str
     threads: int
     batch_size: int
+    keep_earlier: bool = False
 
     @property
     def title(self) -> str:

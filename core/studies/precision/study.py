@@ -41,7 +41,7 @@ from .spec import CALIBRATION_SHEET, QuantizeSpec
 _TIMING = "timing"
 # Roughly how long each piece takes, for the progress bar.
 _WORK = {"reading": 0.3, "fp32": 1, "fp16": 1, "int8": 14, "int8-plain": 2, _TIMING: 1.5}
-_WORST, _PICTURE_SIDE = 6, 640
+_WORST, _PICTURE_SIDE = 6, 960
 
 
 def run(spec: QuantizeSpec, attempt: Attempt[VariantRow]) -> Iterator[Event]:
@@ -151,9 +151,10 @@ class _Study:
             reference += yield from part(steps, 0, precision == FP32)
         origin = self.spec.calibration.name if self.spec.calibration else ""
         frames = partial(self._calibration_frames, variants)
-        recipe = yield from part(
-            variants.make(precision, frames, self.spec.quantizing, origin), 0, making
+        made = variants.make(
+            precision, frames, self.spec.quantizing, origin, keep_earlier=self.spec.keep_earlier
         )
+        recipe = yield from part(made, 0, making)
         model, answers = variants.open(precision), reference
         if precision != FP32:
             answers = yield from part(answers_of(model, data.readers), making, 1)
@@ -218,6 +219,7 @@ def _save_worst(
         cases.append(
             WorstCase(
                 image=frames.names[number],
+                frame=frames.source.start + frames.indices[number],
                 pictures=[],
                 agreement=one.agreement,
                 lost=one.lost,

@@ -24,7 +24,7 @@ def precision_verdict(rows: list[VariantRow], target: float) -> list[str]:
 
 def winner(rows: list[VariantRow], target: float) -> VariantRow | None:
     """Of one model's timed rows: the fastest faithful one that clearly beats FP32, or else FP32."""
-    faster = [row for row in _faithful(rows, target) if _side(row) > 0]
+    faster = [row for row in faithful_rows(rows, target) if _side(row) > 0]
     if not faster or not is_timing_trusted(rows):
         return next((row for row in rows if row.precision == FP32), None)
     fastest = max(faster, key=lambda row: row.speedup)
@@ -54,43 +54,54 @@ def why_not(row: VariantRow, best: VariantRow | None, target: float) -> str:
     return "a tie" if side == 0 else "no clear gain over FP32"
 
 
+def objections(rows: list[VariantRow], target: float) -> list[str]:
+    """Each row's `why_not`, against its own model's winner."""
+    best = {own[0].model: winner(timed_rows(own), target) for own in by_model(rows)}
+    return [why_not(row, best[row.model], target) for row in rows]
+
+
 def _advice(rows: list[VariantRow], target: float) -> str:
     def where(row: VariantRow) -> str:
         own, first = (short_name(one.provider) for one in (row, rows[0]))
         place = "on this CPU" if own == "CPU" else f"on {own}"
-        return place if own == first else f"{place} (with {_name(rows[0])} on {first})"
+        return place if own == first else f"{place} (with {rows[0].name} on {first})"
 
-    variants, is_trusted = [row for row in rows if row.precision != FP32], is_timing_trusted(rows)
-    if not variants:
+    is_trusted = is_timing_trusted(rows)
+    if (main := main_variant(rows)) is None:
         time = f"{rows[0].latency_ms:.1f} ms {where(rows[0])}"
         return f"FP32 takes {time}" if is_trusted else f"FP32 took {time} while it was busy"
     if (best := winner(rows, target)) and best.precision != FP32:
-        return f"ship {_name(best)}: it is {_pace(best)} {where(best)}, {_size_and_agreement(best)}"
-    main = next((row for row in variants if row.precision == "int8"), variants[0])
+        return f"ship {best.name}: it is {_pace(best)} {where(best)}, {_size_and_agreement(best)}"
     if not is_trusted:
-        sentence = f"the speed of {_name(main)} is unknown"
+        sentence = f"the speed of {main.name} is unknown"
     elif not main.speed.is_known:
-        sentence = f"{_name(main)} has too few timed runs to tell its speed"
+        sentence = f"{main.name} has too few timed runs to tell its speed"
     else:
-        sentence = f"{_name(main)} is {_pace(main)} {where(main)}"
+        sentence = f"{main.name} is {_pace(main)} {where(main)}"
     joint = "but" if is_trusted and _side(main) > 0 else "and"
     if main.agreement is None:
         return f"{sentence}, {joint} its accuracy is unknown"
-    if flaw := _flaw(main, target):
+    if flaw := flaw_of(main, target):
         sentence += f", {joint} {flaw}"
-    if not (faithful := _faithful(rows, target)):
+    if not (faithful := faithful_rows(rows, target)):
         return f"{sentence}; keep FP32"
     smallest = min(faithful, key=lambda row: row.bytes)
-    saving = f"{_name(smallest)} is {_size_and_agreement(smallest)}"
+    saving = f"{smallest.name} is {_size_and_agreement(smallest)}"
     return f"{sentence}; keep FP32, unless size matters: {saving}"
 
 
-def _faithful(rows: list[VariantRow], target: float) -> list[VariantRow]:
+def main_variant(rows: list[VariantRow]) -> VariantRow | None:
+    """The one that most users ask about."""
+    variants = [row for row in rows if row.precision != FP32]
+    return min(variants, key=lambda row: row.precision != "int8", default=None)
+
+
+def faithful_rows(rows: list[VariantRow], target: float) -> list[VariantRow]:
     scored = (row for row in rows if row.precision != FP32 and row.agreement is not None)
-    return [row for row in scored if not _flaw(row, target)]
+    return [row for row in scored if not flaw_of(row, target)]
 
 
-def _flaw(row: VariantRow, target: float) -> str | None:
+def flaw_of(row: VariantRow, target: float) -> str | None:
     if _agrees_too_little(row, target):
         return f"its agreement is only {row.agreement:.3f}"
     if is_excessive(drift := _drift(row), target):
@@ -108,10 +119,6 @@ def _drift(row: VariantRow) -> float:
 
 def _side(row: VariantRow) -> int:
     return row.speed.side()
-
-
-def _name(row: VariantRow) -> str:
-    return row.precision.upper().replace("PLAIN", "plain")
 
 
 def _pace(row: VariantRow) -> str:

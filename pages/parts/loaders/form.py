@@ -1,39 +1,44 @@
 """The Loaders page's sidebar: which pipelines and settings, on which data."""
 
+import os
 from functools import partial
-from typing import Any
 
 import streamlit as st
 
 from framegauge.core.base.machine import usable_cores
+from framegauge.core.base.options import words_of
+from framegauge.core.base.steps import Record
+from framegauge.core.base.text import counted
 from framegauge.core.models.options import FEATURE_MODEL
-from framegauge.core.sources.options import Window
 from framegauge.core.studies.loaders import GENERATED, TRANSFORMS, VARIANTS, LoadersRequest
 
-from ..common.datasets import add_dataset_button, dataset_choices, dataset_label, view_for
-from ..common.memory import kept
-from ..common.models import runtime_inputs
-from ..common.runs import launch_button
-from ..common.widgets import option_input
+from ..common import place
+from ..common.adding import add_dataset_button
+from ..common.datasets import chosen_part, dataset_choices, dataset_label, named_datasets
+from ..common.memory import fill, kept
+from ..common.messages import errors_shown
+from ..common.models import fill_runtime, runtime_inputs
+from ..common.repeat import settings_to_load
+from ..common.selection import differs, fill_window, part_in_words, place_of, window_of
+from ..common.widgets import option_input, section
 
-_DATA = "loaders-data"
+_IMAGES = "images"  # in the address: generated photos, which are no dataset to take elsewhere
 _GENERATED = {GENERATED: "Generated photos", f"{GENERATED}:4000x3000": "Generated, 12 megapixels"}
+_CORES = min(usable_cores(), 8)
+_LISTS = {  # each one's label, what it offers, and its default
+    "workers": ("Workers", {0, 1, 2, 4, 8, 16, _CORES}, ["0", str(_CORES)]),
+    "batch_size": ("Batch sizes", {8, 16, 32, 64, 128, 256}, ["32"]),
+    "instances": ("Instances", {1, 2, 4, 8}, ["1"]),
+}
 
 
-def loaders_form() -> None:
-    choices = [*_GENERATED, *dataset_choices()]
-    if added := st.session_state.pop("loaders_source", None):
-        st.session_state[_DATA] = added
-    elif st.session_state.get(_DATA) not in choices:
-        st.session_state[_DATA] = GENERATED
-    data = st.selectbox(
-        "Images",
-        choices,
-        format_func=lambda one: _GENERATED.get(one, dataset_label(one)),
-        **kept(_DATA),
-    )
-    options: dict[str, Any] = view_for([data])
-    add_dataset_button(lambda location: st.session_state.update(loaders_source=location))
+def loaders_form() -> partial[LoadersRequest]:
+    if isinstance(request := settings_to_load(), LoadersRequest):
+        with errors_shown():
+            _fill_form(request)
+    data = _chosen_images()
+    options = chosen_part(data)
+    add_dataset_button(_show)
     options["task"] = st.segmented_control(
         "Transform",
         TRANSFORMS,
@@ -43,29 +48,78 @@ def loaders_form() -> None:
         help="A resize and a centre crop; or a random resized crop and a flip.",
         **kept("loaders-task"),
     )
-    cores = min(usable_cores(), 8)
-    options["workers"] = _numbers("Workers", {0, 1, 2, 4, 8, 16, cores}, [0, cores])
-    options["batch_size"] = _numbers("Batch sizes", {8, 16, 32, 64, 128, 256}, [32])
-    with st.expander("Variants and more"):
-        about = "  \n".join(f"`{name}`: {text}" for name, text in VARIANTS.items())
-        options["variant"] = st.multiselect(
+    options |= _numbers("workers") | _numbers("batch_size")
+    more: Record = {}
+    usual = {"variant": list(VARIANTS), "instances": ["1"]}
+    with section("Variants and more", "loaders", lambda: differs(LoadersRequest, more, **usual)):
+        about = "  \n".join(f"**{name}** {text}." for name, text in VARIANTS.items())
+        more["variant"] = st.multiselect(
             "Variants", list(VARIANTS), list(VARIANTS), help=about, **kept("variants")
         )
-        options["instances"] = _numbers("Instances", {1, 2, 4, 8}, [1])
-        options["size"] = option_input(LoadersRequest, "size", "Crop size", "crop", step=32)
-        options["frames"] = option_input(
-            Window, "frames", "Images at most", "loaders-frames", min_value=1, step=50
-        )
+        more |= _numbers("instances") | window_of("loaders-", "Images at most")
+        left, right = st.columns(2, gap="xsmall")
+        with left:
+            more["size"] = option_input(LoadersRequest, "size", "Crop size", "crop", step=32)
+        with right:
+            more["rounds"] = option_input(LoadersRequest, "rounds", "Rounds", "loaders-rounds")
         st.caption(f"For {FEATURE_MODEL}, which scores each variant's agreement:")
-        options |= runtime_inputs()
-    launch_button(partial(LoadersRequest, data, **options), "Checking the data and the model…")
+        more |= runtime_inputs()
+    return partial(LoadersRequest, data, **options, **more)
 
 
-def _numbers(label: str, offered: set[int], first: list[int]) -> list[str]:
-    return st.multiselect(
-        label,
-        list(map(str, sorted(offered))),
-        list(map(str, first)),
-        accept_new_options=True,
-        **kept(f"loaders-{label}"),
+def plan_in_words(form: partial[LoadersRequest]) -> str:
+    (data,), options = form.args, form.keywords
+    images = "generated photos" if _is_generated(data) else part_in_words(data, options)
+    loaders = counted(len(options["variant"]), "loader")
+    return f"framegauge times {loaders} on {images}. The sidebar has the settings."
+
+
+def _fill_form(request: LoadersRequest) -> None:
+    if _is_generated(source := os.fspath(request.source)):
+        place.move(images=source)
+    else:
+        place.move(images=None, **place_of(source, request))
+    fill_window("loaders-", request)
+    fill_runtime(request)
+    for name, (label, _, usual) in _LISTS.items():
+        fill({f"loaders-{label}": words_of(getattr(request, name)) or usual})
+    fill(
+        {
+            "loaders-task": request.task,
+            "variants": words_of(request.variant) or list(VARIANTS),
+            "crop": request.size,
+            "loaders-rounds": request.rounds,
+        }
     )
+
+
+def _is_generated(location: str) -> bool:
+    return location.partition(":")[0] == GENERATED
+
+
+def _show(location: str) -> None:
+    place.move(images=None, dataset=location)
+
+
+def _chosen_images() -> str:
+    def leave_generated() -> None:
+        if not _is_generated(chosen := place.one_of(_IMAGES) or GENERATED):
+            _show(chosen)
+
+    datasets = dataset_choices()
+    generated = list(filter(_is_generated, place.all_of(_IMAGES)))
+    chosen: str = st.selectbox(
+        "Images",
+        list(dict.fromkeys([*_GENERATED, *generated, *datasets])),
+        format_func=lambda one: _GENERATED.get(one, dataset_label(one)),
+        **place.bound(
+            _IMAGES, [*generated, *named_datasets(datasets), GENERATED][0], leave_generated
+        ),
+    )
+    return chosen
+
+
+def _numbers(name: str) -> Record:
+    label, offered, usual = _LISTS[name]
+    choices, keywords = list(map(str, sorted(offered))), kept(f"loaders-{label}")
+    return {name: st.multiselect(label, choices, usual, accept_new_options=True, **keywords)}

@@ -1,77 +1,220 @@
-"""Where the Pose page's photos come from."""
+"""Where the Pose page's photos come from: the user's own, a built-in one, or a dataset."""
 
-import io
+from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import streamlit as st
 
-from framegauge.core import open_source
+from framegauge.core import FramegaugeError, open_source
 from framegauge.core.base.frames import Pixels
 from framegauge.core.base.images import load_image
+from framegauge.core.base.steps import Record
+from framegauge.core.base.text import counted, markdown_text
+from framegauge.core.jobs.pose import photo_sets
 from framegauge.core.jobs.pose.job import Photo
 from framegauge.core.models.tasks.known_photo import BUILT_IN_PHOTOS
-from framegauge.core.sources import library
-from framegauge.core.sources.opening import add_upload
+from framegauge.core.sources.library import PREFIX, Dataset
+from framegauge.core.sources.samples import PORTRAIT
 
-from ..common.datasets import dataset_choices, dataset_label, facts_of
-from ..common.memory import kept
-from ..common.place import go_to
+from ..common import messages, place
+from ..common.datasets import chosen_dataset, chosen_part, facts_of, forget_facts
+from ..common.memory import recall, remember
+from ..common.presses import action
 
-UPLOAD, CAMERA, BUILT_IN, DATASET = "Upload", "Camera", "Built-in", "Dataset"
-ORIGIN, _FILES = "photo_origin", "photo_files"
+OWN, BUILT_IN, DATASET = "own", "built-in", "dataset"
+SOURCE, PHOTO, FRAME = "source", "photo", "frame"  # in the address
+_SOURCES = {OWN: "My photos", BUILT_IN: "Built-in", DATASET: "Dataset"}
+_DROPS, _LEFT_OUT = "photo_drops", "photos_left_out"
 
 
-def chosen_photos() -> dict[str, Photo]:
-    """By a key that changes whenever the pixels may have."""
-    bar = st.container(horizontal=True, vertical_alignment="bottom")
-    st.session_state.setdefault(ORIGIN, UPLOAD)
-    origin = bar.segmented_control(
-        "Photos", [UPLOAD, CAMERA, BUILT_IN, DATASET], required=True, **kept(ORIGIN)
+class Photos(NamedTuple):
+    every: dict[str, Photo]  # by a key that changes whenever the pixels may have
+    shown: str
+    location: str | None  # of a built-in photo there is none
+    frames: int
+    selection: Record = {}  # noqa: RUF012 - of the dataset
+    frame: int = 0
+
+
+def chosen_photos(title_row: st.delta_generator.DeltaGenerator) -> Photos | None:
+    own = _own_photos()
+    has_dataset = (place.one_of(place.DATASET) or "").startswith(PREFIX)
+    source = title_row.segmented_control(
+        "Photos",
+        list(_SOURCES),
+        format_func=_SOURCES.__getitem__,
+        required=True,
+        label_visibility="collapsed",
+        **_as_left(SOURCE, list(_SOURCES), DATASET if has_dataset and not own else OWN),
     )
-    st.session_state[_FILES] = []
-    if origin == BUILT_IN:
-        name = bar.selectbox("Photo", list(BUILT_IN_PHOTOS), width=220)
-        return {name: Photo(name, BUILT_IN_PHOTOS[name])}
-    if origin == DATASET:
-        location = bar.selectbox(
-            "Dataset", dataset_choices(), 1, format_func=dataset_label, width=260
+    if source == OWN and own is None:
+        _invitation()
+        return None
+    with st.container(horizontal=True, vertical_alignment="bottom", key="photo-bar"):
+        photos = (
+            _own(own) if own and source == OWN else _built_in() if source == BUILT_IN else _frame()
         )
-        facts = facts_of(location)
-        frame = bar.number_input(
-            "Frame", 0, facts["frames"] - 1, key=f"frame-{location}", width=140
-        )
-        key = f"{facts['path']} {facts['bytes']} {frame}"
-        return {key: Photo(f"{facts['name']}#{frame}", partial(_frame, location, frame))}
-    if origin == CAMERA:
-        shot = st.camera_input("Camera", label_visibility="collapsed", width=420)
-        files = [shot] if shot else []
-    else:
-        files = st.file_uploader(
-            "Drop photos here", accept_multiple_files=True, label_visibility="collapsed"
-        )
-    st.session_state[_FILES] = files
-    return {file.file_id: Photo(file.name, partial(_decoded, file, file.name)) for file in files}
+    _left_out()
+    return photos
 
 
-def measure_button(model: str) -> None:
-    """Leads to the Models page, with the uploaded photos as a dataset."""
-    files = st.session_state.get(_FILES, [])
-    if st.button(
-        "Should I ship INT8?",
-        icon=":material/deployed_code:",
-        help="Measures each precision on the Models page. Uploaded photos become a dataset for it.",
-    ):
-        if len(files) > 1:
-            added = add_upload([(file.name, file) for file in files])
-            st.session_state["quantize_source"] = library.PREFIX + added.name
-        st.session_state.update(use_model=model, quantize_precisions=["fp32", "int8"])
-        go_to("models")
+def _as_left(name: str, choices: Sequence[Any], usual: Any) -> Record:
+    """Binds a widget to the address. Coming from another page, it shows what it last did."""
+    named = place.one_of(name) or recall(f"pose {name}")
+    if isinstance(choices, range):
+        named = int(named) if named and named.isdecimal() and len(named) < 10 else None
+    shown = named if named is not None and named in choices else usual
+    place.move(**{name: shown})  # so that Back leads to it
+    if shown == named:
+        remember(f"pose {name}", str(shown))
+    return place.bound(name, shown)
 
 
-def _decoded(file: io.BytesIO, name: str) -> Pixels:
-    return load_image(io.BytesIO(file.getvalue()), name)
+def _built_in() -> Photos:
+    names = list(BUILT_IN_PHOTOS)
+    name = st.selectbox("Photo", names, width=260, **_as_left(PHOTO, names, names[0]))
+    return Photos({name: Photo(name, BUILT_IN_PHOTOS[name])}, name, None, 1)
 
 
-def _frame(location: str, index: int) -> Pixels:
-    with open_source(location, start=index, frames=1) as source:
+def _frame() -> Photos:
+    location = chosen_dataset("Dataset", PORTRAIT, width=260)
+    part = chosen_part(location)
+    facts = facts_of(location, **part)
+    count = facts["frames"]
+    frame = st.number_input("Frame", 0, count - 1, width=140, **_as_left(FRAME, range(count), 0))
+    name = _frame_name(location, frame, **part)
+    key = repr((facts["path"], facts["bytes"], part, frame))
+    photo = Photo(name, partial(_pixels, location, frame, part))
+    return Photos({key: photo}, key, location, count, part, frame)
+
+
+@st.cache_data(ttl=60, max_entries=64, show_spinner=False)
+def _frame_name(location: str, index: int, **part: Any) -> str:
+    """The one by which labels know it."""
+    with open_source(location, start=index, frames=1, **part) as source:
+        return source.frame_name(0)
+
+
+def _pixels(location: str, index: int, part: Record) -> Pixels:
+    with open_source(location, start=index, frames=1, **part) as source:
         return source[0]
+
+
+def _own_photos() -> Dataset | None:
+    """A link that names a dataset but no photos does not lose them."""
+    named = place.one_of(place.PHOTOS) or recall("pose photos")
+    photos = photo_sets.find_photos(named) if named else None
+    photos = photos if photos and photo_sets.photo_files(photos) else None
+    _show(photos)
+    return photos
+
+
+def _show(photos: Dataset | None, **others: str) -> None:
+    remember("pose photos", location := _location(photos))
+    place.move(photos=location, **others)
+
+
+def _location(photos: Dataset | None) -> str | None:
+    return PREFIX + photos.name if photos else None
+
+
+def _own(photos: Dataset) -> Photos:
+    files = {file.name: file for file in photo_sets.photo_files(photos)}
+    names = list(files)
+    name = st.selectbox("Photo", names, width=260, **_as_left(PHOTO, names, names[0]))
+    _drop_zone("Add photos", key="more-photos")
+    _camera()
+    _remove(photos, name, names)
+    every = {
+        _stamp(file): Photo(name, partial(load_image, file, name)) for name, file in files.items()
+    }
+    return Photos(every, _stamp(files[name]), _location(photos), len(files))
+
+
+def _stamp(file: Path) -> str:
+    """The same for a copy of the set."""
+    return f"{file.name} {file.stat().st_mtime_ns}"
+
+
+def _invitation() -> None:
+    with st.container(key="pose-start", gap="medium"):
+        with st.container(gap="xsmall"):
+            st.header("What does a pose model see?", anchor=False)
+            st.markdown("Drop one photo or many to see each person's skeleton, at any precision.")
+        _drop_zone("Drop photos here", key="first-photos")
+        _left_out()
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.button(
+                "Try a built-in photo",
+                type="primary",
+                icon=":material/accessibility_new:",
+                on_click=partial(place.move, source=BUILT_IN),
+            )
+            _camera()
+            st.caption("Photos stay on this machine. The first use downloads a model.")
+
+
+def _drop_zone(label: str, key: str) -> None:
+    with st.container(key=key):
+        st.file_uploader(
+            label, accept_multiple_files=True, label_visibility="collapsed", **_saving("files")
+        )
+
+
+def _camera() -> None:
+    menu = st.popover("Camera", icon=":material/photo_camera:", key="camera", on_change="rerun")
+    if menu.open:  # only then may the browser ask for the camera
+        menu.camera_input("Camera", label_visibility="collapsed", width=420, **_saving("shot"))
+
+
+def _saving(name: str) -> Record:
+    """The keywords of a widget whose files go to the workspace at once, which empties it."""
+    drops = st.session_state.get(_DROPS, 0)
+    key = f"photo-{name}-{drops}"
+
+    def save() -> None:
+        given = st.session_state[key]
+        files = given if isinstance(given, list) else [given] if given else []
+        st.session_state[_DROPS] = drops + 1
+        try:
+            photos, names, st.session_state[_LEFT_OUT] = photo_sets.add_photos(
+                _own_photos(), [(file.name, file.getvalue()) for file in files]
+            )
+        except FramegaugeError as problem:
+            st.session_state[_LEFT_OUT] = [str(problem)]
+            return
+        forget_facts()
+        if names:
+            _show(photos, photo=names[0], source=OWN)
+
+    return {"key": key, "on_change": save}
+
+
+def _left_out() -> None:
+    with st.container(key="left-out"):
+        if problems := st.session_state.get(_LEFT_OUT):
+            with st.container(horizontal=True, vertical_alignment="center"):
+                messages.warning(" ".join(problems))
+                st.button("Dismiss", on_click=st.session_state.pop, args=(_LEFT_OUT, None))
+
+
+def _remove(photos: Dataset, shown: str, names: list[str]) -> None:
+    def remove(gone: list[str]) -> bool:
+        was_shown_elsewhere = place.one_of(place.DATASET) == _location(photos)
+        rest = photo_sets.remove_photos(photos, gone)
+        forget_facts()
+        if was_shown_elsewhere:
+            place.move(dataset=_location(rest))
+        _show(rest)
+        return True
+
+    with st.popover("Remove", icon=":material/delete:", key=f"remove-{photos.id}-{len(names)}"):
+        st.markdown("This deletes the workspace's copy. Your own files and finished runs stay.")
+        choices = {markdown_text(f"Remove {shown}"): [shown]}
+        if len(names) > 1:
+            choices[f"Remove all {counted(len(names), 'photo')}"] = names
+        for number, (label, gone) in enumerate(choices.items()):
+            if action(label, f"remove-photos-{number}", partial(remove, gone), width="stretch"):
+                st.rerun()

@@ -5,71 +5,92 @@ from pathlib import Path
 
 import streamlit as st
 
-from framegauge.core.base.text import counted, markdown_text
-from framegauge.core.metrics.contention import TOO_NOISY
+from framegauge.core.base.steps import Record
+from framegauge.core.base.text import counted, human_bytes, markdown_text
+from framegauge.core.models.options import short_name
 from framegauge.core.reports import drawing
-from framegauge.core.runs.rows import measures_in, ok_rows
+from framegauge.core.runs.rows import OK, Measure, measures_in, ok_rows
 from framegauge.core.runs.store import Run
 from framegauge.core.studies.precision import charts
 from framegauge.core.studies.precision.results import PrecisionResults
 from framegauge.core.studies.precision.rows import MEASURES, VariantRow, timed_rows
 from framegauge.core.studies.precision.spec import CALIBRATION_SHEET
-from framegauge.core.studies.precision.verdict import case_caption, case_pictures
+from framegauge.core.studies.precision.verdict import case_caption, case_pictures, objections
 
-from ..common import messages
-from ..common.place import go_to
-from ..common.plots import measures_table, panel_heading, show
+from ..common import messages, place
+from ..common.answers import answer_card
+from ..common.downloads import download_button
+from ..common.plots import measures_table, panel_heading, show, text_column
 from ..common.runs import cached_results, measured_on, run_heading
 from ..common.status import run_progress
+from .to_pose import use_buttons
 
-_VARIANT = "variant"
-_TABS = ("Worst cases", "Layer sensitivity", "Drift by joint", "Calibration images")
+_TABS = ("Worst cases", "Layer sensitivity", "Drift by joint", "Calibration images", "All measures")
+_BRIEF = ("bytes", "latency_ms", "speedup", "agreement", "ap")
 
 
 def precision_explorer(run: Run, title_row: st.delta_generator.DeltaGenerator) -> None:
     results = cached_results(run, PrecisionResults)
     run_heading(results.run, title_row)
-    with st.container():  # one slot however much it holds, so the charts below keep their state
+    st.html(Path(__file__).with_suffix(".css"))
+    with st.container(gap="xsmall"):  # one slot however much it holds: the charts keep their state
         run_progress(results)
-        for sentence in results.verdict:
-            if sentence == TOO_NOISY:
-                messages.warning(sentence)
-            else:
-                st.markdown(f"**{markdown_text(sentence)}**")
-        messages.notes(results.warnings)
+        if headline := results.headline:
+            answer_card(headline)
         for row in results.rows:
-            if row.status != "ok":
+            if row.status != OK:
                 messages.warning(f"{row.label} could not be measured. {row.error}")
+        if notes := [*results.verdict, *results.warnings]:
+            with st.expander(counted(len(notes), "note"), type="compact"):
+                messages.notes(notes)
     if rows := ok_rows(results.rows):
-        _table(rows)
+        _table(rows, results.spec.quantizing.target)
         _charts(rows)
         _up_close(results, rows)
     measured_on(results)
 
 
-def _table(rows: list[VariantRow]) -> None:
-    where = ["provider", "threads", "provider_why"]
-    table, columns = measures_table(rows, ["model", "precision", *measures_in(rows), *where])
-    columns |= {
-        key: st.column_config.TextColumn(key.capitalize(), pinned=True)
-        for key in ("model", "precision")
-    }
-    columns["provider_why"] = st.column_config.TextColumn("Why on the CPU")
-    st.dataframe(table, column_config=columns, hide_index=True, placeholder="–", height="content")
+def _table(rows: list[VariantRow], target: float) -> None:
+    names = [name for name in _BRIEF if name in measures_in(rows)]
+    table, columns = measures_table(rows, ["model", "precision", *names])
+    if timed_rows(rows):
+        table["verdict"] = [text or "✓ the choice" for text in objections(rows, target)]
+        about = "Or else the first limit that the variant fails."
+        columns["verdict"] = text_column("Verdict", table["verdict"], help=about)
+    style: Record = {"placeholder": "–", "height": "content", "row_height": 28}
+    st.dataframe(table, column_config=columns, hide_index=True, **style)
+
+
+def _all_measures(rows: list[VariantRow]) -> None:
+    """A line for each measure, since there are more of those than a window has room for columns."""
+
+    def cell(value: float | None, measure: Measure) -> str | None:
+        if value is None:
+            return None
+        return human_bytes(value) if measure.unit == "bytes" else format(value, measure.format)
+
+    measures = measures_in(rows)
+    titles = [one.label if one.unit == "bytes" else one.title for one in measures.values()]
+    table: dict[str, list[str | None]] = {"Measure": [*titles, "Ran on"]}
+    for row in rows:
+        where = f"{short_name(row.provider)}, {counted(row.threads, 'thread')}"
+        cells = [cell(row[name], measure) for name, measure in measures.items()]
+        table[charts.name_among(row, rows)] = [*cells, where]
+    st.dataframe(table, hide_index=True, placeholder="–", height="content", row_height=28)
+    messages.notes(list(dict.fromkeys(row.provider_why for row in rows if row.provider_why)))
 
 
 def _charts(rows: list[VariantRow]) -> None:
-    timed = timed_rows(rows)
-    height = 70 + 24 * max(4, len(rows))
-    accuracy, right = (one.container(gap="xsmall") for one in st.columns(2, border=True))
-    latency, size = right.container(gap="xsmall"), right.container(gap="xsmall")
+    timed, height = timed_rows(rows), max(215, 70 + 24 * len(rows))
+    columns = st.columns([6, 5, 4], border=True)
+    accuracy, latency, size = (one.container(gap="xsmall") for one in columns)
     with accuracy:
         measures = ["agreement", *(["ap"] if any(row.ap is not None for row in rows) else [])]
         with panel_heading("Accuracy against latency"):
             measure = len(measures) > 1 and st.toggle("AP", help=MEASURES["ap"].help)
         if timed:
             plot = charts.accuracy_against_latency(timed, measures[measure])
-            show(drawing.draw_plot(plot, height=2 * height + 50), "accuracy")
+            show(drawing.draw_plot(plot, height=height), "accuracy")
         st.caption(
             "Up and to the left is better." if timed else "Variants are timed together, last."
         )
@@ -82,40 +103,29 @@ def _charts(rows: list[VariantRow]) -> None:
     with size:
         panel_heading("Size")
         show(drawing.draw_bars(charts.sizes(rows), height), "sizes")
+        st.caption("Of the ONNX files.")
 
 
 def _up_close(results: PrecisionResults, rows: list[VariantRow]) -> None:
     by_label = {row.label: row for row in rows}
-    first = next(
-        (place for place, row in enumerate(rows) if row.precision == "int8"), len(rows) - 1
-    )
+    usual = next((row for row in rows if row.precision == "int8"), rows[-1])
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        row = by_label[
-            st.selectbox(
-                "Variant",
-                list(by_label),
-                first,
-                key=f"{_VARIANT}-{results.run.id}-{first}",
-                width=340,
-            )
-        ]
-        st.download_button(
+        row = by_label[place.select("Variant", "variant", list(by_label), usual.label, width=300)]
+        download_button(
             "Download as ONNX",
             partial(_zipped, row),
             f"{row.model}-{row.precision}.zip",
+            "variant",
             icon=":material/download:",
             help="With its usage text.",
-            on_click="ignore",
             disabled=not Path(row.path).exists(),
         )
-        if row.joint_drift and st.button(
-            "Try it on the Pose page", icon=":material/accessibility_new:"
-        ):
-            st.session_state.update(use_model=row.model, use_precision=row.precision)
-            go_to("pose")
-    worst, layers, joints, calibration = st.tabs(_TABS, key="variant_tab", on_change="rerun")
+        use_buttons(results, row)
+    worst, layers, joints, calibration, everything = st.tabs(
+        _TABS, key="variant_tab", on_change="rerun"
+    )
     if worst.open:
-        with worst:
+        with worst, st.container(key="worst-cases"):
             _gallery(row)
     elif layers.open:
         with layers:
@@ -126,28 +136,35 @@ def _up_close(results: PrecisionResults, rows: list[VariantRow]) -> None:
             st.caption("The mean distance from FP32's joint, over people that both found.")
     elif joints.open:
         joints.info("This needs a pose model that found somebody.")
+    elif everything.open:
+        with everything:
+            _all_measures(rows)
     elif (used := results.spec.calibration) and (
         sheet := results.run.folder / CALIBRATION_SHEET
     ).exists():
         calibration.image(sheet)
-        calibration.caption(
-            markdown_text(f"Some of the {len(used.indices)} frames of {used.name}.")
-        )
+        frames = counted(len(used.indices), "frame")
+        calibration.caption(markdown_text(f"INT8 was calibrated on {frames} of “{used.name}”."))
     else:
         calibration.info("These images are gone." if used else "Only INT8 is calibrated.")
 
 
 def _gallery(row: VariantRow) -> None:
-    if not (cases := row.worst):
+    """The least agreement first. Two pictures of a frame have a line to themselves."""
+    if not (cases := row.worst_first):
         st.info("Nothing differs from FP32 here. Choose another variant.")
         return
-    for start in range(0, len(cases), 2):
-        for cell, case in zip(st.columns(2, border=True), cases[start : start + 2], strict=False):
-            cell.markdown(markdown_text(case_caption(case)))
-            if not (pictures := case_pictures(row, case).items()):
+    across = 1 if len(cases[0]["pictures"]) == 2 else 3
+    for start in range(0, len(cases), across):
+        for column, case in zip(st.columns(across), cases[start : start + across], strict=False):
+            cell = column.container(gap="xsmall")
+            cell.markdown(f"**{markdown_text(case_caption(case))}**")
+            if not (pictures := case_pictures(row, case)):
                 cell.caption("Its pictures are gone.")
-            for column, (side, path) in zip(cell.columns(2, gap="xsmall"), pictures, strict=False):
-                column.image(path, side, width="stretch")
+                continue
+            halves = cell.columns(len(pictures), gap="xsmall")
+            for half, (side, path) in zip(halves, pictures.items(), strict=True):
+                half.image(path, side if len(pictures) == 2 else None, width="stretch")
 
 
 def _sensitivity(row: VariantRow) -> None:

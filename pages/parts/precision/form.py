@@ -1,99 +1,194 @@
 """The Models page's sidebar: which models and precisions, on which data."""
 
 from functools import partial
-from typing import Any
 
 import streamlit as st
 
 from framegauge.core.base.frames import Pixels
+from framegauge.core.base.options import locations, words_of
+from framegauge.core.base.steps import Record
+from framegauge.core.base.text import markdown_text
+from framegauge.core.models.conventions import Conventions
 from framegauge.core.models.options import (
     FEATURE_MODEL,
+    FROM_LABELS,
     METHODS,
     PRECISIONS,
     ModelOptions,
     Quantizing,
 )
+from framegauge.core.models.store.inventory import ModelInfo
+from framegauge.core.sources.samples import PORTRAIT
 from framegauge.core.studies.precision import QuantizeRequest
 from framegauge.core.studies.precision.framesets import OpenFrames, choose_frames, contact_sheet
 
-from ..common.datasets import add_dataset_button, dataset_choices, dataset_label
-from ..common.memory import kept
+from ..common import place
+from ..common.adding import add_dataset_button
+from ..common.datasets import chosen_dataset, chosen_part, dataset_choices, dataset_label
+from ..common.memory import fill, kept, recall, remember
 from ..common.messages import errors_shown, notes
 from ..common.models import (
-    manage_models_button,
+    fill_runtime,
     model_choices,
     model_state,
     overrides_for,
     pose_models,
     runtime_inputs,
 )
-from ..common.runs import launch_button
-from ..common.widgets import described, option_input, window_inputs
+from ..common.models_dialog import manage_models_button
+from ..common.repeat import settings_to_load
+from ..common.selection import differs, fill_window, part_in_words, place_of, window_of
+from ..common.widgets import described, option_input, section
 
-_MODELS, _DATA = "quantize_models", "quantize_data"
+_FILES, _CLEARED = "quantize_files", "quantize_has_no_model"
+_KEYS = {  # of the widgets that show an option as it is
+    "one_person": "quantize_alone",
+    "calibration_frames": "calibration_frames",
+    "method": "method",
+    "target": "target",
+    "batch_size": "batch_size",
+    "warm_up": "warm_up",
+    "runs": "timed_runs",
+    "seconds": "seconds",
+}
 
 
-def precision_form() -> None:
-    models, datasets = model_choices(), dataset_choices()
-    added = st.session_state.pop("use_model", None)
-    known = [added] if added else st.session_state.get(_MODELS, [FEATURE_MODEL])
-    if added or _MODELS not in st.session_state or not set(known) <= set(models):
-        st.session_state[_MODELS] = [name for name in known if name in models]
-    chosen = st.multiselect("Models", list(models), **kept(_MODELS))
-    if len(chosen) == 1:
-        st.caption(model_state(models[chosen[0]]))
-    st.session_state.setdefault("quantize_precisions", list(PRECISIONS))
+def precision_form() -> partial[QuantizeRequest]:
+    if isinstance(request := settings_to_load(), QuantizeRequest):
+        with errors_shown():
+            place.move(**fill_form(request))
+            fill_runtime(request)
+    models = model_choices()
+    chosen = _chosen_models(models)
     precisions = st.multiselect(
         "Precisions",
+        PRECISIONS,
         PRECISIONS,
         help="int8 keeps sensitive layers in float. int8-plain is ONNX Runtime's defaults.",
         **kept("quantize_precisions"),
     )
-    if added := st.session_state.pop("quantize_source", None):
-        st.session_state[_DATA] = added
-    elif st.session_state.get(_DATA) not in datasets:
-        st.session_state[_DATA] = datasets[1]
-    data = st.selectbox("Score on", datasets, format_func=dataset_label, **kept(_DATA))
+    known = [models[name] for name in chosen if name in models]
+    options: Record = {"precision": precisions}
+    options["keep_earlier"] = _keeps_earlier(known, precisions, chosen)
+    data = chosen_dataset("Score on", PORTRAIT)
+    selection = chosen_part(data)
     with st.container(horizontal=True, gap="xsmall"):
-        add_dataset_button(lambda location: st.session_state.update(quantize_source=location))
+        add_dataset_button()
         manage_models_button()
-    # One override could be wrong for another model, so it is offered for a model alone.
-    alone = [models[name] for name in chosen] if len(chosen) == 1 else []
-    options = _scoring() | overrides_for(alone, f"quantize {chosen}")
-    options |= _calibration(data, datasets, options) | _timing()
-    request = partial(QuantizeRequest, chosen, data, precision=precisions, **options)
-    launch_button(request, "Checking the models and the data…")
+    options |= _scoring()
+    selection |= {name: options.pop(name) for name in ("start", "frames")}
+    known += [models[options["boxes"]]] if options["boxes"] in models else []
+    options |= overrides_for(known, f"quantize {chosen}")
+    options |= _calibration(data, selection) | _timing()
+    return partial(QuantizeRequest, chosen, data, **selection, **options)
 
 
-def _scoring() -> dict[str, Any]:
-    with st.expander("Frames and labels"):
-        return {
-            **window_inputs("quantize_"),
-            "labels": st.text_input(
-                "COCO keypoint labels",
-                placeholder="~/data/labels.json",
-                help="A path on this machine. With labels, AP is measured too.",
-                **kept("quantize_labels"),
-            ).strip()
-            or None,
-            "boxes": st.selectbox(
-                "Boxes for top-down models",
-                ["labels", *pose_models()],
-                None,
-                placeholder="the best model available",
-                **kept("quantize_boxes"),
-            ),
-            "one_person": option_input(
-                ModelOptions, "one_person", "One person only", "quantize_alone"
-            ),
+def fill_form(request: QuantizeRequest) -> Record:
+    """Sets the widgets that are the form's own, from any page. Returns the request's place."""
+    where, names = place_of(request.data, request), locations(request.model)
+    remember(_FILES, [name for name in names if name not in model_choices()])
+    st.session_state[_CLEARED] = False
+    fill_window("quantize_", request)
+    fill({key: getattr(request, name) for name, key in _KEYS.items()})
+    fill({f"quantize {names} {name}": one for name, one in request.values(Conventions).items()})
+    fill(
+        {
+            "quantize_precisions": words_of(request.precision) or list(PRECISIONS),
+            f"replace {names}": not request.keep_earlier,
+            "quantize_labels": str(request.labels or ""),
+            "quantize_boxes": request.boxes and str(request.boxes),
+            "calibration": request.calibration and str(request.calibration),
         }
+    )
+    return where | {"model": names}
 
 
-def _calibration(data: str, datasets: list[str], window: dict[str, Any]) -> dict[str, Any]:
-    with st.expander("INT8 calibration"):
-        source = st.selectbox(
+def plan_in_words(form: partial[QuantizeRequest]) -> str:
+    (models, data), options = form.args, form.keywords
+    if not (models and options["precision"]):
+        return "Choose a model and its precisions in the sidebar."
+    *others, last = options["precision"]
+    precisions = filter(None, [", ".join(others), last])
+    alone = ", for one person only" if options["one_person"] else ""
+    plan = f"framegauge runs {' and '.join(models)} at {' and '.join(precisions)} on "
+    plan += f"{part_in_words(data, options)}{alone}."
+    if options["calibration"] and any(one.startswith("int8") for one in options["precision"]):
+        plan += f" INT8 is calibrated on frames of “{dataset_label(options['calibration'])}”."
+    return plan
+
+
+def _chosen_models(models: dict[str, ModelInfo]) -> list[str]:
+    """An emptied list stays empty, so that the usual model does not spring back into it."""
+    choices = [*models, *recall(_FILES, [])]  # and those that a loaded run took by their path
+    usual = [] if st.session_state.get(_CLEARED) else [FEATURE_MODEL]
+    named = [name for name in dict.fromkeys(place.all_of(place.MODEL)) if name in choices]
+    bound = place.bound(
+        place.MODEL,
+        named or usual,
+        lambda: st.session_state.update({_CLEARED: not place.all_of(place.MODEL)}),
+    )
+    chosen: list[str] = st.multiselect("Models", choices, **bound)
+    if len(chosen) == 1 and chosen[0] in models:
+        st.caption(model_state(models[chosen[0]]))
+    return chosen
+
+
+def _keeps_earlier(models: list[ModelInfo], precisions: list[str], chosen: list[str]) -> bool:
+    earlier = [
+        f"{model['name']}'s {precision}"
+        for model in models
+        for precision in model["precisions"]
+        if precision.startswith("int8") and precision in precisions
+    ]
+    return bool(earlier) and not st.checkbox(
+        markdown_text(f"Replace {' and '.join(earlier)}"),
+        help="Posing and export use what an earlier run made. Unless it is replaced, the new "
+        "variant stays with its run, where you can download it or put it to use later.",
+        **kept(f"replace {chosen}"),
+    )
+
+
+def _scoring() -> Record:
+    options: Record = {}
+    with section("Frames and labels", "scoring", lambda: differs(QuantizeRequest, options)):
+        options |= window_of("quantize_", "Frames")
+        labels = st.text_input(
+            "COCO keypoint labels",
+            placeholder="~/data/labels.json",
+            help="A path on this machine. With labels, AP is measured too.",
+            **kept("quantize_labels"),
+        )
+        options["labels"] = labels.strip() or None
+        options["boxes"] = st.selectbox(
+            "Boxes for top-down models",
+            _with_own([FROM_LABELS, *pose_models()], "quantize_boxes"),
+            None,
+            placeholder="the best model available",
+            accept_new_options=True,
+            **kept("quantize_boxes"),
+        )
+        options["one_person"] = option_input(
+            ModelOptions, "one_person", "One person only", _KEYS["one_person"]
+        )
+    return options
+
+
+def _with_own(choices: list[str], key: str) -> list[str]:
+    """And a path that was typed, or that a loaded run had."""
+    own = st.session_state.get(key, recall(key))
+    return [*choices, own] if own and own not in choices else choices
+
+
+def _number(name: str, label: str, **style: object) -> Record:
+    return {name: option_input(QuantizeRequest, name, label, _KEYS[name], **style)}
+
+
+def _calibration(data: str, selection: Record) -> Record:
+    options: Record = {}
+    with section("INT8 calibration", "calibration", lambda: differs(QuantizeRequest, options)):
+        options["calibration"] = st.selectbox(
             "Calibrate on",
-            datasets,
+            _with_own(dataset_choices(), "calibration"),
             None,
             format_func=dataset_label,
             placeholder="a part of the data, set aside",
@@ -101,45 +196,29 @@ def _calibration(data: str, datasets: list[str], window: dict[str, Any]) -> dict
             help="You can also type a path, or a hub dataset such as hf:rishitdagli/cppe-5.",
             **kept("calibration"),
         )
-        most = option_input(
-            QuantizeRequest, "calibration_frames", "Frames at most", "calibration_frames"
-        )
+        options |= _number("calibration_frames", "Frames at most")
         if st.toggle("Preview the images", key="calibration_preview"):
             with errors_shown():
-                sheet, remarks = _preview(data, source, window["start"], window["frames"], most)
+                sheet, remarks = _preview(data, selection | options)
                 st.image(sheet)
                 notes(remarks)
-        return {
-            "calibration": source,
-            "calibration_frames": most,
-            "method": st.selectbox("Method", METHODS, **described(Quantizing, "method", "method")),
-            "target": option_input(
-                Quantizing, "target", "Agreement target", "target", step=0.01, format="%.3f"
-            ),
-        }
+        keywords = described(Quantizing, "method", _KEYS["method"])
+        options["method"] = st.selectbox("Method", METHODS, **keywords)
+        options |= _number("target", "Agreement target", step=0.01, format="%.3f")
+    return options
 
 
 @st.cache_data(ttl=60, max_entries=4, show_spinner="Reading the images…")
-def _preview(
-    data: str, source: str | None, start: int, frames: int, most: int
-) -> tuple[Pixels, list[str]]:
-    request = QuantizeRequest(
-        [], data, calibration=source, start=start, frames=frames, calibration_frames=most
-    )
-    _, chosen, remarks = choose_frames(request, calibrates=True)
+def _preview(data: str, options: Record) -> tuple[Pixels, list[str]]:
+    _, chosen, remarks = choose_frames(QuantizeRequest([], data, **options), calibrates=True)
     assert chosen
     return contact_sheet(OpenFrames(chosen), columns=3), remarks
 
 
-def _timing() -> dict[str, Any]:
-    number = partial(option_input, QuantizeRequest)
-    with st.expander("Timing"):
-        return {
-            **runtime_inputs(),
-            "batch_size": number("batch_size", "Batch size", "batch_size"),
-            "warm_up": number("warm_up", "Warm-up runs", "warm_up"),
-            "runs": number("runs", "Timed runs", "timed_runs"),
-            "seconds": number(
-                "seconds", "Seconds for each variant", "seconds", min_value=0.1, step=5.0
-            ),
-        }
+def _timing() -> Record:
+    options: Record = {}
+    with section("Timing", "timing", lambda: differs(QuantizeRequest, options)):
+        options |= runtime_inputs() | _number("batch_size", "Batch size")
+        options |= _number("warm_up", "Warm-up runs") | _number("runs", "Timed runs")
+        options |= _number("seconds", "Seconds for each variant", min_value=0.001, step=5.0)
+    return options

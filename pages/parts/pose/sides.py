@@ -1,0 +1,102 @@
+"""The one or two models of the Pose page, loaded, and what they propose for each photo."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import streamlit as st
+
+from framegauge.core import FramegaugeError
+from framegauge.core.base.paths import user_path
+from framegauge.core.jobs.pose.job import Photo, Posed, as_pose_model, pose
+from framegauge.core.models.conventions import AS_FOUND, Conventions
+from framegauge.core.models.load import finder_for, open_model, overridden
+from framegauge.core.models.options import calibration_of
+from framegauge.core.models.precision.variants import read_recipe, variant_files
+from framegauge.core.models.runtime import Runtime
+from framegauge.core.models.store.card import Card
+from framegauge.core.models.store.resolve import resolve_model
+from framegauge.core.models.tasks.known_photo import KNOWN_BOXES, known_photo
+from framegauge.core.models.tasks.model import MAIN
+from framegauge.core.models.tasks.pose.labels import KeypointLabels
+from framegauge.core.models.tasks.pose.model import PoseModel
+
+from ..common import messages
+from ..common.messages import progress_shown
+
+_POSED = "posed_photos"
+
+
+class ModelChoice(NamedTuple):
+    model: str | None
+    precision: str
+    one_person: bool
+    runtime: Runtime
+    boxes: str | None = None
+    labels: str | None = None  # which give the boxes
+    conventions: Conventions = AS_FOUND
+
+
+class Side(NamedTuple):
+    key: str  # changes whenever its answers may
+    model: PoseModel
+    labels: KeypointLabels | None
+    notes: list[str]
+
+
+def get_side(choice: ModelChoice) -> Side:
+    with progress_shown():
+        card, why = resolve_model(choice.model, runtime=choice.runtime)
+        finder = finder_for(card, choice.boxes, bool(choice.labels), runtime=choice.runtime)
+    card, finder = overridden(choice.conventions, card, finder)
+    read_as = [(one.fingerprint, one.conventions) for one in (card, finder) if one]
+    files = variant_files(card, choice.precision)
+    stamps = [path.stat().st_mtime_ns for path in files.values()]
+    key = repr((card.name, read_as, stamps, choice.precision, choice.one_person, choice.runtime))
+    made = calibration_of(read_recipe(files[MAIN].parent))
+    notes = [why, made and f"{card.name} at {choice.precision} was {made}."]
+    labels, version = None, None
+    if choice.labels:
+        path = user_path(choice.labels)
+        version = str(path), path.stat().st_mtime_ns if path.is_file() else 0
+        labels = _labels(*version)
+    model = _opened(key, card, finder, choice)
+    return Side(f"{key} {version}", model, labels, list(filter(None, notes)))
+
+
+@st.cache_resource(max_entries=2, show_spinner="Reading the labels…")
+def _labels(path: str, changed_ns: int) -> KeypointLabels:
+    return KeypointLabels(user_path(path))
+
+
+@st.cache_resource(max_entries=4, show_spinner="Loading the model…")
+def _opened(key: str, _card: Card, _finder: Card | None, _choice: ModelChoice) -> PoseModel:
+    model = open_model(
+        _card, _choice.precision, _choice.runtime, one_person=_choice.one_person, finder=_finder
+    )
+    # The first run is slow, and would be shown as latency.
+    model.infer(known_photo(), boxes=None if model.finder else KNOWN_BOXES)
+    return as_pose_model(model)
+
+
+def posed_photos(photos: Mapping[str, Photo], sides: Sequence[Side]) -> dict[str, list[Posed]]:
+    """Each network sees each photo once; thresholds only choose among what it proposed."""
+    known = st.session_state.setdefault(_POSED, {})
+    for gone in [pair for pair in known if pair[0] not in photos]:
+        del known[gone]
+    with progress_shown() as report:
+        for number, (key, photo) in enumerate(photos.items()):
+            if not (missing := [side for side in sides if (key, side.key) not in known]):
+                continue
+            report(number / len(photos), f"Looking at {photo.name}")
+            try:
+                pixels = photo.load()
+                for side in missing:
+                    known[key, side.key] = pose(side.model, photo.name, pixels, side.labels)
+            except FramegaugeError as error:
+                for side in missing:
+                    known.setdefault((key, side.key), str(error))
+    posed = {key: [known[key, side.key] for side in sides] for key in photos}
+    if problems := [one for own in posed.values() for one in own if isinstance(one, str)]:
+        first, *others = dict.fromkeys(problems)
+        messages.error(first + (f" So it is with {len(others):,} more." if others else ""))
+    return {key: own for key, own in posed.items() if not any(isinstance(one, str) for one in own)}
