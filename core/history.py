@@ -18,7 +18,7 @@ from .base.workspace import disk_bytes
 from .reports.comparison import Comparison
 from .reports.headline import Headline, KeyFigure
 from .reports.settings import brief, in_words
-from .runs.store import STATUSES, Run, get_run, outcome_of, reading, set_title
+from .runs.store import STATUSES, Run, failed_items, get_run, outcome_of, reading, set_title
 
 COLUMNS = ("run", "kind", "title", "settings", "status", "outcome", "created", "disk_bytes")
 LONGEST_NAME = 120
@@ -96,9 +96,15 @@ def matching(
         run
         for run in runs
         if (not kind or run.kind == kind)
-        and (not status or status in outcome_of(run))
+        and (not status or _has_status(run, status))
         and (not words or all(map(_searched_text(run).__contains__, words)))
     ]
+
+
+def _has_status(run: Run, status: str) -> bool:
+    if (run.status, status) == ("done", "failed"):
+        return failed_items(run.id)[0] > 0
+    return run.status == status
 
 
 def _searched_text(run: Run) -> str:

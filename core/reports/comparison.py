@@ -25,7 +25,8 @@ class Comparison(NamedTuple):
 
     @classmethod
     def of(cls, results: Sequence[Results[Any, Any]]) -> "Comparison":
-        headlines, whole, given, warnings = [], [], [], []
+        headlines, given, warnings = [], [], []
+        whole: list[dict[str, str]] = []
         for one in results:
             with reading(one.run.id, "results"):
                 headlines.append(one.headline)

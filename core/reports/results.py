@@ -51,6 +51,7 @@ class Results(ABC, Generic[AnySpec, AnyRow]):
             notes = _change_notes(run.summary.get("sources", {}))
             spec = spec.model_copy(update={"warnings": (*spec.warnings, *notes)})
             rows: list[Any] = rows_of(run.id, cls.row_type)
+            _require_numbers(rows, cls.row_type.measures())
             results = cls(run, spec, rows)
             # Only their readers know the shapes of a kind's rows and findings.
             _ = results.verdict, results.warnings, results.findings(), results.provenance
@@ -206,6 +207,12 @@ class Results(ABC, Generic[AnySpec, AnyRow]):
         return table.astype(
             {name: "Int64" for name in table if types[str(name)] in (int, int | None)}
         )
+
+
+def _require_numbers(rows: Sequence[Row], names: Iterable[str]) -> None:
+    for name in names:
+        if {type(row[name]) for row in rows} - {int, float, type(None)}:
+            raise TypeError(f"{name} is no number")
 
 
 def _change_notes(sources: Mapping[str, Record]) -> list[str]:

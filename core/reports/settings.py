@@ -30,8 +30,7 @@ def in_words(request: Request, *, with_defaults: bool = False) -> dict[str, str]
     words = {SOURCE: ""}
     for name, value in (values | stated(request)).items():
         label = _LABELS.get(name, _CAPITALS.sub(lambda one: one[0].upper(), name.replace("_", " ")))
-        if value is not None:
-            words[SOURCE if isinstance(about[name][1], Argument) else label] = _text(value)
+        words[SOURCE if isinstance(about[name][1], Argument) else label] = _text(value)
     return words
 
 
@@ -48,6 +47,8 @@ def brief(settings: dict[str, str], title: str) -> str:
 
 
 def _text(value: object) -> str:
+    if value is None:
+        return "not set"
     if isinstance(value, list):
         return ", ".join(map(_text, value))
     if isinstance(value, bool):

@@ -81,10 +81,9 @@ def rate_of(source: SourceSpec) -> str | None:
 
 
 def shared(what: str, values: Iterable[Value]) -> Value | None:
-    first, *others = list(dict.fromkeys(values)) or [None]
-    if others:
+    if len(distinct := list(dict.fromkeys(values))) > 1:
         raise NotRepeatableError(f"its sources differ in their {what}, and a request takes one")
-    return first
+    return distinct[0] if distinct else None
 
 
 def unless(value: Value, default: object) -> Value | None:

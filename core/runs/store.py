@@ -232,9 +232,12 @@ def _failed_items(folder: Path, revision: int, is_job: bool) -> tuple[int, int]:
 
 
 def outcome_of(run: Run) -> str:
-    """Its status, which for a run that is done also tells of what failed."""
-    failed, total = failed_items(run.id) if run.status == "done" else (0, 0)
-    return f"done, {failed:,} of {total:,} failed" if failed else run.status
+    """Its status, which for a run that is done also tells of what failed, or of a caveat."""
+    if run.status != "done":
+        return run.status
+    failed, total = failed_items(run.id)
+    but = f"{failed:,} of {total:,} failed" if failed else run.summary.get("caveat")
+    return f"done, {but}" if but else "done"
 
 
 def is_resumable(run: Run) -> bool:

@@ -62,7 +62,8 @@ def test_an_unknown_kind_is_named_and_not_taken_for_a_sweep(cli, greys, with_toy
         monkeypatch.syspath_prepend(HERE)
         toy = kinds.Kind("toy_study", "study:plan", "study:run", "study:BrightnessResults")
         monkeypatch.setitem(kinds.KINDS, "brightness", toy)
-        assert "The brightest is frame 1." in visit(app, "runs")
+        visit(app, "runs", run=run)
+        assert "The brightest is frame 1." in [one.value for one in app.header]
     assert cli("runs", "delete", run)["deleted"]
 
 

@@ -15,7 +15,7 @@ from framegauge.core.sources import library
 from framegauge.core.sources.opening import add_path
 
 from clips import moving_frames, write_video
-from forms import app_at, visit, widget
+from forms import app_at, press, visit
 
 DAMAGE = [
     "runs SET spec = substr(spec, 1, 40)",
@@ -77,16 +77,18 @@ def test_the_pages_go_on_beside_damaged_runs(commands, cli, home):
         broken[run] = kind
     with app_at("127.0.0.1") as app:
         text = visit(app, "runs")
-        assert all(f"Run {run} is damaged" in text for run in broken if broken[run] == "extract")
+        assert all(f"Run {run} is damaged" in text for run in broken)
         for page in ("compare", "bench"):
             assert "damaged" not in visit(app, page)
-            assert app.session_state["last bench"] == whole
+            assert app.query_params["run"] in (whole, [whole])
         for run in broken:
             text = visit(app, "bench", run=run)
             assert (text.count(f"Run {run} is damaged"), "The rule" in text) == (1, False)
-        visit(app, "runs")
         for run in broken:
-            app.button(key=f"delete-{run}").click().run()
+            assert f"Run {run} is damaged" in visit(app, "runs", run=run)
+        visit(app, "runs", chosen=list(broken))
+        press(app, "Delete 6 runs")
+        press(app, "Delete these 6 runs")
     assert [run.id for run in store.list_runs()] == [whole]
 
 
@@ -145,7 +147,7 @@ def test_damaged_records_of_datasets_are_named_and_the_others_open(folder, home)
     assert add_path(str(folder / "frame0.png")) in library.list_datasets()
     with app_at("127.0.0.1") as app:
         text = visit(app, "datasets")
-        assert widget(app, "Dataset").options[-2:] == ["clip", "frame0.png"]
+        assert {"clip", "frame0.png"} <= {button.label for button in app.button}
     assert [text.count(f"/{at}.json is damaged") for at in range(8)] == [1] * len(contents)
 
 

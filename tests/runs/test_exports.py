@@ -1,4 +1,5 @@
 import csv
+import html
 import json
 import shutil
 from dataclasses import replace
@@ -66,3 +67,29 @@ def test_overlays_warn_of_another_machine_or_other_data(results):
     assert differences(results, results) == []
     assert ["different machines" in text for text in differences(results, elsewhere)] == [True]
     assert ["different frames" in text for text in differences(results, other_data)] == [True]
+
+
+def test_a_report_opens_with_the_answer_and_explains_only_its_own_measures(results):
+    body = html.unescape(exported(results, ".html").decode().rpartition("</head>")[2])
+    assert body.index(results.headline.advice) < body.index(results.verdict[0])
+    glossary = body.partition("<h2>Measures</h2>")[2].partition("</ul>")[0].lower()
+    assert ("psnr" in glossary, "depth rmse" in glossary, "agreement" in glossary) == (
+        *(True, False, False),
+    )
+    assert results.scripts.command in body
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["my clip_1.mp4", "/data/my clip.mp4", "__a__ *b* [c](d) `e` \\* &amp; <i> #", "1. a", "- b"],
+)
+def test_markdown_sets_a_name_in_one_font(results, name):
+    named = replace(results, spec=results.spec.model_copy(update={"warnings": (name,)}))
+    rendered = MarkdownIt("commonmark").render(exported(named, ".md").decode())
+    assert f"<li>{html.escape(name)}</li>" in rendered
+
+
+def test_an_export_replaces_an_earlier_one(cli, results, tmp_path):
+    (out := tmp_path / "a.json").write_text("earlier")
+    cli("runs", "export", results.run.id, "--out", out)
+    assert json.loads(out.read_text())["headline"]["advice"] == results.headline.advice

@@ -9,6 +9,7 @@ from itertools import product
 from pathlib import Path
 
 import pytest
+from repeats import essence, results_for
 
 from framegauge.core import FramegaugeError, kinds
 from framegauge.core.jobs.extract import ExtractRequest
@@ -17,6 +18,7 @@ from framegauge.core.jobs.transcode import TranscodeRequest
 from framegauge.core.models.runtime import USUAL
 from framegauge.core.models.store.inventory import remove_model
 from framegauge.core.models.store.resolve import add_model
+from framegauge.core.reports.settings import stated
 from framegauge.core.runs import control, store
 from framegauge.core.sources.opening import add_path, add_upload, attach
 from framegauge.core.studies.compression import RecommendRequest, SweepRequest
@@ -35,22 +37,6 @@ UNSTATED = {
     "scheduler": "needs a cluster; see the test of its own",
     "row_layout": "handled in one loop with box_layout and heatmap_grid",
 }
-
-
-def results_for(request):
-    """Of a run that is stored, and has not begun."""
-    return kinds.results_of(control.launch(kinds.plan(request)))
-
-
-def essence(spec):
-    """Without what is measured anew, and the notes on options that had no effect."""
-    stored = spec.model_dump(mode="json", exclude={"estimate", "as_video"})
-    return stored | {"warnings": [text for text in spec.warnings if "not used" not in text]}
-
-
-def stated(request):
-    values = {one.name: (getattr(request, one.name), one.default) for one in fields(request)}
-    return {name: value for name, (value, default) in values.items() if value != default}
 
 
 class Data:
@@ -209,6 +195,12 @@ def precisions(data):
     yield QuantizeRequest(data.top_down, data.images, labels=data.coco, boxes="labels")
     budget = {"warm_up": 1, "runs": 2, "seconds": 3, "method": "entropy", "target": 0.5}
     yield QuantizeRequest(data.encoder, data.river, view="polar", batch_size=2, **budget)
+    (broken := write_images(data.folder / "broken", moving_frames(9)) / "frame4.png").write_text(
+        "?"
+    )
+    for most in (5, 100):
+        options = {"calibration": broken.parent, "calibration_frames": most, "keep_earlier": True}
+        yield QuantizeRequest(data.encoder, broken.parent, **options)
 
 
 def loaders(data):
@@ -246,7 +238,8 @@ def sonar_exports(data):
     yield SonarRequest(data.river, data.out, quality=80, **data.sonar)
     yield SonarRequest(data.river.parent, data.out, **POOL)
     yield SonarRequest([data.river.with_name("b.aris"), data.labelled], data.out)
-    yield SonarRequest("sample:sonar", data.out)
+    yield SonarRequest("sample:sonar", data.out, val_share=0.5)
+    yield SonarRequest([data.labelled, "sample:sonar"], data.out, val="a")
 
 
 CASES = {

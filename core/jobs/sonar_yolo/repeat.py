@@ -26,6 +26,8 @@ def request_of(results: SonarResults) -> SonarRequest:
     return SonarRequest(
         list(dict.fromkeys(origin.location for origin in origins)),
         quality=spec.quality,
+        val=list(spec.val) or None,
+        val_share=spec.val_share,
         **reading,
         **job_options(results),
     )

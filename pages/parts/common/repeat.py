@@ -42,7 +42,9 @@ def _ways_to_repeat(run: Run) -> None:
         code_block(command, "bash")
     st.caption("As Python")
     code_block(python)
-    hints = ["Both go on in the same folder, and keep what is there."] if run.is_job else []
+    hints = (
+        ["Both write to the same folder, and skip what is finished there."] if run.is_job else []
+    )
     if os.environ.get(workspace.HOME_VARIABLE):
         hints.append(f"They use this workspace if {workspace.HOME_VARIABLE} is {workspace.home()}")
     messages.notes(hints)

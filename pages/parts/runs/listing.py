@@ -8,11 +8,13 @@ from streamlit.delta_generator import DeltaGenerator
 
 from framegauge.core import FramegaugeError, history
 from framegauge.core.base import workspace
+from framegauge.core.base.steps import Record
 from framegauge.core.base.text import counted, human_bytes, markdown_text
 from framegauge.core.kinds import label_of
 from framegauge.core.runs.store import STATUSES, Run
 
 from ..common import place
+from ..common.messages import page_text
 from ..common.status import live_progress, resume_button, status_badge
 from ..common.wording import in_page_terms
 from . import dialogs
@@ -44,7 +46,7 @@ def show(runs: list[Run], row: DeltaGenerator) -> None:
     # These read rows and folders, so the list stands before them.
     for run, slot in answers:
         if slot:
-            slot.html(_answer(run))
+            _answer(run, slot)
     free = shutil.disk_usage(workspace.home()).free
     total.caption(
         f"{counted(len(runs), 'run')} · {human_bytes(sum(map(disk_use, runs)))} in the workspace · "
@@ -64,7 +66,7 @@ def _first_steps() -> None:
 
 
 def _filters(runs: list[Run]) -> list[Run]:
-    hidden = {"label_visibility": "collapsed"}
+    hidden: Record = {"label_visibility": "collapsed"}
     search = st.text_input(
         "Search",
         type="search",
@@ -155,24 +157,21 @@ def _line(run: Run, is_chosen: bool) -> DeltaGenerator | None:
     return slot
 
 
-def _answer(run: Run) -> str:
+def _answer(run: Run, slot: DeltaGenerator) -> None:
+    problem, headline = run.error, None
     try:
-        headline = None if run.error else headline_of(run)
+        headline = None if problem else headline_of(run)
     except FramegaugeError as error:
-        return _remark(str(error))
+        problem = str(error)
     if headline is None:
-        return _remark(run.error or "It has no answer.")
+        slot.caption(page_text(problem or "It has no answer."))
+        return
     figures = "".join(
         f'<div title="{escape(one.meaning)}"><b>{escape(one.value)}</b>{escape(one.label)}</div>'
         for one in headline.figures[:_FIGURES]
     )
     advice, detail = (escape(in_page_terms(text)) for text in (headline.advice, headline.detail))
-    return (
+    slot.html(
         f'<div class="run-answer {headline.tone}"><p title="{detail or advice}">{advice}</p>'
         f"{figures}</div>"
     )
-
-
-def _remark(text: str) -> str:
-    text = escape(in_page_terms(text))
-    return f'<div class="run-answer remark"><p title="{text}">{text}</p></div>'
