@@ -7,21 +7,25 @@ import streamlit as st
 
 from framegauge.core import FramegaugeError
 from framegauge.core.base.text import markdown_text
+from framegauge.core.kinds import results_of
 from framegauge.core.reports.results import Results
 from framegauge.core.runs import control
-from framegauge.core.runs.store import Run, failed_items, get_run, is_resumable
+from framegauge.core.runs.store import Run, failed_items, get_run, is_resumable, outcome_of
 
 from . import messages
+from .presses import action
 
+_QUESTION = "question before resuming"
 _COLOURS = {"done": "green", "running": "blue", "failed": "red", "interrupted": "orange"}
 
 
 def status_badge(run: Run) -> str:
-    """Green only if nothing failed."""
-    failed, total = failed_items(run.id) if run.status == "done" else (0, 0)
-    if failed:
-        return ":red-badge[all failed]" if failed == total else f":orange-badge[{failed:,} failed]"
-    return f":{_COLOURS.get(run.status, 'gray')}-badge[{run.status}]"
+    """Green only if there is nothing to add to "done"."""
+    outcome, colour = outcome_of(run), _COLOURS.get(run.status, "gray")
+    if outcome != run.status:
+        failed, total = failed_items(run.id)
+        colour = "red" if 0 < failed == total else "orange"
+    return f":{colour}-badge[{markdown_text(outcome)}]"
 
 
 @st.fragment(run_every=1)
@@ -66,6 +70,33 @@ def resume_button(run: Run) -> None:
             key=f"resume-{run.id}",
             icon=":material/resume:",
             help="Finished rows are kept.",
-            on_click=control.resume,
-            args=(run.id,),
+            on_click=_resume,
+            args=(run,),
         )
+    asked, question = st.session_state.get(_QUESTION) or (None, "")
+    if asked == run.id:
+        _ask(run, question)
+
+
+def _resume(run: Run) -> None:
+    results = results_of(run.id) if run.is_job else None
+    if question := getattr(results, "resuming_replaces", None):
+        st.session_state[_QUESTION] = run.id, question
+    else:
+        control.resume(run.id)
+
+
+def _answered() -> None:
+    st.session_state[_QUESTION] = None
+
+
+@st.dialog("Replace what is there?", on_dismiss=_answered)
+def _ask(run: Run, question: str) -> None:
+    def replace() -> bool:
+        control.resume(run.id)
+        return True
+
+    messages.warning(question)
+    if action("Replace it", "resume-anyway", replace):
+        _answered()
+        st.rerun()
