@@ -128,7 +128,7 @@ def _are_own(frames: list[Path], source: Source, wanted: set[int]) -> bool:
 
 def _shows(file: Path, pixels: Pixels) -> bool:
     with suppress(OSError, ValueError, Image.DecompressionBombError), Image.open(file) as image:
-        return image.size == pixels.shape[1::-1] and np.array_equal(image, pixels)
+        return image.size == pixels.shape[1::-1] and np.array_equal(np.asarray(image), pixels)
     return False
 
 

@@ -312,12 +312,13 @@ def test_apply_gives_each_camera_its_own_recommendation(tmp_path):
     wrist = recommend(source, camera="wrist", min_psnr=33, **options).attrs
     with app_at("127.0.0.1") as app:
         visit(app, "bench", run=wrist["run"])
+        press(app, "Apply")
         assert widget(app, "exterior").value == "Copy it as it is"
         slugs = [f"h264-yuv420p-g10-crf{one['best']['crf']}-sveryfast" for one in (wrist, exterior)]
         widget(app, "exterior").set_value(slugs[0])
         assert "exterior was not measured in that encoding" in drawn(app)
         widget(app, "exterior").set_value(slugs[1])
-        widget(app, "New folder").set_value(str(tmp_path / "out"))
+        widget(app, "Folder to write to").set_value(str(tmp_path / "out"))
         press(app, "Write the dataset")
     list(control.follow(store.list_runs()[0].id))
     for limit, advice in ((38, exterior), (33, wrist)):

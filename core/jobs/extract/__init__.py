@@ -58,9 +58,12 @@ class Recipe(PictureOptions):
         sides = [*(self.size or ()), *([] if self.short_side is None else [self.short_side])]
         faults = {
             "Give either size or short-side.": self.size and self.short_side,
-            f"The sides are {sides}; each must be from 16 to 8,192.": set(sides) - set(_SIDES),
+            f"size is {'x'.join(map(str, sides))}; each side must be from 16 to 8,192.": (
+                set(sides) - set(_SIDES)
+            ),
             f"bound is {self.bound:g}; it must be above 0, up to 1,000.": not 0 < self.bound <= 1e3,
-            f"The prefixes {prefixes} must differ, and hold only letters, digits, - and _.": (
+            f"The prefixes {', '.join(map(repr, prefixes))} must differ, hold only letters, "
+            "digits, - and _, and not end in a digit.": (
                 len({prefix.casefold() for prefix in prefixes}) < len(KINDS)
                 or not all(re.fullmatch(r"([\w-]*[^\W\d]|[\w-]*-)?", one) for one in prefixes)
             ),

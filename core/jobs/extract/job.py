@@ -63,6 +63,7 @@ class ExtractSpec(JobSpec):
 
 class ExtractResults(JobResults[ExtractSpec]):
     spec_type = ExtractSpec
+    noun = "video"
 
     def amount(self, rows: list[ClipRow]) -> str:
         return _amount(rows)

@@ -61,6 +61,6 @@ def flow_preview(video: Path, frame: int = 0) -> FlowPreview:
 
 
 def class_histogram(counts: dict[str, int]) -> Bars:
-    bars = [Bar(name, count, "clips") for name, count in counts.items()]
+    bars = [Bar(name, count, "videos") for name, count in counts.items()]
     across = f"{len(bars):,} classes, the largest first" if len(bars) > _MOST_NAMED else ""
-    return Bars(Axis("Clips"), bars, {"clips": codec_colour("h264")}, across=across)
+    return Bars(Axis("Videos"), bars, {"videos": codec_colour("h264")}, across=across)

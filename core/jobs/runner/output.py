@@ -57,12 +57,12 @@ class Output:
     ) -> str | None:
         """In words, the finished outputs that those of these names and stamps would replace."""
         self._read_entries()
-        made = self.made()
-        outdated = [
-            made[name]
-            for name, stamp in (stamps if made else ())
-            if name in made and self._stamp_of(name) != [stamp, self._settings_stamp]
-        ]
+        changed = (
+            name
+            for name, stamp in (stamps if self._entries else ())
+            if self.has_made(name) and self._stamp_of(name) != [stamp, self._settings_stamp]
+        )
+        outdated = list(self.made(changed).values())
         if not (rows := [row for row in outdated if row.frames] or outdated):
             return None
         what = amount(rows) if rows[0].frames else some([row.item for row in rows])
@@ -70,9 +70,10 @@ class Output:
         cause = f"with other settings ({changes})" if changes else "from other input or settings"
         return f"{self.folder} holds {what}, {size} in all, made {cause}. They would be replaced."
 
-    def made(self) -> dict[str, ClipRow]:
+    def made(self, names: Iterable[str] | None = None) -> dict[str, ClipRow]:
         """By name, the outputs that are there, whatever they were made from."""
-        rows = ((name, json.loads(line).get("row")) for name, line in self._entries.items())
+        names = self._entries if names is None else names
+        rows = ((name, json.loads(self._entries[name]).get("row")) for name in names)
         return {
             name: ClipRow.from_records(row, row)
             for name, row in rows
@@ -80,9 +81,9 @@ class Output:
         }
 
     def current(self) -> dict[str, ClipRow]:
-        """Those of them that are whole, and were made with these settings."""
-        rows = {name: self.finished(name, self._stamp_of(name)[0]) for name in self.made()}
-        return {name: row for name, row in rows.items() if row}
+        """Those of them that were made with these settings, edited since or not."""
+        rows = self.made().items()
+        return {name: row for name, row in rows if self._stamp_of(name)[1] == self._settings_stamp}
 
     def written_bytes(self) -> int:
         """Of the outputs that this job has asked for, with what it only copied."""

@@ -2,10 +2,12 @@
 
 from abc import abstractmethod
 from collections import Counter
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, TypeVar
 
+from ...base.errors import FramegaugeError
 from ...base.steps import Record
 from ...base.text import counted, human_bytes
 from ...reports.headline import Headline, KeyFigure
@@ -21,6 +23,11 @@ AnyJob = TypeVar("AnyJob", bound=JobSpec)
 
 class JobResults(Results[AnyJob, ClipRow]):
     row_type = ClipRow
+
+    @property
+    @abstractmethod
+    def noun(self) -> str:
+        """What one row is to the user."""
 
     @abstractmethod
     def amount(self, rows: list[ClipRow]) -> str:
@@ -54,7 +61,7 @@ class JobResults(Results[AnyJob, ClipRow]):
     def headline(self) -> Headline:
         before, after = self.sizes
         size = KeyFigure(
-            "Size", human_bytes(after), f"On disk. It was made from {human_bytes(before)}."
+            "Size", human_bytes(after), f"Of this job's output, made from {human_bytes(before)}."
         )
         figures = (*self.counts(), size) if self.made else ()
         if self.is_whole:
@@ -67,7 +74,7 @@ class JobResults(Results[AnyJob, ClipRow]):
             return Headline("Nothing was written", self._why_not(failed), tone=tone)
         if self.run.status != "done":
             return Headline("Stopped before the end", self._why_not(failed), figures, "caution")
-        advice = f"Not complete: {failed:,} of {len(self.made) + failed:,} failed"
+        advice = f"Not complete: {failed:,} of {counted(len(self.made) + failed, self.noun)} failed"
         return Headline(advice, f"The rest is in {self.spec.out}", figures, "caution")
 
     def _why_not(self, failed: int) -> str:
@@ -93,6 +100,14 @@ class JobResults(Results[AnyJob, ClipRow]):
     def remarks(self) -> list[str]:
         """The rest of the verdict, which the headline does not say."""
         return []
+
+    @property
+    def resuming_replaces(self) -> str | None:
+        """Why not to resume it without a question: its folder has other settings by now."""
+        with suppress(FramegaugeError):  # a damaged ledger stops the job before it writes
+            if self.spec.output.changed_settings():
+                return f"{self.spec.out} has other settings by now, and would be written again."
+        return None
 
     @property
     def warnings(self) -> list[str]:

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from ...base.text import counted, human_bytes, human_duration
 from ...runs.spec import Spec, stored_as
+from .output import Output
 from .pools import Pool
 
 WORTH_AN_ESTIMATE_BYTES = 1e9  # a smaller job starts at once, unless its costs are asked for
@@ -42,6 +43,10 @@ class JobSpec(Spec):
     @property
     @abstractmethod
     def source_paths(self) -> list[Path]: ...
+
+    @property
+    @abstractmethod
+    def output(self) -> Output: ...
 
     @property
     def commit(self) -> str | None:

@@ -27,6 +27,5 @@ class SonarRequest(JobRequest, Sonar):
     ] = None
     val: Annotated[Listed, Option("The recordings to hold out for validation.", LIST)] = None
     val_share: Annotated[
-        float | None,
-        Option("The share to hold out, if none are named; default: 0.2.", within=(0.01, 0.99)),
+        float | None, Option("The share to hold out, if none are named; default: 0.2.")
     ] = None

@@ -4,7 +4,6 @@ import json
 from contextlib import suppress
 from functools import partial
 
-from ...base.atomic import remove
 from ..runner.output import Output
 from ..runner.rows import ClipRow
 from .splits import Split
@@ -12,30 +11,33 @@ from .splits import Split
 DATA_YAML, _TRAIN, _VAL = _FILES = ("data.yaml", "train.txt", "val.txt")
 
 
-def write_data_yaml(split: Split, output: Output) -> None:
+def write_data_yaml(split: Split, output: Output) -> list[str]:
+    """Returns where any file of the user's that stood in the way is kept."""
     sets: dict[str, str | list[str]] = {"train": split.train, "val": split.val}
+    notes = []
     if split.is_by_image:
         sets = {"train": _TRAIN, "val": _VAL}
         for name, images in ((_TRAIN, split.train), (_VAL, split.val)):
-            _publish(output, name, [f"./{image}" for image in images])  # from the list's folder
+            notes += _publish(
+                output, name, [f"./{one}" for one in images]
+            )  # from the list's folder
     sets |= {"test": split.test} if split.test else {}
     quoted = partial(json.dumps, ensure_ascii=False)  # JSON is YAML, and keeps names text
     lines = [f"{key}: {quoted(one)}" for key, one in {"path": str(output.folder), **sets}.items()]
-    _publish(output, DATA_YAML, [*lines, "nc: 1", "names:", "  0: fish"])
+    return notes + _publish(output, DATA_YAML, [*lines, "nc: 1", "names:", "  0: fish"])
 
 
-def _publish(output: Output, name: str, lines: list[str]) -> None:
+def _publish(output: Output, name: str, lines: list[str]) -> list[str]:
     """Through the ledger, which then knows if the user has edited it."""
     (draft := output.drafts / "lists" / name).parent.mkdir()
     size = draft.write_bytes("\n".join([*lines, ""]).encode(errors="replace"))
-    output.publish(draft, name, "", ClipRow(item=name, bytes=size))
+    return output.publish(draft, name, "", ClipRow(item=name, bytes=size))
 
 
 def withdraw_lists(output: Output) -> list[str]:
     """Returns where any that the user has edited are kept."""
-    if not output.has_made(DATA_YAML):  # the first releases wrote it past the ledger
-        remove(output.folder / DATA_YAML)
-    return [note for name in _FILES for note in output.withdraw(name)]
+    names = (DATA_YAML, *filter(output.has_made, (_TRAIN, _VAL)))
+    return [note for name in names for note in output.withdraw(name)]
 
 
 def edited_files(output: Output) -> list[str]:

@@ -64,6 +64,11 @@ class _AmbiguousError(FramegaugeError):
 class SonarResults(JobResults[SonarSpec]):
     spec_type = SonarSpec
 
+    @property
+    def noun(self) -> str:
+        """A recording has a row for each labelled stretch."""
+        return "recording" if len(self.rows) <= len(self.spec.recordings) else "part"
+
     def amount(self, rows: list[ClipRow]) -> str:
         return _amount(rows)
 
@@ -119,6 +124,8 @@ def recordings_in(location: str) -> list[Path]:
 def plan(request: SonarRequest, with_costs: bool = True) -> SonarSpec:
     """It always has an estimate, which takes only a few frames."""
     folder, pool, quality = out_folder(request.out), pool_of(request), request.quality
+    if request.val_share is not None and not 0 < request.val_share < 1:
+        raise FramegaugeError(f"val-share is {request.val_share}; it must lie between 0 and 1.")
     reading = request.values(Sonar) | {"labels": request.labels}
     given = {"view": THREE_CHANNEL} | {key: value for key, value in reading.items() if value}
     places, recordings = list(map(locate, locations(request.files))), {}
@@ -200,10 +207,11 @@ def _replaced(output: Output, clips: list[Clip]) -> str | None:
     if dropped := [row for name, row in output.made().items() if name in others and row.frames]:
         sentences.append(
             f"{output.folder / DATA_YAML} would no longer list {_amount(dropped)} "
-            f"({some([row.item for row in dropped])}), which are damaged or have other settings."
+            f"({some([row.item for row in dropped])}), which have other settings."
         )
-    if edited := edited_files(output):
-        sentences.append(f"{output.folder / edited[0]} was edited, and would be written anew.")
+    due = (item.name for item in items if not output.finished(item.name, item.survey()[0]))
+    if edited := [*filter(output.is_edited, due), *edited_files(output)]:
+        sentences.append(f"Your edits to {some(edited)} would be moved aside.")
     return " ".join(filter(None, sentences)) or None
 
 
@@ -227,7 +235,7 @@ def run(spec: SonarSpec, attempt: Attempt[ClipRow]) -> Iterator[Event]:
             notes.append(f"{DATA_YAML} does not list {some(left_out)}, from an earlier export.")
         if members:
             split = split_of(members, spec.val, spec.val_share, held_before)
-            write_data_yaml(split, output)
+            notes += write_data_yaml(split, output)
             # Lists of runs show the caveat in place of "done", without reading any row.
             caveat = None if split.val else split.dataset.caveat
             yield Finding({"dataset": split.dataset._asdict(), "caveat": caveat})

@@ -3,6 +3,7 @@
 Neighbouring frames are nearly the same, so whole recordings are held out wherever there are two.
 """
 
+import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from ...base.tree import real_path
 from ..runner.output import Output
 from .files import Clip
 
+_IMAGE = re.compile(r"[0-9]+\.(png|jpg)")  # a trainer may keep its caches beside them
 _VAL_SHARE = 0.2
 _GAP_SHARE = 0.05  # of a lone recording is left out between train and val
 
@@ -57,7 +59,7 @@ def members_of(output: Output, clips: Sequence[Clip]) -> tuple[list[Member], lis
 
     def member(name: str) -> Member:
         files = (file.name for file in (output.folder / name).iterdir())
-        images = in_natural_order([file for file in files if Path(file).stem.isdecimal()])
+        images = in_natural_order(list(filter(_IMAGE.fullmatch, files)))
         return Member(name, rows[name].source or name, images, rows[name].boxes)
 
     asked = {item.name for clip in clips for item in clip.items()}

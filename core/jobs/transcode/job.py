@@ -114,10 +114,10 @@ class TranscodeResults(JobResults[TranscodeSpec]):
     def amount(self, rows: list[ClipRow]) -> str:
         if self.spec.episodes and self.is_whole and len(rows) == len(self.made):
             return episodes_by_cameras(self.spec.episodes, len(self._cameras))
-        return counted(len(rows), self._noun)
+        return counted(len(rows), self.noun)
 
     def counts(self) -> tuple[KeyFigure, ...]:
-        before = KeyFigure("Before", human_bytes(self.sizes[0]), "What the same data took.")
+        before = KeyFigure("Size before", human_bytes(self.sizes[0]), "Of the same data.")
         if self.spec.episodes and self.is_whole:
             return (
                 KeyFigure("Episodes", f"{self.spec.episodes:,}", "All of the dataset's."),
@@ -126,7 +126,7 @@ class TranscodeResults(JobResults[TranscodeSpec]):
             )
         frames = sum(row.frames or 0 for row in self.made)
         return (
-            KeyFigure(f"{self._noun.capitalize()}s", f"{len(self.made):,}", "Written and checked."),
+            KeyFigure(f"{self.noun.capitalize()}s", f"{len(self.made):,}", "Written and checked."),
             KeyFigure("Frames", f"{frames:,}", "In all of them."),
             before,
         )
@@ -162,7 +162,7 @@ class TranscodeResults(JobResults[TranscodeSpec]):
         return {row.camera for row in self.made if row.camera}
 
     @property
-    def _noun(self) -> str:
+    def noun(self) -> str:
         return noun_for(self.spec.encoding, bool(self._cameras))
 
     @property

@@ -76,7 +76,7 @@ def own_encodings(
             raise FramegaugeError(f"For {key}: {error}") from error
         notes += [f"For {key}, {note}" for note in unused_settings([encodings[key]], **own)]
         notes += [
-            f"{name.replace('_', '-')} is meant for {main.label}, so {key} does not take it."
+            f"--{name.replace('_', '-')} is meant for {main.label}, so {key} does not take it."
             for name in foreign
             if settings[name] is not None and name not in own
         ]

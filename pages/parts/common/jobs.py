@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import streamlit as st
 
@@ -37,8 +37,8 @@ def job_form(form: str, label: str, usual: str, request: Callable[..., JobReques
     It is a `partial`, by which a question or an error is known to be of other settings.
     """
     request = partial(request, **_pool_inputs())
-    folder, slot = folder_field(form, usual), st.container()
-    started, costs = f"{form}-started", f"{form}-costs"
+    folder, started, costs = folder_field(form, usual), f"{form}-started", f"{form}-costs"
+    inputs = repr((request, folder))
 
     def start(out: Path, confirm: Confirm) -> None:
         asked = repr((request, out))
@@ -55,7 +55,6 @@ def job_form(form: str, label: str, usual: str, request: Callable[..., JobReques
         remember(_job_key(form), launch(spec))
 
     def estimate_button() -> None:
-        inputs = repr((request, folder))
         if spec := presses.action(
             "Estimate",
             f"{form}-estimate",
@@ -65,13 +64,12 @@ def job_form(form: str, label: str, usual: str, request: Callable[..., JobReques
             icon=":material/timer:",
         ):
             st.session_state[costs] = inputs, spec
-        estimated, spec = st.session_state.get(costs, ("", None))
-        if estimated == inputs:
-            with slot:
-                _costs(spec)
 
     style: Record = {"doing": "Checking the data…", "icon": ":material/play_arrow:"}
     write_button(form, label, folder, start, request, others=estimate_button, **style)
+    estimated, spec = st.session_state.get(costs, ("", None))
+    if estimated == inputs:
+        _costs(spec)
 
 
 def _job_key(form: str) -> str:
@@ -124,44 +122,56 @@ def jobs_on(path: Path, kind: str) -> list[Run]:
     return [run for run in list_runs() if run.kind == kind and reads(run)]
 
 
-def dialog_button(label: str, name: str, title: str, draw: Callable[[], None], icon: str) -> None:
+def dialog_button(
+    label: str,
+    name: str,
+    title: str,
+    draw: Callable[[], None],
+    icon: str,
+    on_toggle: Callable[[bool], None] | None = None,
+) -> None:
     def contents() -> None:
         with errors_shown():
             draw()
 
-    def show(dialog: str | None = None) -> None:
+    def toggle(is_open: bool = False) -> None:
         presses.forget_all()
-        place.move(**{DIALOG: dialog})
+        place.move(**{DIALOG: name if is_open else None})
+        if on_toggle:
+            on_toggle(is_open)
 
-    st.button(label, key=f"{DIALOG}-{name}", icon=icon, on_click=show, args=(name,))
+    st.button(label, key=f"{DIALOG}-{name}", icon=icon, on_click=toggle, args=(True,))
     if place.one_of(DIALOG) == name:
-        st.dialog(title, width=760, on_dismiss=show)(contents)()
+        st.dialog(title, width=840, on_dismiss=toggle)(contents)()
 
 
 def job_dialog_button(
     label: str, name: str, title: str, draw: Callable[[], None], form: str, earlier: list[Run]
 ) -> None:
-    """The dialog shows the job in place of its form: one started there, or one still under way."""
-    if active := [run for run in earlier if run.is_active]:
-        remember(_job_key(form), active[0].id)
+    """The dialog shows a job in place of its form, until the user has seen how that ended."""
 
     def job() -> Run | None:
         return next((run for run in list_runs() if run.id == recall(_job_key(form))), None)
+
+    def toggled(is_open: bool) -> None:
+        if is_open and active:
+            remember(_job_key(form), active.id)
+        elif not is_open and (run := job()) and not run.is_active:
+            _leave_job(form)
 
     def contents() -> None:
         if (run := job()) is None:
             draw()
             return
         with job_card(run):
-            if not run.is_active:
-                back = partial(_leave_job, form)
-                st.button("Back to the form", icon=":material/arrow_back:", on_click=back)
+            back = partial(_leave_job, form)
+            st.button("Back to the form", icon=":material/arrow_back:", on_click=back)
 
-    if (run := job()) and run.is_active:
+    if active := next((run for run in (job(), *earlier) if run and run.is_active), None):
         label += " :blue-badge[running]"
         if place.one_of(DIALOG) != name:
-            _redraw_when_ended(run.id)
-    dialog_button(label, name, title, contents, ":material/drive_file_move:")
+            _redraw_when_ended(active.id)
+    dialog_button(label, name, title, contents, ":material/drive_file_move:", toggled)
 
 
 @st.fragment(run_every=2)
@@ -221,5 +231,8 @@ def _failures(run_id: str) -> None:
         if len(failures) == _MOST_FAILURES:
             st.caption(f"These are the first {_MOST_FAILURES}. Export has them all.")
     elif failures:
-        lines = (page_text(f"{item}: {why}") for item, why in failures.items())
+        lines = (
+            page_text(why if PurePosixPath(item).stem in why else f"{item}: {why}")
+            for item, why in failures.items()
+        )
         st.markdown("  \n".join(f":red[:material/error:] {line}" for line in lines))

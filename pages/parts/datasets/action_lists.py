@@ -59,7 +59,7 @@ def _annotations(root: Path) -> Chosen:
             list(_DATASETS),
             format_func=_DATASETS.__getitem__,
             width=150,
-            **kept(f"{form}-dataset"),
+            **kept("annotated"),
         )
         usual = str(own) if own.is_dir() else beside(root, ANNOTATIONS)
         text = folder_field(form, usual, "Their folder")
@@ -137,7 +137,8 @@ def subset_step(root: Path, chosen: Chosen, prepare: Callable[[Path], None]) -> 
             classes = st.number_input("Classes", 1, value=5, **kept("subset-classes"))
             clips = st.number_input("Videos of each", 1, value=10, **kept("subset-clips"))
             seed = st.number_input("Seed of the choice", 0, **kept("subset-seed"))
-        choice = classes, clips, seed, *(chosen or (None, None))
+        dataset, annotations = chosen or (None, None)
+        choice = classes, clips, seed, dataset, annotations
         folder = folder_field(form, beside(root, "tiny"), "Folder for the subset")
         copied = write_button(
             form, "Copy them", folder, lambda out, _: (out, cut_subset(root, out, *choice)), choice

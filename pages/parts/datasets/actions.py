@@ -48,10 +48,11 @@ _ABOUT = {
 
 
 def prepare_actions() -> None:
-    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+    left, right = st.columns([2, 3], gap="large", vertical_alignment="bottom")
+    with left:
         about = "Such as UCF101 or Kinetics-400, of any depth. It is only read."
-        text = path_field("Folder of videos", _VIDEOS, "~/datasets/UCF-101", about, width=560)
-        totals = st.container(horizontal=True, width="content", gap="medium")
+        text = path_field("Folder of videos", _VIDEOS, "~/datasets/UCF-101", about)
+    totals = right.container(horizontal=True, gap="medium")
     if not text:
         _introduction()
         return
@@ -105,12 +106,14 @@ def _videos(root: Path) -> Videos:
 
 def _extract_form(root: Path) -> None:
     with st.container(horizontal=True, gap="xsmall", wrap=False):
+        keywords = kept("extract-size")
+        typed = filter(None, [st.session_state.get(keywords["key"])])
         size = st.selectbox(
             "Size",
-            list(_SIZES),
+            list(dict.fromkeys([*_SIZES, *typed])),
             accept_new_options=True,
             help="You can type another: WIDTHxHEIGHT, or a short side.",
-            **kept("extract-size"),
+            **keywords,
         )
         flow = st.selectbox(
             "Optical flow",

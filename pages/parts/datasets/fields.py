@@ -1,7 +1,7 @@
 """Text fields that the forms of the Datasets page share."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import streamlit as st
 
@@ -34,7 +34,7 @@ def texts_of(prefix: str, options: Record) -> Record:
     return {f"{prefix}-{name}": "" if one is None else str(one) for name, one in options.items()}
 
 
-def path_field(label: str, name: str, placeholder: str, about: str, **style: Any) -> str:
+def path_field(label: str, name: str, placeholder: str, about: str) -> str:
     """A task's folder. The address holds it as `name`, and the workspace for the next visit."""
     memory = f"last {name}"
     shown: str = place.one_of(name) or recall(memory, "")
@@ -44,5 +44,5 @@ def path_field(label: str, name: str, placeholder: str, about: str, **style: Any
         remember(memory, st.session_state[keywords["key"]])  # also once it is emptied
 
     keywords = place.bound(name, shown, typed)
-    st.text_input(label, placeholder=placeholder, help=about, **keywords, **style)
+    st.text_input(label, placeholder=placeholder, help=about, **keywords)
     return shown.strip()

@@ -101,8 +101,15 @@ def _yolo_form(form: str, location: str, path: Path, part: Record) -> None:
             **kept(f"{form}-val"),
         )
         options["quality"] = optional_number(
-            "JPEG quality", "yolo-quality", None, min_value=1, max_value=100, placeholder="PNG"
+            "JPEG quality",
+            "yolo-quality",
+            None,
+            min_value=1,
+            max_value=100,
+            placeholder="none: PNG",
         )
+    if recordings and not (options["labels"] or any("labels" in locate(one).kept for one in files)):
+        messages.warning("There are no labels. You get images to detect on, and none to train on.")
     more: Record = {}
     with section("More", "yolo", lambda: any(more.values())), st.container(horizontal=True):
         share = optional_number(
@@ -117,7 +124,5 @@ def _yolo_form(form: str, location: str, path: Path, part: Record) -> None:
         )
         more |= {"val_share": None if held else share} | text_fields(SonarRequest, form, _MORE)
     options |= more | {"background": more["background"] or part.get("background")}
-    if recordings and not (options["labels"] or any("labels" in locate(one).kept for one in files)):
-        messages.warning("There are no labels. You get images to detect on, and none to train on.")
     request = partial(SonarRequest, files, val=held or None, **options)
     job_form(form, "Export", beside(path, _NAME), request)
