@@ -78,7 +78,7 @@ def test_photos_outlast_a_page_a_source_and_a_reload(page, address, tmp_path):
     expect_found("Found 1 person in a.png")
     drop("b.png", "c.png")
     expect_found("Found 3 people in 3 images")
-    page.get_by_text("Built-in").click()
+    page.get_by_role("radio", name="Built-in").click()
     expect_found("two-people.png")
     page.go_back()
     expect_found("3 images")
@@ -132,10 +132,12 @@ def test_an_uploaded_model_is_recognised_used_and_exported(page, address):
     expect(dialog.get_by_role("button", name="Remove weights.data")).to_be_visible()
     settle(page)
     press(page, "Add this model")
-    expect(page.get_by_text("Added flat. It can be used, but did not pass")).to_be_visible()
+    expect(page.get_by_role("heading", name="Added flat")).to_be_visible()
     page.get_by_role("tab", name="All models").click()
     page.locator(".st-key-model-flat").get_by_role("button", name="Export").click()
-    enter(page, "People per image", 3)
+    dialog.get_by_label("People per image", exact=True).fill("3")
+    page.keyboard.press("Tab")
+    settle(page)
     press(page, "Build")
     files = zipfile.ZipFile(io.BytesIO(download(page, "as a zip")))
     assert files.namelist() == ["flat-fp32.onnx", "flat-fp32.usage.md"]
@@ -146,11 +148,9 @@ def test_an_uploaded_model_is_recognised_used_and_exported(page, address):
     page.locator("input[type=file]").set_input_files(shared("yolonas/000000000790.jpg"))
     expect(page.get_by_text("Found 4 people")).to_be_visible()
     expect(page.get_by_text("did not pass its self-check")).to_be_visible()
-    expect(
-        page.get_by_text("Baked into flat, and only to be tightened: Confidence 0.15")
-    ).to_be_visible()
+    expect(page.get_by_text("Baked into flat")).to_be_visible()
     page.get_by_text("Dataset", exact=True).click()
-    expect(page.get_by_text("in sample:portrait#0")).to_be_visible()
+    expect(page.get_by_text("in frame 0")).to_be_visible()
 
 
 @pytest.mark.slow

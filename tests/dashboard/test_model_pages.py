@@ -127,6 +127,7 @@ def test_settings_load_back_whole(page, kind, cases, app, models, labelled, tmp_
         again = launched(app)
         control.cancel(again.id)
         stored = [json.dumps(one.spec).lower() for one in (again, store.get_run(run_id))]
+        stored = [text.replace('"fan"', "null") for text in stored]  # the form names the default
         assert json.loads(stored[0]) == json.loads(stored[1])
     assert untried == set()
 
@@ -225,11 +226,12 @@ def test_adding_a_model_asks_before_it_replaces_and_tells_a_failed_check_apart(
     )
     widget(app, "Name").set_value("Finder")
     drawn(app)
-    assert widget(app, "Add this model").disabled
+    assert "There is a model called finder" in press(app, "Add this model")
     widget(app, "Replace the model that is already called finder").check()
     drawn(app)
     text = press(app, "Add this model")
-    assert "**Replaced Finder.** It can be used, but did not pass" in text
+    assert "Replaced Finder" in [one.value for one in app.header]
+    assert "It can be used, but did not pass" in text
     assert "Failed" not in text
     assert inventory.added_names() == ["Finder", "small", "top"]
     assert resolve_model("Finder").card.fingerprint != before

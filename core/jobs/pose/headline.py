@@ -1,5 +1,6 @@
 """What one model found, or how two differ, at a glance."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
@@ -57,6 +58,7 @@ def pose_headline(outcomes: Sequence[Outcome], joint_threshold: float, skipped: 
 
 def _of_one(outcome: Outcome, joint_threshold: float) -> Headline:
     advice, time = finding(outcome.found).removesuffix("."), _time("Time", outcome)
+    advice = re.sub(r" in .*#(\d+)$", r" in frame \1", advice)  # whose source the user has in sight
     if not outcome.people:
         detail = f"By {outcome.title}. Try a lower confidence, or another model."
         return Headline(advice, detail, (time,), "neutral")

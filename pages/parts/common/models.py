@@ -91,8 +91,9 @@ def _with_meaning(name: str, value: str) -> str:
 
 
 def overrides_for(models: Iterable[ModelInfo], key: str) -> Record:
-    """Inputs for the conventions that these models have, if any."""
+    """Inputs for the conventions that these models have, and for any that was set all the same."""
     had = {name for model in models for name in model["conventions"]}
+    had |= {name for name in KINDS if recall(f"{key} {name}")}  # as for a model that is not listed
     if not had:
         return {}
     with st.expander("How outputs are read"):

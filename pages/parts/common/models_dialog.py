@@ -7,12 +7,16 @@ from typing import TYPE_CHECKING
 import streamlit as st
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
+from framegauge.core import FramegaugeError
 from framegauge.core.base.text import markdown_text
 from framegauge.core.models.conventions import KINDS, Conventions
 from framegauge.core.models.store import inventory, own_folder
 from framegauge.core.models.store.inventory import ModelInfo
+from framegauge.core.reports.headline import Headline
 
 from . import messages, place
+from .answers import answer_card
+from .memory import remember
 from .messages import page_text
 from .model_export import EXPORTED, export_form
 from .models import chosen_runtime, convention_inputs
@@ -22,6 +26,7 @@ if TYPE_CHECKING:
     from framegauge.core.models.store.card import Card
 
 _MANAGING, _OUTCOME, _TAB = "managing_models", "model_outcome", "models_tab"
+_ADDITIONS = "model_additions"
 _TABS = _LIST, _ADD, _EXPORT, _FOLDER = "All models", "Add your own", "Export", "Your folder"
 _STATES = {
     inventory.READY: ":green-badge[ready]",
@@ -45,9 +50,7 @@ def _manage() -> None:
     st.html(Path(__file__).with_suffix(".css"))
     with st.container():  # one slot, so that the tabs keep theirs
         if outcome := st.session_state.get(_OUTCOME):
-            is_sound, title, detail = outcome
-            text = f"**{markdown_text(title)}** {page_text(detail)}"
-            (st.success if is_sound else st.warning)(text)
+            answer_card(outcome, "model")
     models = inventory.list_models()
     listing, adding, exporting, folder = st.tabs(_TABS, key=_TAB, on_change=_open, args=(True,))
     with listing, st.container(gap=None):
@@ -66,14 +69,15 @@ def _own_and_ready_first(model: ModelInfo) -> tuple[bool, bool]:
     return model["kind"] == "catalogue", model["state"] != inventory.READY
 
 
-def _tell(title: str, detail: str = "", is_sound: bool = True) -> None:
-    st.session_state[_OUTCOME] = is_sound, title, detail
+def _tell(outcome: Headline) -> None:
+    st.session_state[_OUTCOME] = outcome
     st.rerun()
 
 
 def _arrived(card: "Card", title: str) -> None:
     place.move(model=card.name)
-    _tell(title, f"{card.check_outcome} {card.report}", not card.warnings)
+    detail = f"{card.check_outcome} {card.report}"
+    _tell(Headline(title, detail, tone="caution" if card.warnings else "good"))
 
 
 def _model_row(model: ModelInfo) -> None:
@@ -100,7 +104,7 @@ def _model_row(model: ModelInfo) -> None:
                     markdown_text(f"Delete framegauge's copy of {name}? Your file and runs stay.")
                 )
                 if action("Remove this model", f"really-remove-{name}", partial(_remove, name)):
-                    _tell(f"Removed {name}.")
+                    _tell(Headline(f"Removed {name}"))
         if model["state"] == inventory.READY:
             to_export = {_TAB: _EXPORT, EXPORTED: name, _OUTCOME: None}
             st.button(
@@ -114,7 +118,7 @@ def _model_row(model: ModelInfo) -> None:
             accepted = not model["asks_first"] or st.checkbox("I accept", key=f"accept-{name}")
             get = partial(_download, name)
             if card := action("Download", f"get-{name}", get, disabled=not accepted, width=110):
-                _arrived(card, f"{name} is ready.")
+                _arrived(card, f"{name} is ready")
 
 
 def _remove(name: str) -> str:
@@ -129,34 +133,49 @@ def _download(name: str) -> "Card":
 
 
 def _add(models: list[ModelInfo]) -> None:
+    turn = st.session_state.get(_ADDITIONS, 0)  # in the keys, so that an addition empties the form
     files = st.file_uploader(
-        "An ONNX file, with its external weights file if it has one", accept_multiple_files=True
+        "An ONNX file, with its external weights file if it has one",
+        accept_multiple_files=True,
+        key=f"model-files-{turn}",
     )
     left, right = st.columns([2, 1])
-    path = left.text_input("Or its path on this machine", placeholder="~/models/pose.onnx")
-    name = right.text_input("Name", placeholder="the file's")
-    family = "features" if st.checkbox("It is an image encoder, not a pose model") else None
+    path = left.text_input(
+        "Or its path on this machine", placeholder="~/models/pose.onnx", key=f"model-path-{turn}"
+    )
+    name = right.text_input("Name", placeholder="the file's", key=f"model-name-{turn}")
+    is_encoder = st.checkbox("It is an image encoder, not a pose model", key=f"encoder-{turn}")
     with st.expander("How outputs are read"):
         given = Conventions(**convention_inputs(KINDS, "adding"))
-    file_names = [file.name for file in files if file.name.lower().endswith((".onnx", ".zip"))]
-    wanted = name.strip() or Path(min(file_names, key=len, default=path.strip())).stem
-    own = (one for one in models if one["kind"] != "catalogue")
-    twin = next((one for one in own if one["name"].casefold() == wanted.casefold()), None)
+    graphs = [file.name for file in files if file.name.lower().endswith((".onnx", ".zip"))]
+    wanted = name.strip() or Path(min(graphs, key=len, default=path.strip())).stem
+    own = (one["name"] for one in models if one["kind"] != "catalogue")
+    twin = next((one for one in own if one.casefold() == wanted.casefold()), None)
     replaces = twin is not None and st.checkbox(
-        markdown_text(f"Replace the model that is already called {twin['name']}"),
-        key=f"replace-model-{twin['name']}",
-        help="Or give the new one another name. Your files and finished runs stay either way.",
+        markdown_text(f"Replace the model that is already called {twin}"),
+        key=f"replace-model-{twin}-{turn}",
+        help="Your files and finished runs stay either way.",
     )
+    inputs = files, path, name, "features" if is_encoder else None, given, replaces
+
+    def add() -> "Card":
+        if not (files or path.strip()):
+            raise FramegaugeError("Upload an ONNX file, or give its path.")
+        if twin and not replaces:
+            raise FramegaugeError(
+                f"There is a model called {twin}. Replace it, or give another name."
+            )
+        return _added(*inputs)
+
+    doing = "Recognising and checking it…"
     if card := action(
-        "Add this model",
-        "add-model",
-        partial(_added, files, path, name, family, given, replaces),
-        doing="Recognising and checking it…",
-        inputs=(files, path, name, family, given, replaces),
-        type="primary",
-        disabled=not (files or path.strip()) or (twin is not None and not replaces),
+        "Add this model", "add-model", add, doing=doing, inputs=inputs, type="primary"
     ):
-        _arrived(card, f"{'Replaced' if replaces else 'Added'} {card.name}.")
+        st.session_state[_ADDITIONS] = turn + 1
+        for convention in KINDS:  # they were this model's
+            del st.session_state[f"adding {convention}"]
+            remember(f"adding {convention}", None)
+        _arrived(card, f"{'Replaced' if replaces else 'Added'} {card.name}")
 
 
 def _added(
@@ -176,9 +195,11 @@ def _added(
 
 
 def _folder() -> None:
-    def use() -> str:
+    def use() -> Headline:
         chosen = own_folder.set_own_folder(path)
-        return f"Models are looked for in {chosen}" if chosen else "The folder is forgotten."
+        if chosen is None:
+            return Headline("The folder is forgotten")
+        return Headline("The folder is in use", f"Models are looked for in {chosen}")
 
     with st.form("model-folder", border=False):
         path = st.text_input(

@@ -52,7 +52,8 @@ def loaders_explorer(run: Run, title_row: st.delta_generator.DeltaGenerator) -> 
         with table:
             _table(rows, _BRIEF, with_verdict=True)
         with costs:
-            _table(rows, [*STAGES, "bytes_per_batch", "max_error"], with_verdict=False)
+            on_one_core = list({(row.variant, row.batch_size): row for row in rows}.values())
+            _table(on_one_core, [*STAGES, "bytes_per_batch", "max_error"], with_verdict=False)
         if preview.open:
             with preview, messages.errors_shown():
                 _preview(results)

@@ -53,8 +53,13 @@ def loaders_form() -> partial[LoadersRequest]:
     usual = {"variant": list(VARIANTS), "instances": ["1"]}
     with section("Variants and more", "loaders", lambda: differs(LoadersRequest, more, **usual)):
         about = "  \n".join(f"**{name}** {text}." for name, text in VARIANTS.items())
-        more["variant"] = st.multiselect(
-            "Variants", list(VARIANTS), list(VARIANTS), help=about, **kept("variants")
+        more["variant"] = st.pills(
+            "Variants",
+            list(VARIANTS),
+            selection_mode="multi",
+            default=list(VARIANTS),
+            help=about,
+            **kept("variants"),
         )
         more |= _numbers("instances") | window_of("loaders-", "Images at most")
         left, right = st.columns(2, gap="xsmall")

@@ -46,7 +46,7 @@ def fill_form(model: str, precision: str, options: ModelOptions, labels: Locatio
     fill({f"{_FIRST} {model} {name}": one for name, one in options.values(Conventions).items()})
     fill(
         {
-            f"at {_FIRST}": precision,
+            f"{_FIRST} {model} precision": precision,
             f"boxes {_FIRST}": options.boxes and str(options.boxes),
             f"labels {_FIRST}": str(labels or ""),
             "pose_alone": options.one_person,
@@ -58,21 +58,19 @@ def fill_form(model: str, precision: str, options: ModelOptions, labels: Locatio
 def _chosen_model(
     models: dict[str, ModelInfo], which: str, usual: str | None, alone: bool, runtime: Runtime
 ) -> ModelChoice:
-    left, right = st.columns([5, 3], gap="xsmall")
-    with left:
-        if which == _FIRST:
-            name = place.select(
-                which, place.MODEL, list(models), None, placeholder="best available"
-            )
-        else:
-            keywords = kept(f"pose {which}")
-            name = st.selectbox(which, list(models), None, placeholder="the same", **keywords)
+    if which == _FIRST:
+        name = place.select(which, place.MODEL, list(models), None, placeholder="best available")
+    else:
+        name = st.selectbox(
+            which, list(models), None, placeholder="the same", **kept("pose_second")
+        )
     if name:
         st.caption(model_state(models[name]))
-    precision = right.selectbox(
-        "Precision", PRECISIONS, int(which != _FIRST), **kept(f"at {which}")
-    )
-    if (name := name or usual) is None:
+    name = name or usual
+    # By model, since another may have no INT8.
+    keywords = kept(f"{which} {name} precision")
+    precision = st.selectbox("Precision", PRECISIONS, int(which != _FIRST), **keywords)
+    if name is None:
         return ModelChoice(None, precision, alone, runtime)
     boxes = labels = None
     finders = [one for one, model in models.items() if not _needs_boxes(model)]

@@ -23,6 +23,7 @@ from .photos import Photos
 from .sides import Side, posed_photos
 
 _SHOWN_SIDE = 1400
+_LEGEND = ":orange[**Orange**] is a person's left, :blue[**blue**] their right."
 _PREVIEWS, _MOST_PREVIEWS = "photo_previews", 4
 
 
@@ -54,10 +55,8 @@ def pose_results(
             shrunk = people.mapped(max(preview.shape[:2]) / max(answer.size_wh))
             picture = overlay.draw_people(preview, shrunk, joint_threshold, _SHOWN_SIDE)
             st.image(png_of(picture), output_format="PNG", width="stretch")
-            st.caption(
-                markdown_text(f"{outcome.title}: {head_count(len(people))}.")
-                + " :orange[**Orange**] is a person's left, :blue[**blue**] their right."
-            )
+            count = markdown_text(f"{outcome.title}: {head_count(len(people))}.")
+            st.caption(f"{count} {_LEGEND}" if len(people) else count)
         with columns[number if len(sides) == 2 else 1], st.container(gap="xsmall"):
             _joints(number, people, joint_threshold)
             _downloads(number, photo, people, outcome.found, side, joint_threshold)
