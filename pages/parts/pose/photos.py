@@ -1,6 +1,7 @@
 """Where the Pose page's photos come from: the user's own, a built-in one, or a dataset."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -164,7 +165,9 @@ def _drop_zone(label: str, key: str) -> None:
 
 
 def _camera() -> None:
-    menu = st.popover("Camera", icon=":material/photo_camera:", key="camera", on_change="rerun")
+    menu = st.popover(
+        "Camera", icon=":material/photo_camera:", key="pose_camera", on_change="rerun"
+    )
     if menu.open:  # only then may the browser ask for the camera
         menu.camera_input("Camera", label_visibility="collapsed", width=420, **_saving("shot"))
 
@@ -176,12 +179,13 @@ def _saving(name: str) -> Record:
 
     def save() -> None:
         given = st.session_state[key]
-        files = given if isinstance(given, list) else [given] if given else []
+        if isinstance(given, list):
+            files = [(file.name, file.getvalue()) for file in given]
+        else:
+            files = [(f"camera {datetime.now():%H-%M-%S}.jpg", given.getvalue())] if given else []
         st.session_state[_DROPS] = drops + 1
         try:
-            photos, names, st.session_state[_LEFT_OUT] = photo_sets.add_photos(
-                _own_photos(), [(file.name, file.getvalue()) for file in files]
-            )
+            photos, names, st.session_state[_LEFT_OUT] = photo_sets.add_photos(_own_photos(), files)
         except FramegaugeError as problem:
             st.session_state[_LEFT_OUT] = [str(problem)]
             return
