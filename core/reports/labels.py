@@ -66,7 +66,8 @@ def _is_inside(box: NDArray[np.float64], area_wh: tuple[float, float]) -> bool:
 
 
 def _overlaps(box: NDArray[np.float64], others: NDArray[np.float64]) -> bool:
-    return bool(((box[:, :2] < others[..., 2:]) & (others[..., :2] < box[:, 2:])).all(-1).any())
+    (left, bottom, right, top), (lefts, bottoms, rights, tops) = box.T[..., None], others.T
+    return bool(((left < rights) & (lefts < right) & (bottom < tops) & (bottoms < top)).any())
 
 
 def _candidates(marks: Sequence[Mark]) -> list[int]:

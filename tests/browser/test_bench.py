@@ -3,6 +3,7 @@ import re
 import urllib.error
 import urllib.request
 import zipfile
+from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect
@@ -12,6 +13,7 @@ from framegauge.core.base.workspace import timing_lock
 from framegauge.core.kinds import results_of
 from framegauge.core.reports.exports import export_to
 from framegauge.core.runs import store
+from framegauge.core.runs.events import ItemDone
 
 from browsing import (
     add_by_path,
@@ -34,12 +36,22 @@ def expect_four_panels(page):
 
 def test_one_click_gives_a_newcomer_a_result(page, address):
     page.goto(address)
-    expect(page.get_by_text("What does compression cost")).to_be_visible()
-    press(page, "Run")
+    page.locator(".st-key-begin button").click()
     expect(page.get_by_text(re.compile("about .+ left"))).to_be_visible(timeout=120_000)
+    for _ in range(4):  # which must not stop the page from following the run
+        click_point(page, "tradeoff", trace=1)
     expect_done(page)
-    expect(page.get_by_text("smaller than what you have").first).to_be_visible()
+    expect(page.get_by_role("heading", name=re.compile("Store it as .+× smaller"))).to_be_visible()
     expect_four_panels(page)
+    pictures = []
+    for width, height in ((1280, 800), (1366, 768), (1920, 1080)):
+        page.set_viewport_size({"width": width, "height": height})
+        settle(page)
+        for name in ("outcome", "panel-tradeoff", "panel-diff", "panel-errors", "panel-latency"):
+            expect(page.locator(f".st-key-{name}")).to_be_in_viewport(ratio=0.99)
+        assert page.locator(".st-key-title-row").bounding_box()["height"] < 50
+        pictures.append(page.locator(".viewer .pane").first.bounding_box()["height"])
+    assert pictures[2] > 1.6 * pictures[1]
 
 
 @pytest.mark.slow
@@ -51,7 +63,7 @@ def test_own_clip_and_settings_outlive_a_reload_and_a_restart(page, home):
         expect(page.get_by_text("Already lossy (H.264)")).to_be_visible()
         choose(page, "Codec settings", "custom")
         choose(page, "CRF", "40")
-        page.get_by_text("Window", exact=True).click()
+        page.get_by_text("Frames and more data").click()
         page.get_by_role("spinbutton", name="Frames").fill("30")
         page.keyboard.press("Enter")
         expect(page.get_by_text("30 of 206 frames")).to_be_visible()
@@ -63,7 +75,7 @@ def test_own_clip_and_settings_outlive_a_reload_and_a_restart(page, home):
     with dashboard(home) as address:
         page.goto(f"{address}/runs")  # a cold deep link
         expect_done(page)
-        expect(page.get_by_text("1 run,")).to_contain_text("on disk")
+        expect(page.get_by_text("1 run ·")).to_contain_text("in the workspace")
         press(page, "Open")
         expect_four_panels(page)
     settings = {(row["gop"], row["crf"], row["frames"]) for row in results_of(run.id).rows}
@@ -92,14 +104,15 @@ def test_upload_recommend_cancel_resume_and_delete(page, address, folder, tmp_pa
         press(page, "Run")
         expect(page.get_by_text("running", exact=True)).to_be_visible()
         press(page, "Cancel")
-        expect(page.get_by_text("was cancelled")).to_be_visible()
+        expect(page.get_by_text("You cancelled this run")).to_be_visible()
     press(page, "Resume")
     expect_done(page)
     expect(page.get_by_text("the smallest that reaches PSNR 26 dB")).to_be_visible()
     expect(page.get_by_text("all of it takes about")).to_contain_text("__clip__.zip")
     expect(page.get_by_test_id("stCode").first).to_contain_text("--promised=psnr=")
     page.get_by_role("link", name="Runs").click()
-    press(page, "Delete")
+    press(page, "More")
+    page.get_by_role("menuitem", name="Delete").click()
     press(page, "Delete this run")
     expect(page.get_by_text("There are no runs yet")).to_be_visible()
 
@@ -117,7 +130,7 @@ def test_a_folder_can_be_uploaded_and_its_frames_saved(page, address, folder, tm
     page.get_by_label("Folder to write to").fill(str(tmp_path / "out"))
     page.get_by_label("Frame numbers").fill("10")
     press(page, "Save as PNG")
-    expect(page.get_by_text("Wrote 1 frame")).to_be_visible()
+    expect(page.get_by_text("Saved 1 frame")).to_be_visible()
     assert (tmp_path / "out/000010.png").read_bytes() == (folder / "frame10.png").read_bytes()
 
 
@@ -153,14 +166,16 @@ def test_exploring_a_run(page, address, folder, tmp_path):
         page.get_by_role("tab", name=tab).click()
         expect(sign.first).to_be_attached()
 
+    press(page, "Overlay")
+    choose(page, "Lay another run", store.get_run(other).title)
+    expect(page.get_by_text("measured different frames")).to_be_visible()
+    expect(page.locator(".st-key-tradeoff .legendtext")).to_have_count(2)
+    assert other not in page.get_by_test_id("stMain").inner_text()
+    close_menu(page)
+
     press(page, "Filter")
     choose(page, "GOP", "6")
-    expect(page.get_by_text("The rule: the smallest")).to_be_visible()
-    close_menu(page)
-    press(page, "Overlay")
-    choose(page, "Lay another run", other)
-    expect(page.get_by_text("measured different frames")).to_be_visible()
-    expect(page.locator(".st-key-tradeoff .legendtext", has_text=other)).to_be_visible()
+    expect(page.get_by_text("4 of 9 rows: GOP 6 only")).to_be_visible()
     close_menu(page)
 
     press(page, "Export")
@@ -176,7 +191,7 @@ def test_the_html_report_works_by_itself(page, folder, tmp_path):
     source = folder.rename(folder.with_name("<img src=x onerror=alert(1)>"))
     export_to(results_of(sweep(source, crf="20,30").attrs["run"]), tmp_path / "report.html")
     page.goto((tmp_path / "report.html").as_uri())
-    expect(page.locator("h2").first).to_have_text(source.name)
+    expect(page.get_by_role("heading", name=source.name, exact=True)).to_be_visible()
     page.locator(".scatterlayer .point").first.hover(force=True)
     expect(page.locator(".hovertext")).to_contain_text(source.name)
     widths = page.locator("img").evaluate_all("images => images.map(image => image.naturalWidth)")
@@ -188,13 +203,47 @@ def test_only_frames_that_a_page_offered_are_served(address):
         urllib.request.urlopen(f"{address}/api/frames/guess/0")
 
 
-def test_a_slider_moves_the_limit_on_the_chart_and_the_pick(page, address, folder):
+def test_what_was_chosen_outlives_a_reload_and_back(page, address, folder):
     table = sweep(folder, codec="h264", gop=10, crf=[10, 25, 40], min_psnr=20)
     page.goto(address)
-    chart = page.locator(".st-key-tradeoff")
-    expect(page.get_by_text("CRF 40: it takes")).to_be_visible()
+    chart, label = page.locator(".st-key-tradeoff"), page.locator(".tag").first
+    expect(chart.get_by_text("Advised: CRF 40")).to_be_visible()
     expect(chart.get_by_text("PSNR at least 20 dB")).to_be_visible()
+    press(page, "Limits")
     page.get_by_role("slider", name="Least PSNR").press("End")
-    expect(page.get_by_text("Keep what you have")).to_be_visible()
-    expect(chart.get_by_text(f"PSNR at least {int(table['psnr'].max()) + 1} dB")).to_be_visible()
+    limit = chart.get_by_text(f"PSNR at least {int(table['psnr'].max()) + 1} dB")
+    expect(limit).to_be_visible()
+    close_menu(page)
+    settle(page)
+    drawings = chart.locator(".chart").get_attribute("data-drawn")
+    click_point(page, "tradeoff", trace=1, point=1)
+    expect(label).to_contain_text("CRF 25")
+    settle(page)
+    click_point(page, "errors", trace=0, point=5)
+    expect(page.locator(".viewer")).to_have_attribute("data-frame", "5")
+    expect(chart.locator(".chart")).to_have_attribute("data-drawn", drawings)
+    page.reload()
+    expect(page.locator(".viewer")).to_have_attribute("data-frame", "5")
+    expect(label).to_contain_text("CRF 25")
+    expect(page.get_by_role("heading", name="Nothing meets the limits")).to_be_visible()
+    page.go_back()
+    page.go_back()
+    expect(label).to_contain_text("CRF 10")
+    expect(limit).to_be_visible()
     assert len(store.list_runs()) == 1
+
+
+def test_a_click_is_not_lost_when_a_row_arrives_in_the_middle_of_it(page, address, folder):
+    run = sweep(folder, codec="h264", crf=[10, 25], min_psnr=20).attrs["run"]
+    page.goto(address)
+    expect_four_panels(page)
+    settle(page)
+    page.locator(".st-key-tradeoff .point").nth(1).hover(force=True)
+    page.mouse.down()
+    first = next(iter(store.items_of(run, results_of(run).row_type).values()))[0]
+    store.save_items(run, [ItemDone("late", [replace(first, crf=50, compression_factor=900.0)])])
+    page.evaluate("dispatchEvent(new PopStateEvent('popstate'))")  # redraws, as polling does
+    expect(page.get_by_test_id("stDataFrame")).to_contain_text("CRF 50")
+    page.mouse.up()
+    expect(page.locator(".tag").first).to_contain_text("CRF 10")
+    expect(page.locator(".st-key-tradeoff .point")).to_have_count(3)

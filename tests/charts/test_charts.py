@@ -7,6 +7,7 @@ from framegauge.core.reports import drawing
 from framegauge.core.studies.compression import charts as tradeoffs
 from framegauge.core.studies.compression import details
 from framegauge.core.studies.compression.frames import worst_indices
+from framegauge.core.studies.compression.tradeoffs import front_of
 from framegauge.core.studies.compression.verdict import row_warnings
 
 from clips import sweep_row
@@ -25,11 +26,66 @@ def test_the_front_is_judged_on_size_quality_and_speed_within_a_condition():
         sweep_row(crf=3, bytes=2000, load_time_factor=3.0),
         sweep_row(crf=4, bytes=2000, pattern="6_frames"),
     ]
-    plot = tradeoffs.tradeoff(rows, "bytes", "load_time_factor")
-    filled = {point.key: point.filled for point in plot.points}
-    assert [filled[row["key"]] for row in rows] == [True, False, True, True]
+    assert [row.crf for row in front_of(rows)] == [1, 3, 4]
+
+
+def test_a_timing_has_its_interval_and_a_guide_at_png():
+    plot = tradeoffs.tradeoff([sweep_row()], "bytes", "load_time_factor")
     assert plot.points[0].y_interval == pytest.approx((1.8, 2.2))
     assert (plot.points[0].x_interval, plot.guide_y) == (None, 1.0)
+
+
+@pytest.mark.parametrize(
+    ("speeds", "is_noisy", "scales", "key"),
+    [
+        ((0.5, 2, 8), False, (0.6, 1.1, 1.6), "0.50 to 8.00× PNG"),
+        ((1, 1.01, 1.02), False, (1.09, 1.1, 1.11), "1.00 to 1.02× PNG"),
+        ((0.5, 2, 8), True, (1, 1, 1), "too noisy"),
+    ],
+)
+def test_a_point_is_as_big_as_it_loads_fast(speeds, is_noisy, scales, key):
+    rows = [sweep_row(crf=n, load_time_factor=s, is_noisy=is_noisy) for n, s in enumerate(speeds)]
+    plot = tradeoffs.tradeoff(rows, "bytes", "psnr")
+    assert [point.scale for point in plot.points] == pytest.approx(scales, abs=0.005)
+    assert key in plot.key
+
+
+def test_points_say_their_setting_and_their_verdict():
+    good, _, poor = rows = GRID[:3]
+    verdicts = {good.key: "advised", poor.key: "PSNR under 38 dB"}
+    plot = tradeoffs.tradeoff([*rows, GRID[4]], "bytes", "psnr")
+    plot = details.with_verdicts(plot, verdicts, {poor.key})
+    assert [(point.label, point.filled) for point in plot.points] == [
+        ("GOP 2 · CRF 30", False),
+        ("CRF 20", True),
+        ("Advised: CRF 10", True),
+        ("GOP default · CRF 10", True),
+    ]
+    assert plot.points[0].hover[-1] == "Verdict: PSNR under 38 dB"
+
+
+def test_an_overlaid_repeat_frames_the_points_beneath():
+    rows = [sweep_row(), sweep_row(run="0a1b2c")]
+    plot = tradeoffs.tradeoff(rows, "bytes", "psnr", overlaid={"0a1b2c": "3 May 10:00"})
+    assert [series.name for series in plot.series] == ["H.264", "H.264 · 3 May 10:00"]
+    own, overlaid = (trace.marker for trace in drawing.draw_plot(plot).data if trace.customdata)
+    assert (own.symbol, overlaid.symbol) == (("circle",), ("square-open",))
+    assert overlaid.size[0] > own.size[0] + 4
+
+
+@pytest.mark.parametrize(("limits", "top"), [({}, 50), ({"psnr": 60}, 70), ({"psnr": 100}, 100)])
+def test_no_loss_stands_just_above_the_rest_and_any_limit(limits, top):
+    plot = tradeoffs.tradeoff([*GRID[:4], sweep_row(codec="ffv1", psnr=100)], "bytes", "psnr")
+    plot = details.with_lossless_near(details.with_limits(plot, "bytes", "psnr", limits))
+    assert [point.y for point in plot.points] == [30, 35, 40, 45, top]
+    assert plot.y.ticks[-1:] == (((top, "no loss"),) if top < 100 else ())
+
+
+@pytest.mark.parametrize(("least", "darkest"), [(0.951, 0.7), (0.2, 0.2), (0.0, 0.0)])
+def test_good_agreement_is_not_painted_darkest(least, darkest):
+    grid = details.agreement_heatmap([sweep_row(agreement=least, precision="fp32")], {"fp32": 1})
+    (trace,) = drawing.draw_heatmap(grid).data
+    assert (trace.zmin, trace.zmax) == (darkest, 1)
 
 
 def test_log_scales_where_they_suit():

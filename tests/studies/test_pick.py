@@ -161,13 +161,16 @@ def test_the_terminal_gives_the_answer_and_then_a_short_table(program, folder, t
 def test_the_pick_follows_the_sliders_without_a_new_run(folder):
     table = sweep(folder, codec="h264", gop=10, crf=[10, 25, 40], min_psnr=20)
     with app_at("127.0.0.1") as app:
-        assert "CRF 40**: it takes" in visit(app, "bench")
-        widget(app, "Least PSNR").set_value(float(np.floor(table["psnr"][1])))
-        assert "CRF 25**: it takes" in drawn(app)
-        assert "PSNR at least" in app.get("plotly_chart")[0].proto.spec
+        assert "CRF 40: it takes" in visit(app, "bench")
+        least = np.floor(table["psnr"][1])
+        widget(app, "Least PSNR").set_value(float(least))
+        text = drawn(app)
+        assert "CRF 25: it takes" in text
+        assert "--crf=25" in app.code[0].value
+        assert f"PSNR at least {least:g} dB" in text
         widget(app, "Least load speed").set_value(20.0)
         assert "Keep what you have" in drawn(app)
-        assert "load speed at least 20" in app.get("plotly_chart")[0].proto.spec
+        assert app.header[0].value == "Nothing meets the limits"
 
 
 def test_no_limit_is_filled_in_out_of_sight():

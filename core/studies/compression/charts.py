@@ -18,6 +18,7 @@ from .rows import CONDITIONS, MEASURES, EncodingRow
 FACTORS = {"gop": "GOP", "crf": "CRF", "pix_fmt": "Pixel format"}
 _IDENTITY = ("run", *CONDITIONS, "precision", "codec", *SETTINGS)
 _LADDER = [key for key in _IDENTITY if key not in ("crf", "quality")]
+_LONG_LADDER = 6  # a longer one is named at both ends, since one may be too crowded
 _LEAST_SPREAD = 4  # of the speeds that markers span, so that noise does not look like a difference
 _PREFIXES = {"gop": "GOP ", "crf": "CRF ", "quality": "quality ", "speed": "speed "}
 
@@ -48,7 +49,9 @@ def tradeoff(
             curves, ladders, _distinctions(ladders, _LADDER), strict=True
         ):
             curve[:] = [replace(p, label=_rung(row)) for p, row in zip(curve, ladder, strict=True)]
-            curve[0] = replace(curve[0], label=" · ".join([*words, curve[0].label]), rank=1)
+            for end in (0, -1) if len(curve) > _LONG_LADDER else (0,):
+                label = " · ".join([*words, curve[end].label])
+                curve[end] = replace(curve[end], label=label, rank=1)
         series.append(Series(name, colour, curves))
     return Plot(
         Axis.of(MEASURES[x], [row[x] for row in rows], log_x),

@@ -32,7 +32,9 @@ class Finding(NamedTuple):
 def headline_of(run: Run, findings: Sequence[Finding], doubts: Sequence[str]) -> Headline:
     if not findings:
         if run.is_active:
-            return Headline("Measuring…", "The answer grows as rows arrive.", tone="neutral")
+            return Headline(
+                "Measuring…", "The best encoding so far will show here.", tone="neutral"
+            )
         if run.status in ("done", "failed"):
             return Headline("Nothing could be measured", tone="bad")
         return Headline("No answer: it stopped before the first row", tone="caution")

@@ -79,7 +79,7 @@ def _tradeoff(shown: Shown) -> None:
         (_SCALES[log_x], _SCALES[log_y]),
         {other.run.id: short_name(other.run)} if other else {},
     )
-    show(drawing.draw_plot(plot, height=_LARGE_PX), "tradeoff", pick_point)
+    st.fragment(show)(drawing.draw_plot(plot, height=_LARGE_PX), "tradeoff", pick_point)
 
 
 def pick_point(point: dict[str, Any]) -> None:

@@ -22,7 +22,11 @@ def begin(run: Run) -> None:
 
 
 def pick(key: str, frame: int | None = None) -> None:
-    """For a callback. Only what shows the selection is drawn again."""
+    """Only what shows the selection is drawn again.
+
+    For the callback of a widget in a fragment. Any other would cut short a run of the whole page,
+    which nothing would then finish, and a page that follows a run would stop polling.
+    """
     place.move(**{POINT: key, FRAME: frame, _OF: place.one_of("run")})
     st.rerun(SELECTION)
 

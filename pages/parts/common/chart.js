@@ -15,10 +15,10 @@ function templateFor(element) {
   const style = getComputedStyle(element), of = (name) => style.getPropertyValue(`--st-${name}`).trim();
   const color = of("text-color"), grid = "rgba(128, 138, 155, 0.18)", clear = "rgba(0, 0, 0, 0)";
   const axis = { gridcolor: grid, ticks: "", tickfont: { size: 11 }, title: { standoff: 6, font: { size: 12 } } };
-  const hoverlabel = { bgcolor: of("background-color"), bordercolor: "#8a909a", font: { color }, align: "left" };
   const font = { color, family: of("font"), size: 12 };
+  const hoverlabel = { bgcolor: of("background-color"), bordercolor: "#8a909a", font, align: "left" };
   return {
-    layout: { font, hoverlabel, paper_bgcolor: clear, plot_bgcolor: clear, xaxis: axis, yaxis: axis, separators: ".," },
+    layout: { font, hoverlabel, paper_bgcolor: clear, plot_bgcolor: clear, xaxis: axis, yaxis: axis },
     data: { heatmap: [{ colorbar: { outlinewidth: 0 } }] },
   };
 }
@@ -30,8 +30,8 @@ class Chart {
 
   constructor(parent) {
     this.box = parent.appendChild(Object.assign(document.createElement("div"), { className: "chart" }));
-    this.plot = this.box.appendChild(document.createElement("div"));
     this.ring = this.box.appendChild(Object.assign(document.createElement("i"), { className: "ring", hidden: true }));
+    this.plot = this.box.appendChild(document.createElement("div"));
     // Points must not move between the press and the release.
     this.box.addEventListener("pointerdown", () => {
       this.#isPressed = true;
@@ -68,10 +68,10 @@ class Chart {
   #clicked({ x, y, customdata }) {
     if (!this.data.is_clickable || customdata?.[0] === "") return;
     this.send("clicked", { x, y, customdata });
-    if (customdata && markedKey) mark(customdata[0]);
+    if (customdata && !this.ring.hidden) mark(customdata[0]);
   }
 
-  // It lies over the chart, so that moving it redraws none of a large run's points.
+  // It lies behind the chart, so that moving it redraws none of a large run's points.
   placeRing() {
     this.ring.hidden = true;
     for (const trace of this.plot.data ?? []) {
@@ -100,17 +100,16 @@ function isOutdated(parameters) {
   return Object.entries(parameters).some(([name, value]) => now.get(name) !== value);
 }
 
-export default async function ({ parentElement, data, setTriggerValue }) {
+export default function ({ parentElement, data, setTriggerValue }) {
   if ("marked" in data) {
     if (isOutdated(data.parameters)) setTriggerValue("outdated", true);
-    mark(data.marked);
-    return () => (markedKey = undefined);
+    return mark(data.marked);
   }
   if (!charts.has(parentElement)) charts.set(parentElement, new Chart(parentElement));
   const chart = Object.assign(charts.get(parentElement), { data, send: setTriggerValue });
   chart.box.style.height = `max(${data.height}px, var(--chart-height, 0px))`;
   chart.box.classList.toggle("is-clickable", data.is_clickable);
-  await loadPlotly(data.plotly);
-  chart.draw();
-  return () => (chart.remove(), charts.delete(parentElement));
+  loadPlotly(data.plotly).then(() => chart.draw(), (error) => (chart.plot.textContent = error.message));
+  // Streamlit also calls this for a chart that stays, when new data overtakes this call.
+  return () => setTimeout(() => !parentElement.isConnected && charts.delete(parentElement) && chart.remove());
 }
