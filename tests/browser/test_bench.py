@@ -6,6 +6,7 @@ import zipfile
 from dataclasses import replace
 
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
 from framegauge.core import sweep
@@ -131,7 +132,11 @@ def test_a_folder_can_be_uploaded_and_its_frames_saved(page, address, folder, tm
     page.get_by_label("Frame numbers").fill("10")
     press(page, "Save as PNG")
     expect(page.get_by_text("Saved 1 frame")).to_be_visible()
-    assert (tmp_path / "out/000010.png").read_bytes() == (folder / "frame10.png").read_bytes()
+    with (
+        Image.open(tmp_path / "out/000010.png") as saved,
+        Image.open(folder / "frame10.png") as own,
+    ):
+        assert saved.tobytes() == own.tobytes()
 
 
 def test_exploring_a_run(page, address, folder, tmp_path):
@@ -180,7 +185,7 @@ def test_exploring_a_run(page, address, folder, tmp_path):
 
     press(page, "Export")
     with page.expect_download() as download:
-        press(page, "JSON")
+        page.get_by_role("link", name="JSON").click()
     assert len(json.loads(download.value.path().read_text())["rows"]) == 8
     close_menu(page)
     page.get_by_test_id("stPageLink").click()
