@@ -1,5 +1,6 @@
 """Released page addresses keep working, on runs that the first release stored."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -11,7 +12,7 @@ RUN_PAGES = {
     "recommend": ("", "the smallest that reaches PSNR 20 dB"),
     "quantize": ("models", "Accuracy against latency"),
     "loaders": ("loaders", "Where the time goes"),
-    "transcode": ("runs", "Wrote 1 clip"),
+    "transcode": ("runs", "The copy is ready"),
 }
 OTHER_PAGES = {
     "pose": "Drop one photo or many",
@@ -28,7 +29,7 @@ def test_every_released_address_leads_to_its_page(page, cli, address, tmp_path):
     for kind, (path, text) in RUN_PAGES.items():
         page.goto(f"{address}/?run={runs[kind]}")
         expect(page.get_by_text(text).first).to_be_visible()
-        expect(page).to_have_url(f"{address}/{path}?run={runs[kind]}")
+        expect(page).to_have_url(re.compile(rf"^{address}/{path}\?(.*&)?run={runs[kind]}"))
     for path, text in OTHER_PAGES.items():
         page.goto(f"{address}/{path.format_map(runs)}")
         expect(page.get_by_text(text).first).to_be_visible()

@@ -73,7 +73,7 @@ def test_kills_at_random_moments_lose_nothing(page, home, tmp_path):
                 runs.append(control.launch(makers[len(runs) % 3](len(runs))))
             if kills % 3 == 2:
                 page.goto(f"{address}/runs")
-                expect(page.get_by_text("on disk;")).to_be_visible()
+                expect(page.get_by_text("in the workspace ·")).to_be_visible()
                 if store.get_run(runs[-1]).status == "interrupted":
                     press(page, "Resume")
                 time.sleep(shuffler.uniform(0, 0.5))
@@ -106,24 +106,26 @@ def test_five_tabs_and_two_shells_at_once(page, address, program, folder):
     name, tabs = add_path(str(folder)).name, [page, *(page.context.new_page() for _ in range(4))]
     for tab, path in zip(tabs, ("", "", f"compare?run={doomed}", "runs", "datasets"), strict=True):
         tab.goto(f"{address}/{path}")
-    for tab in tabs[:2]:
-        tab.get_by_role("button", name="Clear all").first.click()
-        choose(tab, "Datasets", name)
+        settle(tab)
+    for tab, crf in zip(tabs[:2], ("25", "35"), strict=True):
+        choose(tab, "Dataset", name)
         choose(tab, "Codec settings", "custom")
+        choose(tab, "CRF", crf)
     shells = [
         subprocess.Popen([program, "sweep", folder, f"--crf={crf}"]) for crf in ("21,22", "23")
     ]
     for tab in tabs[:2]:
         press(tab, "Run")
-    tabs[3].locator(f".st-key-run-{doomed}").get_by_role("button", name="Delete").click()
+    tabs[3].locator(f".st-key-run-{doomed}").get_by_role("button", name="More").click()
+    tabs[3].get_by_role("menuitem", name="Delete").click()
     press(tabs[3], "Delete this run")
-    choose(tabs[4], "Dataset", name)
+    tabs[4].get_by_role("button", name=name, exact=True).click()
     assert [shell.wait(200) for shell in shells] == [0, 0]
     for tab in tabs[:2]:
         expect_done(tab)
     tabs[2].reload()
     expect(tabs[2].get_by_text("it may have been deleted")).to_be_visible()
-    assert sorted(len(results_of(run.id).rows) for run in store.list_runs()) == [1, 2, 4, 4]
+    assert sorted(len(results_of(run.id).rows) for run in store.list_runs()) == [1, 2, 6, 6]
     assert not any(tab.get_by_text("Something went wrong").count() for tab in tabs)
 
 

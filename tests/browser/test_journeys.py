@@ -1,6 +1,7 @@
 """Four whole jobs, as a newcomer does them in an empty workspace."""
 
 import io
+import re
 
 import numpy as np
 import pytest
@@ -24,10 +25,10 @@ def test_a_lerobot_dataset_gets_its_smallest_encoding(resnet, page, address, tmp
     page.get_by_text("Recommend", exact=True).first.click()
     enter(page, "Least PSNR, dB", "")
     page.get_by_text("Model", exact=True).click()
-    choose(page, "Score with", "resnet18")
+    page.get_by_text("Score with a model").click()
     enter(page, "Least agreement", 0.99)
     enter(page, "Frames that it sees", 4)
-    page.get_by_text("Window", exact=True).click()
+    page.locator("summary", has_text="Frames").click()
     enter(page, "Frames", 8)
     page.get_by_text("Loading and search").click()
     choose(page, "Decoder", "framegauge")
@@ -44,16 +45,16 @@ def test_a_lerobot_dataset_gets_its_smallest_encoding(resnet, page, address, tmp
     look(page, "robots-2")
     press(page, "Export")
     with page.expect_download() as download:
-        press(page, "HTML report")
+        page.get_by_role("link", name="HTML report").click()
     assert "Worst frame of" in download.value.path().read_text(encoding="utf-8")
     close_menu(page)
     press(page, "Apply")
-    enter(page, "New folder", tmp_path / "smaller")
+    enter(page, "Folder to write to", tmp_path / "smaller")
     press(page, "Estimate")
-    expect(page.get_by_text("Encoding 5 clips takes roughly")).to_be_visible()
+    expect(page.get_by_text("Encoding 4 episodes × 2 cameras takes roughly")).to_be_visible()
     look(page, "robots-3")
     press(page, "Write the dataset")
-    expect(page.get_by_text("Wrote 5 clips")).to_be_visible(timeout=120_000)
+    expect(page.get_by_text("The copy is ready")).to_be_visible(timeout=120_000)
     look(page, "robots-4")
     settings = open_source(tmp_path / "smaller").describe()["settings"]
     assert [f"CRF {best['crf']}" in one.split(" · ") for one in settings.values()] == [True, True]
@@ -74,7 +75,7 @@ def test_phone_photos_get_skeletons_and_a_verdict_on_int8(blazepose, page, addre
     expect(page.get_by_text("Found 3 people")).to_be_visible()
     look(page, "photos-1")
     press(page, "Should I ship INT8?")
-    expect(page.get_by_role("combobox", name="Score on")).to_have_value("3 images")
+    expect(page.get_by_role("combobox", name="Score on")).to_have_value(re.compile("^Pose photos"))
     page.get_by_text("Frames and labels").click()
     page.get_by_text("One person only").click()
     page.get_by_text("Timing", exact=True).click()
@@ -86,7 +87,7 @@ def test_phone_photos_get_skeletons_and_a_verdict_on_int8(blazepose, page, addre
     list(control.follow(store.list_runs()[0].id))
     page.go_back()
     expect_done(page)
-    expect(page.get_by_text("For blazepose-full, ")).to_be_visible()
+    expect(page.get_by_text("For blazepose-full, ").first).to_be_visible()
     look(page, "photos-2")
     assert [row["precision"] for row in results_of(store.list_runs()[0].id).rows] == [
         "fp32",
@@ -127,12 +128,17 @@ def test_a_sonar_recording_is_seen_measured_and_exported(page, address, tmp_path
     page.get_by_role("link", name="Datasets").click()
     press(page, "Export for YOLO")
     page.get_by_role("button", name="Export", exact=True).click()
-    expect(page.get_by_text("Wrote 1 clip")).to_be_visible()
+    expect(page.get_by_text("Fit for a trial only")).to_be_visible()
     look(page, "sonar-3")
     box = (tmp_path / "river-yolo/labels/river_0_4/000001.txt").read_text().split()
     assert list(map(float, box)) == pytest.approx(
         np.divide([0, 169, 319, 60, 40], [1, 307, 517, 307, 517]), abs=1e-5
     )
+
+
+def open_tab(page, name):
+    page.get_by_role("tab", name=name).click()
+    settle(page)
 
 
 def test_action_videos_are_costed_extracted_listed_and_loaded(resnet, page, address, tmp_path):
@@ -144,35 +150,40 @@ def test_action_videos_are_costed_extracted_listed_and_loaded(resnet, page, addr
     page.goto(f"{address}/datasets")
     page.get_by_text("Prepare action videos").click()
     enter(page, "Folder of videos", root)
-    expect(page.get_by_text("6 videos in")).to_be_visible()
+    expect(page.get_by_test_id("stMetricValue").first).to_have_text("6")
     expect(page.locator(".st-key-classes .point").first).to_be_visible()
+    open_tab(page, "Flow methods")
     press(page, "Compare the methods")
     expect(page.get_by_text("ms a pair")).to_have_count(3)
+    open_tab(page, "Frames and flow")
     choose(page, "Optical flow", "DIS")
     press(page, "Estimate")
-    expect(page.get_by_text("Extracting 6 clips takes roughly")).to_be_visible()
+    expect(page.get_by_text("Extracting 6 videos takes roughly")).to_be_visible()
     expect(page.get_by_text("they would take roughly")).to_be_visible()
     look(page, "actions-1")
-    press(page, "Start")
-    expect_done(page)
+    page.get_by_role("button", name="Extract", exact=True).click()
+    expect(page.get_by_text("Not complete: 1 of 6 videos failed")).to_be_visible(timeout=120_000)
+    expect(page.get_by_text("done, 1 of 6 failed")).to_be_visible()
     expect(page.get_by_text("v_Archery_g08_c01.avi is not a video")).to_be_visible()
+    open_tab(page, "Lists")
     enter(page, "Their folder", shared("ucf101"))
     press(page, "Write the lists")
-    expect(page.get_by_text("Wrote 12 lists")).to_be_visible()
+    expect(page.get_by_text("The lists leave clips out")).to_be_visible()
     look(page, "actions-2")
     lines = (tmp_path / "UCF-101-lists/ucf101_val_split_1_rawframes_flow.txt").read_text()
     assert lines.startswith("ApplyEyeMakeup/v_ApplyEyeMakeup_g01_c01 7 0\n")
+    open_tab(page, "Frames and flow")
     press(page, "Find the fastest loader")
     expect(page.get_by_text("How fast can you feed training?")).to_be_visible()
     page.get_by_role("button", name="Clear all").first.click()
     choose(page, "Workers", "0")
     press(page, "Run")
     expect_done(page)
-    expect(page.get_by_text("images a second")).to_be_visible()
+    expect(page.get_by_text("images a second").first).to_be_attached()
     assert store.list_runs()[0].summary["material"]["images"] == 40  # the frames, and not the flow
     look(page, "actions-3")
-    page.get_by_role("tab", name="Code").click()
+    open_tab(page, "Code")
     expect(page.get_by_test_id("stCode").first).to_contain_text("UCF-101-frames")
-    page.get_by_role("tab", name="Mixed batches").click()
+    open_tab(page, "Mixed batches")
     expect(page.get_by_test_id("stImage")).to_have_count(12)
     look(page, "actions-4")

@@ -49,13 +49,13 @@ def test_loaded_settings_plan_the_same_run(home, folder, tmp_path):
             assert again.spec == store.get_run(run).spec
 
 
-@pytest.mark.parametrize("stored", ["{", "[1]", '{"preset": "gone", "frames": -4, "goal": 3}'])
+@pytest.mark.parametrize("stored", ["{", "[1]", '{"preset": "gone", "start": -4, "goal": 3}'])
 def test_a_damaged_memory_gives_the_usual_form(home, stored):
     home.mkdir(exist_ok=True)
     (home / "dashboard.json").write_text(stored)
     with app_at("127.0.0.1") as app:
         visit(app, "bench")
-        assert (widget(app, "Codec settings").value, widget(app, "Frames").value) == ("quick", 300)
+        assert [widget(app, one).value for one in ("Codec settings", "First frame")] == ["quick", 0]
     assert isinstance(json.loads((home / "dashboard.json").read_text()), dict)
 
 

@@ -41,9 +41,7 @@ def test_runs_whose_files_are_gone_still_open(cli, home, folder, tmp_path):
             assert len(views) == len(labels) >= 4  # a tab is drawn only while it is open
         assert " gone" in visit(app, "compare")
         assert "2 runs" in visit(app, "runs")
-        visit(app, "datasets")
-        widget(app, "Dataset").select("dataset:clip")
-        assert "clip does not exist" in drawn(app)
+        assert "clip does not exist" in visit(app, "datasets", dataset="dataset:clip")
     for run, count in ((swept, 1), (judged, 2)):
         for suffix in (".html", ".csv", ".json", ".md"):
             cli("runs", "export", run, "--out", out := tmp_path / f"{run}{suffix}")
@@ -62,6 +60,7 @@ def test_an_open_address_confines_paths(home, frames, tmp_path, monkeypatch):
             assert "Others can reach" in add_by_path(app, path)
         text = add_by_path(app, inside)
         assert ("images, 96×64, 12 frames" in text, "Others can reach" in text) == (True, False)
+        press(app, "Save frames")
         widget(app, "Folder to write to").set_value(str(home / "uploads"))
         assert "Others can reach" in press(app, "Save as PNG")
     assert list(home.glob("uploads/*")) == []

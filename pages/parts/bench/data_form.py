@@ -9,7 +9,7 @@ from framegauge.core.base.options import locations, words_of
 from framegauge.core.base.steps import Record
 from framegauge.core.base.text import markdown_text
 from framegauge.core.sources.episodes import short_camera
-from framegauge.core.sources.options import DEFAULT_WINDOW, Reading
+from framegauge.core.sources.options import Reading
 from framegauge.core.sources.samples import FRAMES as SAMPLE_FRAMES
 from framegauge.core.sources.samples import SAMPLES
 from framegauge.core.sources.source import FAN, SourceFacts, summary_line
@@ -26,9 +26,10 @@ from ..common.datasets import (
     facts_of,
     is_sonar,
 )
-from ..common.memory import fill, kept
+from ..common.memory import fill
 from ..common.messages import errors_shown, notes
-from ..common.widgets import described, optional_number, window_inputs
+from ..common.selection import fill_window, window_of
+from ..common.widgets import described, optional_number
 
 SAMPLED_EPISODES = 3
 _LISTED_EPISODES = 200  # any other can be typed
@@ -108,9 +109,7 @@ def depth_facts(source: str, camera: str | None) -> SourceFacts | None:
 
 
 def chosen_window(sources: list[str], several: bool) -> Record:
-    window = window_inputs()
-    if st.checkbox("All frames", **kept("all_frames")):
-        window["frames"] = None
+    window = window_of("", "Frames")
     fields = {"fps": ("Frame rate", "30, for images")}
     fields |= _SONAR_FIELDS if any(map(is_sonar, sources)) else {}
     for name, (label, hint) in fields.items():
@@ -150,9 +149,7 @@ def load_data(request: SweepRequest | RecommendRequest) -> list[str]:
         episode=words_of(request.episode),
         view=request.view or (FAN if any(map(is_sonar, sources)) else None),
     )
-    is_whole = request.frames in (None, "all")
-    frames = DEFAULT_WINDOW if is_whole else int(request.frames or 0)
-    fill({"start": request.start, "frames": frames, "all_frames": is_whole})
+    fill_window("", request)
     fill(
         {_of(name, sources): str(getattr(request, name) or "") for name in ("fps", *_SONAR_FIELDS)}
     )

@@ -99,8 +99,7 @@ def bench_form() -> Callable[[], Request]:
 
 
 def _has_window() -> bool:
-    window = recall("start", 0), recall("frames", DEFAULT_WINDOW), recall("all_frames", False)
-    return window != (0, DEFAULT_WINDOW, False)
+    return (recall("start", 0), recall("frames", DEFAULT_WINDOW)) != (0, DEFAULT_WINDOW)
 
 
 def _sweep(more_limits: list[str]) -> Record:

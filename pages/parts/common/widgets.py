@@ -8,7 +8,6 @@ import streamlit as st
 
 from framegauge.core.base.options import Options, declared
 from framegauge.core.base.steps import Record
-from framegauge.core.sources.options import Window
 
 from .memory import kept
 
@@ -45,13 +44,6 @@ def section(label: str, key: str, is_set: Callable[[], bool]) -> Iterator[None]:
             yield
         if is_set():
             st.html('<span class="is-set">set</span>')
-
-
-def window_inputs(prefix: str = "") -> Record:
-    return {
-        "start": option_input(Window, "start", "First frame", f"{prefix}start", min_value=0),
-        "frames": option_input(Window, "frames", "Frames", f"{prefix}frames", min_value=1, step=50),
-    }
 
 
 def code_block(code: str, language: str = "python") -> None:
