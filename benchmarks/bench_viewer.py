@@ -4,8 +4,8 @@ A step is the right arrow after a pause, so the frame has been fetched ahead; a 
 frame that has not. Their baseline is decoding the same frames in Python.
 
 A click on the tradeoff chart is timed from the release of the button until the diff, the error
-plot and the latency chart have all been painted anew. Its baseline is a change of the chart's axes
-in the same tab, which redraws the whole page. The large run repeats the rows of a real one under
+plot and the latency chart have all been painted anew. Its baseline is Back, which brings the same
+three up to date by redrawing the whole page. The large run repeats the rows of a real one under
 other GOPs, all in one chart.
 """
 
@@ -28,7 +28,7 @@ from framegauge.core.studies.compression.rows import EncodingRow
 from framegauge.core.video.encoding import Encoding
 from framegauge.core.video.stored import open_encoding, write_encoding
 
-from browsing import chromium, click_point, dashboard, press, settle
+from browsing import chromium, click_point, dashboard, settle
 from harness import report, scratch_workspace
 
 SIZE_WH, FRAMES, MOVES, CLICKS = (1280, 720), 60, 12, 9
@@ -42,15 +42,15 @@ MOVE = """async (viewer, [frame, by]) => {
     await painted();
     return performance.now() - start;
 }"""  # noqa: E501
-# Leaves in `window.took` the seconds from the next release until those charts are redrawn.
-WATCH = """([charts, withDiff]) => {
-    const drawn = () => charts.map((key) => document.querySelector(`.st-key-${key} .chart`).dataset.drawn);
+# Leaves in `window.took` the seconds from the next such event until the three panels are redrawn.
+WATCH = """(type) => {
+    const drawn = () => ["errors", "latency"].map((key) => document.querySelector(`.st-key-${key} .chart`).dataset.drawn);
     const viewer = document.querySelector(".st-key-viewer-panel [data-testid=stBidiComponentIsolated]").shadowRoot;
     const pixels = () => viewer.querySelector(".pane:last-child canvas").toDataURL();
     const before = drawn(), picture = pixels(), painted = () => new Promise(requestAnimationFrame);
-    window.took = new Promise((done) => addEventListener("pointerup", async ({ timeStamp }) => {
+    window.took = new Promise((done) => addEventListener(type, async ({ timeStamp }) => {
         while (drawn().some((count, at) => count === before[at])) await painted();
-        while (withDiff && pixels() === picture) await painted();
+        while (pixels() === picture) await painted();
         await painted();
         done((performance.now() - timeStamp) / 1000);
     }, { once: true, capture: true }));
@@ -88,14 +88,14 @@ def exploring(page, address: str, run: str) -> dict:
     for number in range(CLICKS):
         settle(page)
         page.wait_for_timeout(500)
-        page.evaluate(WATCH, [["errors", "latency"], True])
+        page.evaluate(WATCH, "pointerup")
         click_point(page, "tradeoff", trace=1, point=3 * number)
         clicks.append(page.evaluate("window.took"))
-    press(page, "Axes")
-    for scale in ("linear", "log", "linear"):
+    for _ in range(CLICKS - 1):
         settle(page)
-        page.evaluate(WATCH, [["tradeoff"], False])
-        page.get_by_role("radio", name=scale).last.click()
+        page.wait_for_timeout(500)
+        page.evaluate(WATCH, "popstate")
+        page.go_back()
         redraws.append(page.evaluate("window.took"))
     return {
         "open_seconds": opened,

@@ -61,7 +61,7 @@ class Series:
     variant: int = 0  # picks the marker and the dash
     source: str = ""
     size: int | None = None  # of its markers, if not the usual
-    is_overlaid: bool = False  # drawn as frames, through which the points beneath show
+    overlay: str = ""  # names what is laid over the rest, as frames through which that shows
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ _ANCHORS_X, _ANCHORS_Y = (
 _LIMIT = {"color": "#d6409f", "width": 2}
 _MOST_LEGEND_ENTRIES = 30
 _CROWDED_POINTS = 150
-_FRAME_PX = 7  # what an overlaid point's frame is wider than a point
+_FRAME, _FRAME_PX = "square-open", 7  # an overlaid point, and what it is wider than another
 _NARROWEST_PX, _AROUND_PX = 380, 85  # of a plot's area; the height that its legend and axis take
 _RING_PX, _GUIDE_STEP_PX = 24, 6
 _PADDING = 0.09
@@ -53,7 +53,7 @@ def draw_plot(plot: Plot, picked: str | None = None, height: int = 340) -> go.Fi
         if at and axis not in named:
             lines.append(_labelled(plot, axis, at, "PNG", is_limit=False))
     traces = [trace for series in plot.series for trace in _series_traces(series, size)]
-    traces += map(_legend_entry, plot.series)
+    traces += _legend(plot.series)
     if ring := [point for point in points if point.key == picked]:
         marker = {
             "symbol": "circle-open",
@@ -188,8 +188,9 @@ def draw_bars(chart: Bars, height: int = 280) -> go.Figure:
 def _series_traces(series: Series, size: int) -> list[Trace]:
     points = [point for curve in series.curves for point in curve]
     joined: list[Point | None] = [point for curve in series.curves for point in (*curve, None)]
-    line = {"color": series.colour, "width": 1.2, "dash": _DASHES[series.variant % len(_DASHES)]}
-    name = escape(series.name)
+    dash = "dash" if series.overlay else _DASHES[series.variant % len(_DASHES)]
+    line = {"color": series.colour, "width": 1.2, "dash": dash}
+    name = escape(series.overlay or series.name)
     return [
         _decoration(
             *([point and point.x for point in joined], [point and point.y for point in joined]),
@@ -207,7 +208,9 @@ def _series_traces(series: Series, size: int) -> list[Trace]:
                 "color": series.colour,
                 "size": [_diameter(series, point, size) for point in points],
                 "opacity": 1,
-                "symbol": [_symbol(series, point.filled) for point in points],
+                "symbol": [
+                    _FRAME if series.overlay else _symbol(series, point.filled) for point in points
+                ],
                 "line": {"width": 1.5, "color": series.colour},
             },
             customdata=[[point.key] for point in points],
@@ -219,21 +222,23 @@ def _series_traces(series: Series, size: int) -> list[Trace]:
     ]
 
 
-def _legend_entry(series: Series) -> Trace:
-    """Apart from the points, or it would take the size and fill of the first."""
-    marker = {"color": series.colour, "symbol": _symbol(series, True), "size": 9}
-    name = escape(series.name)
-    return _scatter([None], [None], mode="markers", marker=marker, name=name, legendgroup=name)
+def _legend(series: list[Series]) -> list[Trace]:
+    """Apart from the points, or an entry would take the size and fill of the first."""
+    entries = {escape(one.name): (one.colour, _symbol(one, True)) for one in series}
+    entries |= {escape(one.overlay): (NEUTRAL, _FRAME) for one in series if one.overlay}
+    return [
+        _scatter([None], [None], mode="markers", name=name, legendgroup=name)
+        | {"marker": {"color": colour, "symbol": symbol, "size": 9}}
+        for name, (colour, symbol) in entries.items()
+    ]
 
 
 def _symbol(series: Series, is_filled: bool) -> str:
-    if series.is_overlaid:
-        return "square-open"
     return _SYMBOLS[series.variant % len(_SYMBOLS)] + ("" if is_filled else "-open")
 
 
 def _diameter(series: Series, point: Point, usual: int) -> float:
-    return round((series.size or usual) * point.scale, 1) + _FRAME_PX * series.is_overlaid
+    return round((series.size or usual) * point.scale, 1) + _FRAME_PX * bool(series.overlay)
 
 
 def _along(axis: Axis, value: float) -> float:
@@ -268,7 +273,7 @@ def _labels(
         return float(value * area_wh["xy".index(name)])
 
     points = [(one, point) for one in plot.series for curve in one.curves for point in curve]
-    frame = _FRAME_PX * any(one.is_overlaid for one in plot.series)
+    frame = _FRAME_PX * any(one.overlay for one in plot.series)
     marks = []
     for one, point in points:
         width = _diameter(one, point, size) + (frame if point.label else 0)

@@ -44,10 +44,11 @@ def label_sides(marks: Sequence[Mark], area_wh: tuple[float, float]) -> list[Sid
     taken = np.concatenate([np.concatenate([centres - radii, centres + radii], axis=2), *fixed])
     for number in _candidates(marks):
         boxes = {side: label_box(marks[number], side) for side in _SIDES}
-        inside = [side for side, box in boxes.items() if _is_inside(box, area_wh)]
-        free = (side for side in inside if not _overlaps(boxes[side], taken))
-        anyway = inside[0] if inside and marks[number].rank >= STRESSED else None
-        if side := next(free, anyway):
+        covered = {
+            side: _covered(box, taken) for side, box in boxes.items() if _is_inside(box, area_wh)
+        }
+        side = min(covered, key=covered.__getitem__, default=None)
+        if side and (not covered[side] or marks[number].rank >= STRESSED):
             sides[number], taken = side, np.concatenate([taken, boxes[side][None]])
         if len(taken) - len(marks) >= _MOST_LABELS:
             break
@@ -65,9 +66,9 @@ def _is_inside(box: NDArray[np.float64], area_wh: tuple[float, float]) -> bool:
     return bool((box[0, :2] >= 0).all() and (box[0, 2:] <= area_wh).all())
 
 
-def _overlaps(box: NDArray[np.float64], others: NDArray[np.float64]) -> bool:
+def _covered(box: NDArray[np.float64], others: NDArray[np.float64]) -> int:
     (left, bottom, right, top), (lefts, bottoms, rights, tops) = box.T[..., None], others.T
-    return bool(((left < rights) & (lefts < right) & (bottom < tops) & (bottoms < top)).any())
+    return int(((left < rights) & (lefts < right) & (bottom < tops) & (bottoms < top)).sum())
 
 
 def _candidates(marks: Sequence[Mark]) -> list[int]:

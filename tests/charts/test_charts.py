@@ -67,8 +67,9 @@ def test_points_say_their_setting_and_their_verdict():
 def test_an_overlaid_repeat_frames_the_points_beneath():
     rows = [sweep_row(), sweep_row(run="0a1b2c")]
     plot = tradeoffs.tradeoff(rows, "bytes", "psnr", overlaid={"0a1b2c": "3 May 10:00"})
-    assert [series.name for series in plot.series] == ["H.264", "H.264 · 3 May 10:00"]
-    own, overlaid = (trace.marker for trace in drawing.draw_plot(plot).data if trace.customdata)
+    traces = drawing.draw_plot(plot).data
+    assert [trace.name for trace in traces if trace.name] == ["H.264", "3 May 10:00"]
+    own, overlaid = (trace.marker for trace in traces if trace.customdata)
     assert (own.symbol, overlaid.symbol) == (("circle",), ("square-open",))
     assert overlaid.size[0] > own.size[0] + 4
 

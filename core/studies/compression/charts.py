@@ -43,7 +43,7 @@ def tradeoff(
         curves = [[_point(row, row[x], y, x, scale(row)) for row in one] for one in ladders]
         name, colour = CODECS[codec].label, codec_colour(codec)
         if run in overlaid:
-            series.append(Series(f"{name} · {overlaid[run]}", colour, curves, 1, is_overlaid=True))
+            series.append(Series(name, colour, curves, overlay=overlaid[run]))
             continue
         for curve, ladder, words in zip(
             curves, ladders, _distinctions(ladders, _LADDER), strict=True

@@ -182,7 +182,8 @@ def with_verdicts(plot: Plot, verdicts: Mapping[str, str], failing: Collection[s
             return point
         hover = (*point.hover, f"Verdict: {verdict}")
         if verdict == ADVISED:
-            return replace(point, hover=hover, label=f"Advised: {point.label}", rank=STRESSED)
+            label = f"Advised: {point.label.rpartition(' · ')[2]}"  # short, so that it finds room
+            return replace(point, hover=hover, label=label, rank=STRESSED)
         return replace(point, hover=hover, filled=point.key not in failing)
 
     plot = _with_points(plot, judged)
