@@ -28,6 +28,4 @@ def listen(answers):
 if __name__ == "__main__":
     threading.Thread(target=listen, args=[os.fdopen(os.dup(1), "w")], daemon=True).start()
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    # A full collection after every click and poll takes longer than drawing the page.
-    options = [f"--server.port={sys.argv[1]}", "--runner.postScriptGC=false"]
-    main(["run", find_spec("framegauge.app").origin, *options])
+    main(["run", find_spec("framegauge.app").origin, f"--server.port={sys.argv[1]}"])

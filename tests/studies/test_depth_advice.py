@@ -132,8 +132,8 @@ def test_nothing_else_scores_depth_as_colour_without_a_word(tmp_path, depths, fo
 def test_the_bench_form_asks_for_the_limit_that_fits_the_camera(tmp_path, depths):
     add_path(str(write_v2(tmp_path / "set", [moving_frames(6)], depths=[depths])))
     with app_at("127.0.0.1") as app:
-        app.session_state["goal"], app.session_state["use_source"] = "Recommend", "dataset:set"
-        visit(app, "bench")
+        app.session_state["goal"] = "Recommend"
+        visit(app, "bench", dataset="dataset:set")
         assert widget(app, "Least PSNR, dB").value == 32
         widget(app, "Camera").set_value(DEPTH)
         assert "scored in millimetres" in drawn(app)

@@ -1,8 +1,6 @@
 """From what was measured to the `transcode` that writes it, and to ffmpeg's command."""
 
 import re
-import shutil
-import sys
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from pathlib import Path
@@ -12,6 +10,7 @@ from typing import NamedTuple
 from ...base.options import declared
 from ...base.steps import Record
 from ...jobs.transcode import per_camera_text
+from ...reports.scripts import program
 from ...sources.episodes import short_camera
 from ...sources.hub_location import without_commit
 from ...sources.lerobot.recording import can_hold, is_lerobot
@@ -123,7 +122,7 @@ def transcode_command(facts: ReferenceFacts, promises: Promises) -> str | None:
     if facts["name"].startswith(facts["path"]):  # another source of the run has its name
         name = f"{Path(facts['path']).parent.name}-{name}"
     out = f"--out=./{name}-{folder_ending(encodings)}"
-    return shell_line([_program(), "transcode", facts["location"], out, *flags])
+    return shell_line([program(), "transcode", facts["location"], out, *flags])
 
 
 def folder_ending(encodings: Mapping[str | None, Encoding]) -> str:
@@ -147,7 +146,7 @@ def ffmpeg_command(
         frames = f"./{stem}-{facts['fingerprint'][:8]}-frames"
         fps = Fraction(facts["fps_fraction"] or FALLBACK_FPS)
         reading = [f"--{key}={facts.get(key)}" for key in declared(Sonar) if facts.get(key)]
-        steps.append([_program(), "frames", facts["path"], "--out", frames, *reading])
+        steps.append([program(), "frames", facts["path"], "--out", frames, *reading])
         inputs = ["-framerate", str(fps), "-i", f"{frames.replace('%', '%%')}/%06d.png"]
         inputs += ["-frames:v", str(facts["total_frames"])]
     out, size_wh = (
@@ -160,9 +159,3 @@ def ffmpeg_command(
 
 def _is_video(facts: ReferenceFacts) -> bool:
     return facts["kind"] in (VideoSource.kind, VideosSource.kind)
-
-
-def _program() -> str:
-    """A virtual environment that is not activated has it off the PATH."""
-    beside_python = shutil.which("framegauge", path=Path(sys.executable).parent)
-    return "framegauge" if shutil.which("framegauge") or not beside_python else beside_python

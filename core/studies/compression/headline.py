@@ -112,6 +112,7 @@ def _figures(findings: Sequence[Finding]) -> tuple[KeyFigure, ...]:
     if any(one.is_estimate for one in shown):
         about, how = "≈ ", ", estimated from the frames that were measured."
     what = "those that are advised to change" if len(shown) < len(findings) else "all the frames"
+    what += ", without the dataset's other files," if shown[0].row.camera else ""
     now = KeyFigure("Size now", about + human_bytes(today), f"What {what} take today{how}")
     size = KeyFigure(
         "New size" if advised else "Best tried",

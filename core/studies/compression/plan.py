@@ -108,7 +108,7 @@ def plan_recommend(request: RecommendRequest) -> RecommendSpec:
     else:
         for one in sources.items():
             _refuse_as_colour(*one)
-        ladders, depth_notes = _colour_ladders(request, ladders), []
+        ladders, depth_notes = colour_ladders(request, ladders), []
     protocol = Protocol(
         patterns=tuple(_patterns(request.pattern) or ["1_frame"]),
         decoders=tuple(_decoders(request.decoder) or _usual_decoders(sources)[:1]),
@@ -141,7 +141,7 @@ def plan_recommend(request: RecommendRequest) -> RecommendSpec:
     )
 
 
-def _colour_ladders(request: RecommendRequest, asked: list[Encoding]) -> list[Encoding]:
+def colour_ladders(request: RecommendRequest, asked: list[Encoding]) -> list[Encoding]:
     """Unless told otherwise, 4:4:4 is searched too, with each encoder that has it."""
     if request.pix_fmt is not None:
         return asked

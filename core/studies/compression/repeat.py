@@ -22,7 +22,7 @@ from ...video.encoding import SETTINGS, Encoding
 from ...video.grid import encodings_of
 from ..model_repeat import model_named, model_options
 from . import LimitOptions, RecommendRequest, SweepRequest
-from .plan import SEARCHED_GOPS, _colour_ladders, searched_codecs
+from .plan import SEARCHED_GOPS, colour_ladders, searched_codecs
 from .presets import presets
 from .spec import CompressionSpec, RecommendSpec, Subject, SweepSpec
 
@@ -156,7 +156,7 @@ def _ladder_grid(spec: RecommendSpec) -> Record:
             forms = filter(None, map(for_depth, asked))
             asked = list(dict.fromkeys(form.model_copy(update={"crf": None}) for form in forms))
         else:
-            asked = _colour_ladders(RecommendRequest("", pix_fmt=lists["pix_fmt"]), asked)
+            asked = colour_ladders(RecommendRequest("", pix_fmt=lists["pix_fmt"]), asked)
         return sorted(asked, key=lambda ladder: -(ladder.gop or 250))
 
     lists = _lists_for(spec.ladders, ("pix_fmt", "gop", "speed"), ladders)
