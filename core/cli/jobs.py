@@ -45,7 +45,8 @@ def _run_job(request: JobRequest, dry_run: bool, as_json: bool) -> None:
     with reporting():
         spec = plan_job(request, with_costs=dry_run)
     if not dry_run:
-        for line in filter(None, (spec.estimate, spec.replaces)):
+        replacing = spec.replaces and f"{spec.replaces} Going ahead."
+        for line in filter(None, (spec.estimate, replacing)):
             note(str(line))
         watch(launch(spec), as_json)
     elif as_json:

@@ -1,12 +1,12 @@
-"""Writes frames of a source as PNG files. A folder never holds frames of two sequences."""
+"""Writes frames of a source as PNG files, and never mixes two of its own sequences."""
 
 import hashlib
 import re
 import uuid
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ from ..base.frames import Pixels
 from ..base.images import IMAGE_SUFFIXES
 from ..base.ledger import LEDGER
 from ..base.paths import is_litter_name
-from ..base.replacing import REPLACED, Confirm
+from ..base.replacing import REPLACED, Confirm, FolderTakenError
 from ..base.text import counted, frame_span, human_bytes, printable, some
 from ..base.tree import real_path, refuse_overlap
 from ..base.workspace import disk_bytes
@@ -45,7 +45,8 @@ def export_frames(
 ) -> SavedFrames:
     """`numbers`, like the files' names, count from the start of the whole source.
 
-    Frames of anything else are deleted once that is confirmed. With nobody to ask they are moved.
+    Frames that we saved of anything else are deleted once that is confirmed, and with nobody to ask
+    they are moved. Files that we did not write are never deleted.
     """
     wanted = list(dict.fromkeys(source.window if numbers is None else numbers))
     if outside := [number for number in wanted if number not in source.window]:
@@ -62,8 +63,15 @@ def export_frames(
             yield number, source[number - source.start]
 
     try:
-        notes = _make_room(source, out, set(wanted), confirm) if out.is_dir() else []
-        write_stills(frames(), PNG, out, _texts(source))
+        leaving, notes = _in_the_way(source, out, files, confirm) if out.is_dir() else ([], [])
+        if leaving:
+            with TemporaryDirectory(prefix=".partial-", dir=out) as draft:
+                write_stills(frames(), PNG, Path(draft), _texts(source))  # which may still fail
+                notes.append(_cleared(leaving, out, for_good=bool(confirm)))
+                for file in files:
+                    Path(draft, file.name).replace(file)
+        else:
+            write_stills(frames(), PNG, out, _texts(source))
     except OSError as error:
         raise FramegaugeError(f"{out} cannot be written to: {reason(error)}.") from error
     return SavedFrames(files, sum(map(disk_bytes, files)), notes)
@@ -88,42 +96,64 @@ def _texts(source: Source) -> dict[str, str]:
     }
 
 
-def _make_room(source: Source, out: Path, wanted: set[int], confirm: Confirm | None) -> list[str]:
+def _in_the_way(
+    source: Source, out: Path, files: list[Path], confirm: Confirm | None
+) -> tuple[list[Path], list[str]]:
+    """The files that have to leave, and notes on those that stay."""
     held = sorted(one for one in out.iterdir() if one.is_file() and not is_litter_name(one.name))
-    frames = [one for one in held if _FRAME.fullmatch(one.name)]
-    others = sorted(
-        one.name for one in set(held) - set(frames) if one.suffix.lower() in IMAGE_SUFFIXES
-    )
-    notes = [f"{out} also holds other images: {some(others)}."] if others else []
-    if _are_own(frames, source, wanted):
-        return notes
-    refuse_overlap(out, source.real_paths(), [file.name for file in frames])
-    origins = Counter(_texts_in(file).get(_ORIGIN, "an unknown source") for file in frames)
-    size = human_bytes(sum(map(disk_bytes, frames)))
-    earlier = f"{counted(len(frames), 'frame')} ({size}) of {some(list(origins))}"
-    if confirm:
-        confirm(f"{out} holds {earlier}. All of them would be deleted.")
-        for file in frames:
-            file.unlink()
-        return [*notes, f"They replace {earlier}."]
-    (kept := out / LEDGER / REPLACED / uuid.uuid4().hex[:8]).mkdir(parents=True)
-    for file in frames:
-        file.replace(kept / file.name)
-    return [*notes, f"{out} held {earlier}. So that the two do not mix, those are now in {kept}."]
+    frames, wanted = [one for one in held if _FRAME.fullmatch(one.name)], set(files)
+    foreign = _foreign(frames, source, wanted)
+    unknown = {one for one in foreign if not _texts_in(one)}
+    if unknown and confirm:
+        raise FolderTakenError(
+            f"{out} holds {_described(sorted(unknown))}, perhaps your own. Choose a new folder."
+        )
+    leaving = [one for one in foreign if one in wanted or one not in unknown]
+    refuse_overlap(out, source.real_paths(), [file.name for file in leaving])
+    if leaving and confirm:
+        confirm(f"{out} holds {_described(leaving)}. These will be deleted.")
+    images = {one for one in held if one.suffix.lower() in IMAGE_SUFFIXES}
+    others = sorted(one.name for one in (images - set(frames)) | (unknown - wanted))
+    return leaving, [f"{out} also holds other images: {some(others)}."] if others else []
 
 
-def _are_own(frames: list[Path], source: Source, wanted: set[int]) -> bool:
-    """Those that stay must be of this sequence, and those written over must lose nothing."""
+def _foreign(frames: list[Path], source: Source, wanted: set[Path]) -> list[Path]:
+    """Those that are no frames of this source as it is now."""
+
+    def shows(file: Path) -> bool:
+        number = int(file.stem)
+        return number in source.window and _shows(file, source[number - source.start])
+
     sequence = _texts(source)[_SEQUENCE]
-    for done, file in enumerate(frames):
-        announce(done / len(frames), "Checking the frames that are there")
-        if (number := int(file.stem)) in wanted:
-            is_own = _shows(file, source[number - source.start])
-        else:
-            is_own = _texts_in(file).get(_SEQUENCE) == sequence
-        if not is_own:
-            return False
-    return True
+    tags = {file: _texts_in(file).get(_SEQUENCE) for file in frames}
+    # The pixels decide for a file that would be written over, and for one without our text.
+    doubtful = [file for file in frames if tags[file] is None or file in wanted]
+    differing = set()
+    for done, file in enumerate(doubtful):
+        announce(done / len(doubtful), "Checking the frames that are there")
+        if tags[file] in (None, sequence) and not shows(file):
+            differing.add(file)
+    if any(tags[file] == sequence for file in differing):  # the source may have changed
+        differing |= {file for file in frames if file not in wanted and not shows(file)}
+    return [file for file in frames if file in differing or tags[file] not in (None, sequence)]
+
+
+def _described(files: list[Path]) -> str:
+    origins = dict.fromkeys(_texts_in(file).get(_ORIGIN, "an unknown source") for file in files)
+    size = human_bytes(sum(map(disk_bytes, files)))
+    return f"{counted(len(files), 'frame')} ({size}) of {some(list(origins))}"
+
+
+def _cleared(files: list[Path], out: Path, for_good: bool) -> str:
+    earlier = _described(files)
+    if for_good:
+        for file in files:
+            file.unlink()
+        return f"They replace {earlier}."
+    (kept := out / LEDGER / REPLACED / uuid.uuid4().hex[:8]).mkdir(parents=True)
+    for file in files:
+        file.replace(kept / file.name)
+    return f"{out} held {earlier}. So that the two do not mix, those are now in {kept}."
 
 
 def _shows(file: Path, pixels: Pixels) -> bool:

@@ -26,7 +26,15 @@ from ..base.text import some
 from ..base.tree import real_path
 from ..video.depth import DepthScale
 from .holders import Folder, Holder, Zip
-from .listing import Listing, folder_by_folder, listing_of, span_of, unread_notes, with_suffix
+from .listing import (
+    Listing,
+    folder_by_folder,
+    lerobot_roots,
+    listing_of,
+    span_of,
+    unread_notes,
+    with_suffix,
+)
 from .source import Source, SourceSpec
 from .video import VIDEO_SUFFIXES
 
@@ -250,7 +258,7 @@ def _choose_images(
     visible = [name for name in names if not is_litter(name)]
     images = [name for name in visible if posixpath.splitext(name)[1].lower() in IMAGE_SUFFIXES]
     others = sorted(set(visible) - set(images))
-    if _is_zip(path) and any(f"/{name}".endswith("/meta/info.json") for name in others):
+    if _is_zip(path) and lerobot_roots(others):
         raise FramegaugeError(f"{path} is a zipped LeRobot dataset. Unpack it first.")
     if not images:
         holds = f"only other files, such as {others[0]}" if others else "it is empty"

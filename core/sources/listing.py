@@ -56,6 +56,13 @@ def with_suffix(names: Iterable[str], suffixes: Collection[str]) -> list[str]:
     return [name for name in names if name[name.rfind(".") :].lower() in suffixes]
 
 
+def lerobot_roots(names: Collection[str]) -> list[str]:
+    """The folders, each with its slash, that have a LeRobot dataset's meta/info.json and tables."""
+    info, tables = "meta/info.json", with_suffix(names, [".parquet"])
+    roots = [name.removesuffix(info) for name in names if f"/{name}".endswith(f"/{info}")]
+    return [root for root in roots if any(one.startswith(f"{root}data/") for one in tables)]
+
+
 def unread_notes(listing: Listing, suffixes: Collection[str], what: str) -> list[str]:
     """On files that may have been meant for training, beside those that are read."""
     notes, tables = [], with_suffix(listing.names, [".parquet"])

@@ -16,9 +16,8 @@ from . import hub, hub_location, library, samples
 from .episodes import Contents, EpisodeSource
 from .holders import Zip
 from .images import ImageSource
-from .lerobot.layout import INFO
 from .lerobot.source import LeRobotSource
-from .listing import with_suffix
+from .listing import lerobot_roots, with_suffix
 from .options import SourceRequest
 from .parquet import ParquetSource
 from .sonar import SonarSource
@@ -129,7 +128,7 @@ def _unpacked(upload: Path) -> Path:
         return upload
     with closing(Zip(upload)) as archive:
         names = [name for name in archive.names() if not is_litter(name)]
-        roots = [name.removesuffix(INFO) for name in names if f"/{name}".endswith(f"/{INFO}")]
+        roots = lerobot_roots(names)
         videos, images = (with_suffix(names, one) for one in (VIDEO_SUFFIXES, IMAGE_SUFFIXES))
         if len(roots) > 1:
             raise FramegaugeError(f"{upload} holds {len(roots)} LeRobot datasets. Zip each alone.")

@@ -53,12 +53,31 @@ def test_more_frames_of_one_sequence_are_added_until_it_changes(folder, tmp_path
         export_frames(open_source(folder), out, [1], refuse)
 
 
-def test_a_users_own_numbered_images_are_not_written_over(folder, tmp_path):
+def test_a_users_own_numbered_images_are_not_written_over(cli, folder, tmp_path):
     out = write_images(tmp_path / "out", moving_frames(2, seed=1), "{:06d}.png")
     before = [one.read_bytes() for one in sorted(out.iterdir())]
     with pytest.raises(FramegaugeError, match=r"2 frames .* of an unknown source"):
         export_frames(open_source(folder), out, [7], refuse)
     assert [one.read_bytes() for one in sorted(out.iterdir())] == before
+    notes = cli("frames", folder, "--index=1,7", "--out", out)["warnings"]
+    assert "also holds other images: 000000.png" in notes[0]
+    kept = [out / "000000.png", *out.glob(".framegauge/replaced/*/*")]
+    assert [one.read_bytes() for one in kept] == before
+
+
+def test_frames_that_a_release_saved_without_our_text_are_added_to(folder, frames, tmp_path):
+    out = write_images(tmp_path / "out", frames[:3], "{:06d}.png")
+    assert export_frames(open_source(folder), out, [2, 3], refuse).notes == []
+    assert np.array_equal(open_source(out)[:], frames[:4])
+
+
+def test_old_frames_stay_if_the_new_cannot_be_read(folder, frames, tmp_path):
+    export_frames(open_source(folder), out := tmp_path / "out", [0, 1])
+    broken = sorted(write_images(tmp_path / "bad", frames[:2] // 2).iterdir())[1]
+    broken.write_bytes(broken.read_bytes()[:200])
+    with pytest.raises(FramegaugeError, match=broken.name):
+        export_frames(open_source(broken.parent), out, None, lambda _: None)
+    assert (len(list(out.iterdir())), np.array_equal(open_source(out)[:], frames[:2])) == (2, True)
 
 
 def test_a_plan_names_what_it_would_replace(videos, tmp_path):

@@ -170,7 +170,7 @@ def test_a_repeated_job_lets_no_old_output_pass_for_new(job, ending, cli, tmp_pa
     assert len(open_source(kept)) == 6
     notes = "\n".join(again["warnings"])
     assert (f"is kept in {kept}" in notes, f"also holds gone{ending}," in notes) == (True, True)
-    assert "; 1 was there already;" in again["verdict"][0]
+    assert " was there already;" in again["verdict"][0]
 
 
 def test_a_robot_dataset_that_has_shrunk_is_not_written_among_its_old_files(cli, tmp_path):

@@ -84,6 +84,19 @@ def test_later_exports_keep_the_earlier_and_what_was_held_out(recording, export)
     assert clips(out) == [["b", "c", "e"], ["a", "d"]]
 
 
+def test_what_was_held_out_stays_so_after_a_stop_or_a_failure(recording, export):
+    first, second = recording("a"), recording("b")
+    out = export([first, second], val="a").spec.out
+    (out / "data.yaml").unlink()  # as a job does when it starts
+    export(second)
+    assert clips(out) == [["b"], ["a"]]
+    whole = first.read_bytes()
+    for content in (b"damaged", whole):
+        first.write_bytes(content)
+        export([first, second])
+    assert clips(out) == [["b"], ["a"]]
+
+
 def test_a_share_or_names_choose_whole_recordings(cli, recording, export, tmp_path):
     files, out = list(map(recording, "abcd")), tmp_path / "out"
     command = ["sonar", *files, "--labels", tmp_path / "labels", "--out", out]

@@ -16,6 +16,8 @@ from framegauge.core.sources.previews import moving_preview, thumbnail
 from clips import decoded_in_order, moving_frames, shared, write_images, write_video
 from robots import depth_maps
 
+LEROBOT = ("meta/info.json", "data/0.parquet")
+
 
 def sent(*paths):
     return add_upload([(path.name, io.BytesIO(path.read_bytes())) for path in paths])
@@ -53,7 +55,10 @@ def test_a_zipped_lerobot_dataset_is_unpacked(home, tmp_path, with_its_folder):
 @pytest.mark.parametrize(
     ("names", "cause"),
     [
-        (["a/meta/info.json", "b/meta/info.json"], "^sent.zip holds 2 LeRobot datasets"),
+        (
+            [f"{top}/{name}" for top in "ab" for name in LEROBOT],
+            "^sent.zip holds 2 LeRobot datasets",
+        ),
         (["meta/info.json", "../out.mp4"], "^sent.zip is refused"),
         (["a.mp4", "a.mp4/b.mp4"], "^sent.zip cannot be unpacked"),
     ],
@@ -65,6 +70,12 @@ def test_a_zip_that_is_refused_leaves_nothing(home, tmp_path, names, cause):
     with pytest.raises(FramegaugeError, match=cause):
         sent(path)
     assert list(home.glob("uploads/*")) == []
+
+
+def test_images_beside_some_other_info_json_are_images(home, folder, frames, tmp_path):
+    (folder / "meta").mkdir()
+    (folder / "meta/info.json").write_text('{"author": "me"}')
+    assert np.array_equal(open_source(sent(zipped(tmp_path, folder)).name)[:], frames)
 
 
 def test_previews_show_the_sources_frames(tmp_path):

@@ -200,13 +200,14 @@ BROKEN = replace(LoaderRow(variant="video"), status="failed", error="It broke.")
     ],
 )
 def test_the_headline(rows, advice, detail, tone):
-    found = loaders_headline(rows, is_done=True)
+    found = loaders_headline(rows, "done")
     assert (found.advice[: len(advice)], detail in found.detail, found.tone) == (advice, True, tone)
     figures = {one.label: one.value for one in found.figures}
     assert len(figures) in (3, 4) or tone == "bad"
     assert ("Speed" in figures) == (advice not in ("Measure again", "Nothing could be measured"))
     assert figures.get("Gain", "3.0×") == "3.0×"
-    assert loaders_headline(rows, is_done=False).tone != "good"
+    assert loaders_headline(rows, "running").tone != "good"
+    assert loaders_headline(rows, "cancelled").tone == "caution"
 
 
 @pytest.mark.parametrize(

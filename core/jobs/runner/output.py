@@ -223,6 +223,8 @@ class Output:
             remove(path.replace(self.drafts / uuid.uuid4().hex))
             return []
         kept = self._keep(name)
+        if not entry:
+            return [f"The earlier {path} is kept in {kept}."]
         return [f"{path} had changes that this job did not make. They are kept in {kept}."]
 
     def _keep(self, name: str) -> Path:

@@ -89,7 +89,7 @@ class JobResults(Results[AnyJob, ClipRow]):
         clauses = [f"Wrote {self.amount(written) if written else 'nothing'} to {self.spec.out}"]
         if counts["skipped"]:
             verb = "was" if counts["skipped"] == 1 else "were"
-            clauses.append(f"{counts['skipped']:,} {verb} there already")
+            clauses.append(f"{counted(counts['skipped'], self.noun)} {verb} there already")
         if counts["failed"]:
             clauses.append(f"{counts['failed']:,} failed, so it is not complete")
         before, after = map(human_bytes, self.sizes)

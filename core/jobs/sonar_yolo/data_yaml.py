@@ -4,11 +4,14 @@ import json
 from contextlib import suppress
 from functools import partial
 
+from ...base.atomic import publish
+from ...base.ledger import LEDGER
 from ..runner.output import Output
 from ..runner.rows import ClipRow
 from .splits import Split
 
 DATA_YAML, _TRAIN, _VAL = _FILES = ("data.yaml", "train.txt", "val.txt")
+_HELD_OUT = f"{LEDGER}/held-out.json"
 
 
 def write_data_yaml(split: Split, output: Output) -> list[str]:
@@ -18,9 +21,8 @@ def write_data_yaml(split: Split, output: Output) -> list[str]:
     if split.is_by_image:
         sets = {"train": _TRAIN, "val": _VAL}
         for name, images in ((_TRAIN, split.train), (_VAL, split.val)):
-            notes += _publish(
-                output, name, [f"./{one}" for one in images]
-            )  # from the list's folder
+            lines = [f"./{one}" for one in images]  # from the list's folder
+            notes += _publish(output, name, lines)
     sets |= {"test": split.test} if split.test else {}
     quoted = partial(json.dumps, ensure_ascii=False)  # JSON is YAML, and keeps names text
     lines = [f"{key}: {quoted(one)}" for key, one in {"path": str(output.folder), **sets}.items()]
@@ -45,10 +47,12 @@ def edited_files(output: Output) -> list[str]:
 
 
 def held_out_in(output: Output) -> list[str]:
-    """The clips that an earlier export held out whole."""
-    with suppress(OSError, ValueError, KeyError):
-        lines = (output.folder / DATA_YAML).read_text(encoding="utf-8").splitlines()
-        sets = dict(line.partition(": ")[::2] for line in lines)
-        if sets["val"] != sets["train"] and isinstance(val := json.loads(sets["val"]), list):
-            return val
+    """The clips that earlier exports held out whole."""
+    with suppress(FileNotFoundError, ValueError):
+        return list(json.loads((output.folder / _HELD_OUT).read_bytes()))
     return []
+
+
+def keep_held_out(output: Output, clips: list[str]) -> None:
+    """Apart from data.yaml, which is withdrawn while a job is under way."""
+    publish(output.folder / _HELD_OUT, json.dumps(clips))

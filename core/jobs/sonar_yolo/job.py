@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
+from os.path import expanduser
 from pathlib import Path
 from typing import Literal, NoReturn
 
@@ -29,7 +30,14 @@ from ..runner.results import JobResults
 from ..runner.rows import ClipRow
 from ..runner.spec import Estimate, JobSpec, free_bytes
 from . import SonarRequest
-from .data_yaml import DATA_YAML, edited_files, held_out_in, withdraw_lists, write_data_yaml
+from .data_yaml import (
+    DATA_YAML,
+    edited_files,
+    held_out_in,
+    keep_held_out,
+    withdraw_lists,
+    write_data_yaml,
+)
 from .files import Clip
 from .splits import Dataset, members_of, split_of
 
@@ -168,7 +176,6 @@ def plan(request: SonarRequest, with_costs: bool = True) -> SonarSpec:
         "source_bytes": estimate.source_bytes,
         "val": _held_out(words_of(request.val), job, clips),
         "replaces": _replaced(job.output, clips),
-        "warnings": (*job.output.change_notes(),),
     }
     return job.model_copy(update=found)
 
@@ -186,7 +193,8 @@ def _held_out(words: Sequence[str], job: SonarSpec, clips: list[Clip]) -> tuple[
     labelled, held = {real_path(path): path for path in paths}, []
     for word in words:
         found = [real for real, path in labelled.items() if word in (path.name, path.stem)]
-        found = found or [real for real in labelled if real == real_path(Path(word).expanduser())]
+        named = real_path(expanduser(word))  # noqa: PTH111 - Path's raises for an unknown user
+        found = found or [real for real in labelled if real == named]
         if len(found) != 1:
             names = ", ".join(path.name for path in labelled.values()) or "none"
             raise FramegaugeError(
@@ -235,6 +243,8 @@ def run(spec: SonarSpec, attempt: Attempt[ClipRow]) -> Iterator[Event]:
             notes.append(f"{DATA_YAML} does not list {some(left_out)}, from an earlier export.")
         if members:
             split = split_of(members, spec.val, spec.val_share, held_before)
+            absent = set(held_before) - {one.name for one in members}  # they may have failed
+            keep_held_out(output, sorted(absent.union([] if split.is_by_image else split.val)))
             notes += write_data_yaml(split, output)
             # Lists of runs show the caveat in place of "done", without reading any row.
             caveat = None if split.val else split.dataset.caveat

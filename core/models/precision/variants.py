@@ -1,4 +1,4 @@
-"""The files of a model at each precision. The newest of each is kept in the workspace."""
+"""The files of a model at each precision. One of each is kept in the workspace."""
 
 import filecmp
 import json

@@ -130,7 +130,7 @@ def _quality(rows: Sequence[EncodingRow]) -> list[KeyFigure]:
         figures.append(KeyFigure("Picture", value, meaning + of_several))
     if errors := [row.depth_rmse for row in rows if row.depth_rmse is not None]:
         value = f"{max(errors):.1f} mm" if max(errors) else "none"
-        meaning = "The typical error (RMSE) where the original has a reading."
+        meaning = "The RMSE where the original has a reading, if its values are millimetres."
         figures.append(KeyFigure("Depth error", value, meaning + of_several))
     if agreements := [row.agreement for row in rows if row.agreement is not None]:
         meaning = MEASURES["agreement"].help + of_several

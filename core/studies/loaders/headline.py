@@ -3,6 +3,7 @@
 from ...base.text import counted, times
 from ...reports.headline import Headline, KeyFigure
 from ...runs.rows import ok_rows, varying
+from ...runs.store import ACTIVE
 from . import REFERENCE, VARIANTS
 from .rows import LoaderRow
 from .verdict import LEAST_AGREEMENT, is_timing_trusted, tied_with, winner
@@ -10,19 +11,22 @@ from .verdict import LEAST_AGREEMENT, is_timing_trusted, tied_with, winner
 _MEASURES = LoaderRow.measures()
 
 
-def loaders_headline(rows: list[LoaderRow], is_done: bool, skipped: int = 0) -> Headline | None:
+def loaders_headline(rows: list[LoaderRow], status: str, skipped: int = 0) -> Headline | None:
     if not (measured := ok_rows(rows)):
-        if rows:
+        if rows and status not in ACTIVE:
             return Headline("Nothing could be measured", rows[0].error or "", tone="bad")
         return None
     headline = _of_measured(measured)
-    if not is_done:
-        detail = f"{headline.detail} Other settings are still to be measured."
-        headline = headline._replace(detail=detail, tone="neutral")
+    if status in ACTIVE:
+        headline = headline._replace(
+            detail=f"{headline.detail} Other settings are still to be measured.",
+            tone="neutral" if headline.tone == "good" else headline.tone,
+        )
     # A variant that does not suit the data, as video does not suit mixed sizes, is no failure.
     failed = dict.fromkeys(row.variant for row in rows if row.status == "failed")
     doubts = [f"{' and '.join(failed)} failed."] if failed else []
     doubts += [f"{counted(skipped, 'image')} could not be read."] if skipped else []
+    doubts += [] if status in ("done", *ACTIVE) else ["The run stopped before its end."]
     if doubts:
         return headline._replace(detail=" ".join([headline.detail, *doubts]), tone="caution")
     return headline

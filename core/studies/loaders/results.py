@@ -41,7 +41,7 @@ class LoaderResults(Results[LoadersSpec, LoaderRow]):
     @property
     def headline(self) -> Headline | None:
         skipped = self.summary["material"].get("skipped", []) if self.rows else []
-        return loaders_headline(self.rows, self.run.status == "done", len(skipped))
+        return loaders_headline(self.rows, self.run.status, len(skipped))
 
     @property
     def warnings(self) -> list[str]:

@@ -27,7 +27,8 @@ def repeat_menu(run: Run) -> None:
 
 
 def _ways_to_repeat(run: Run) -> None:
-    command, python, problem = without_rows(run).scripts
+    results = without_rows(run)
+    command, python, problem = results.scripts
     if problem:
         messages.warning(problem)
     if python is None:
@@ -37,13 +38,17 @@ def _ways_to_repeat(run: Run) -> None:
         del st.session_state[f"repeat-{run.id}"]  # or the menu would cover the form
         shown = {} if run.is_job else {"run": run.id}
         place.go_to("datasets" if run.is_job else page_of(run), settings=run.id, **shown)
+    if loss := getattr(results, "resuming_replaces", None):
+        messages.warning(loss)
     if command:
         st.caption("As a command")
         code_block(command, "bash")
     st.caption("As Python")
     code_block(python)
     hints = (
-        ["Both write to the same folder, and skip what is finished there."] if run.is_job else []
+        ["Both write to the same folder, and skip what is finished there."]
+        if run.is_job and not loss
+        else []
     )
     if os.environ.get(workspace.HOME_VARIABLE):
         hints.append(f"They use this workspace if {workspace.HOME_VARIABLE} is {workspace.home()}")

@@ -215,7 +215,11 @@ def _remove(photos: Dataset, shown: str, names: list[str]) -> None:
         return True
 
     with st.popover("Remove", icon=":material/delete:", key=f"remove-{photos.id}-{len(names)}"):
-        st.markdown("This deletes the workspace's copy. Your own files and finished runs stay.")
+        st.markdown(
+            "A run has read these photos, so its set stays on Datasets, where you can remove it."
+            if photo_sets.is_measured(photos)
+            else "This deletes the workspace's copy. Your own files stay."
+        )
         choices = {markdown_text(f"Remove {shown}"): [shown]}
         if len(names) > 1:
             choices[f"Remove all {counted(len(names), 'photo')}"] = names

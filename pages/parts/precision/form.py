@@ -94,7 +94,6 @@ def fill_form(request: QuantizeRequest) -> Record:
     fill(
         {
             "quantize_precisions": words_of(request.precision) or list(PRECISIONS),
-            f"replace {names}": not request.keep_earlier,
             "quantize_labels": str(request.labels or ""),
             "quantize_boxes": request.boxes and str(request.boxes),
             "calibration": request.calibration and str(request.calibration),
@@ -144,7 +143,7 @@ def _keeps_earlier(models: list[ModelInfo], precisions: list[str], chosen: list[
         markdown_text(f"Replace {' and '.join(earlier)}"),
         help="Posing and export use what an earlier run made. Unless it is replaced, the new "
         "variant stays with its run, where you can download it or put it to use later.",
-        **kept(f"replace {chosen}"),
+        key=f"replace {chosen} beside {place.one_of('run')}",  # a tick counts for one run
     )
 
 

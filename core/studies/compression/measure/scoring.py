@@ -11,7 +11,7 @@ from ....base.errors import FramegaugeError, reason
 from ....base.frames import FrameSequence, Pixels
 from ....base.steps import Record, Steps, part, stretch
 from ....metrics.sampling import first_to_last
-from ....models.options import FP32, Quantizing, VariantRecipe
+from ....models.options import FP32, Quantizing, VariantRecipe, calibration_of
 from ....models.runtime import Runtime
 from ....models.store.inventory import variant_folder
 from ....models.tasks.model import Model
@@ -74,8 +74,8 @@ class Scorer:
                 continue
             self.models[precision] = model
             found["notes"] += [note for note in model.fallbacks if note not in found["notes"]]
-            if origin := recipe.get("calibrated_on"):
-                found["notes"].append(f"{name} {precision} was calibrated on {origin}.")
+            if origin := calibration_of(recipe):
+                found["notes"].append(f"{name} {precision} was {origin}.")
         self.variants.forget_calibration()
         scores = yield from part(self._scores(originals, self.reference.folder / ORIGINAL), 0.9, 1)
         found["on_originals"] = {key: one["agreement"] or 0.0 for key, one in scores.items()}
@@ -86,7 +86,7 @@ class Scorer:
         kept, own = variant_folder(self.variants.card, precision), self.variants.folder / precision
         if precision.startswith("int8") and kept.exists() and not own.exists():
             linked_copy(kept, own)
-        origin = f"frames of {self.reference.facts['name']} that were not scored"
+        origin = self.reference.facts["name"]
         return self.variants.make(precision, self._calibration_frames, Quantizing(), origin)
 
     def _calibration_frames(self) -> Frames:
