@@ -9,12 +9,13 @@ from framegauge.pages.parts.common.runs import chosen_run, launch_button
 
 CHECKING = "Checking the data…"
 
-title_row = begin_page("Bench")
+title_row = begin_page("Bench", keeps=("point", "frame", "of"))
+run = chosen_run("bench")
 with st.sidebar:
     request = bench_form()
     launch_button(request, CHECKING)
 
-if run := chosen_run("bench"):
+if run:
     from framegauge.pages.parts.bench.explorer import explorer  # slow to import
 
     explorer(run, title_row)

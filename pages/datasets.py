@@ -16,7 +16,7 @@ from framegauge.pages.parts.datasets.yolo import load_sonar
 
 TASKS = {PREVIEW: dataset_preview, ACTIONS: prepare_actions, CONVERT: convert_folder}
 
-title_row = begin_page("Datasets")
+title_row = begin_page("Datasets", keeps=("task", "videos", "folder", "step"))
 with errors_shown():
     match settings_to_load():
         case TranscodeRequest() as transcode:

@@ -15,11 +15,12 @@ MEASURES = (
 )
 
 title_row = begin_page("Loaders")
+run = chosen_run("loaders")
 with st.sidebar:
     request = loaders_form()
     launch_button(request, CHECKING)
 
-if run := chosen_run("loaders"):
+if run:
     from framegauge.pages.parts.loaders.explorer import loaders_explorer  # slow to import
 
     loaders_explorer(run, title_row)

@@ -15,11 +15,12 @@ MEASURES = (
 )
 
 title_row = begin_page("Models")
+run = chosen_run("models")
 with st.sidebar:
     request = precision_form()
     launch_button(request, CHECKING)
 
-if run := chosen_run("models"):
+if run:
     from framegauge.pages.parts.precision.explorer import precision_explorer  # slow to import
 
     precision_explorer(run, title_row)

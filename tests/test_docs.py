@@ -27,7 +27,7 @@ def stable_parts(output):
     lines = output.splitlines()
     title = lines[-1] if lines[-1].startswith("Run ") else lines[0]
     title = re.sub(r"^Run \w+|\d[\d.]*", "#", title)
-    rows = [line.split() if len(re.findall("  +", line)) > 1 else None for line in lines]
+    rows = [line.split() if len(re.findall(r"\S  +", line)) > 1 else None for line in lines]
     return title, [row for above, row in pairwise(rows) if row and not above]
 
 

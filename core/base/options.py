@@ -118,7 +118,7 @@ def listed(name: str, given: Listed, parse: Callable[[str], Value]) -> list[Valu
     items = parts if isinstance(parts, Iterable) else [parts]
     words = [DEFAULT if item is None else str(item).strip().lower() for item in items]
     if not any(words):
-        raise FramegaugeError(f"No {name} is chosen. Choose at least one.")
+        raise FramegaugeError(f"Nothing is chosen for {name}. Choose at least one.")
     return list(dict.fromkeys(parse(word) for word in words if word))
 
 

@@ -63,15 +63,14 @@ def export_frames(
             yield number, source[number - source.start]
 
     try:
-        leaving, notes = _in_the_way(source, out, files, confirm) if out.is_dir() else ([], [])
-        if leaving:
-            with TemporaryDirectory(prefix=".partial-", dir=out) as draft:
-                write_stills(frames(), PNG, Path(draft), _texts(source))  # which may still fail
-                notes.append(_cleared(leaving, out, for_good=bool(confirm)))
-                for file in files:
-                    Path(draft, file.name).replace(file)
-        else:
-            write_stills(frames(), PNG, out, _texts(source))
+        out.mkdir(parents=True, exist_ok=True)
+        leaving, notes = _in_the_way(source, out, files, confirm)
+        # All or nothing, since a frame may fail and a page may be left.
+        with TemporaryDirectory(prefix=".partial-", dir=out) as draft:
+            write_stills(frames(), PNG, Path(draft), _texts(source))
+            notes += [_cleared(leaving, out, for_good=bool(confirm))] if leaving else []
+            for file in files:
+                Path(draft, file.name).replace(file)
     except OSError as error:
         raise FramegaugeError(f"{out} cannot be written to: {reason(error)}.") from error
     return SavedFrames(files, sum(map(disk_bytes, files)), notes)
@@ -111,7 +110,7 @@ def _in_the_way(
     leaving = [one for one in foreign if one in wanted or one not in unknown]
     refuse_overlap(out, source.real_paths(), [file.name for file in leaving])
     if leaving and confirm:
-        confirm(f"{out} holds {_described(leaving)}. These will be deleted.")
+        confirm(f"{out} holds {_described(leaving)}, which would be deleted.")
     images = {one for one in held if one.suffix.lower() in IMAGE_SUFFIXES}
     others = sorted(one.name for one in (images - set(frames)) | (unknown - wanted))
     return leaving, [f"{out} also holds other images: {some(others)}."] if others else []

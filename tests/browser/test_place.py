@@ -9,7 +9,7 @@ from framegauge.core import open_source, sweep
 from framegauge.core.sources.opening import add_path
 
 from browsing import choose, enter, expect_chosen, open_page, press, settle
-from clips import decoded_in_order, shared, write_video
+from clips import decoded_in_order, shared, write_images, write_video
 
 
 def test_a_camera_and_an_episode_travel_and_come_back(page, address, folder):
@@ -41,6 +41,22 @@ def test_a_camera_and_an_episode_travel_and_come_back(page, address, folder):
     expect_chosen(page, "Camera", "wrist")
     page.goto(f"{address}/models")  # as from a bookmark that names no place
     expect_chosen(page, "Camera", "wrist")
+
+
+def test_an_answer_stands_only_beside_its_own_dataset(page, address, folder, frames, tmp_path):
+    add_path(str(folder))
+    add_path(str(write_images(tmp_path / "other", frames)))
+    run = sweep(folder, crf="20,30").attrs["run"]
+    page.goto(f"{address}/?run={run}&point={run}-0")
+    expect_chosen(page, "Dataset", "clip")
+    open_page(page, "Compare")
+    expect(page.locator(".pane .tag:visible").last).to_contain_text("CRF 20")
+    open_page(page, "Bench")
+    expect(page).to_have_url(re.compile(f"point={run}-0"))
+    choose(page, "Dataset", "other")
+    expect(page.get_by_role("button", name="Measure other")).to_be_visible()
+    choose(page, "Dataset", "clip")
+    expect(page.get_by_text("2 encodings on clip")).to_be_visible()
 
 
 def test_back_on_compare_changes_the_view(page, address, folder):

@@ -11,6 +11,7 @@ from framegauge.core.jobs.action_lists.lists import write_lists
 from framegauge.core.jobs.extract import ExtractRequest
 from framegauge.core.jobs.transcode import TranscodeRequest
 from framegauge.core.kinds import plan, plan_job, results_of
+from framegauge.core.runs.store import get_run, outcome_of
 from framegauge.core.sources.export import export_frames
 
 from clips import moving_frames, shared, write_images, write_video
@@ -93,10 +94,16 @@ def test_a_plan_names_what_it_would_replace(videos, tmp_path):
     )
     assert results_of(first).resuming_replaces is None
     extract(videos, out)
-    assert "has other settings by now" in results_of(first).resuming_replaces
+    assert "5 frames of 2 videos" in results_of(first).resuming_replaces
     transcode(videos, copy := tmp_path / "copy", "h264", crf=30)
     with pytest.raises(FramegaugeError, match=r"5 frames in .*videos as H.264 .* CRF 30"):
         plan(TranscodeRequest(videos, copy, "h264"))
+
+
+@pytest.mark.parametrize(("psnr", "outcome"), [(10, "done"), (70, "done, not as promised")])
+def test_a_broken_promise_is_not_plainly_done(videos, tmp_path, psnr, outcome):
+    done = transcode(videos, tmp_path / "out", "h264", promised=f"psnr={psnr}")
+    assert outcome_of(get_run(done.attrs["run"])) == outcome
 
 
 def test_only_lists_that_would_change_are_asked_about(videos, tmp_path):

@@ -103,7 +103,7 @@ def test_the_page_compares_and_deletes_what_is_ticked(runs):
     short, long, job = runs
     core.rename_run(long, NAME)
     with app_at("127.0.0.1") as app:
-        assert ":orange-badge[1 failed]" in visit(app, "runs")
+        assert ":orange-badge[done, 1 of 2 failed]" in visit(app, "runs")
         assert core.load_run(short).attrs["headline"]["advice"] in html_of(app)
         for run in (long, short):
             app.checkbox(f"tick-{run}").check().run()

@@ -169,7 +169,7 @@ def test_defaults_and_presets(folder):
         ({"codec": "h266"}, "no codec 'h266'"),
         ({"gop": "0"}, "gop is 0"),
         ({"crf": "20.5"}, "crf is 20.5"),
-        ({"crf": ","}, "No crf is chosen"),
+        ({"crf": ","}, "Nothing is chosen for crf"),
         ({"quality": 101}, "quality is 101"),
         ({"pix_fmt": "yuv421p"}, "no pixel format"),
         ({"decoder": "vlc"}, "no decoder 'vlc'"),

@@ -83,7 +83,7 @@ def _of_two(first: Outcome, second: Outcome) -> Headline:
     agreement = overall([compare_people(one.people, other.people) for one, other in pairs])
     detail = (
         f"{first.title} finds {head_count(first.people)}, and {second.title} finds "
-        f"{head_count(second.people)}."
+        f"{head_count(second.people)}, in {counted(len(first.found), 'image')}."
     )
     times = _time("Time, left", first), _time("Time, right", second)
     if agreement is None:  # each of them is at the very threshold

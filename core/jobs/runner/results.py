@@ -13,6 +13,7 @@ from ...base.text import counted, human_bytes
 from ...reports.headline import Headline, KeyFigure
 from ...reports.results import Results, Table, table_of
 from ...runs.rows import ok_rows
+from .output import made_in
 from .rows import ClipRow
 from .spec import JobSpec
 
@@ -103,10 +104,11 @@ class JobResults(Results[AnyJob, ClipRow]):
 
     @property
     def resuming_replaces(self) -> str | None:
-        """Why not to resume it without a question: its folder has other settings by now."""
+        """What resuming would replace, if its folder has other settings by now."""
         with suppress(FramegaugeError):  # a damaged ledger stops the job before it writes
-            if self.spec.output.changed_settings():
-                return f"{self.spec.out} has other settings by now, and would be written again."
+            if (output := self.spec.output).changed_settings():
+                made = ((name, "") for name in made_in(self.spec.out, self.run.kind, [])[1])
+                return output.replaced(made, self.amount)
         return None
 
     @property

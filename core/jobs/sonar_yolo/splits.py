@@ -151,7 +151,7 @@ def _by_time(labelled: list[Member], share: float) -> Split:
         f"Only one recording is labelled, so its end is held out: train has its first "
         f"{counted(len(train), 'image')} and val its last {len(val):,}, with {gap:,} left out "
         "between them. Both show the same water, so scores will be too good. Export a second "
-        "recording to the same folder, and a whole one is held out."
+        "labelled recording to the same folder, and a whole one is held out."
         if len(images) > 1
         else "Only one image is labelled, so train and val are that image."
     )

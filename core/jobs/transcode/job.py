@@ -16,7 +16,7 @@ from ...base.steps import Record
 from ...base.text import counted, human_bytes
 from ...base.tree import real_path
 from ...reports.headline import Headline, KeyFigure
-from ...runs.events import Attempt, Batch, Event
+from ...runs.events import Attempt, Batch, Event, Finding
 from ...runs.rows import OK
 from ...sources import hub
 from ...sources.hub_location import commit_in
@@ -36,7 +36,7 @@ from ..runner.spec import WORTH_AN_ESTIMATE_BYTES, JobSpec
 from . import TranscodeRequest
 from .estimate import estimate_of
 from .plan import Plan, episodes_by_cameras, noun_for, plan_tree
-from .promises import Promise, deliveries, described, promises_of, shortfalls
+from .promises import Promise, deliveries, described, falls_short, promises_of
 from .settings import KEYS, encoding_of, own_encodings
 
 
@@ -121,7 +121,7 @@ class TranscodeResults(JobResults[TranscodeSpec]):
         if self.spec.episodes and self.is_whole:
             return (
                 KeyFigure("Episodes", f"{self.spec.episodes:,}", "All of the dataset's."),
-                KeyFigure("Cameras", f"{len(self._cameras):,}", "Encoded; any other is copied."),
+                KeyFigure("Cameras encoded", f"{len(self._cameras):,}", "Any other is copied."),
                 before,
             )
         frames = sum(row.frames or 0 for row in self.made)
@@ -132,9 +132,8 @@ class TranscodeResults(JobResults[TranscodeSpec]):
         )
 
     def outcome(self) -> Headline:
-        promises, where = self._promises, f"In {self.spec.out}"
-        promised = (got for got in deliveries(self.rows) if got.camera in promises)
-        if any(shortfalls(got, promises[got.camera]) for got in promised):
+        where = f"In {self.spec.out}"
+        if self.is_whole and falls_short(self.rows, self.spec.promised):
             return Headline("Written, but not as promised", where, tone="caution")
         if self.sizes[1] > self.sizes[0]:
             return Headline("The copy is ready, and larger", where, tone="neutral")
@@ -243,3 +242,5 @@ def run(spec: TranscodeSpec, attempt: Attempt[ClipRow]) -> Iterator[Event]:
             yield event
         if plan.last and not has_failed:
             yield from run_items(plan.last, output, spec.pool, attempt.finished)
+        is_short = not has_failed and falls_short(list(output.current().values()), spec.promised)
+        yield Finding({"caveat": "not as promised" if is_short else None})

@@ -116,6 +116,11 @@ def _figures(psnr: float | None, rmse: float | None, size: int | None, about: st
     return " in ".join(filter(None, [" and ".join(pictures), human_bytes(size) if size else ""]))
 
 
+def falls_short(rows: Sequence[ClipRow], promises: Sequence[Promise]) -> bool:
+    pairs = ((got, one) for got in deliveries(rows) for one in promises if one.camera == got.camera)
+    return any(shortfalls(got, promise) for got, promise in pairs)
+
+
 def shortfalls(got: Delivery, promise: Promise) -> list[str]:
     found, least, most = [], promise.min_psnr, promise.max_depth_rmse
     if got.psnr is not None:

@@ -61,6 +61,7 @@ class Answer(NamedTuple):
     limits: dict[str, Limits]  # by source
     verdicts: dict[str, str]  # by a row's key: that it is advised, or why not
     failing: set[str]  # the keys of the rows that miss a limit
+    longest_gops: dict[str, int] = {}  # noqa: RUF012 - by source, where today's GOP is a limit
 
     def first_among(self, rows: list[EncodingRow]) -> EncodingRow:
         """The row to show first."""

@@ -55,7 +55,10 @@ class SweepSpec(CompressionSpec):
 
     @property
     def title(self) -> str:
-        count, names = len(self.encodings), [subject.name for subject in self.subjects]
+        count = len(self.encodings)
+        names = [subject.name for subject in self.subjects]
+        if len(names) > 1:  # a camera is named once, however many of its episodes are measured
+            names = list(dict.fromkeys(name.partition(" · episode ")[0] for name in names))
         more = f" and {len(names) - 3} more" if len(names) > 3 else ""
         return f"{self.preset or counted(count, 'encoding')} on {', '.join(names[:3])}{more}"
 

@@ -45,6 +45,12 @@ class SweepResults(CompressionResults[SweepSpec]):
             {row.source: pick.limits for pick in picks for row in pick.parts[pick.featured.key]},
             {},
             set(),
+            {
+                row.source: pick.longest_gop
+                for pick in picks
+                for row in pick.parts[pick.featured.key]
+                if pick.longest_gop
+            },
         )
         for pick in picks:
             for row in pick.rows:

@@ -103,7 +103,7 @@ def _figures(row: VariantRow, is_trusted: bool) -> tuple[KeyFigure, ...]:
             figures.append(KeyFigure("Agreement", f"{row.agreement:.3f}", meaning))
     if is_trusted:
         meaning = f"{row.name}: {MEASURES['latency_ms'].help}"
-        figures.append(KeyFigure("Latency", _latency(row), meaning))
+        figures.append(KeyFigure(f"{row.name} latency", _latency(row), meaning))
     figures.append(KeyFigure("Frames", f"{row.frames:,}", "Those that it was scored on."))
     return tuple(figures[:_MOST_FIGURES])
 

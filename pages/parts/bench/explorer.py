@@ -42,7 +42,9 @@ def explorer(run: Run, title_row: st.delta_generator.DeltaGenerator) -> None:
         with outcome:
             card = answer_card(shown.answer.headline)
     if ok_rows(shown.rows):
-        panels(shown, card.container(width="content"))
+        panels(
+            shown, card.container(width="content", key="advised" if shown.answer.promises else None)
+        )
     elif results.rows and not shown.rows:
         st.info("No row passes these filters.")
     if ok_rows(shown.rows):
@@ -72,8 +74,10 @@ def _chosen_rows(results: CompressionResults[Any]) -> Shown:
     if sliders and own:
         with sliders:
             limit_sliders(results, own, limits)
+    gop = own and answer.longest_gops.get(own[0].source)
+    as_today = [f"GOP at most {gop} as today, until you set a load speed"] if gop else []
     lines = {
-        "rule": ", ".join(wanted(limits)),
+        "rule": ", ".join([*wanted(limits), *as_today]),
         "filter_list": hidden,
         "layers": f"Squares: {run_label(other.run)}" if other else "",
     }

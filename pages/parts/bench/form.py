@@ -19,7 +19,7 @@ from framegauge.core.video.encode.encoder import working_codecs
 from framegauge.core.video.patterns import PATTERNS
 
 from ..common.adding import add_dataset_button
-from ..common.datasets import view_for
+from ..common.datasets import episode_facts, is_sonar, view_for
 from ..common.memory import fill, kept, recall
 from ..common.messages import errors_shown, warning
 from ..common.repeat import settings_to_load
@@ -35,6 +35,7 @@ from .data_form import (
 from .model_form import chosen_model, load_model
 
 _SWEEP, _RECOMMEND, _CUSTOM = "Sweep", "Recommend", "custom"
+_SONAR = " of sonar"
 # Each setting's label, suggestions and first choice. Any other value can be typed.
 _SETTINGS = {
     "pix_fmt": (
@@ -92,18 +93,28 @@ def bench_form() -> Callable[[], Request]:
     with summary:
         describe_sources(sources, options)
     with about_goal:
+        scope = _scope(sources[0])
         agreement = ["min_agreement"] if "model" in options else []
         if is_sweep:
-            return partial(SweepRequest, sources, **options, **_sweep(agreement))
-        return partial(RecommendRequest, sources[0], **options, **_recommend(depth, agreement))
+            return partial(SweepRequest, sources, **options, **_sweep(scope, agreement))
+        return partial(
+            RecommendRequest, sources[0], **options, **_recommend(scope, depth, agreement)
+        )
+
+
+def _scope(source: str) -> str:
+    """Ends the keys of fields whose usual value depends on the kind of data."""
+    return _SONAR if is_sonar(source) else " of episodes" if episode_facts(source) else ""
 
 
 def _has_window() -> bool:
     return (recall("start", 0), recall("frames", DEFAULT_WINDOW)) != (0, DEFAULT_WINDOW)
 
 
-def _sweep(more_limits: list[str]) -> Record:
-    preset = st.selectbox("Codec settings", [*presets(), _CUSTOM], **kept("preset"))
+def _sweep(scope: str, more_limits: list[str]) -> Record:
+    names = [*presets(), _CUSTOM]
+    first = names.index("sonar" if scope == _SONAR else DEFAULT_PRESET)
+    preset = st.selectbox("Codec settings", names, first, **kept(f"preset{scope}"))
     options: Record = {"preset": preset}
     with st.container():  # one slot however many settings apply, so that what follows stays open
         if preset == _CUSTOM:
@@ -123,8 +134,8 @@ def _sweep(more_limits: list[str]) -> Record:
             "Decoders",
             list(DECODERS),
             usual.decoders if usual else None,
-            placeholder="ours, and LeRobot's for its data",
-            **_about("decoder", f"decoders-{preset}"),
+            placeholder="the usual",
+            **_about("decoder", f"decoders-{preset}{scope}"),
         )
         _check_decoders(options["decoder"])
         options["decoder"] = options["decoder"] or None
@@ -134,7 +145,7 @@ def _sweep(more_limits: list[str]) -> Record:
         return options | _limits("sweep", names, {})
 
 
-def _recommend(depth: SourceFacts | None, more_limits: list[str]) -> Record:
+def _recommend(scope: str, depth: SourceFacts | None, more_limits: list[str]) -> Record:
     group, codecs = _search(depth)
     if depth:
         options = _limits(group, _DEPTH_LIMITS, {"max_depth_rmse": 5.0})
@@ -149,8 +160,8 @@ def _recommend(depth: SourceFacts | None, more_limits: list[str]) -> Record:
             "Decoder",
             list(DECODERS),
             None,
-            placeholder="ours, or LeRobot's for its data",
-            **_about("decoder", "decoder"),
+            placeholder="the usual",
+            **_about("decoder", f"decoder{scope}"),
         )
         _check_decoders([options["decoder"]] if options["decoder"] else [])
         firsts = {"gop": " ".join(map(str, SEARCHED_GOPS)), "pix_fmt": ""}
@@ -212,20 +223,28 @@ def _check_decoders(names: list[str]) -> None:
 
 def _load(request: SweepRequest | RecommendRequest) -> None:
     sources = load_data(request)
+    scope = _scope(sources[0])
     settings = {name: listed(name, getattr(request, name, None), str) for name in _SETTINGS}
     codecs, patterns = listed("codec", request.codec, str), words_of(request.pattern)
     if isinstance(request, SweepRequest):
         is_custom = bool(codecs) or any(settings.values())
         preset = _CUSTOM if is_custom else request.preset or DEFAULT_PRESET
         usual, group = presets().get(preset), "sweep"
-        fill({"goal": _SWEEP, "preset": preset, "vmaf": request.vmaf})
+        fill({"goal": _SWEEP, f"preset{scope}": preset, "vmaf": request.vmaf})
         fill({f"patterns-{preset}": patterns or (usual and usual.patterns) or list(PATTERNS[:1])})
-        fill({f"decoders-{preset}": words_of(request.decoder) or (usual.decoders if usual else [])})
+        decoders = words_of(request.decoder) or (usual.decoders if usual else [])
+        fill({f"decoders-{preset}{scope}": decoders})
         settings = settings | {"codec": codecs or ["h264"]} if is_custom else {}
     else:
         camera = None if request.camera == "all" else request.camera
         group, searched = _search(depth_facts(sources[0], camera))
-        fill({"goal": _RECOMMEND, "pattern": (patterns or PATTERNS)[0], "decoder": request.decoder})
+        fill(
+            {
+                "goal": _RECOMMEND,
+                "pattern": (patterns or PATTERNS)[0],
+                f"decoder{scope}": request.decoder,
+            }
+        )
         settings["codec"] = codecs or list(searched)
     limits = {name: getattr(request, name) for name in declared(LimitOptions)}
     fill({f"{group}-{name}": value for name, value in (settings | limits).items()})

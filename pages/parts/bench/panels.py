@@ -10,6 +10,7 @@ import streamlit as st
 from framegauge.core.base.text import markdown_text
 from framegauge.core.reports import drawing
 from framegauge.core.runs.rows import measures_in, ok_rows
+from framegauge.core.runs.store import list_runs
 from framegauge.core.sources.lerobot.recording import is_lerobot
 from framegauge.core.studies.compression import details
 from framegauge.core.studies.compression.frames import worst_indices
@@ -93,6 +94,8 @@ def _selection(shown: Shown, slots: Sequence[Slot], applying: Slot) -> None:
     named = next((row for row in rows if row.key == place.one_of(view.POINT)), None)
     row = named or shown.answer.first_among(rows)
     results = shown.owner(row)
+    if results.run.id not in (run.id for run in list_runs()):  # another tab has deleted it
+        st.rerun()
     with diff, errors_shown():
         _frame_panels(results, row, place.number(view.FRAME) if named else None, errors)
     with latency:

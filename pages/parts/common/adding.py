@@ -18,11 +18,9 @@ from .presses import action
 _ADDING, _DROPS, _REFUSAL = "adding a dataset", "drops", "refused drop"
 
 
-def _show(location: str) -> None:
-    place.move(dataset=location)
-
-
-def add_dataset_button(on_added: Callable[[str], None] = _show, **style: Any) -> None:
+def add_dataset_button(
+    on_added: Callable[[str], None] = place.choose_dataset, **style: Any
+) -> None:
     """`on_added` gets the new dataset's location, before the page is drawn again."""
     st.button("Add a dataset", icon=":material/add:", on_click=_set_adding, args=(True,), **style)
     if st.session_state.get(_ADDING):  # so that it outlasts the redraws of an active run
@@ -73,7 +71,7 @@ def drop_zone(label: str) -> None:
         files = st.session_state[key]
         st.session_state[_DROPS] = st.session_state.get(_DROPS, 0) + 1  # which empties it
         try:
-            _show(library.PREFIX + _uploaded(files).name)
+            place.choose_dataset(library.PREFIX + _uploaded(files).name)
             forget_facts()
         except FramegaugeError as problem:
             st.session_state[_REFUSAL] = str(problem)

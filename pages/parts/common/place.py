@@ -22,17 +22,25 @@ DATASET, CAMERA, EPISODE, VIEW, MODEL, PHOTOS = PARTS = (
     "photos",
 )
 _OF_A_DATASET = (CAMERA, EPISODE, VIEW)
-_PLACE = "place"
+PAGE, _PLACE = "page", "place"
 
 Value = str | int | Sequence[str | int] | None
 
 
-def arrive(from_elsewhere: bool) -> None:
+def arrive(from_elsewhere: bool, keeps: Sequence[str]) -> None:
     """Within a page, and wherever it names a dataset, the address is the whole place."""
     named = {name: all_of(name) for name in st.query_params}
+    if from_elsewhere and not named:
+        named = {name: one for name in keeps if (one := left_on(st.session_state[PAGE], name))}
     if from_elsewhere and DATASET not in named:
         named = recall(_PLACE, {}) | named
     _go(named)
+
+
+def left_on(page: str, name: str) -> list[str]:
+    """A parameter of that page's address, as it last was."""
+    words: list[str] = recall(f"address of {page}", {}).get(name, [])
+    return words
 
 
 def all_of(name: str) -> list[str]:
@@ -54,6 +62,11 @@ def move(**values: Value) -> None:
     _go(_address(values))
 
 
+def choose_dataset(location: str) -> None:
+    """As the user's own choice, which leaves the run behind that was of another."""
+    move(dataset=location, run=None)
+
+
 def address(**values: Value) -> dict[str, list[str]]:
     """The `query_params` of a link to another page, which takes the place along."""
     return {name: one for name, one in _address(values).items() if name in (*PARTS, *values)}
@@ -73,7 +86,8 @@ def bound(name: str, shown: Any, then: Callable[[], None] | None = None) -> Reco
         st.session_state[key] = shown
 
     def chosen() -> None:
-        move(**{name: st.session_state[key]})
+        value = st.session_state[key]
+        choose_dataset(value) if name == DATASET else move(**{name: value})
         if then:
             then()
 
@@ -105,3 +119,4 @@ def _go(wanted: Mapping[str, list[str]]) -> None:
     if wanted != {name: all_of(name) for name in st.query_params}:
         st.query_params.from_dict(wanted)
     remember(_PLACE, {part: wanted[part] for part in PARTS if part in wanted})
+    remember(f"address of {st.session_state[PAGE]}", dict(wanted))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from itertools import accumulate, islice
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 import plotly
@@ -13,6 +14,7 @@ from plotly.io.json import to_json_plotly
 from streamlit.components.v1 import declare_component
 
 from framegauge.core.base.steps import Record
+from framegauge.core.base.text import human_bytes
 from framegauge.core.runs.rows import Measure, Row
 
 Slot = st.delta_generator.DeltaGenerator
@@ -95,6 +97,9 @@ def measures_table(rows: Sequence[Row], names: Sequence[str]) -> tuple[Record, R
         if not (measure := known.get(name)):
             config[name] = text_column(name.replace("_", " ").capitalize(), values)
             continue
+        if measure.unit == "bytes":
+            table[name], config[name] = _size_column(measure, values)
+            continue
         config[name] = _number_column(measure, values)
         if f"{name}_low" in known:
             table[f"{name} interval"] = ranges = [_range(row, name, measure) for row in rows]
@@ -117,15 +122,24 @@ def text_column(heading: str, values: Sequence[object], **style: Any) -> Any:
 def _number_column(measure: Measure, values: Sequence[float | None]) -> Any:
     unit = "×" if measure.unit.startswith("×") else _SHORT_UNITS.get(measure.unit, "")
     largest = max((abs(value) for value in values if value is not None), default=0)
-    is_size = measure.unit == "bytes"
+    heading = measure.label + (" vs PNG" if "PNG" in measure.unit else "")
     return st.column_config.NumberColumn(
-        measure.label,
-        width=_width(
-            measure.label, ["999.9MB" if is_size else f"{largest:{measure.format}}{unit}"]
-        ),
-        help=measure.help if is_size else f"**{measure.title}.** {measure.help}",
-        format="bytes" if is_size else f"%{measure.format}{unit}",
+        heading,
+        width=_width(heading, [f"{largest:{measure.format}}{unit}"]),
+        help=f"**{measure.title}.** {measure.help}",
+        format=f"%{measure.format}{unit}",
     )
+
+
+def _size_column(measure: Measure, sizes: Sequence[int | None]) -> tuple[list[float | None], Any]:
+    """All in the unit that suits the middle one, so that they sort and compare as numbers."""
+    unit = human_bytes(median([one for one in sizes if one is not None] or [0])).split()[1]
+    scale = 1000 ** ("B", "kB", "MB", "GB", "TB").index(unit)
+    width = _width(measure.label, ["0.0123 MB"])
+    column = st.column_config.NumberColumn(
+        measure.label, width=width, help=measure.help, format=f"%.3g {unit}"
+    )
+    return [one and one / scale for one in sizes], column
 
 
 def _range(row: Row, name: str, measure: Measure) -> str | None:

@@ -23,6 +23,7 @@ class _Press:
     """It is changed in place, since each use of the session state may cut a run short."""
 
     is_standing: bool = False
+    at_work: str | None = None  # its label
     outcome: Any = None
     problem: str | None = None
     inputs: str = ""
@@ -50,7 +51,7 @@ def action(
     if press.is_standing:
         with above.container(), messages.progress_shown() as report:
             report(0, doing)
-            press.problem, press.inputs = None, repr(inputs)
+            press.problem, press.inputs, press.at_work = None, repr(inputs), label
             try:
                 press.outcome = work()
             except Exception as problem:  # what cuts a run short is no Exception
@@ -58,7 +59,7 @@ def action(
                 if not isinstance(problem, FramegaugeError):
                     raise
                 press.problem = str(problem)
-            press.is_standing = False
+            press.is_standing, press.at_work = False, None
     if press.problem and press.inputs == repr(inputs):
         with above:
             messages.error(press.problem)
@@ -69,4 +70,7 @@ def action(
 
 def forget_all() -> None:
     """A press must not take effect when the user comes back to its page."""
+    for press in st.session_state.get(_PRESSES, {}).values():
+        if press.is_standing and press.at_work:
+            st.toast(f"“{press.at_work}” was stopped before it had finished.", duration="long")
     st.session_state[_PRESSES] = {}

@@ -66,8 +66,11 @@ def open_run(run: Run) -> NoReturn:
     place.go_to(page_of(run), run=run.id, dataset=datasets_of(run) or place.all_of(place.DATASET))
 
 
-def chosen_run(page: str, *, of_any_dataset: bool = False) -> Run | None:
-    """The run that the address names; else the one last looked at; else this dataset's newest."""
+def chosen_run(page: str, *, only_looking: bool = False) -> Run | None:
+    """The run that the address names; else the one last looked at; else this dataset's newest.
+
+    A page that is `only_looking` has no form, and may show a run of another dataset.
+    """
     if (named := place.one_of("run")) == NEW:
         return None
     run = next((run for run in list_runs() if run.id == named), None)
@@ -78,18 +81,27 @@ def chosen_run(page: str, *, of_any_dataset: bool = False) -> Run | None:
         return None
     elif run and page_of(run) != page:
         place.go_to(page_of(run), run=run.id)
-    dataset = place.one_of(place.DATASET)
-    run = run or _usual_run(page, None if of_any_dataset else dataset)
+    run = run or _usual_run(page, place.one_of(place.DATASET))
+    if run and not only_looking:
+        go_to_dataset_of(run)
+    elif only_looking:
+        run = run or _usual_run(page, None)
     place.move(run=run.id if run else None)
     if run:
-        remember(f"last run on {page}", [run.id, dataset])
+        remember(f"last run on {page}", [run.id, place.one_of(place.DATASET)])
     return run
+
+
+def go_to_dataset_of(run: Run) -> None:
+    """So that one dataset's answer never stands beside another's form."""
+    if (own := datasets_of(run)) and place.one_of(place.DATASET) not in own:
+        place.move(dataset=own)
 
 
 def _usual_run(page: str, dataset: str | None) -> Run | None:
     last, beside = recall(f"last run on {page}", [None, None])
     for run in sorted(runs_on_page(page), key=lambda run: run.id != last):
-        is_as_left = (run.id, dataset) == (last, beside)
+        is_as_left = (run.id, dataset) == (last, beside) and not datasets_of(run)
         if not damage_of(run) and (is_as_left or dataset in (None, *datasets_of(run))):
             return run
     return None

@@ -1,6 +1,7 @@
 """A run's state: its badge and progress, and the buttons that stop and resume it."""
 
-from contextlib import suppress
+from collections.abc import Iterator
+from itertools import count
 from typing import Any
 
 import streamlit as st
@@ -13,9 +14,11 @@ from framegauge.core.runs import control
 from framegauge.core.runs.store import Run, failed_items, get_run, is_resumable, outcome_of
 
 from . import messages
+from .frame import seconds_on_page
 from .presses import action
 
 _QUESTION = "question before resuming"
+_SETTLING_SECONDS = 3
 _COLOURS = {"done": "green", "running": "blue", "failed": "red", "interrupted": "orange"}
 
 
@@ -28,18 +31,23 @@ def status_badge(run: Run) -> str:
     return f":{colour}-badge[{markdown_text(outcome)}]"
 
 
-@st.fragment(run_every=1)
 def live_progress(shown: Run, *, redraw_on_rows: bool) -> None:
     """Redraws the whole page when the run has moved on from what is `shown`."""
-    run = None
-    with suppress(FramegaugeError):  # it was deleted
-        run = get_run(shown.id)
-    if (
-        run is None
-        or run.status != shown.status
-        or (redraw_on_rows and run.revision != shown.revision)
-    ):
-        st.rerun()
+    _polled(shown, redraw_on_rows, count())
+
+
+@st.fragment(run_every=1)
+def _polled(shown: Run, redraw_on_rows: bool, polls: Iterator[int]) -> None:
+    run = shown
+    # A value that we set is sent only once. A redraw before the browser has drawn that widget would
+    # leave it at its default, so none comes from within the page's own run, or right on arrival.
+    if next(polls) and seconds_on_page() > _SETTLING_SECONDS:
+        try:
+            run = get_run(shown.id)
+        except FramegaugeError:  # it was deleted
+            st.rerun()
+        if run.status != shown.status or (redraw_on_rows and run.revision != shown.revision):
+            st.rerun()
     with st.container(horizontal=True, vertical_alignment="center"):
         st.progress(min(run.share_done, 1.0), markdown_text(run.activity))
         # A callback runs before the redraw above can take the press away.
@@ -47,9 +55,14 @@ def live_progress(shown: Run, *, redraw_on_rows: bool) -> None:
             "Cancel",
             key=f"cancel-{run.id}",
             icon=":material/stop:",
-            on_click=control.cancel,
+            on_click=_cancel,
             args=(run.id,),
         )
+
+
+def _cancel(run_id: str) -> None:
+    control.cancel(run_id)
+    st.rerun()
 
 
 def run_progress(results: Results[Any, Any]) -> None:
@@ -97,6 +110,9 @@ def _ask(run: Run, question: str) -> None:
         return True
 
     messages.warning(question)
-    if action("Replace it", "resume-anyway", replace):
+    with st.container(horizontal=True):
+        is_left = action("Leave it", "resume-not", lambda: True, type="primary")
+        is_replaced = action("Replace", "resume-anyway", replace)
+    if is_left or is_replaced:
         _answered()
         st.rerun()

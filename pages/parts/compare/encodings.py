@@ -1,6 +1,7 @@
 """A run's encodings beside the original."""
 
 from pathlib import Path
+from typing import Any
 
 import streamlit as st
 
@@ -15,7 +16,8 @@ from framegauge.core.studies.compression.rows import EncodingRow
 
 from ..common import place
 from ..common.answers import answer_card
-from ..common.runs import NEW, cached_results, chosen_run, run_label, runs_on_page
+from ..common.invitation import empty_page
+from ..common.runs import cached_results, chosen_run, go_to_dataset_of, run_label, runs_on_page
 from ..viewer.mount import run_viewer
 
 _MOST_ENCODINGS = 3
@@ -24,14 +26,12 @@ _BARE: Record = {"label_visibility": "collapsed"}
 
 
 def compare_encodings(bar: st.delta_generator.DeltaGenerator) -> None:
-    if (run := chosen_run("bench", of_any_dataset=True)) is None:
-        st.header("See what a setting did to your frames", anchor=False)
-        st.markdown(
+    if (run := chosen_run("bench", only_looking=True)) is None:
+        empty_page(
+            "See what a setting did to your frames",
             "After a run on Bench, its encodings stand here beside the original, pixel for pixel. "
-            "To set two of your own videos against each other, choose **Two sources** above."
+            "To set two of your own videos against each other, choose Two sources above.",
         )
-        if st.button("Go to Bench", type="primary", icon=":material/speed:"):
-            place.go_to("bench", run=NEW)
         return
     with bar:
         _run_picker(run)
@@ -41,7 +41,7 @@ def compare_encodings(bar: st.delta_generator.DeltaGenerator) -> None:
         return
     with bar:
         rows = _narrowed(_narrowed(rows, "source", "Dataset", 230), "precision", "Precision", 110)
-        rows = _chosen_encodings(rows, results.featured(rows))
+        rows = _chosen_encodings(rows, _usual(results, rows))
     if not rows:
         st.info("Choose an encoding to set against the original.")
         return
@@ -55,20 +55,26 @@ def compare_encodings(bar: st.delta_generator.DeltaGenerator) -> None:
 
 def _run_picker(run: Run) -> None:
     runs = {one.id: one for one in runs_on_page("bench")}
-    # Labels must differ, since the browser knows an option by its label.
-    labels = {one: f"{len(runs) - at}. {run_label(runs[one])}" for at, one in enumerate(runs)}
+
+    def chosen() -> None:
+        run_id = place.one_of("run") or run.id
+        st.query_params.from_dict(place.address(run=run_id))  # without the other run's view
+        go_to_dataset_of(runs[run_id])
+
     st.selectbox(
         "Run",
         list(runs),
-        format_func=labels.__getitem__,
-        width=320,
+        format_func=lambda run_id: run_label(runs[run_id]),
+        width=380,
         **_BARE,
-        **place.bound("run", run.id, lambda: st.query_params.from_dict(_without_view())),
+        **place.bound("run", run.id, chosen),
     )
 
 
-def _without_view() -> dict[str, list[str]]:
-    return place.address(run=place.one_of("run"))
+def _usual(results: CompressionResults[Any], rows: list[EncodingRow]) -> EncodingRow:
+    """The one that is selected on Bench."""
+    clicked = (row for row in rows if row.key in place.left_on("Bench", "point"))
+    return next(clicked, None) or results.featured(rows)
 
 
 def _narrowed(rows: list[EncodingRow], column: str, label: str, width: int) -> list[EncodingRow]:

@@ -10,7 +10,6 @@ from framegauge.core.sources.source import SourceFacts, summary_line
 
 from ..common import messages, place
 from ..common.datasets import chosen_part, dataset_label, facts_of, forget_facts, is_sonar
-from ..common.memory import fill
 from ..common.runs import NEW
 from ..viewer import server
 from ..viewer.mount import Pane, frame_viewer
@@ -44,7 +43,6 @@ def _details(location: str) -> None:
             else:
                 part = chosen_part(location, all_episodes=False)
         if is_measuring:
-            fill({"preset": "sonar"} if is_sonar(location) else {})
             shown = {key: part[key] for key in place.PARTS if key in part}
             place.go_to("bench", dataset=location, run=NEW, **shown)
         facts = facts_of(location, **part)
@@ -84,6 +82,10 @@ def _remove_menu(dataset: library.Dataset) -> None:
         place.move(dataset=None)
 
     with st.popover("Remove", icon=":material/delete:", key=f"remove-{dataset.id}"):
-        files = "Its uploaded copy is deleted" if dataset.uploaded else "Your files stay"
-        st.markdown(markdown_text(f"Remove {dataset.name}? {files}. Finished runs keep working."))
+        effect = (
+            "Its uploaded copy is deleted. Its runs stay, but cannot be applied or repeated."
+            if dataset.uploaded
+            else "Your files stay, and runs keep working."
+        )
+        st.markdown(markdown_text(f"Remove {dataset.name}? {effect}"))
         st.button("Remove this dataset", type="primary", on_click=remove)

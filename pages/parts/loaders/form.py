@@ -19,6 +19,7 @@ from ..common.memory import fill, kept
 from ..common.messages import errors_shown
 from ..common.models import fill_runtime, runtime_inputs
 from ..common.repeat import settings_to_load
+from ..common.runs import NEW
 from ..common.selection import differs, fill_window, part_in_words, place_of, window_of
 from ..common.widgets import option_input, section
 
@@ -103,13 +104,15 @@ def _is_generated(location: str) -> bool:
 
 
 def _show(location: str) -> None:
-    place.move(images=None, dataset=location)
+    place.move(images=None, dataset=location, run=None)
 
 
 def _chosen_images() -> str:
     def leave_generated() -> None:
         if not _is_generated(chosen := place.one_of(_IMAGES) or GENERATED):
             _show(chosen)
+        else:
+            place.move(run=NEW)
 
     datasets = dataset_choices()
     generated = list(filter(_is_generated, place.all_of(_IMAGES)))

@@ -14,6 +14,7 @@ from framegauge.core.kinds import label_of
 from framegauge.core.runs.store import STATUSES, Run
 
 from ..common import place
+from ..common.invitation import empty_page
 from ..common.messages import page_text
 from ..common.status import live_progress, resume_button, status_badge
 from ..common.wording import in_page_terms
@@ -27,7 +28,10 @@ _CHOSEN, _SHOWN = "chosen", "shown"
 
 def show(runs: list[Run], row: DeltaGenerator) -> None:
     if not runs:
-        _first_steps()
+        empty_page(
+            "There are no runs yet",
+            "Whatever you measure or convert is kept here, to name, compare and repeat.",
+        )
         return
     total = row.empty()
     chosen = [run.id for run in runs if run.id in place.all_of(_CHOSEN)]
@@ -53,16 +57,6 @@ def show(runs: list[Run], row: DeltaGenerator) -> None:
         f"{human_bytes(free)} free",
         help=markdown_text(f"The workspace is {workspace.home()}"),
     )
-
-
-def _first_steps() -> None:
-    with st.container(horizontal_alignment="center", gap="xsmall", key="runs-empty"):
-        st.header("There are no runs yet", anchor=False, text_alignment="center")
-        st.markdown(
-            "Whatever you measure or convert is kept here, to name, compare and repeat.",
-            text_alignment="center",
-        )
-        st.page_link("pages/bench.py", label="Measure something on Bench", icon=":material/speed:")
 
 
 def _filters(runs: list[Run]) -> list[Run]:
