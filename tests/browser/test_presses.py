@@ -85,7 +85,7 @@ def test_an_error_stands_in_sight_until_the_form_changes(page, address, folder):
         page.get_by_role("combobox", name="CRF").click()
         page.keyboard.type("abc")
         expect(page.get_by_role("option", name="Add: abc")).to_be_visible()
-        page.get_by_role("heading", name="Bench").click(force=True)  # and never Enter
+        page.mouse.click(1150, 25)  # elsewhere, and never Enter
         expect(page.get_by_role("button", name="Remove abc")).to_be_visible()
         page.get_by_test_id("stSidebarContent").evaluate("bar => bar.scrollTo(0, 0)")
         button = page.locator(".st-key-run button")

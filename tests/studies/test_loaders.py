@@ -206,8 +206,9 @@ def test_the_headline(rows, advice, detail, tone):
     assert len(figures) in (3, 4) or tone == "bad"
     assert ("Speed" in figures) == (advice not in ("Measure again", "Nothing could be measured"))
     assert figures.get("Gain", "3.0×") == "3.0×"
-    assert loaders_headline(rows, "running").tone != "good"
-    assert loaders_headline(rows, "cancelled").tone == "caution"
+    running, stopped = (loaders_headline(rows, status) for status in ("running", "cancelled"))
+    assert running is None if tone == "bad" else running.tone != "good"
+    assert stopped.tone == ("bad" if tone == "bad" else "caution")
 
 
 @pytest.mark.parametrize(

@@ -47,9 +47,9 @@ class Output:
         pairs = {name: (before.get(name), value) for name, value in self._settings.items()}
         return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}
 
-    def change_notes(self) -> list[str]:
+    def change_notes(self, effect: str = "it is made again") -> list[str]:
         changes = self._changes()
-        note = f"{self.folder} was written with other settings ({changes}), so it is made again."
+        note = f"{self.folder} was written with other settings ({changes}), so {effect}."
         return [note] if changes else []
 
     def replaced(

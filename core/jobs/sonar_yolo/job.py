@@ -176,6 +176,7 @@ def plan(request: SonarRequest, with_costs: bool = True) -> SonarSpec:
         "source_bytes": estimate.source_bytes,
         "val": _held_out(words_of(request.val), job, clips),
         "replaces": _replaced(job.output, clips),
+        "warnings": (*job.output.change_notes("data.yaml lists only this export"),),
     }
     return job.model_copy(update=found)
 
