@@ -1,18 +1,20 @@
 """A newcomer's waits, in an empty workspace: the first page, and `quick` on each sample.
 
-The page's baseline is a Streamlit app of one line; the sweep's is its encodes alone.
+The page's baseline is a Streamlit app of one line; the sweep's is its encodes alone. Given the
+path of another checkout, the first page is also timed against that one's.
 """
 
 import json
 import subprocess
 import sys
 import time
+from pathlib import Path
 from statistics import median
 
 from browsing import chromium, dashboard
 from harness import PROGRAM, report, scratch_workspace
 
-STARTS = 5
+STARTS, FIRST_WORDS = 9, "What does compression cost"
 
 
 def seconds_to_page(browser, scratch, program: list | None, text: str) -> float:
@@ -26,8 +28,15 @@ def seconds_to_page(browser, scratch, program: list | None, text: str) -> float:
     return seconds
 
 
-def first_page() -> dict:
-    ours, bare = [], []
+def program_of(checkout: Path, scratch: Path) -> list:
+    (path := scratch / "other").mkdir(exist_ok=True)
+    if not (path / "framegauge").exists():
+        (path / "framegauge").symlink_to(checkout.resolve())
+    return ["env", f"PYTHONPATH={path}", PROGRAM, "ui", "--port"]
+
+
+def first_page(other: Path | None) -> dict:
+    ours, bare, theirs = [], [], []
     with scratch_workspace() as scratch, chromium() as browser:
         (scratch / "bare.py").write_text("import streamlit; streamlit.text('bare page')")
         streamlit = [
@@ -40,9 +49,14 @@ def first_page() -> dict:
         ]
         streamlit += ["--browser.gatherUsageStats=false", "--server.port"]
         for _ in range(STARTS):
-            ours.append(seconds_to_page(browser, scratch, None, "What does compression cost"))
+            ours.append(seconds_to_page(browser, scratch, None, FIRST_WORDS))
+            if other:
+                program = program_of(other, scratch)
+                theirs.append(seconds_to_page(browser, scratch, program, FIRST_WORDS))
             bare.append(seconds_to_page(browser, scratch, streamlit, "bare page"))
-    return {"seconds (target about 3)": median(ours), "over_bare_app": median(ours) / median(bare)}
+    figures = {"seconds (target about 3)": median(ours)}
+    figures["over_bare_app"] = median(ours) / median(bare)
+    return figures | ({"over_other_checkout": median(ours) / median(theirs)} if other else {})
 
 
 def quick(sample: str) -> dict:
@@ -56,4 +70,5 @@ def quick(sample: str) -> dict:
 
 if __name__ == "__main__":
     samples = ("sample:tabletop", "sample:portrait")
-    report("start", {"first_page": first_page(), **{name: quick(name) for name in samples}})
+    page = first_page(Path(sys.argv[1]) if sys.argv[1:] else None)
+    report("start", {"first_page": page, **{name: quick(name) for name in samples}})

@@ -340,8 +340,9 @@ def _labelled(plot: Plot, axis: str, at: float, text: str, is_limit: bool) -> Tr
     if axis == "x":  # towards most of the points, where the chart is wider
         label["xanchor"] = "left" if at <= median([float(p.x) for p in points] or [at]) else "right"
         label["yanchor"] = "top" if is_limit else "bottom"
-    else:  # away from the point that lies nearest to that end
-        nearest = (max if is_limit else min)(points, key=lambda point: point.x, default=None)
+    else:  # away from the point that comes nearest to the line, in the half where the label is
+        half = sorted(points, key=lambda point: point.x, reverse=is_limit)[: len(points) // 2 + 1]
+        nearest = min(half, key=lambda point: abs(point.y - at), default=None)
         label["xanchor"] = "right" if is_limit else "left"
         label["yanchor"] = "top" if nearest and nearest.y > at else "bottom"
     return _line(axis, at) | {"line": style, "label": label}

@@ -213,7 +213,7 @@ def test_what_was_chosen_outlives_a_reload_and_back(page, address, folder):
     page.goto(address)
     chart, label = page.locator(".st-key-tradeoff"), page.locator(".tag").first
     expect(chart.get_by_text("Advised: CRF 40")).to_be_visible()
-    expect(chart.get_by_text("PSNR at least 20 dB")).to_be_visible()
+    expect(chart.get_by_text("limit 20")).to_be_visible()
     press(page, "Limits")
     page.get_by_role("slider", name="Least PSNR").press("End")
     limit = chart.get_by_text(f"PSNR at least {int(table['psnr'].max()) + 1} dB")

@@ -23,7 +23,7 @@ from ...runs.rows import OK, grouped
 from ...sonar.channels import CHANNELS
 from ...video.encoding import Encoding
 from .charts import tradeoff
-from .limits import LOAD, Limits, wanted
+from .limits import LOAD, Limits
 from .measure.answers import FrameAnswer
 from .measure.quality import FrameErrors
 from .pick import Present
@@ -166,8 +166,9 @@ def with_landmarks(
 
 
 def with_limits(plot: Plot, x: str, y: str, limits: Limits) -> Plot:
+    """Their labels are short, since the advised point tends to lie right beside them."""
     drawn = [
-        (axis, limits[name], wanted({name: limits[name]})[0])
+        (axis, limits[name], f"limit {limits[name]:g}")
         for axis, name in (("x", x), ("y", y))
         if name in limits
     ]
