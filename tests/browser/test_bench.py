@@ -216,7 +216,7 @@ def test_what_was_chosen_outlives_a_reload_and_back(page, address, folder):
     expect(chart.get_by_text("limit 20")).to_be_visible()
     press(page, "Limits")
     page.get_by_role("slider", name="Least PSNR").press("End")
-    limit = chart.get_by_text(f"PSNR at least {int(table['psnr'].max()) + 1} dB")
+    limit = chart.get_by_text(f"limit {int(table['psnr'].max()) + 1}")
     expect(limit).to_be_visible()
     close_menu(page)
     settle(page)
