@@ -28,6 +28,7 @@ def test_a_dataset_is_previewed_and_swept(page, address):
     expect(page.get_by_text("over 2 episodes, with the worst")).to_be_visible()
     for landmark in ("what you have", "LeRobot's default"):
         expect(page.locator(".st-key-tradeoff").get_by_text(landmark).first).to_be_visible()
+    page.get_by_text("Record like this in LeRobot").click()
     expect(page.get_by_text("The dataset is now av1 · yuv420p · GOP 2 · CRF 30")).to_be_visible()
     expect(page.get_by_text("--dataset.rgb_encoder.vcodec")).to_be_visible()
     page.get_by_role("tab", name="Spread").click()
