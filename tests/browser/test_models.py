@@ -189,3 +189,9 @@ def test_a_changed_mind_opens_in_the_viewer_with_both_skeletons(blazepose, page,
     with_skeletons = canvas.evaluate(COUNT_WHITE)
     page.get_by_role("button", name="Skeletons").click()
     assert with_skeletons > canvas.evaluate(COUNT_WHITE) + 100
+    page.get_by_role("button", name="Skeletons").click()
+    page.get_by_role("slider", name="Frame").fill("1")
+    expect(page.get_by_text("the model did not run on this frame")).to_be_visible()
+    expect(page.locator("#legend")).to_be_hidden()
+    press(page, "Go to frame 0")
+    expect(page.locator("#legend")).to_be_visible()
