@@ -21,13 +21,14 @@ class Codec:
     label: str
     encoder: str  # FFmpeg's name for a video codec, Pillow's for stills
     suffix: str
-    settings: frozenset[str]  # which of pix_fmt, gop, crf, quality and speed apply
+    settings: frozenset[str]  # which of `encoding.SETTINGS` apply
     crf_range: range = range(0)
     crf_options: tuple[str, ...] = ("crf",)
     speeds: tuple[str, ...] = ()
     speed_option: str = "preset"
     usual_speed: str | None = None  # taken when the user names none
     options: Mapping[str, str] = field(default_factory=dict)
+    fast_decode_options: Mapping[str, str] = field(default_factory=dict)
     aliases: tuple[str, ...] = ()
     hardware: bool = False
 
@@ -40,7 +41,9 @@ class Codec:
         return self.encoder.endswith("_nvenc")
 
 
-_VIDEO = frozenset({"pix_fmt", "gop", "crf", "speed"})
+_ANY = frozenset({"size"})
+_VIDEO = _ANY | {"pix_fmt", "gop", "crf", "speed"}
+_TUNABLE = _VIDEO | {"fast_decode"}
 
 _SOFTWARE = (
     Codec(
@@ -48,11 +51,12 @@ _SOFTWARE = (
         label="H.264",
         encoder="libx264",
         suffix=".mp4",
-        settings=_VIDEO,
+        settings=_TUNABLE,
         crf_range=range(52),
         speeds=_X26X_SPEEDS,
         # By default x264 spends more on a frame that is shown for longer. A model sees each once.
         options={"x264-params": "force-cfr=1"},
+        fast_decode_options={"tune": "fastdecode"},
         aliases=("x264", "avc", "h.264"),
     ),
     Codec(
@@ -60,11 +64,12 @@ _SOFTWARE = (
         label="HEVC",
         encoder="libx265",
         suffix=".mp4",
-        settings=_VIDEO,
+        settings=_TUNABLE,
         crf_range=range(52),
         speeds=_X26X_SPEEDS,
         # x265's default open GOP makes several loaders fail just before each keyframe.
         options={"x265-params": "open-gop=0:log-level=none"},
+        fast_decode_options={"tune": "fastdecode"},
         aliases=("x265", "h265", "h.265"),
     ),
     Codec(
@@ -72,10 +77,11 @@ _SOFTWARE = (
         label="AV1",
         encoder="libsvtav1",
         suffix=".mp4",
-        settings=_VIDEO,
+        settings=_TUNABLE,
         crf_range=range(1, 64),  # FFmpeg takes 0 for "not set"
         speeds=_numbers(0, 13),
         usual_speed="12",
+        fast_decode_options={"svtav1-params": "fast-decode=2"},
         aliases=("svtav1", "svt-av1"),
     ),
     Codec(
@@ -89,10 +95,10 @@ _SOFTWARE = (
         speed_option="cpu-used",
         options={"b": "0", "row-mt": "1"},  # no bitrate: CRF alone rules
     ),
-    Codec("ffv1", "FFV1", "ffv1", ".mkv", frozenset({"pix_fmt", "gop"})),
-    Codec("png", "PNG", "PNG", ".png", frozenset()),
-    Codec("jpeg", "JPEG", "JPEG", ".jpg", frozenset({"pix_fmt", "quality"}), aliases=("jpg",)),
-    Codec("webp", "WebP", "WEBP", ".webp", frozenset({"quality"}), aliases=("libwebp",)),
+    Codec("ffv1", "FFV1", "ffv1", ".mkv", _ANY | {"pix_fmt", "gop"}),
+    Codec("png", "PNG", "PNG", ".png", _ANY),
+    Codec("jpeg", "JPEG", "JPEG", ".jpg", _ANY | {"pix_fmt", "quality"}, aliases=("jpg",)),
+    Codec("webp", "WebP", "WEBP", ".webp", _ANY | {"quality"}, aliases=("libwebp",)),
 )
 
 # CRF stands for each vendor's own constant-quality setting.

@@ -10,7 +10,8 @@ import av
 from ..base.errors import FramegaugeError
 from ..base.options import DEFAULT, Listed, listed, whole_number
 from .codecs import codec_named
-from .encoding import Encoding
+from .encoding import OFF, ON, Encoding
+from .sizes import stored_size
 
 MAX_ENCODINGS = 2000
 
@@ -31,6 +32,12 @@ def _speed(word: str) -> str | None:
     return None if word == DEFAULT else word
 
 
+def _fast_decode(word: str) -> bool:
+    if word not in (OFF, ON, "false", "true"):  # the last two are Python's own
+        raise FramegaugeError(f"fast-decode is {word!r}; it must be {OFF} or {ON}.")
+    return word in (ON, "true")
+
+
 _PARSERS: dict[str, Callable[[str], Any]] = {
     "codec": lambda word: codec_named(word).name,
     "pix_fmt": _pix_fmt,
@@ -38,6 +45,8 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
     "crf": whole_number("crf", 0, 63),
     "quality": whole_number("quality", 1, 100),
     "speed": _speed,
+    "size": lambda word: None if word == DEFAULT else stored_size(word),
+    "fast_decode": _fast_decode,
 }
 
 

@@ -12,6 +12,7 @@ from .encode.samples import Samples
 from .encoding import Encoding
 from .picture import size_comment
 from .read.reader import VideoReader
+from .resize import resized
 from .stills import StillsReader, write_stills
 
 
@@ -33,9 +34,12 @@ def write_encoding(
     """The one way in which studies and jobs encode.
 
     With `depth`, the frames are depth maps. `samples` are the same frames as their video holds
-    them, and are taken instead where the encoding can hold them.
+    them, and are taken instead where the encoding can hold them. `size_wh` is the frames' own
+    size, and the encoding says at which they are stored.
     """
     encoding = require_depth_form(encoding) if depth else encoding
+    if (stored_wh := encoding.stored_wh(size_wh)) != size_wh:
+        frames, size_wh, samples = (resized(one, stored_wh) for one in frames), stored_wh, None
     with publishing(path) as draft:
         if encoding.traits.is_still:
             write_stills(enumerate(frames), encoding, draft)

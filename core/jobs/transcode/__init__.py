@@ -25,6 +25,13 @@ class TranscodeRequest(JobRequest, Sonar):
     crf: Annotated[int | str | None, Option("Default: the encoder's.", "N")] = None
     quality: Annotated[int | str | None, Option("For JPEG and WebP.", "N")] = None
     speed: Annotated[int | str | None, Option("The encoder's preset.", "S")] = None
+    size: Annotated[
+        int | str | None,
+        Option("The stored size: WxH, or a short side. Default: the source's.", "WxH|N|source"),
+    ] = None
+    fast_decode: Annotated[
+        str | None, Option("on makes files quicker to decode, and larger. Default: off.", "off|on")
+    ] = None
     camera: Annotated[Listed, Option("Only these; the others are copied.", LIST)] = None
     per_camera: Annotated[
         ByCamera,

@@ -13,7 +13,9 @@ def request_of(results: TranscodeResults) -> TranscodeRequest:
     if "beams" in origin.kept and not source.beams:  # the dataset has been given a table since
         origin = Origin(source.location)
     usual = Encoding.of(spec.encoding.codec).options
-    settings = {key: value for key, value in spec.encoding.options.items() if value != usual[key]}
+    settings = {
+        key: value for key, value in spec.encoding.options.items() if value != usual.get(key)
+    }
     reading = sonar_options([(source, origin)])
     reading.pop("labels", None)
     own = {camera: encoding.options for camera, encoding in spec.per_camera.items()}

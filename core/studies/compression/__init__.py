@@ -27,6 +27,8 @@ _AGREEMENT = (
     "Least agreement of the model, up to 1: for a classifier the share of top classes kept, for a "
     "detector of boxes matched."
 )
+_SIZE = "The stored size: WxH, a short side such as 256, or source. Detail that is lost stays lost."
+_FAST_DECODE = "off or on. On, H.264, HEVC and AV1 leave out what is slow to decode, and grow."
 _SPEED = "The encoder's preset: names such as fast for H.264 and HEVC, numbers for AV1 and VP9."
 
 
@@ -52,6 +54,8 @@ class CompressionRequest(LimitOptions, Reading, ModelOptions, Request):
     pix_fmt: Annotated[Listed, Option(_PIX_FMT, LIST)] = None
     gop: Annotated[Listed, Option(_GOP, LIST)] = None
     speed: Annotated[Listed, Option(_SPEED, LIST)] = None
+    size: Annotated[Listed, Option(_SIZE, LIST)] = None
+    fast_decode: Annotated[Listed, Option(_FAST_DECODE, LIST)] = None
     model: Annotated[
         Location | None, Option("Scores each encoding against its FP32 on the originals.", "M")
     ] = None

@@ -33,6 +33,8 @@ class EncodingRow(AnswerColumns):
     crf: int | None = column()
     quality: int | None = column()
     speed: str | None = column()
+    size: str | None = column()
+    fast_decode: bool = column()
     pattern: str = column()
     decoder: str = column()
     status: str = column()
@@ -41,6 +43,8 @@ class EncodingRow(AnswerColumns):
     frames: int = column()
     width: int = column()
     height: int = column()
+    stored_width: int = column()
+    stored_height: int = column()
     bytes: int = column(Measure("Size", "bytes", ",.0f",
         "What the frames take on disk.", log=True, brief="size"))
     png_bytes: int = column()
@@ -120,7 +124,8 @@ class EncodingRow(AnswerColumns):
 
     @cached_property
     def encoding(self) -> Encoding:
-        return Encoding(**{key: self[key] for key in ("codec", *SETTINGS)})
+        settings = {key: self[key] for key in ("codec", *SETTINGS)}
+        return Encoding(**{key: value for key, value in settings.items() if value is not None})
 
     @property
     def changes(self) -> str | None:

@@ -129,7 +129,7 @@ def _timed(frames: Iterator[av.VideoFrame], times: Times) -> Iterator[av.VideoFr
 def encoder_options(encoding: Encoding, width: int | None = None) -> dict[str, str]:
     """FFmpeg's options for an encoding. Encoders clamp what is out of range, so it is refused."""
     codec = encoding.traits
-    options = dict(codec.options)
+    options = {**codec.options, **(codec.fast_decode_options if encoding.fast_decode else {})}
     if encoding.gop is not None:
         options["g"] = str(encoding.gop)
         if codec.is_nvenc and encoding.gop <= _NVENC_B_FRAMES + 1:

@@ -57,6 +57,8 @@ class SampleFormat:
             layout, geometry = pixel_layout(encoding), self.geometry
         except UnsupportedError:  # writing it says why
             return False
+        if encoding.stored_wh(geometry.size_wh) != geometry.size_wh:
+            return False
         if self.pix_fmt.replace("yuvj", "yuv") != layout.name.replace("yuvj", "yuv"):
             return False
         if layout.name.startswith("yuvj") and self.pix_fmt != layout.name:
