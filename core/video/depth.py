@@ -14,6 +14,7 @@ from ..base.frames import Pixels
 from .encoding import Encoding
 from .picture import RgbConverter
 from .read.reader import VideoReader
+from .resize import nearest
 
 CODES, WHOLE = "gray12le", "gray16le"  # 12-bit codes, and the values as they are
 _FORMATS = {"hevc": CODES, "ffv1": WHOLE, "png": None}
@@ -95,15 +96,25 @@ def coloured(depth: np.ndarray, near: float, far: float) -> Pixels:
 
 
 class DepthReader(VideoReader):
-    """Never goes through RGB, which would keep 8 bits."""
+    """Never goes through RGB, which would keep 8 bits. At another `size`, the nearest pixel."""
 
-    def __init__(self, path: str | os.PathLike[str], scale: DepthScale) -> None:
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        scale: DepthScale,
+        *,
+        size: tuple[int, int] | None = None,
+    ) -> None:
         self._scale = scale
-        super().__init__(path)
+        super().__init__(path, size=size)
         if self.facts.pix_fmt not in (CODES, WHOLE):
             raise FramegaugeError(
                 f"{path} is marked as depth, but it is {self.facts.pix_fmt}, not {CODES}."
             )
+
+    def _resized(self, frame: Pixels) -> Pixels:
+        size_wh = self.width, self.height
+        return frame if frame.shape[::-1] == size_wh else nearest(frame, size_wh)
 
     def _new_batch(self, count: int) -> Pixels:
         return np.empty((count, self.height, self.width), np.uint16)

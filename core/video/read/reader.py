@@ -3,9 +3,9 @@
 import ctypes
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from fractions import Fraction
-from typing import Any
+from typing import Any, SupportsIndex
 
 import av
 import numpy as np
@@ -15,6 +15,8 @@ from ...base.errors import FramegaugeError
 from ...base.frames import FrameSequence, Pixels
 from ...base.paths import user_path
 from ..picture import RgbConverter
+from ..resize import resized_for_training
+from ..sizes import exact_size
 from .checked_cursor import CheckedCursor, damaged_frame
 from .facts import video_facts, with_true_rate
 from .index import (
@@ -36,24 +38,33 @@ class VideoReader(FrameSequence):
     In a damaged file, frames keep the numbers that they had, and reading a lost one raises.
 
     A reader may be shared by threads, inherited through a fork, or pickled. `threads` is the
-    number that the decoder may use; one suits a DataLoader worker.
+    number that the decoder may use; one suits a DataLoader worker. With `size`, as (width,
+    height), frames are resized as torchvision's antialiased bilinear filter does it.
     """
 
     _cursor: PlannedCursor | CheckedCursor | None
     _convert: RgbConverter
     _lock: threading.Lock
 
-    def __init__(self, path: str | os.PathLike[str], *, threads: int = 1) -> None:
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        threads: int = 1,
+        size: tuple[int, int] | None = None,
+    ) -> None:
         if threads < 1:
             raise FramegaugeError(f"threads is {threads}; it must be 1 or more.")
+        size_wh = None if size is None else exact_size("size", size)
         self.path = user_path(path)
         self.name = str(self.path)
         self._threads = threads
         self._index = build_index(self.path)
         self._rescan: DecodedIndex | None = None
         self.facts = with_true_rate(video_facts(self.path), self._index.frame_seconds)
-        self.width, self.height = self.facts.geometry.size_wh
-        self._is_plain = self.facts.geometry.is_plain
+        geometry = self.facts.geometry
+        self.width, self.height = size_wh or geometry.size_wh
+        self._is_plain = geometry.is_plain and (self.width, self.height) == geometry.size_wh
         self._start_afresh()
 
     def __len__(self) -> int:
@@ -95,6 +106,14 @@ class VideoReader(FrameSequence):
         """The frame from which all are damaged, since nothing tells how many were lost there."""
         return self._index.unplaced_from if isinstance(self._index, DecodedIndex) else None
 
+    def read(self, indices: Iterable[SupportsIndex], *, out: Pixels | None = None) -> Pixels:
+        """uint8 [N, H, W, 3], in the order asked; repeats are allowed. It is `out`, if given."""
+        checked = [self._checked(index) for index in indices]
+        if out is None:
+            return self._frames(checked)
+        self._refuse_unfit(out, len(checked))
+        return self._fill(out, checked)
+
     def samples(self, index: int) -> av.VideoFrame:
         """A frame as the decoder gives it: not in RGB, and neither turned nor cropped."""
         found: dict[int, av.VideoFrame] = {}
@@ -111,20 +130,45 @@ class VideoReader(FrameSequence):
         return pixels
 
     def _frames(self, indices: list[int]) -> Pixels:
-        batch = self._new_batch(len(indices))
+        return self._fill(self._new_batch(len(indices)), indices)
+
+    def _fill(self, batch: Pixels, indices: list[int]) -> Pixels:
         places = {index: place for place, index in enumerate(indices)}
 
         def convert(index: int, frame: av.VideoFrame) -> None:
             if self._is_plain:
                 self._convert(frame, batch[places[index]])
             else:
-                batch[places[index]] = self.facts.geometry.upright(self._convert(frame))
+                upright = self.facts.geometry.upright(self._convert(frame))
+                batch[places[index]] = self._resized(upright)
 
-        self._decode(sorted(places), convert)
+        if places:
+            self._decode(sorted(places), convert)
         if len(places) < len(indices):
             for place, index in enumerate(indices):
                 batch[place] = batch[places[index]]
         return batch
+
+    def _refuse_unfit(self, out: Pixels, count: int) -> None:
+        like = self._new_batch(0)
+        shape = (count, *like.shape[1:])
+        if not isinstance(out, np.ndarray):
+            problem = f"a {type(out).__name__}"
+        elif (out.shape, out.dtype) != (shape, like.dtype):
+            problem = f"{out.dtype} {list(out.shape)}"
+        elif not (out.flags.c_contiguous and out.flags.writeable):
+            problem = "not contiguous" if out.flags.writeable else "read-only"
+        else:
+            return
+        raise FramegaugeError(
+            f"out is {problem}; for these frames of {self.path} it must be a contiguous, writable "
+            f"NumPy array, {like.dtype} {list(shape)}."
+        )
+
+    def _resized(self, frame: Pixels) -> Pixels:
+        frames = np.ascontiguousarray(frame)[None]
+        pixels: Pixels = resized_for_training(frames, (self.width, self.height))[0]
+        return pixels
 
     def _new_batch(self, count: int) -> Pixels:
         return np.empty((count, self.height, self.width, 3), np.uint8)
