@@ -113,7 +113,8 @@ class JobResults(Results[AnyJob, ClipRow]):
 
     @property
     def warnings(self) -> list[str]:
-        notes = Counter(note for row in self.rows for note in row.notes or [])
+        noted = (note for row in self.rows for note in row.notes or [])
+        notes = Counter(note for note in noted if note not in self.spec.warnings)
         shown = [
             f"{note} ({count:,} times)" if count > 1 else note
             for note, count in notes.most_common(_MOST_NOTES)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from ...base.steps import Record
 from ...base.text import human_bytes
 from ...runs.rows import Measure, Row, column, samples
 
@@ -16,6 +17,10 @@ class ClipRow(Row):
     skipped: bool = column()  # since it was there already
     path: str = column()
     frames: int | None = column(Measure("Frames", "", ",d", "Written.", brief="frames"))
+    size: str | None = column()  # as it was asked for; None for the source's
+    fast_decode: bool | None = column()
+    stored_width: int | None = column()
+    stored_height: int | None = column()
     source_bytes: int = column()
     bytes: int = column(Measure("Size", "bytes", ",.0f",
         "What the frames take on disk.", rank=-1, brief="size"))
@@ -27,11 +32,14 @@ class ClipRow(Row):
     depth_rmse: float | None = column(Measure("Depth RMSE", "depth units", ".2f",
         "Where the source has a reading.", brief="depth RMSE"))
     scored_frames: int | None = column()  # those that psnr or depth_rmse is of
+    train_size: str | None = column()  # at which they were scored, if not as stored
     notes: list[str] | None = column()
     seconds: float = column()
     # fmt: on
     source: str | None = samples("source", lambda: None)  # where names alone could clash
     readings: float | None = samples("readings", lambda: None)  # pixels in a mean depth map
+    # Of a resized camera, by episode: what its statistics are made of.
+    levels: dict[str, Record] | None = samples("levels", lambda: None)
 
     @property
     def label(self) -> str:

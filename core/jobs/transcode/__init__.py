@@ -26,11 +26,12 @@ class TranscodeRequest(JobRequest, Sonar):
     quality: Annotated[int | str | None, Option("For JPEG and WebP.", "N")] = None
     speed: Annotated[int | str | None, Option("The encoder's preset.", "S")] = None
     size: Annotated[
-        int | str | None,
+        int | str | tuple[int, int] | None,
         Option("The stored size: WxH, or a short side. Default: the source's.", "WxH|N|source"),
     ] = None
     fast_decode: Annotated[
-        str | None, Option("on makes files quicker to decode, and larger. Default: off.", "off|on")
+        str | bool | None,
+        Option("on makes files quicker to decode, and larger. Default: off.", "off|on"),
     ] = None
     camera: Annotated[Listed, Option("Only these; the others are copied.", LIST)] = None
     per_camera: Annotated[
@@ -46,5 +47,9 @@ class TranscodeRequest(JobRequest, Sonar):
             "What a study measured, to compare the result with, such as psnr=40.3:bytes=81234.",
             "[CAMERA:]KEY=VALUE,…",
         ),
+    ] = None
+    train_size: Annotated[
+        str | tuple[int, int] | None,
+        Option("Score the result at the size that the model is fed. Default: as stored.", "WxH"),
     ] = None
     fps: Fps = None

@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from ...base.errors import FramegaugeError
+from ...video.sizes import exact_size, size_text
 
 # The mapping's keys are cameras, or None for a source without any.
 ByCamera = str | Mapping[Any, Mapping[str, Any]] | None
@@ -17,9 +18,17 @@ def per_camera_text(mapping: Mapping[Any, Mapping[str, Any]]) -> str:
     """The flag's text for `per_camera` or `promised`. A value of None counts as not stated."""
     entries = []
     for camera, values in mapping.items():
-        pairs = [f"{_escaped(k)}={_escaped(v)}" for k, v in values.items() if v is not None]
+        stated = {key: word_of(key, value) for key, value in values.items() if value is not None}
+        pairs = [f"{_escaped(key)}={_escaped(word)}" for key, word in stated.items()]
         entries.append(":".join(pairs if camera is None else [_escaped(camera), *pairs]))
     return ",".join(filter(None, entries))
+
+
+def word_of(key: str, value: Any) -> Any:
+    """A value as the command has it, where Python has a form of its own: (w, h), or a bool."""
+    if key.endswith("size") and isinstance(value, tuple | list):
+        return size_text(exact_size(key.replace("_", "-"), value))
+    return ("on" if value else "off") if key == "fast_decode" and isinstance(value, bool) else value
 
 
 def by_camera(

@@ -1,6 +1,6 @@
 """What a transcode reads, whatever its source."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -21,3 +21,4 @@ class Clip(NamedTuple):
     notes: Sequence[str] = ()  # on what `read` loses
     depth_blank: int = 0  # the depth that stands for no reading
     source_bytes: int = 0  # if it is only a part of its files
+    episodes: Mapping[int, np.ndarray] | None = None  # of a camera: the frame of each row

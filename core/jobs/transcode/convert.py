@@ -17,15 +17,14 @@ from ...video.read.checked_cursor import damaged_frame
 from ...video.read.index import refuse_other_size
 from ...video.read.reader import VideoReader
 from ...video.read.sequential import whole_frames
+from ...video.size_notes import size_notes
 from ...video.stored import write_encoding
 from ..runner.rows import ClipRow
 from .clip import Clip
-from .scoring import sample_of, scored
+from .scoring import Scoring, sample_of, scored
 
 
-def convert(
-    clip: Clip, encoding: Encoding, path: Path, threads: int = 0, scores_all: bool = False
-) -> ClipRow:
+def convert(clip: Clip, encoding: Encoding, path: Path, threads: int, scoring: Scoring) -> ClipRow:
     wanted = set(sample_of(clip))
     samples: dict[int, np.ndarray] = {}
     notes = {"Audio is left out."} if clip.video and clip.video.facts.has_audio else set()
@@ -57,7 +56,8 @@ def convert(
     write_encoding(
         pictures(), clip.size_wh, clip.fps, encoding, path, clip.depth, threads, times, own
     )
-    return replace(scored(clip, path, scores_all, samples), notes=sorted(notes))
+    notes.update(size_notes(clip.size_wh, encoding.stored_wh(clip.size_wh)))
+    return replace(scored(clip, encoding, path, scoring, samples), notes=sorted(notes))
 
 
 def _code_losses(clip: Clip, scale: DepthScale, depth: np.ndarray) -> list[str]:

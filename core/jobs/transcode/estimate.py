@@ -64,8 +64,9 @@ def _costs(clips: list[tuple[Conversion, int]]) -> tuple[float, float]:
                 clip.depth,
                 samples=samples_in([(video, frames)]) if video else None,
             )
-            if conversion.scores_all:
-                scored(clip._replace(length=count), path, scores_all=True)
+            if conversion.scoring.takes_all:
+                start_only = clip._replace(length=count, episodes=None)
+                scored(start_only, encoding, path, conversion.scoring)
             seconds, written = seconds + time.perf_counter() - start, written + disk_bytes(path)
             tried += size * count / clip.length
     scale = sum(size for _, size in clips) / max(tried, 1)

@@ -27,6 +27,7 @@ from ...sources.parquet import ParquetSource
 from ...sources.source import SourceSpec
 from ...video.encoding import Encoding
 from ...video.grid import unused_settings
+from ...video.sizes import exact_size, size_label
 from ..runner.items import run_items, stamps_of
 from ..runner.output import Output, job_in
 from ..runner.pools import pool_of
@@ -34,9 +35,11 @@ from ..runner.results import JobResults
 from ..runner.rows import ClipRow
 from ..runner.spec import WORTH_AN_ESTIMATE_BYTES, JobSpec
 from . import TranscodeRequest
+from .by_camera import word_of
 from .estimate import estimate_of
-from .plan import Plan, episodes_by_cameras, noun_for, plan_tree
+from .plan import Plan, episodes_by_cameras, noun_for, plan_tree, size_notes_of
 from .promises import Promise, deliveries, described, falls_short, promises_of
+from .scoring import Scoring
 from .settings import KEYS, encoding_of, own_encodings
 
 
@@ -49,6 +52,7 @@ class TranscodeSpec(JobSpec):
     per_camera: dict[str, Encoding] = Field(default_factory=dict)  # by each camera's whole key
     uses_main_encoding: bool = True  # else every camera that is written has its own
     promised: tuple[Promise, ...] = ()
+    train_size: tuple[int, int] | None = None  # width and height at which the output is scored
     episodes: int | None = None  # of a dataset with cameras
 
     @property
@@ -73,15 +77,18 @@ class TranscodeSpec(JobSpec):
         if self.per_camera:  # the folders of releases without it must stay their jobs' own
             names.add("per_camera")
         job = self.model_dump(mode="json", include=names)
+        for encoding in (job["encoding"], *job.get("per_camera", {}).values()):
+            for name in ("size", "fast_decode"):  # and so must those of releases without these
+                if not encoding[name]:
+                    del encoding[name]
         job["source"]["location"] = str(Path(self.source.location).resolve())
         return Output(self.out, job)
 
     def plan(self) -> Plan:
         workers, path = self.pool.workers, Path(self.source.location)
         threads = 1 if self.pool.scheduler else max(1, usable_cores() // workers)
-        plan = Plan(
-            self.encoding, threads if self.pool.scheduler or workers > 1 else 0, bool(self.promised)
-        )
+        scoring = Scoring(bool(self.promised), self.train_size)
+        plan = Plan(self.encoding, threads if self.pool.scheduler or workers > 1 else 0, scoring)
         if LeRobotSource.accepts(path):
             from .lerobot import plan_lerobot  # pyarrow is slow to import
 
@@ -147,6 +154,8 @@ class TranscodeResults(JobResults[TranscodeSpec]):
             if promises and got.camera not in promises:
                 line += " Nothing was promised for it: it was not measured."
             lines.append(line)
+        if lines and (scored := self._scored_at):
+            lines.append(scored)
         if self.spec.promised and not is_whole:
             lines.append("The promise is for the whole, and is compared once the job is complete.")
         return lines
@@ -155,6 +164,17 @@ class TranscodeResults(JobResults[TranscodeSpec]):
         promises = self._promises
         delivered = [got.record(promises.get(got.camera)) for got in deliveries(self.rows)]
         return super().findings() | {"delivered": delivered}
+
+    @property
+    def _scored_at(self) -> str | None:
+        if self.spec.train_size:
+            return f"Output and original were both scored at {size_label(self.spec.train_size)}."
+        if any(row.size for row in self.made):
+            return (
+                "It was scored against the original at the stored size, so what resizing loses is "
+                "not counted. --train-size scores it as the model is fed."
+            )
+        return None
 
     @property
     def _cameras(self) -> set[str]:
@@ -171,7 +191,8 @@ class TranscodeResults(JobResults[TranscodeSpec]):
 
 def plan(request: TranscodeRequest, with_costs: bool = False) -> TranscodeSpec:
     folder, pool = out_folder(request.out), pool_of(request)
-    settings = {name: getattr(request, name) for name in KEYS}
+    settings = {name: word_of(name, getattr(request, name)) for name in KEYS}
+    train_size = request.train_size
     encoding = encoding_of(settings)
     path, name, location, kept = _place_of(os.fspath(request.source), folder)
     per_camera, notes = own_encodings(request.per_camera, settings, path)
@@ -185,6 +206,7 @@ def plan(request: TranscodeRequest, with_costs: bool = False) -> TranscodeSpec:
         cameras=tuple(words_of(request.camera)),
         per_camera=per_camera,
         promised=promises_of(request.promised, path),
+        train_size=None if train_size is None else exact_size("train-size", train_size),
     )
     spec.output.check([path])
     hub.fetch_all(path)
@@ -193,6 +215,8 @@ def plan(request: TranscodeRequest, with_costs: bool = False) -> TranscodeSpec:
         if promise.camera is not None and promise.camera not in work.cameras:
             raise FramegaugeError(f"promised names {promise.camera}, which this job only copies.")
     spec.output.check(_linked_places(path, work))
+    if encoding.size and not work.cameras:
+        notes += size_notes_of(work)
     pool = pool.at_most(len(work.clips))
     is_large = (size := work.source_bytes()) > WORTH_AN_ESTIMATE_BYTES
     estimate = estimate_of(work, folder, pool) if with_costs or is_large else None
@@ -235,12 +259,15 @@ def run(spec: TranscodeSpec, attempt: Attempt[ClipRow]) -> Iterator[Event]:
             output.refuse_leftovers(item.name for item in (*plan.items, *plan.last))
         for item in plan.last:  # until this attempt has succeeded too
             remove(output.folder / item.name)
-        for event in run_items(plan.items, output, spec.pool, attempt.finished, plan.noun):
-            has_failed |= isinstance(event, Batch) and any(
-                item.rows[0].status != OK for item in event.items
-            )
-            yield event
-        if plan.last and not has_failed:
-            yield from run_items(plan.last, output, spec.pool, attempt.finished)
-        is_short = not has_failed and falls_short(list(output.current().values()), spec.promised)
+        # The very last, which makes a folder a dataset, waits for the other last ones too.
+        for items in filter(None, (plan.items, plan.last[:-1], plan.last[-1:])):
+            for event in run_items(items, output, spec.pool, attempt.finished, plan.noun):
+                has_failed |= isinstance(event, Batch) and any(
+                    item.rows[0].status != OK for item in event.items
+                )
+                yield event
+            if has_failed:
+                break
+            plan.written = plan.written or list(output.current().values())
+        is_short = not has_failed and falls_short(plan.written, spec.promised)
         yield Finding({"caveat": "not as promised" if is_short else None})

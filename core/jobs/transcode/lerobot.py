@@ -4,8 +4,8 @@ import copy
 import json
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
-from functools import partial
-from itertools import islice
+from functools import cache, partial
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -28,9 +28,11 @@ from ...video.depth import CODES
 from ...video.encode.encoder import pixel_layout
 from ...video.encoding import Encoding
 from ...video.read.pool import ReaderPool
+from ...video.size_notes import size_notes
 from ..runner.items import Item
 from .clip import Clip
 from .plan import Plan
+from .statistics import BY_EPISODE, WHOLE, Statistics
 
 _VIDEO_PATHS = {
     True: "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4",
@@ -49,12 +51,15 @@ def plan_lerobot(plan: Plan, root: Path, named: Sequence[str], own: Mapping[str,
     there = [old.cameras[key] for key, one in dataset.contents.cameras.items() if not one.is_absent]
     plan.cameras = _encodings(plan, dataset, there, named, own)
     sizes = _sizes(dataset, plan.cameras)
+    told = (size_notes(size, plan.cameras[key].stored_wh(size)) for key, size in sizes.items())
+    plan.notes += dict.fromkeys(chain.from_iterable(told))
     new = _converted_layout(old, sizes, plan.cameras)
+    resized = [key for key, size in sizes.items() if plan.cameras[key].stored_wh(size) != size]
     imaged = [key for key in sizes if not old.cameras[key].is_video]
     slots = {one: _slots(plan, old, one, spans[one]) for one in episodes if imaged}
     for camera in map(old.cameras.__getitem__, sizes):
         if camera.is_video:
-            _plan_videos(plan, dataset, camera, spans)
+            _plan_videos(plan, dataset, camera, spans, camera.key in resized)
         else:
             _plan_images(plan, new, camera, spans, slots)
     handled = {INFO, *(item.name for item in plan.items)}
@@ -63,11 +68,10 @@ def plan_lerobot(plan: Plan, root: Path, named: Sequence[str], own: Mapping[str,
         plan.items += [
             Item(name, make, [root / name], is_inline=True) for name, make in rewrites.items()
         ]
-        lines = iter(new.listing)
-        for name, count in old.table_files.items():  # written anew each time: the rows decide them
-            make = partial(_with_places, root / name, [*islice(lines, count)], imaged)
-            plan.last.append(Item(name, make, [root / name], is_inline=True))
-        handled |= {*rewrites, *old.table_files}
+        handled |= rewrites.keys()
+    if imaged or resized:
+        _plan_meta(plan, new, imaged, resized)
+        handled |= {item.name for item in plan.last}
     kept = [one for one in there if one.is_video and one.key not in sizes]
     needed = [
         *dataset.rows.files,
@@ -115,7 +119,8 @@ def _encodings(
             f"{plan.encoding.label} does not suit the cameras of {layout.root}: {rule}"
         )
     others = {camera.key for camera in there} - encodings.keys()
-    plan.notes += [f"{key} is copied as it is." for key in sorted(others)]
+    at_size = ", at its own size" if any(one.size for one in encodings.values()) else ""
+    plan.notes += [f"{key} is copied as it is{at_size}." for key in sorted(others)]
     plan.notes += [
         f"{camera.key} is 8-bit colour, so its flag is_depth_map is cleared."
         for camera in map(layout.cameras.__getitem__, encodings)
@@ -155,13 +160,17 @@ def _converted_layout(
 ) -> Layout:
     new = copy.deepcopy(old)
     new.info["video_path"] = old.info.get("video_path") or _VIDEO_PATHS[old.is_shared]
-    for key, (width, height) in sizes.items():
+    for key, size_wh in sizes.items():
         camera, feature, encoding = old.cameras[key], new.info["features"][key], encodings[key]
+        width, height = stored_wh = encoding.stored_wh(size_wh)
+        if stored_wh != size_wh:
+            channels = 1 if camera.depth else 3
+            feature["shape"] = _shape(feature.get("shape"), size_wh, stored_wh, channels)
         facts = {"height": height, "width": width, "codec": encoding.codec.partition("_")[0]}
         facts |= {"pix_fmt": pixel_layout(encoding).name.replace("nv12", "yuv420p")}
         facts |= {"fps": old.info["fps"], "channels": 1 if camera.depth else 3}
         if old.is_shared:
-            facts = recorded_settings(encoding, bool(camera.depth)) | {"fast_decode": 0} | facts
+            facts = recorded_settings(encoding, bool(camera.depth)) | facts
         facts |= camera.depth._asdict() if camera.depth else {}
         flag = "is_depth_map" if old.is_shared else "video.is_depth_map"
         fresh = {f"video.{name}": value for name, value in facts.items()} | {"has_audio": False}
@@ -178,8 +187,55 @@ def _converted_layout(
     return new
 
 
+def _shape(
+    stated: object, source_wh: tuple[int, int], stored_wh: tuple[int, int], channels: int
+) -> list[int]:
+    """In the stated order, which its numbers tell: `names` often contradict them."""
+    match stated:
+        case [1 | 3 | 4 as first, one, other] if (first, one) != source_wh[::-1]:
+            before, after = [first], []
+        case [one, other, *after] if len(after) < 2:
+            before = []
+        case _:
+            return [*stored_wh[::-1], channels]
+    is_width_first = (one, other) == source_wh and one != other
+    return [*before, *(stored_wh if is_width_first else stored_wh[::-1]), *after]
+
+
+def _plan_meta(plan: Plan, new: Layout, imaged: list[str], resized: list[str]) -> None:
+    """These files are written anew each time: the rows and the new videos decide them."""
+    units = {key: _unit(new.cameras[key]) for key in resized}
+    statistics = cache(lambda: Statistics(units, plan.written))
+    numbers = {id(line): episode for episode, line in new.episodes.items()}
+    lines = iter(new.listing)
+
+    def write_table(source: Path, own: list[Record], path: Path) -> None:
+        with pq.ParquetFile(source) as file:
+            table = _with_places(file.read(), own, imaged)
+        episodes = [numbers[id(line)] for line in own]
+        pq.write_table(_with_statistics(table, episodes, statistics()), path)
+
+    def write_statistics(source: Path, path: Path) -> None:
+        statistics().write(source, path)
+
+    for name, count in new.table_files.items():
+        make = partial(write_table, new.root / name, [*islice(lines, count)])
+        plan.last.append(Item(name, make, [new.root / name], is_inline=True))
+    for name in (WHOLE, BY_EPISODE) if resized else ():
+        if (source := new.root / name).is_file():
+            refuse_lfs_pointer(source)
+            plan.last.append(
+                Item(name, partial(write_statistics, source), [source], is_inline=True)
+            )
+
+
+def _unit(camera: Camera) -> float:
+    """Colour's statistics run from 0 to 1, and depth's are in the unit that was recorded."""
+    return 255 if not camera.depth else 1000 if camera.info.get("depth_unit") == "m" else 1
+
+
 def _plan_videos(
-    plan: Plan, dataset: Dataset, camera: Camera, spans: dict[int, list[Span]]
+    plan: Plan, dataset: Dataset, camera: Camera, spans: dict[int, list[Span]], is_resized: bool
 ) -> None:
     layout = dataset.layout
     for name, episodes in dataset.episodes_in(camera).items():
@@ -190,6 +246,7 @@ def _plan_videos(
                 partial(_video_clip, layout.root, name, camera, layout.fps, rows),
                 [path],
                 camera.key,
+                repr(rows) if is_resized else "",  # they decide its statistics
             )
 
 
@@ -202,10 +259,11 @@ def _video_clip(
 ) -> Clip:
     """Every frame keeps its time, also one whose row was dropped."""
     refuse_lfs_pointer(path := root / name)
-    video = open_video(path, camera)
+    video, episodes = open_video(path, camera), {}
     for episode, (spans, start) in rows.items():
         times = times_of(root, spans, float(fps))
-        if problem := matched(video, episode, times, start, fps).problem:
+        episodes[episode], problem, _ = matched(video, episode, times, start, fps)
+        if problem:
             raise FramegaugeError(problem)
     size_wh = video.width, video.height
     return Clip(
@@ -217,6 +275,7 @@ def _video_clip(
         camera.depth,
         video,
         depth_blank=camera.depth_blank,
+        episodes=episodes,
     )
 
 
@@ -246,7 +305,7 @@ def _plan_images(
     slots: dict[int, np.ndarray],
 ) -> None:
     """In v3.0, one video for each data file that `meta` names, with its episodes in order."""
-    videos: dict[str, list[tuple[list[Span], np.ndarray]]] = {}
+    videos: dict[str, dict[int, tuple[list[Span], np.ndarray]]] = {}
     lengths: dict[str, int] = {}
     for episode, line in new.episodes.items():
         place = f"videos/{camera.key}"
@@ -254,25 +313,26 @@ def _plan_images(
             line |= {f"{place}/{key}": line[f"data/{key}"] for key in ("chunk_index", "file_index")}
         first = lengths.setdefault(name := new.video_file(camera, episode), 0)
         if episode in spans:
-            videos.setdefault(name, []).append((spans[episode], first + slots[episode]))
+            videos.setdefault(name, {})[episode] = spans[episode], first + slots[episode]
             lengths[name] += int(slots[episode].max()) + 1
         line[f"{place}/from_timestamp"] = float(first / new.fps)
         line[f"{place}/to_timestamp"] = float(lengths[name] / new.fps)
     for name, parts in videos.items():
         new.inside(name)
-        inputs = dict.fromkeys(new.root / span.file for some, _ in parts for span in some)
+        inputs = dict.fromkeys(new.root / span.file for some, _ in parts.values() for span in some)
         plan.encode(
             name, partial(_image_clip, new.root, camera, new.fps, parts), list(inputs), camera.key
         )
 
 
 def _image_clip(
-    root: Path, camera: Camera, fps: Fraction, parts: list[tuple[list[Span], np.ndarray]]
+    root: Path, camera: Camera, fps: Fraction, parts: dict[int, tuple[list[Span], np.ndarray]]
 ) -> Clip:
     """Where a row was dropped the next picture stands in, so that the rate stays constant."""
-    spans = [span for some, _ in parts for span in some]
+    spans = [span for some, _ in parts.values() for span in some]
     rows = [(span.file, row) for span in spans for row in range(span.first, span.stop)]
-    slots, tables = np.concatenate([slots for _, slots in parts]), ReaderPool[ImageTable](2)
+    episodes = {episode: slots for episode, (_, slots) in parts.items()}
+    slots, tables = np.concatenate(list(episodes.values())), ReaderPool[ImageTable](2)
     order = slots.argsort()
     shown = order[np.searchsorted(slots[order], np.arange(slots.max() + 1))]
 
@@ -287,7 +347,9 @@ def _image_clip(
     size_wh = width, height
     size = sum(_column_bytes(root / file, camera.key) for file in {span.file for span in spans})
     name = str(root / spans[0].file)
-    return Clip(name, len(shown), picture, size_wh, fps, camera.depth, source_bytes=size)
+    return Clip(
+        name, len(shown), picture, size_wh, fps, camera.depth, source_bytes=size, episodes=episodes
+    )
 
 
 def _column_bytes(path: Path, column: str) -> int:
@@ -314,15 +376,23 @@ def _without(source: Path, columns: list[str], path: Path) -> None:
                 writer.write_table(table.read_row_group(group, kept))
 
 
-def _with_places(source: Path, lines: list[Record], cameras: list[str], path: Path) -> None:
-    with pq.ParquetFile(source) as file:
-        table = file.read()
+def _with_places(table: pa.Table, lines: list[Record], cameras: list[str]) -> pa.Table:
     for key in cameras:
         for part in ("chunk_index", "file_index", "from_timestamp", "to_timestamp"):
             name = f"videos/{key}/{part}"
             table = table.drop_columns([name] if name in table.column_names else [])
             table = table.append_column(name, pa.array([line[name] for line in lines]))
-    pq.write_table(table, path)
+    return table
+
+
+def _with_statistics(table: pa.Table, episodes: list[int], statistics: Statistics) -> pa.Table:
+    for number, column in enumerate(table.column_names):
+        camera, _, name = column.removeprefix("stats/").rpartition("/")
+        if column.startswith("stats/") and camera in statistics.units:
+            stated = zip(episodes, table[column].to_pylist(), strict=True)
+            values = pa.array([statistics.value(camera, one, name, old) for one, old in stated])
+            table = table.set_column(number, column, values)
+    return table
 
 
 def _write_info(info: Record, path: Path) -> None:

@@ -4,6 +4,7 @@ import posixpath
 import shutil
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -24,11 +25,12 @@ from ...sources.source import FALLBACK_FPS, Source, SourceSpec
 from ...sources.video import VIDEO_SUFFIXES, VideoSource
 from ...video.depth import CODES, WHOLE, for_depth
 from ...video.encoding import Encoding
+from ...video.size_notes import size_notes
 from ..runner.items import Item, Review
 from ..runner.rows import ClipRow
 from .clip import Clip
 from .convert import convert
-from .scoring import scored
+from .scoring import Scoring, scored
 
 Opener = Callable[[], Clip]  # picklable: it runs in the process that does the work
 
@@ -39,17 +41,14 @@ class Conversion(NamedTuple):
     opener: Opener
     encoding: Encoding
     camera: str | None
-    scores_all: bool  # its frames, and not a sample
+    scoring: Scoring
 
     def write(self, threads: int, path: Path) -> ClipRow:
-        row = convert(self.opener(), self.encoding, path, threads, self.scores_all)
+        row = convert(self.opener(), self.encoding, path, threads, self.scoring)
         return replace(row, camera=self.camera)
 
-    def lacks_scores(self, row: ClipRow) -> bool:
-        return not row.scored_frames or (self.scores_all and row.scored_frames != row.frames)
-
     def score(self, path: Path) -> ClipRow:
-        row = scored(self.opener(), path, self.scores_all)
+        row = scored(self.opener(), self.encoding, path, self.scoring)
         return replace(row, camera=self.camera)
 
 
@@ -57,10 +56,11 @@ class Conversion(NamedTuple):
 class Plan:
     encoding: Encoding  # of whatever has none of its own
     threads: int = 0  # for each encoder; 0 leaves it to the encoder
-    scores_all: bool = False
+    scoring: Scoring = field(default_factory=Scoring)
     items: list[Item] = field(default_factory=list)
     # Written once all else is, so that a half-made dataset cannot be mistaken for a whole one.
     last: list[Item] = field(default_factory=list)
+    written: list[ClipRow] = field(default_factory=list)  # of the items, by the time of the last
     clips: list[Conversion] = field(default_factory=list)
     cameras: dict[str, Encoding] = field(default_factory=dict)  # those that are written
     episodes: int | None = None  # of a dataset with cameras
@@ -82,14 +82,18 @@ class Plan:
         return sum(map(disk_bytes, inputs))
 
     def encode(
-        self, name: str, opener: Opener, inputs: list[Path], camera: str | None = None
+        self,
+        name: str,
+        opener: Opener,
+        inputs: list[Path],
+        camera: str | None = None,
+        recipe: str = "",
     ) -> None:
         encoding = self.encoding if camera is None else self.cameras[camera]
-        self.clips.append(conversion := Conversion(opener, encoding, camera, self.scores_all))
-        review = Review(conversion.lacks_scores, conversion.score)
-        self.items.append(
-            Item(name, partial(conversion.write, self.threads), inputs, review=review)
-        )
+        self.clips.append(conversion := Conversion(opener, encoding, camera, self.scoring))
+        review = Review(self.scoring.is_due, conversion.score)
+        make = partial(conversion.write, self.threads)
+        self.items.append(Item(name, make, inputs, recipe=recipe, review=review))
 
     def copy(self, name: str, path: Path) -> None:
         self.items.append(Item(name, partial(_copied, path), [path], is_inline=True))
@@ -106,6 +110,14 @@ def episodes_by_cameras(episodes: int, cameras: int) -> str:
 
 def _copied(source: Path, path: Path) -> None:
     shutil.copyfile(source, path)
+
+
+def size_notes_of(plan: Plan) -> list[str]:
+    """By the first clip of a tree, before anything is written. Each row has its own."""
+    with suppress(FramegaugeError):  # it fails in the run, by name
+        size_wh = plan.clips[0].opener().size_wh
+        return size_notes(size_wh, plan.encoding.stored_wh(size_wh))
+    return []
 
 
 def plan_tree(plan: Plan, spec: SourceSpec) -> None:

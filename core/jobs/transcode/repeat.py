@@ -2,9 +2,11 @@
 
 from ...runs.repeating import Origin, rate_of, sonar_options
 from ...video.encoding import Encoding
+from ...video.sizes import size_text
 from ..runner.repeat import job_options
 from . import TranscodeRequest, per_camera_text
 from .job import TranscodeResults
+from .settings import own_options
 
 
 def request_of(results: TranscodeResults) -> TranscodeRequest:
@@ -18,7 +20,7 @@ def request_of(results: TranscodeResults) -> TranscodeRequest:
     }
     reading = sonar_options([(source, origin)])
     reading.pop("labels", None)
-    own = {camera: encoding.options for camera, encoding in spec.per_camera.items()}
+    own = {camera: own_options(one, spec.encoding) for camera, one in spec.per_camera.items()}
     promised = {one.camera: one.model_dump(exclude={"camera"}) for one in spec.promised}
     return TranscodeRequest(
         origin.location,
@@ -26,6 +28,7 @@ def request_of(results: TranscodeResults) -> TranscodeRequest:
         camera=list(spec.cameras) or None,
         per_camera=per_camera_text(own) or None,
         promised=per_camera_text(promised) or None,
+        train_size=size_text(spec.train_size) if spec.train_size else None,
         fps=rate_of(source),
         **settings,
         **reading,

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -11,9 +12,13 @@ from ...base.errors import FramegaugeError
 from ...base.frames import Pixels
 from ...metrics.pixels import frame_error, psnr
 from ...metrics.sampling import first_to_last, odd_and_even
+from ...video.encoding import Encoding
+from ...video.resize import resized
+from ...video.sizes import size_label, size_text
 from ...video.stored import open_encoding
 from ..runner.rows import ClipRow
 from .clip import Clip
+from .statistics import levels_of
 
 _FEWEST_FRAMES, _MOST_FRAMES = 8, 32  # of a sample, beside its ends
 _SAMPLE_BYTES = 200e6  # its originals stay in memory while the clip is encoded
@@ -21,6 +26,21 @@ _GOLDEN = (5**0.5 - 1) / 2
 _CHECKED_FRAMES = 4
 # Of the brightness of 8×8 blocks. Even the worst settings pass it; the wrong picture does not.
 _LEAST_COARSE_PSNR = 16
+
+
+class Scoring(NamedTuple):
+    takes_all: bool = False  # of a clip's frames, and not a sample
+    train_wh: tuple[int, int] | None = None  # both sides are resized to it; else to the stored size
+
+    @property
+    def train_size(self) -> str | None:
+        return size_text(self.train_wh) if self.train_wh else None
+
+    def is_due(self, row: ClipRow) -> bool:
+        """Whether an output that is there already was scored less, or otherwise."""
+        if not row.scored_frames or row.train_size != self.train_size:
+            return True
+        return self.takes_all and row.scored_frames != row.frames
 
 
 def sample_of(clip: Clip) -> list[int]:
@@ -40,11 +60,17 @@ def sample_of(clip: Clip) -> list[int]:
 
 
 def scored(
-    clip: Clip, path: Path, scores_all: bool, at_hand: Mapping[int, np.ndarray] | None = None
+    clip: Clip,
+    encoding: Encoding,
+    path: Path,
+    scoring: Scoring,
+    at_hand: Mapping[int, np.ndarray] | None = None,
 ) -> ClipRow:
     """Raises if `path` is not that clip. Originals that are not `at_hand` are read again."""
     sample, scores = sample_of(clip), []
-    frames = range(clip.length) if scores_all else sample
+    frames = range(clip.length) if scoring.takes_all else sample
+    stored_wh = encoding.stored_wh(clip.size_wh)
+    scored_wh = scoring.train_wh or stored_wh
     checked = first_to_last(sample, _CHECKED_FRAMES)  # so a promise changes nothing that is kept
     with open_encoding(path) as written:
         if len(written) != clip.length:
@@ -54,21 +80,33 @@ def scored(
         for index in frames:
             progress.advance()
             original = at_hand[index] if at_hand and index in at_hand else clip.read(index)
-            pair = original, written[index]
+            if (kept := written[index]).shape[1::-1] != stored_wh:
+                raise FramegaugeError(
+                    f"What was written of {clip.name} is not {size_label(stored_wh)}."
+                )
+            pair = resized(original, scored_wh), resized(kept, scored_wh)
             if clip.depth:
-                gaps = cv2.absdiff(*pair)[original > clip.depth_blank]
+                gaps = cv2.absdiff(*pair)[pair[0] > clip.depth_blank]
                 scores.append([np.square(gaps, dtype=float).sum(), gaps.size])
                 continue
-            if index in checked and psnr(frame_error(*map(_coarse, pair)).mse) < _LEAST_COARSE_PSNR:
+            if index in checked and not _is_alike(resized(original, stored_wh), kept):
                 raise FramegaugeError(
                     f"What was written does not look like {clip.name}, so it is discarded."
                 )
             scores.append([psnr(frame_error(*pair).mse)])
         weights = _weights(frames, clip.length, written.keyframes)
+        episodes = (clip.episodes or {}) if stored_wh != clip.size_wh else {}
+        levels = {str(one): levels_of(written.__getitem__, rows) for one, rows in episodes.items()}
     means = np.average(scores, axis=0, weights=weights).tolist()
     return ClipRow(
         frames=clip.length,
+        size=encoding.size,
+        fast_decode=encoding.fast_decode,
+        stored_width=stored_wh[0],
+        stored_height=stored_wh[1],
         scored_frames=len(frames),
+        train_size=scoring.train_size,
+        levels=levels or None,
         source_bytes=clip.source_bytes,
         psnr=None if clip.depth else means[0],
         depth_rmse=(means[0] / (means[1] or 1)) ** 0.5 if clip.depth else None,
@@ -86,6 +124,10 @@ def _weights(frames: Sequence[int], length: int, keyframes: Sequence[int]) -> np
         kinds[1:-1] = between
     sampled = kinds[frames]
     return np.asarray(np.bincount(kinds)[sampled] / np.bincount(sampled)[sampled])
+
+
+def _is_alike(original: Pixels, written: Pixels) -> bool:
+    return psnr(frame_error(_coarse(original), _coarse(written)).mse) >= _LEAST_COARSE_PSNR
 
 
 def _coarse(pixels: Pixels) -> Pixels:

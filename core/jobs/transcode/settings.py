@@ -5,14 +5,16 @@ from pathlib import Path
 
 from ...base.errors import FramegaugeError
 from ...base.options import Listed
+from ...base.steps import Record
 from ...sources.episodes import Contents
 from ...sources.lerobot.source import LeRobotSource
 from ...sources.opening import contents_of
 from ...video.codecs import codec_named
 from ...video.depth import for_depth
 from ...video.encode.encoder import encoder_options, pixel_layout
-from ...video.encoding import SETTINGS, Encoding
+from ...video.encoding import OFF, SETTINGS, Encoding
 from ...video.grid import encodings_of, unused_settings
+from ...video.sizes import SOURCE
 from .by_camera import ByCamera, by_camera, named_twice
 
 KEYS = ("codec", *SETTINGS)
@@ -81,6 +83,16 @@ def own_encodings(
             if settings[name] is not None and name not in own
         ]
     return encodings, notes
+
+
+def own_options(encoding: Encoding, main: Encoding) -> Record:
+    """What `--per-camera` must state for exactly that encoding, so that it inherits nothing."""
+    undone = {"size": SOURCE, "fast_decode": OFF}
+    return encoding.options | {
+        name: word
+        for name, word in undone.items()
+        if getattr(main, name) and not getattr(encoding, name) and name in encoding.traits.settings
+    }
 
 
 def _foreign(main: Encoding, codec: str, is_depth: bool) -> tuple[str, ...]:

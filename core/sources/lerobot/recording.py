@@ -6,6 +6,7 @@ from ...base.steps import Record
 from ...video.depth import CODES, DepthScale
 from ...video.encode.encoder import encoder_options, padded_size, pixel_layout
 from ...video.encoding import Encoding
+from ...video.sizes import size_label
 from ..source import SourceFacts
 from .source import LeRobotSource
 
@@ -28,12 +29,16 @@ def can_hold(encoding: Encoding) -> bool:
 
 
 def padding_refusal(encoding: Encoding, size_wh: tuple[int, int]) -> str | None:
-    """What to say after the name of a camera whose frames the encoding would pad."""
-    if encoding.traits.is_still or padded_size(size_wh, pixel_layout(encoding)) == size_wh:
+    """What to say after the name of a camera whose frames, of that size, would be padded."""
+    stored_wh = encoding.stored_wh(size_wh)
+    if encoding.traits.is_still or padded_size(stored_wh, pixel_layout(encoding)) == stored_wh:
         return None
+    verb, other = (
+        ("is", "") if stored_wh == size_wh else ("would be", ", or a size with even sides")
+    )
     return (
-        f"is {size_wh[0]}×{size_wh[1]}, which {encoding.pix_fmt} cannot hold without padding that "
-        "LeRobot would not remove. Use yuv444p."
+        f"{verb} {size_label(stored_wh)}, which {encoding.pix_fmt} cannot hold without padding "
+        f"that LeRobot would not remove. Use yuv444p{other}."
     )
 
 
@@ -50,12 +55,19 @@ def recorded_settings(encoding: Encoding, is_depth: bool) -> Record:
         "g": encoding.gop,
         "crf": encoding.crf,
         "preset": int(speed) if speed and speed.isdecimal() else speed,
+        # A level for SVT-AV1, and a switch for the others.
+        "fast_decode": (2 if encoding.codec == "av1" else 1) if encoding.fast_decode else 0,
         "extra_options": extra,
     }
 
 
 def recording_options(encoding: Encoding, depth: DepthScale | None) -> tuple[list[str], str]:
     """The options of `lerobot-record` 0.7, if it can record so; and a sentence on that."""
+    if encoding.size:
+        return [], (
+            "LeRobot records at the size that the camera gives and cannot resize, so convert the "
+            "dataset afterwards."
+        )
     if encoding.codec == "png":
         return ["--dataset.video=false"], "LeRobot records PNG images, for all cameras, with:"
     if encoding.codec not in _VCODECS:
@@ -63,6 +75,8 @@ def recording_options(encoding: Encoding, depth: DepthScale | None) -> tuple[lis
     settings = {"vcodec": _VCODECS[encoding.codec], **recorded_settings(encoding, bool(depth))}
     if depth and depth != DepthScale():
         settings |= {name: json.dumps(value) for name, value in depth._asdict().items()}
+    if not settings["fast_decode"]:
+        del settings["fast_decode"]
     extra = settings.pop("extra_options")
     settings |= {"extra_options": json.dumps(extra)} if extra else {}
     prefix = f"--dataset.{'depth' if depth else 'rgb'}_encoder"

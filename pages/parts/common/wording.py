@@ -47,6 +47,7 @@ CONTROLS = {
     "--std": "Deviation",
     "--stall-seconds": "Patience",
     "--target": "Agreement target",
+    "--train-size": "Training size",
     "--variant": "Variant",
     "--view": "Sonar view",
     "`framegauge models add`": "Get or add models",
