@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from .models.graphs.torch_export import export_onnx
     from .models.load import load_model
     from .pipeline.frames import FrameDataset
+    from .pipeline.robot import RobotDataset
     from .pipeline.sonar import sonar_loader
     from .sources.opening import open_source
     from .video.read.reader import VideoReader
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
 __all__ = [
     "FrameDataset",
     "FramegaugeError",
+    "RobotDataset",
     "VideoReader",
     "add_model",
     "choose_variant",
@@ -70,6 +72,7 @@ __all__ = [
 # Loaded on first use, so that `--help` and a queued worker start at once. The rest are in api.
 _HOMES = {
     "FrameDataset": ".pipeline.frames",
+    "RobotDataset": ".pipeline.robot",
     "VideoReader": ".video.read.reader",
     "export_onnx": ".models.graphs.torch_export",
     "load_model": ".models.load",

@@ -15,6 +15,8 @@ from ..base.errors import FramegaugeError, FrameIndexError
 from ..sources.opening import open_source
 from ..sources.source import Source
 from ..video.read.pool import MOST_OPEN, ReaderPool
+from ..video.resize import nearest, resized_for_training
+from ..video.sizes import exact_size
 
 Origin = Source | str | os.PathLike[str]
 
@@ -25,6 +27,7 @@ class FrameDataset(torch.utils.data.Dataset):  # type: ignore[misc]
     A sample is a dict: `frames`, uint8 [T, H, W, 3] (uint16 [T, H, W] for depth maps);
     `is_pad`, bool [T], true where an offset left the episode and its edge frame stands in; and
     the numbers `index`, `source` and `episode`. Each process keeps `max_open_files` videos open.
+    With `size`, as (width, height), frames are resized before any `transform`.
     """
 
     def __init__(
@@ -36,7 +39,9 @@ class FrameDataset(torch.utils.data.Dataset):  # type: ignore[misc]
         episode: int | None = None,
         transform: Callable[[Any], Any] | None = None,
         max_open_files: int = MOST_OPEN,
+        size: tuple[int, int] | None = None,
     ) -> None:
+        self.size = None if size is None else exact_size("size", size)
         given = [source] if isinstance(source, Source | str | os.PathLike) else list(source)
         try:
             self.offsets = [operator.index(offset) for offset in offsets]
@@ -74,10 +79,7 @@ class FrameDataset(torch.utils.data.Dataset):  # type: ignore[misc]
         episode, span = source.episode_of(now)
         wanted = [now + offset for offset in self.offsets]
         taken = [min(max(frame, span[0]), span[-1]) for frame in wanted]
-        if source.depth_scale:
-            frames = torch.from_numpy(np.stack([source.depth(frame) for frame in taken]))
-        else:
-            frames = torch.from_numpy(source.read(taken))
+        frames = torch.from_numpy(self._pixels(source, taken))
         return {
             "frames": self.transform(frames) if self.transform else frames,
             "is_pad": torch.from_numpy(np.not_equal(wanted, taken)),
@@ -85,3 +87,10 @@ class FrameDataset(torch.utils.data.Dataset):  # type: ignore[misc]
             "source": number,
             "episode": episode,
         }
+
+    def _pixels(self, source: Source, frames: list[int]) -> np.ndarray:
+        if source.depth_scale:
+            maps = np.stack([source.depth(frame) for frame in frames])
+            return nearest(maps, self.size) if self.size else maps
+        pixels = source.read(frames)
+        return resized_for_training(pixels, self.size) if self.size else pixels

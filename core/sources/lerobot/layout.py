@@ -51,7 +51,7 @@ class Camera(NamedTuple):
 class Layout:
     def __init__(self, root: Path) -> None:
         self.root = root
-        with self._reading(INFO) as path:
+        with self.reading(INFO) as path:
             self.info: Record = json.loads(read_text(path))
             self.version = self.info.get("codebase_version")
             if self.version not in VERSIONS:
@@ -132,7 +132,7 @@ class Layout:
             ) from error
 
     def _listed_episodes(self) -> Iterator[Record]:
-        with self._reading("meta/episodes.jsonl") as path:
+        with self.reading("meta/episodes.jsonl") as path:
             for line in filter(str.strip, read_text(path).split("\n")):
                 yield _checked(json.loads(line), ["episode_index", "length"])
 
@@ -141,7 +141,7 @@ class Layout:
 
         videos = [f"videos/{key}" for key, one in self.cameras.items() if one.is_video]
         for name in self._table_names():
-            with self._reading(name) as path, pq.ParquetFile(path) as table:
+            with self.reading(name) as path, pq.ParquetFile(path) as table:
                 stored = {column.rpartition("/")[0] for column in table.schema_arrow.names}
                 places = [place for place in videos if place in stored]
                 columns = ["episode_index", "length", "data/chunk_index", "data/file_index"]
@@ -167,7 +167,7 @@ class Layout:
         yield from sorted((tables or {name}) - self.table_files.keys())
 
     @contextmanager
-    def _reading(self, relative: str) -> Iterator[Path]:
+    def reading(self, relative: str) -> Iterator[Path]:
         path = self.file(relative)
         try:
             yield path

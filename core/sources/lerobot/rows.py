@@ -164,7 +164,7 @@ class RowIndex:
                 continue
             path = self._layout.root / name
             try:
-                runs = _episode_runs(path, _stamp(path))
+                runs = _episode_runs(path, stamp(path))
                 if runs and runs[0][0] == _UNSTATED:
                     if name not in self._owners:
                         raise FramegaugeError(f"{path} has no column episode_index.")
@@ -179,7 +179,7 @@ class RowIndex:
 
 def times_of(root: Path, spans: Sequence[Span], fps: float) -> RowTimes:
     """From `timestamp`; without that column from `frame_index`, or else from the rows' order."""
-    tables = [_time_columns(root / span.file, _stamp(root / span.file)) for span in spans]
+    tables = [_time_columns(root / span.file, stamp(root / span.file)) for span in spans]
     found = {
         name: np.concatenate(
             [table[name][span.first : span.stop] for table, span in zip(tables, spans, strict=True)]
@@ -191,9 +191,9 @@ def times_of(root: Path, spans: Sequence[Span], fps: float) -> RowTimes:
     return RowTimes(seconds, int(numbers[0]) if "frame_index" in found else None)
 
 
-def _stamp(path: Path) -> tuple[int, int]:
+def stamp(path: Path) -> tuple[int, int]:
     """Renews what is remembered of a file."""
-    with _explained(path):
+    with explained(path):
         status = path.stat()
     return status.st_ctime_ns, status.st_size
 
@@ -201,7 +201,7 @@ def _stamp(path: Path) -> tuple[int, int]:
 @lru_cache(1 << 17)
 def _episode_runs(path: Path, _: tuple[int, int]) -> list[tuple[int, int, int]]:
     """The episode, the first row and the end of each run of rows."""
-    with _opened(path) as table:
+    with opened(path) as table:
         if "episode_index" not in table.schema_arrow.names:
             return [(_UNSTATED, 0, count)] if (count := table.metadata.num_rows) else []
         episodes = _column(table, "episode_index")
@@ -211,7 +211,7 @@ def _episode_runs(path: Path, _: tuple[int, int]) -> list[tuple[int, int, int]]:
 
 @lru_cache(32)
 def _time_columns(path: Path, _: tuple[int, int]) -> dict[str, np.ndarray]:
-    with _opened(path) as table:
+    with opened(path) as table:
         names = {"timestamp", "frame_index"}.intersection(table.schema_arrow.names)
         return {name: _column(table, name) for name in names}
 
@@ -229,17 +229,17 @@ def _column(table: "pq.ParquetFile", name: str) -> np.ndarray:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator["pq.ParquetFile"]:
+def opened(path: Path) -> Iterator["pq.ParquetFile"]:
     import pyarrow.parquet as pq  # slow to import
 
-    with _explained(path):
+    with explained(path):
         refuse_lfs_pointer(path)
         with pq.ParquetFile(path) as table:
             yield table
 
 
 @contextmanager
-def _explained(path: Path) -> Iterator[None]:
+def explained(path: Path) -> Iterator[None]:
     try:
         yield
     except FramegaugeError:

@@ -3,6 +3,7 @@
 from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -24,8 +25,25 @@ class Match(NamedTuple):
     note: str | None = None
 
 
-def open_video(path: Path, camera: Camera) -> VideoReader:
-    video = DepthReader(path, camera.depth) if camera.depth else VideoReader(path)
+class _Timeline(NamedTuple):
+    """What the episodes of one video share, and would otherwise each work out."""
+
+    shown: np.ndarray  # each frame's time
+    between: np.ndarray  # the times halfway from each to the next
+    steady_rate: float | None
+
+    def nearest(self, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each time the nearest frame, and how far off it is."""
+        frames = np.searchsorted(self.between, wanted)
+        return frames, np.abs(self.shown[frames] - wanted)
+
+
+_timelines: WeakKeyDictionary[VideoReader, _Timeline] = WeakKeyDictionary()
+
+
+def open_video(path: Path, camera: Camera, size: tuple[int, int] | None = None) -> VideoReader:
+    depth = camera.depth
+    video = DepthReader(path, depth, size=size) if depth else VideoReader(path, size=size)
     if camera.is_flagged and not camera.depth and video.facts.pix_fmt in (CODES, WHOLE):
         raise FramegaugeError(f"{path} is depth, unlike the other videos of {camera.key}.")
     return video
@@ -35,8 +53,8 @@ def matched(
     video: VideoReader, episode: int, rows: RowTimes, start: float | None, fps: Fraction
 ) -> Match:
     """`start` is where the episode begins in a shared video; None in a video of its own."""
-    rate, shown = float(fps), _shown_seconds(video, fps)
-    wanted, own_rate = rows.seconds + (start or 0), _steady_rate(video, shown)
+    timeline, wanted = _timeline(video, fps), rows.seconds + (start or 0)
+    rate, shown, own_rate = float(fps), timeline.shown, timeline.steady_rate
     if start is None and _counts_from_one(rows, shown, rate):
         return Match(
             np.arange(len(shown)),
@@ -44,12 +62,12 @@ def matched(
             "data. Each row gets the frame of its own number; LeRobot's loader gives it the next "
             "one, and fails on the last row.",
         )
-    frames, gaps = _nearest(shown, wanted)
+    frames, gaps = timeline.nearest(wanted)
     is_within = (shown[0] <= wanted) & (wanted <= shown[-1])
     is_off_grid, notes = bool((gaps[is_within] > _ROUNDING_SECONDS).any()), []
     if own_rate and abs(own_rate / rate - 1) > 1e-4:
         remark = f"{video.path} runs at {own_rate:.5g} frames a second, but the dataset at {rate:g}"
-        first, lag = _nearest(shown, np.array([start or 0]))
+        first, lag = timeline.nearest(np.array([start or 0]))
         origin = first[0] if lag[0] <= _ROUNDING_SECONDS else (start or 0) * rate
         has_drifted = (frames != np.rint(origin + rows.seconds * rate)).any()
         # Dropping rows makes them sparser than the rate says, never denser.
@@ -85,10 +103,12 @@ def matched(
     return Match(frames, problem, note)
 
 
-def _nearest(shown: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each time the nearest frame, and how far off it is."""
-    frames = np.searchsorted((shown[:-1] + shown[1:]) / 2, wanted)
-    return frames, np.abs(shown[frames] - wanted)
+def _timeline(video: VideoReader, fps: Fraction) -> _Timeline:
+    if video not in _timelines:
+        shown = _shown_seconds(video, fps)
+        between = (shown[:-1] + shown[1:]) / 2
+        _timelines[video] = _Timeline(shown, between, _steady_rate(video, shown))
+    return _timelines[video]
 
 
 def _is_by_the_clock(rows: RowTimes, nearest: np.ndarray, count: int) -> bool:
