@@ -19,10 +19,11 @@ def sweep(request: SweepRequest, as_json: Json = False) -> None:
 
 @with_flags
 def recommend(request: RecommendRequest, as_json: Json = False) -> None:
-    """Find the smallest encoding that meets your limits.
+    """Find the smallest encoding that meets your limits, or the fastest to load.
 
     Searches every CRF of H.264, HEVC and AV1, in yuv420p and yuv444p, at GOP 2, 5, 10 and 40,
-    unless told otherwise, and checks the winner on the whole source.
+    unless told otherwise, and checks the winner on the whole source. With --train-size it also
+    searches the stored size.
     """
     run_study(request, as_json)
 

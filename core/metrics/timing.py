@@ -74,6 +74,13 @@ def interleaved_ms(
     return {key: [one[key][0] for one in timed] for key in calls}
 
 
+def trimmed_mean(samples: ArrayLike, axis: int = -1) -> np.ndarray:
+    """Without the quickest and the slowest twentieth, where stalls of the machine end up."""
+    ordered = np.sort(samples, axis)
+    count = ordered.shape[axis]
+    return np.asarray(ordered.take(range(count // 20, count - count // 20), axis).mean(axis))
+
+
 def ratio(
     numerator: ArrayLike, denominator: ArrayLike, statistic: Callable[..., np.ndarray] = np.median
 ) -> Ratio:

@@ -279,4 +279,9 @@ def differences(one: Results[Any, Any], other: Results[Any, Any]) -> list[str]:
     )
     if ours != theirs:
         warnings.append("The runs measured different frames, so their results do not compare.")
+    elif (
+        len({str(dict(at).get("train_wh")) for run in (one, other) for at in run.sources.values()})
+        > 1
+    ):
+        warnings.append("The runs have different training sizes, so their results do not compare.")
     return warnings

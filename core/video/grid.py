@@ -64,6 +64,22 @@ def encodings_of(**options: Listed) -> list[Encoding]:
     return _product(codecs, **lists)
 
 
+def varied(encodings: Iterable[Encoding], **options: Listed) -> list[Encoding]:
+    """Each with every combination of those lists in place of its own settings."""
+    lists = {name: values_of(name, given) for name, given in options.items() if given is not None}
+    combinations = [dict(zip(lists, values, strict=True)) for values in product(*lists.values())]
+    found = list(
+        dict.fromkeys(
+            Encoding.of(**one.model_dump() | settings)
+            for one in encodings
+            for settings in combinations
+        )
+    )
+    if len(found) > MAX_ENCODINGS:
+        raise FramegaugeError(f"That is {len(found):,} settings; the limit is {MAX_ENCODINGS:,}.")
+    return found
+
+
 def unused_settings(encodings: Iterable[Encoding], **options: Listed) -> list[str]:
     """A note for each option given that none of the codecs has."""
     used = {"codec"}.union(*(encoding.traits.settings for encoding in encodings))

@@ -166,6 +166,10 @@ class Task(ABC, Generic[Answer]):
         """What is still wrong with its answer, once the conventions are settled."""
         return None
 
+    def resized(self, answer: Answer, old_wh: tuple[int, int], new_wh: tuple[int, int]) -> Answer:
+        """The same answer, in pixels of its image at another size."""
+        return answer
+
     def is_blank(self, answers: Sequence[Answer]) -> bool:
         """Whether nothing was found, so that there is nothing to agree on."""
         return False

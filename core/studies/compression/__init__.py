@@ -8,6 +8,8 @@ from ...base.options import LIST, Argument, Listed, Location, Option, Options, R
 from ...models.options import ModelOptions, VariantName
 from ...sources.options import SOURCE_HELP, Reading, Selection
 
+SMALLEST, FASTEST = GOALS = "smallest", "fastest"
+
 _PATTERNS = (
     "Which frames one training sample asks for: 1_frame (t), 2_frames (t−1 and t), "
     "2_frames_4_space (t−4 and t), 6_frames (the six up to t), sequential, or offsets as -8:-4:0."
@@ -29,6 +31,15 @@ _AGREEMENT = (
 )
 _SIZE = "The stored size: WxH, a short side such as 256, or source. Detail that is lost stays lost."
 _FAST_DECODE = "off or on. On, H.264, HEVC and AV1 leave out what is slow to decode, and grow."
+_TRAIN_SIZE = (
+    "The size that the model is fed, such as 224x224. Quality and load time are then taken at "
+    "that size, resizing included."
+)
+_GOAL = (
+    "smallest, or fastest to load. Default: smallest, but fastest where --train-size comes "
+    "without any limit. Without limits, it is no worse and no larger than today."
+)
+_STEP = "Milliseconds of one training step without loading. Tells whether training waits for data."
 _SPEED = "The encoder's preset: names such as fast for H.264 and HEVC, numbers for AV1 and VP9."
 
 
@@ -56,6 +67,7 @@ class CompressionRequest(LimitOptions, Reading, ModelOptions, Request):
     speed: Annotated[Listed, Option(_SPEED, LIST)] = None
     size: Annotated[Listed, Option(_SIZE, LIST)] = None
     fast_decode: Annotated[Listed, Option(_FAST_DECODE, LIST)] = None
+    train_size: Annotated[str | Sequence[int] | None, Option(_TRAIN_SIZE, "WxH")] = None
     model: Annotated[
         Location | None, Option("Scores each encoding against its FP32 on the originals.", "M")
     ] = None
@@ -100,3 +112,14 @@ class RecommendRequest(CompressionRequest, Selection):
     precision: Annotated[str | None, Option("Of the model.", "P")] = None
     pattern: Annotated[str | None, Option(_PATTERNS, "P")] = None
     decoder: Annotated[str | None, Option(_DECODERS, "D")] = None
+    goal: Annotated[str | None, Option(_GOAL, "smallest|fastest")] = None
+    max_size_vs_source: Annotated[
+        float | None, Option("The largest size; 1 is what the source takes today.", "X")
+    ] = None
+    step_ms: Annotated[float | None, Option(_STEP, "MS", (0.01, 3_600_000))] = None
+    batch_size: Annotated[
+        int, Option("Samples in a training step.", "N", (1, 1_000_000), needs="step_ms")
+    ] = 8
+    workers: Annotated[
+        int, Option("The DataLoader's workers in training.", "N", (0, 1024), needs="step_ms")
+    ] = 4

@@ -13,23 +13,29 @@ from ...video.depth import CODES
 from ..evidence import Doubt, doubt_from_flips, doubt_from_labels, flaw_in_answers
 from .applying import Promise
 from .effects import agreement_of, doubt_sentence, effect_sentence
+from .final import FinalTimes
 from .limits import (
     DEPTH_RMSE,
     LOAD,
+    SIZE,
     Limits,
     amount,
     failure,
     limit_label,
     missed,
     on_quality,
+    untimed,
     worst,
 )
 from .pick import Present
 from .rows import EncodingRow
-from .spec import Check, RecommendSpec, ReferenceFacts, Summary, beyond_codes
-from .verdict import noise_sentences, outcome
+from .spec import TODAY, Check, RecommendSpec, ReferenceFacts, Summary, beyond_codes
+from .verdict import noise_sentences, outcome, pace, resizing_notes
+from .waiting import Wait, waiting_sentences
 
 _ROOM_TO_SPARE_DB = 0.5  # about one step of CRF
+_WORTH_A_COPY = 1.1  # times as fast
+LARGER, NO_FASTER = "larger", "no faster"  # than the winner
 
 
 def refusal_in(checks: list[Check] | None) -> str | None:
@@ -38,12 +44,20 @@ def refusal_in(checks: list[Check] | None) -> str | None:
     return next((row["error"] for row in rows if row["status"] == "unsupported"), None)
 
 
-def as_checked(row: EncodingRow, checks: list[Check]) -> EncodingRow:
-    """With the worst that any camera is likely to give, for each measure that has a limit."""
+def as_checked(row: EncodingRow, checks: list[Check], limits: Limits) -> EncodingRow:
+    """With the worst that any camera is likely to give, for each measure that has a limit.
+
+    A camera with a limit of its own counts by its distance from that. The size is that of all.
+    """
     for check in checks:
-        assured = check.get("assured", {}).items()
-        values: Record = {name: worst(name, row[name], value) for name, value in assured}
+        values: Record = {}
+        for name, value in check.get("assured", {}).items():
+            shift = limits[name] - own[name] if name in (own := check.get("limits", {})) else 0
+            values[name] = worst(name, row[name], value + shift)
         row = replace(row, **values)
+    if SIZE in limits and (wholes := [check["whole"] for check in checks if "whole" in check]):
+        most = sum(one["bytes"] * (1 + one["size_margin"]) for one in wholes)
+        row = replace(row, size_vs_source=most / sum(one["source_bytes"] for one in wholes))
     return row
 
 
@@ -60,7 +74,7 @@ class Advice:
 
     @property
     def limits(self) -> Limits:
-        return self.spec.limits if self.is_trusted else on_quality(self.spec.limits)
+        return self.spec.limits if self.is_trusted else untimed(self.spec.limits)
 
     @property
     def terms(self) -> Terms:
@@ -137,35 +151,76 @@ class Advice:
 
     @cached_property
     def present(self) -> Present:
-        return Present.of(
-            [self.best or self.nearest or self.rows[0]], self.summary, self.is_trusted
-        )
+        row = self.best or self.nearest or self.rows[0]
+        present = Present.of([row], self.summary, self.is_trusted)
+        return replace(present, timed_beside=self.final.speeds)
+
+    @cached_property
+    def final(self) -> FinalTimes:
+        if not (self.is_trusted and (final := self.summary.get("final"))):
+            return FinalTimes(self.spec, {}, 1)
+        return FinalTimes(self.spec, final["load_ms"], final["cores"])
+
+    @property
+    def waits(self) -> tuple[Wait | None, Wait | None]:
+        """Today, and with the winner."""
+        after = self.final.wait(self.best.encoding.slug) if self.best else None
+        return self.final.wait(TODAY), after
+
+    @property
+    def is_fed(self) -> bool:
+        """Whether the aim is speed, and training does not wait for data as it is."""
+        today = self.waits[0]
+        return self.spec.wants_speed and today is not None and today.waits == "no"
 
     @property
     def keeps(self) -> bool:
-        return bool(self.best) and self.present.is_kept(self.whole.size_vs_source, self.limits)
+        if not self.best:
+            return False
+        if not self.spec.wants_speed:
+            return self.present.is_kept(self.whole.size_vs_source, self.limits)
+        speed = self.present.speed_of(self.best)
+        gains_little = speed is not None and (speed.side() <= 0 or speed.value < _WORTH_A_COPY)
+        return self.present.meets(self.limits) and (gains_little or self.is_fed)
+
+    @property
+    def why_kept(self) -> str:
+        if self.is_fed:
+            return "training does not wait"
+        return "gains too little" if self.spec.wants_speed else "saves too little"
 
     def why_not(self, row: EncodingRow) -> str:
         if refusal_in(self.checks_of(row)):
             return "cannot be written"
+        row = replace(row, size_vs_source=self._as_checked(row).size_vs_source)
         if names := missed(row, self.limits):
             return failure(names[0], self.limits, self.terms)
+        quality = on_quality(self.limits)
         for check in self.checks_of(row):
-            if names := missed(as_checked(row, [check]), self.limits):
-                text, name = failure(names[0], self.limits, self.terms), names[0]
+            if names := missed(as_checked(row, [check], quality), quality):
+                text, name = (
+                    failure(names[0], quality | check.get("limits", {}), self.terms),
+                    names[0],
+                )
                 if name == "agreement" and check["row"][name] >= self.limits[name]:
                     text = text.replace(" under ", " may be under ")  # by its interval alone
                 return f"{text} on {_part(check, 'the whole source')}"
         if self.doubt:
             return self.doubt.brief
+        if self.best and row.key == self.best.key:
+            return ""
+        if self.best and self.spec.wants_speed:
+            return NO_FASTER
         if self.best and row.bytes >= self.best.bytes:
-            return "" if row is self.best else "larger"
+            return LARGER
         return "likely to fail the check, as others did"
 
     @property
     def sentences(self) -> list[str]:
         noise = noise_sentences(self.is_trusted, self.spec.limits)
-        needs = " and ".join(amount(name, limit, self.terms) for name, limit in self.limits.items())
+        needs = self._needs
+        if self.spec.wants_speed and not self.is_trusted:
+            noise.append("So another encoding may well load faster.")
         if self.doubt:
             return [f"No encoding is shown to reach {needs}.", self._why_unsure(self.doubt), *noise]
         if self.best:
@@ -174,15 +229,31 @@ class Advice:
             )
             caveats = *self._depth_notes(), *self._on_writing()
             warnings = *self._unchecked(), *self._harm(), *noise
-            return [self._answer(needs), *warnings, evidence, *caveats]
+            training = " ".join([*self._on_waiting(), *self._on_reading()])
+            losses = " ".join([*self._as_today(), *resizing_notes(self.best)])
+            rest = filter(None, [training, losses, evidence])
+            return [self._answer(needs), *warnings, *rest, *caveats]
         if not self.limits:
             return noise
         if self.nearest:
-            return [f"Nothing reaches {needs}.", self._why_nothing(self.nearest), *noise]
+            return [
+                f"Nothing reaches {needs}.",
+                self._why_nothing(self.nearest),
+                *self._as_today(),
+                *noise,
+            ]
         refusals = filter(None, map(refusal_in, self.summary.get("checks", {}).values()))
         if refusal := next(refusals, None):
             return [f"No encoding can be written: {refusal}"]
         return [f"No encoding could be measured: {self.rows[0].error}"]
+
+    @property
+    def _needs(self) -> str:
+        limits = self.limits.items()
+        text = " and ".join(amount(name, one, self.terms) for name, one in limits if name != SIZE)
+        if (size := self.limits.get(SIZE)) is None:
+            return text
+        return f"{text} within {'' if size == 1 else f'{size:g}× '}today's size"
 
     @property
     def notes(self) -> list[str]:
@@ -215,14 +286,41 @@ class Advice:
         return [f"It meets your limits, but {clause}."] if clause else []
 
     def _as_checked(self, row: EncodingRow) -> EncodingRow:
-        return as_checked(row, self.checks_of(row))
+        return as_checked(row, self.checks_of(row), self.limits)
+
+    def _on_waiting(self) -> list[str]:
+        today, after = self.waits
+        return waiting_sentences(today, after) if after else []
+
+    def _on_reading(self) -> list[str]:
+        assert self.best
+        if not (is_lerobot(self.facts) and self.spec.wants_speed) or self.keeps:
+            return []
+        text = "LeRobot loads the copy with no change to your code."
+        if speed := self.final.speed_with_our_reader(self.best):
+            text += f" With RobotDataset in place of LeRobotDataset, its frames load {pace(speed)}."
+        return [text]
+
+    def _as_today(self) -> list[str]:
+        if not self.spec.is_psnr_as_today:
+            return []
+        own = [
+            f"{_part(check, 'all frames')} {check['limits']['psnr']:g} dB" for check in self._passed
+        ]
+        each = f" ({', '.join(own)})" if len(own) > 1 else ""
+        return [
+            f"The least PSNR is what today's setting gives on these pictures{each}. So a copy "
+            "loses no more than the recording did, but its loss comes on top."
+        ]
 
     def _answer(self, needs: str) -> str:
         name, row = self.facts["name"].split(" · episode ")[0], self.whole
         if len(self.promises) > 1:
             name = f"the {len(self.promises)} colour cameras of {name.rpartition(' · ')[0]}"
         takes = outcome(row, self.present, self.spec.subjects[0].as_lerobot, "about ")
-        smallest = f"the smallest that reaches {needs}"
+        smallest = f"the {self.spec.goal} that reaches {needs}"
+        if self.spec.wants_speed and not self.is_trusted:
+            smallest = f"which reaches {needs}"
         if self.keeps:
             return f"Keep what you have for {name}: {smallest}, {row.label}, takes {takes}."
         return f"Store {name} as {row.label}, {smallest}: all of it takes {takes}."
@@ -296,7 +394,11 @@ class Advice:
             sentences.append(
                 f"The whole is estimated from a sample, to ±{psnr:.1f} dB and ±{size:.0%}."
             )
-        if on_quality(self.limits) and self.whole.psnr > self.best.psnr + _ROOM_TO_SPARE_DB:
+        if (
+            on_quality(self.limits)
+            and not self.spec.is_psnr_as_today
+            and self.whole.psnr > self.best.psnr + _ROOM_TO_SPARE_DB
+        ):
             sentences.append(
                 f"The limits had to hold in the search too, where it gave {self.best.psnr:.1f} dB, "
                 "so a smaller one may do for the whole."
@@ -332,7 +434,9 @@ class Advice:
         reached = " and ".join(
             amount(name, row[name], self.terms, _style(name)) for name in binding
         )
-        if row[DEPTH_RMSE] is not None:
+        if binding == [SIZE]:
+            hint = "A lower quality limit or a larger size would help."
+        elif row[DEPTH_RMSE] is not None:
             exact = "ffv1 and png are exact"
             exact = "Only its images keep it exactly" if is_lerobot(self.facts) else exact
             hint = f"12-bit codes round depth. {exact}."
@@ -341,6 +445,11 @@ class Advice:
             hint = "A shorter GOP, another decoder or a lower quality limit would help."
         elif binding == ["agreement"] and row.precision != "fp32":
             hint = f"{row.precision} itself costs some agreement; try fp32."
+        elif (row.stored_width, row.stored_height) not in (
+            row.seen_wh,
+            (row.width, row.height),
+        ) and row.size:
+            hint = "Its stored size caps quality; try the training size or the source's."
         elif row.pix_fmt == "yuv420p":
             hint = "yuv420p halves the resolution of colour, which caps quality; try yuv444p."
         else:

@@ -22,9 +22,10 @@ from ...sources.videos import VideosSource
 from ...video.encode.command import ffmpeg_arguments, shell_line
 from ...video.encode.samples import SampleFormat
 from ...video.encoding import Encoding
+from ...video.sizes import size_text
 from .limits import DEPTH_RMSE, Limits
 from .rows import EncodingRow
-from .spec import Check, ReferenceFacts, frames_in
+from .spec import Check, ReferenceFacts, frames_in, seen_wh
 
 # Their CRF means the same in every build. SVT-AV1's has moved by several dB between releases.
 _STEADY_CODECS = ("h264", "hevc")
@@ -44,7 +45,7 @@ class Promise(NamedTuple):
     @classmethod
     def checked(cls, encoding: Encoding, check: Check, limits: Limits) -> "Promise":
         whole = {name: check["whole"][name] for name in cls._fields[1:-1]}
-        return cls(encoding, limits=limits, **whole)
+        return cls(encoding, limits={**limits, **check.get("limits", {})}, **whole)
 
     @classmethod
     def projected(
@@ -102,6 +103,7 @@ def transcode_options(
     has_rate = is_lerobot(facts) or _is_video(facts)
     options = first.options | {name: facts.get(name) for name in declared(Sonar)}
     options |= {
+        "train_size": _scored_at(facts, encodings) if promises else None,
         "fps": None if has_rate else facts["fps_fraction"],
         "camera": ",".join(filter(None, map(brief, encodings))) or None,
         "per_camera": per_camera_text(others) or None,
@@ -111,18 +113,35 @@ def transcode_options(
     return {name: value for name, value in options.items() if value is not None}
 
 
+def _scored_at(facts: ReferenceFacts, encodings: Mapping[str | None, Encoding]) -> str | None:
+    """Where that is not the stored size, at which `transcode` would score."""
+    is_stated = "train_wh" in facts or any(one.size for one in encodings.values())
+    return size_text(seen_wh(facts)) if is_stated else None
+
+
 def transcode_command(facts: ReferenceFacts, promises: Promises) -> str | None:
     encodings = {camera: promise.encoding for camera, promise in promises.items()}
     if not all(can_transcode(facts, encoding) for encoding in encodings.values()):
         return None
     options = transcode_options(facts, encodings, promises)
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+    out = f"--out={out_folder(facts, encodings)}"
+    return shell_line([program(), "transcode", facts["location"], out, *flags])
+
+
+def training_code(facts: ReferenceFacts, folder: str) -> str:
+    """Python that reads the copy at the training size."""
+    name = "RobotDataset" if is_lerobot(facts) else "FrameDataset"
+    size = f", size={seen_wh(facts)}" if "train_wh" in facts else ""
+    return f"from framegauge.core import {name}\n\ndataset = {name}({folder!r}{size})"
+
+
+def out_folder(facts: ReferenceFacts, encodings: Mapping[str | None, Encoding]) -> str:
     name = re.split(r"[/\\]", without_commit(facts["location"]))[-1]
     name = name if is_lerobot(facts) else Path(name).stem.replace(":", "-")
     if facts["name"].startswith(facts["path"]):  # another source of the run has its name
         name = f"{Path(facts['path']).parent.name}-{name}"
-    out = f"--out=./{name}-{folder_ending(encodings)}"
-    return shell_line([program(), "transcode", facts["location"], out, *flags])
+    return f"./{name}-{folder_ending(encodings)}"
 
 
 def folder_ending(encodings: Mapping[str | None, Encoding]) -> str:
@@ -135,6 +154,8 @@ def ffmpeg_command(
     """Where ffmpeg writes what was measured, or where `transcode` cannot write it at all."""
     # It knows nothing of 12-bit codes or a dataset's tables, and its JPEG is not Pillow's.
     if "depth_scale" in facts or is_lerobot(facts) or encoding.traits.is_still:
+        return None
+    if encoding.size:  # nor is its bilinear filter torchvision's
         return None
     record = facts.get("sample_format")
     keeps_samples = record is not None and SampleFormat.from_record(record).fits(encoding)

@@ -12,16 +12,24 @@ from ...metrics.tradeoffs import bd_rate
 from ...reports.charts import Axis, Heatmap, Plot, Point, Series, codec_colour
 from ...runs.rows import grouped, measure_of
 from ...video.codecs import CODECS
-from ...video.encoding import SETTINGS
+from ...video.encoding import OFF, ON, SETTINGS
+from ...video.sizes import size_label
 from .effects import agreement_of
 from .rows import CONDITIONS, MEASURES, EncodingRow
 
-FACTORS = {"gop": "GOP", "crf": "CRF", "pix_fmt": "Pixel format"}
+FACTORS = {
+    "gop": "GOP",
+    "crf": "CRF",
+    "pix_fmt": "Pixel format",
+    "size": "Stored size",
+    "fast_decode": "Fast decoding",
+}
 _IDENTITY = ("run", *CONDITIONS, "precision", "codec", *SETTINGS)
 _LADDER = [key for key in _IDENTITY if key not in ("crf", "quality")]
 _LONG_LADDER = 6  # a longer one is named at both ends, since one may be too crowded
 _LEAST_SPREAD = 4  # of the speeds that markers span, so that noise does not look like a difference
-_PREFIXES = {"gop": "GOP ", "crf": "CRF ", "quality": "quality ", "speed": "speed "}
+_PREFIXES = {key: f"{key.upper()} " for key in ("gop", "crf")}
+_PREFIXES |= {"quality": "quality ", "speed": "speed ", "fast_decode": "fast decoding "}
 
 
 def tradeoff(
@@ -72,7 +80,7 @@ def axis_of(rows: list[EncodingRow], name: str, log: bool | None = None) -> Axis
 def _rung(row: EncodingRow) -> str:
     for key in ("crf", "quality"):
         if _has(row, key):
-            return _PREFIXES[key] + _shown(row[key])
+            return _PREFIXES[key] + shown_setting(row, key)
     return CODECS[row.codec].label
 
 
@@ -97,8 +105,8 @@ def one_factor(rows: list[EncodingRow], factor: str, measure: str) -> Plot:
     categories = _categories(shown, factor)
 
     def points(line: list[EncodingRow]) -> list[Point]:
-        ordered = sorted(line, key=lambda row: categories.index(_shown(row[factor])))
-        return [_point(row, _shown(row[factor]), measure) for row in ordered]
+        ordered = sorted(line, key=lambda row: categories.index(shown_setting(row, factor)))
+        return [_point(row, shown_setting(row, factor), measure) for row in ordered]
 
     return Plot(
         Axis(FACTORS[factor], categories=categories),
@@ -149,7 +157,7 @@ def gop_crf_grids(rows: list[EncodingRow]) -> dict[str, list[EncodingRow]]:
 
 def heatmap(grid: list[EncodingRow], measure: str) -> Heatmap:
     gops, crfs = _categories(grid, "gop"), _categories(grid, "crf")
-    cells = {(_shown(row.gop), _shown(row.crf)): row[measure] for row in grid}
+    cells = {(shown_setting(row, "gop"), shown_setting(row, "crf")): row[measure] for row in grid}
     about = measure_of(grid, measure)
     return Heatmap(
         Axis("CRF", categories=crfs),
@@ -200,7 +208,7 @@ def _distinctions(groups: list[list[EncodingRow]], keys: list[str]) -> list[list
     def word(row: EncodingRow, key: str) -> str:
         if key == "run":
             return "this run" if row.run == firsts[0].run else "overlay"
-        return _PREFIXES.get(key, "") + _shown(row[key])
+        return _PREFIXES.get(key, "") + shown_setting(row, key)
 
     return [[word(row, key) for key in tells[row.codec]] for row in firsts]
 
@@ -237,10 +245,17 @@ def _size(row: EncodingRow) -> int:
     return row.bytes
 
 
-def _shown(value: object) -> str:
-    return "default" if value is None else str(value)
+def shown_setting(row: EncodingRow, key: str) -> str:
+    if key == "size":
+        return size_label(row.size) if row.size else "source size"
+    if key == "fast_decode":
+        return ON if row.fast_decode else OFF
+    return "default" if row[key] is None else str(row[key])
 
 
 def _categories(rows: list[EncodingRow], key: str) -> tuple[str, ...]:
-    values = {row[key] for row in rows}
-    return tuple(map(_shown, [*sorted(values - {None}), *(values & {None})]))
+    def place(row: EncodingRow) -> tuple[bool, object]:
+        value = row.stored_width * row.stored_height if key == "size" and row.size else row[key]
+        return value is None, value
+
+    return tuple(dict.fromkeys(shown_setting(row, key) for row in sorted(rows, key=place)))

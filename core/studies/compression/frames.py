@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...video.resized_frames import ResizedFrames
 from ...video.stored import open_encoding
 from .measure.quality import FrameErrors, load_errors
 from .measure.reference import originals_of
@@ -12,7 +13,7 @@ from .rows import EncodingRow
 
 
 class WorstFrames(NamedTuple):
-    """The worst first. Pictures are uint8 [N, H, W, 3], or for depth uint16 [N, H, W]."""
+    """The worst first, at the size scored: uint8 [N, H, W, 3], or for depth uint16 [N, H, W]."""
 
     frames: list[int]  # their numbers in the source
     psnr: list[float]
@@ -28,7 +29,10 @@ def worst_indices(errors: FrameErrors, count: int) -> list[int]:
 def worst_frames_of(row: EncodingRow, start: int, count: int) -> WorstFrames:
     errors = load_errors(path := Path(row.path))
     indices = worst_indices(errors, count)
-    with open_encoding(originals_of(path)) as originals, open_encoding(path) as encoded:
+    with (
+        ResizedFrames(open_encoding(originals_of(path)), row.seen_wh) as originals,
+        ResizedFrames(open_encoding(path), row.seen_wh) as encoded,
+    ):
         pictures = originals.read(indices), encoded.read(indices)
     return WorstFrames(
         [start + one for one in indices], errors["psnr"][indices].tolist(), *pictures

@@ -8,11 +8,13 @@ from ...metrics.intervals import Ratio
 from ...metrics.pixels import PSNR_CAP
 from ...reports.headline import Headline, KeyFigure
 from ...runs.store import Run
+from ...video.size_notes import SMALLER
+from ...video.sizes import size_label
 from ..evidence import Doubt
 from .effects import agreement_of, answer_figures
 from .pick import SIZE_MARGIN
 from .rows import EncodingRow
-from .verdict import pace
+from .verdict import pace, resizing_notes
 
 UNVOUCHED = "The model cannot vouch for any encoding"
 _MOST_NAMED = 2
@@ -32,6 +34,7 @@ class Finding(NamedTuple):
     cameras: int = 1
     mark: float | None = None  # that the model's agreement was held to
     doubt: Doubt | None = None  # why the model cannot vouch for the row
+    is_for_speed: bool = False
 
 
 def headline_of(run: Run, findings: Sequence[Finding], doubts: Sequence[str]) -> Headline:
@@ -45,7 +48,7 @@ def headline_of(run: Run, findings: Sequence[Finding], doubts: Sequence[str]) ->
         return Headline("No answer: it stopped before the first row", tone="caution")
     headline = Headline(
         _advice(findings, run.status == "done"),
-        " ".join([_detail(findings), *_on_answers(findings), *doubts]),
+        " ".join([_detail(findings), *_on_answers(findings), *_on_size(findings), *doubts]),
         _figures(findings),
         next_step=next((one.doubt.remedy for one in findings if one.doubt), ""),
     )
@@ -68,6 +71,8 @@ def _advice(findings: Sequence[Finding], is_final: bool) -> str:
             return "Nothing meets the limits"
         return "Keep what you have"
     codecs = " and ".join(dict.fromkeys(one.row.encoding.traits.label for one in advised))
+    if len(sizes := {one.row.size for one in advised}) == 1 and (size := sizes.pop()):
+        codecs += f" at {size_label(size)}"
     gain = _gain(advised)
     if not is_final:
         return f"Best so far: {codecs}" + (gain and f", {gain}")
@@ -83,7 +88,7 @@ def _advice(findings: Sequence[Finding], is_final: bool) -> str:
 def _gain(findings: Sequence[Finding]) -> str:
     """An encoding that saves no space was chosen for its speed."""
     today, then = _sizes(findings)
-    if today >= then * (1 + SIZE_MARGIN):
+    if today >= then * (1 + SIZE_MARGIN) and not findings[0].is_for_speed:
         return f"{times(today / then)} smaller"
     speed = _slowest(findings)
     return f"loads {pace(speed)}" if speed and speed.side() > 0 else ""
@@ -103,7 +108,13 @@ def _detail(findings: Sequence[Finding]) -> str:
     if first.objection:
         return f"Keep what you have. Nearest: {first.row.label} ({first.objection})."
     outcome = "is larger" if first.bytes > first.bytes_today else "saves too little"
+    outcome = "gains too little speed" if first.is_for_speed else outcome
     return f"Even {first.row.label} {outcome}."
+
+
+def _on_size(findings: Sequence[Finding]) -> list[str]:
+    notes = [note for one in findings if one.is_advised for note in resizing_notes(one.row)]
+    return [SMALLER] if SMALLER in notes else []
 
 
 def _on_answers(findings: Sequence[Finding]) -> list[str]:
@@ -151,7 +162,8 @@ def _quality(rows: Sequence[EncodingRow]) -> list[KeyFigure]:
     figures, of_several = [], " Of several, this is the worst." if len(rows) > 1 else ""
     if psnrs := [row.psnr for row in rows if row.depth_rmse is None]:
         value = "no loss" if min(psnrs) >= PSNR_CAP else f"{min(psnrs):.1f} dB"
-        meaning = "PSNR against what you have. Above 40 dB, the loss is hard to see."
+        where = f", both at {size_label(size)}" if (size := rows[0].train_size) else ""
+        meaning = f"PSNR against what you have{where}. Above 40 dB, the loss is hard to see."
         figures.append(KeyFigure("Picture", value, meaning + of_several))
     if errors := [row.depth_rmse for row in rows if row.depth_rmse is not None]:
         value = f"{max(errors):.1f} mm" if max(errors) else "none"

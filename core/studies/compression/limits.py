@@ -9,8 +9,9 @@ from ...models.terms import Terms
 from . import LimitOptions
 from .rows import MEASURES, EncodingRow
 
-LOAD, DEPTH_RMSE = "load_time_factor", "depth_rmse"
-# The least value allowed, by column; of the depth RMSE, the largest.
+LOAD, DEPTH_RMSE, SIZE = "load_time_factor", "depth_rmse", "size_vs_source"
+# The least value allowed, by column; of these two, the largest.
+_UPPER = DEPTH_RMSE, SIZE
 Limits = Mapping[str, float]
 _CEILINGS = {"psnr": 100.0, "ssim": 1.0, "vmaf": 100.0, "agreement": 1.0, LOAD: 10_000.0}
 _FARTHEST_MM = 65_535
@@ -30,6 +31,11 @@ def check(limits: Limits) -> None:
                 raise FramegaugeError(
                     f"The largest depth RMSE is {value:g}; it must be 0 to {_FARTHEST_MM:,} mm."
                 )
+        elif name == SIZE:
+            if not 0 < value < math.inf:
+                raise FramegaugeError(
+                    f"The largest size is {value:g} times the source's; it must be above 0."
+                )
         elif not 0 < value <= _CEILINGS[name]:
             raise FramegaugeError(
                 f"The least {name} is {value:g}; it must be above 0, up to {_CEILINGS[name]:g}."
@@ -37,11 +43,16 @@ def check(limits: Limits) -> None:
 
 
 def on_quality(limits: Limits) -> dict[str, float]:
+    return {name: limit for name, limit in limits.items() if name not in (LOAD, SIZE)}
+
+
+def untimed(limits: Limits) -> dict[str, float]:
+    """Those that hold on a busy machine too."""
     return {name: limit for name, limit in limits.items() if name != LOAD}
 
 
 def worst(name: str, *values: float) -> float:
-    return max(values) if name == DEPTH_RMSE else min(values)
+    return max(values) if name in _UPPER else min(values)
 
 
 def is_slower(speed: Ratio, limits: Limits) -> bool:
@@ -52,8 +63,8 @@ def is_slower(speed: Ratio, limits: Limits) -> bool:
 def missed(row: EncodingRow, limits: Limits) -> list[str]:
     names = [
         name
-        for name, limit in on_quality(limits).items()
-        if (row[name] > limit if name == DEPTH_RMSE else row[name] < limit)
+        for name, limit in untimed(limits).items()
+        if (row[name] > limit if name in _UPPER else row[name] < limit)
     ]
     return [*names, LOAD] if is_slower(row.load_speed, limits) else names
 
@@ -80,7 +91,7 @@ def _decibels(name: str, value: float) -> float:
 
 def limit_label(name: str) -> str:
     """For the middle of a sentence."""
-    label = MEASURES[name].label
+    label = "Size" if name == SIZE else MEASURES[name].label
     return label if label.isupper() else label[0].lower() + label[1:]
 
 
@@ -88,17 +99,17 @@ def amount(name: str, value: float, terms: Terms, style: str = "g", relation: st
     """Such as "PSNR 38 dB", or with a `relation`, "PSNR under 38 dB"."""
     if name == "agreement" and terms.is_count:
         return " ".join(filter(None, [terms.words, relation, terms.shown(value)]))
-    unit = "mm" if name == DEPTH_RMSE else MEASURES[name].unit
+    unit = {DEPTH_RMSE: "mm", SIZE: "× yours"}.get(name, MEASURES[name].unit)
     words = limit_label(name), relation, f"{value:{style}}", unit
     return " ".join(filter(None, words)).replace(" ×", "×")
 
 
 def wanted(limits: Limits, terms: Terms) -> list[str]:
     return [
-        amount(name, limit, terms, relation="at most" if name == DEPTH_RMSE else "at least")
+        amount(name, limit, terms, relation="at most" if name in _UPPER else "at least")
         for name, limit in limits.items()
     ]
 
 
 def failure(name: str, limits: Limits, terms: Terms) -> str:
-    return amount(name, limits[name], terms, relation="over" if name == DEPTH_RMSE else "under")
+    return amount(name, limits[name], terms, relation="over" if name in _UPPER else "under")

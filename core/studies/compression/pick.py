@@ -7,7 +7,7 @@ speed limit that the user has set.
 import math
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from statistics import geometric_mean
 from typing import Any
@@ -20,7 +20,17 @@ from ...sources.lerobot.recording import can_hold, is_lerobot, padding_refusal
 from ...video.depth import CODES
 from ..evidence import Doubt, doubt_from_flips, doubt_from_labels, flaw_in_answers
 from .effects import NOTHING_FOUND, blind_measure, empty_frames, thin_evidence
-from .limits import DEPTH_RMSE, LOAD, Limits, failure, is_slower, missed, on_quality, quality_margin
+from .limits import (
+    DEPTH_RMSE,
+    LOAD,
+    SIZE,
+    Limits,
+    failure,
+    is_slower,
+    missed,
+    on_quality,
+    quality_margin,
+)
 from .rows import CONDITIONS, EncodingRow
 from .spec import ReferenceFacts, Summary, beyond_codes
 
@@ -45,6 +55,7 @@ class Present:
     facts: ReferenceFacts
     speed: Ratio | None  # against PNG; None if it could not be timed, or not be trusted
     load_ms: float | None = None
+    timed_beside: Mapping[str, Ratio] = field(default_factory=dict)  # speeds against it, by slug
 
     @classmethod
     def of(cls, rows: list[EncodingRow], summary: Summary, is_trusted: bool) -> "Present":
@@ -62,14 +73,17 @@ class Present:
         return cls(facts, speed, geometric_mean(one["load_ms"] for one in timed))
 
     def speed_of(self, row: EncodingRow) -> Ratio | None:
+        if beside := self.timed_beside.get(row.encoding.slug):
+            return beside
         return self.speed and row.load_speed.over(self.speed)
 
-    def is_too_slow(self, limits: Limits) -> bool:
-        return self.speed is not None and is_slower(self.speed, limits)
+    def meets(self, limits: Limits) -> bool:
+        is_too_slow = self.speed is not None and is_slower(self.speed, limits)
+        return limits.get(SIZE, 1) >= 1 and not is_too_slow
 
     def is_kept(self, size_vs_source: float, limits: Limits) -> bool:
         """It has no error, so only a clearly smaller or a faster encoding can beat it."""
-        return size_vs_source * (1 + SIZE_MARGIN) >= 1 and not self.is_too_slow(limits)
+        return size_vs_source * (1 + SIZE_MARGIN) >= 1 and self.meets(limits)
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,10 @@
 """From a request to a spec. Sources are opened now, so that bad input is refused before a run."""
 
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
-from ...base.errors import FramegaugeError, UnsupportedError
+from ...base.errors import FramegaugeError
 from ...base.options import Listed, listed, one_of
 from ...metrics.pixels import SSIM_WINDOW
 from ...metrics.sampling import first_to_last
@@ -19,32 +18,34 @@ from ...sources.sonar import SonarSource
 from ...sources.source import FALLBACK_FPS, THREE_CHANNEL, Source
 from ...video.decoders import DECODERS, OURS, why_unavailable
 from ...video.depth import CODES, WHOLE, for_depth
-from ...video.encode.encoder import pixel_layout
 from ...video.encoding import SETTINGS, Encoding
-from ...video.grid import encodings_of, unused_settings, values_of
+from ...video.grid import encodings_of, unused_settings, values_of, varied
 from ...video.patterns import pattern_named
-from . import CompressionRequest, RecommendRequest, SweepRequest
-from .limits import DEPTH_RMSE, Limits, checked_limits
+from ...video.sizes import exact_size
+from . import FASTEST, GOALS, SMALLEST, CompressionRequest, RecommendRequest, SweepRequest
+from .ladders import asked_ladders, in_search_order, searched_codecs
+from .limits import DEPTH_RMSE, LOAD, SIZE, Limits, check, checked_limits, on_quality
+from .measure.today import HARD_TO_SEE_DB, setting_of
 from .measure.windows import MOST_FRAMES, answers_to_show
 from .presets import DEFAULT_PRESET, DEPTH_PRESET, preset_named
-from .spec import Protocol, RecommendSpec, Scoring, Subject, SweepSpec
+from .spec import Protocol, RecommendSpec, Scoring, Subject, SweepSpec, Training
 from .subjects import is_known_depth, joining_note, open_sources, refuses_labels, subjects_of
 
-SEARCHED_CODECS, SEARCHED_GOPS = ("h264", "hevc", "av1"), (2, 5, 10, 40)
-_FULL_COLOUR = "yuv444p"
-SEARCHED_DEPTH_CODECS = ("hevc", "ffv1", "png")
+BESIDE_PRESETS = ("size", "fast_decode")  # the settings that no preset has
+SEARCHED_SETTINGS = ("pix_fmt", "gop", "speed", *BESIDE_PRESETS)
 
 
 def plan_sweep(request: SweepRequest) -> SweepSpec:
     settings = {name: getattr(request, name) for name in ("codec", *SETTINGS)}
-    given = [name for name, values in settings.items() if values is not None]
+    beside = {name: settings[name] for name in BESIDE_PRESETS}
+    given = [name for name, values in settings.items() if values is not None and name not in beside]
     if request.preset is not None and given:
         raise FramegaugeError(
             f"The preset {request.preset} sets the encodings itself; give either it or {given[0]}."
         )
     preset = None if given else request.preset or DEFAULT_PRESET
     named = preset_named(preset) if preset else None
-    encodings = named.encodings if named else encodings_of(**settings)
+    encodings = varied(named.encodings, **beside) if named else encodings_of(**settings)
     patterns, decoders = _patterns(request.pattern), _decoders(request.decoder)
     parts = request.camera, request.episode, request.sample_episodes
     sources, on_view = _opened(request, lambda how: open_sources(request.sources, how, *parts))
@@ -55,7 +56,7 @@ def plan_sweep(request: SweepRequest) -> SweepSpec:
         and not needs_colour
         and all(one.depth_scale for one in sources.values())
     ):
-        preset, encodings = DEPTH_PRESET, preset_named(DEPTH_PRESET).encodings
+        preset, encodings = DEPTH_PRESET, varied(preset_named(DEPTH_PRESET).encodings, **beside)
     pix_fmts = values_of("pix_fmt", request.pix_fmt)
     if as_depth := _measures_depth(list(sources.values()), encodings, pix_fmts):
         if needs_colour:
@@ -69,10 +70,12 @@ def plan_sweep(request: SweepRequest) -> SweepSpec:
         patterns=tuple(patterns or (named and named.patterns) or ["1_frame"]),
         decoders=tuple(decoders or (named and named.decoders) or _usual_decoders(sources)),
         vmaf=request.vmaf or "vmaf" in limits,
+        train_wh=_train_wh(request),
     )
     subjects, warnings = subjects_of(sources, protocol, as_depth)
     warnings += filter(None, map(joining_note, sources.items()))
     warnings += _limit_notes(sources, request, limits, as_depth)
+    warnings += _size_note(encodings, protocol)
     scoring, subjects, notes = _scoring(
         request, precisions_in(request.precision), subjects, sources
     )
@@ -98,29 +101,38 @@ def plan_recommend(request: RecommendRequest) -> RecommendSpec:
             raise FramegaugeError(f"{name} is depth, which needs a recommendation of its own.")
         sources = {name: source}
     as_depth = source.depth_scale is not None
-    ladders = encodings_of(
-        codec=searched_codecs(as_depth, isinstance(source, LeRobotSource))
-        if request.codec is None
-        else request.codec,
-        pix_fmt=request.pix_fmt,
-        gop=SEARCHED_GOPS if request.gop is None else request.gop,
-        speed=request.speed,
+    (goal, limits), train_wh = _goal_and_limits(request), _train_wh(request)
+    ladders = asked_ladders(
+        {key: getattr(request, key) for key in ("codec", *SEARCHED_SETTINGS)},
+        goal,
+        source_wh := (source.width, source.height),
+        train_wh,
+        codecs=searched_codecs(as_depth, isinstance(source, LeRobotSource)),
+        is_depth=as_depth,
+        has_speed_limit=LOAD in limits,
     )
-    if not (limits := checked_limits(request)):
+    # Without a limit on quality, the worst picture would win.
+    needs_quality = goal == FASTEST or SIZE in limits or (train_wh and not limits)
+    as_today = bool(needs_quality) and not on_quality(limits)
+    if as_depth if as_today else not limits:
         raise FramegaugeError(
             "State at least one limit: the least PSNR, SSIM, VMAF, agreement or load-time factor, "
             "such as --min-psnr 38, or for depth the largest RMSE, such as --max-depth-rmse 5."
         )
     if as_depth:
-        ladders, depth_notes = _depth_ladders(name, source, ladders)
+        ladders, first_notes = _depth_ladders(name, source, ladders)
     else:
         for one in sources.items():
             _refuse_as_colour(*one)
-        ladders, depth_notes = colour_ladders(request, ladders), []
+        first_notes = []
+    if as_today:
+        usual, first_notes = _psnr_as_today(name, source)
+        limits, as_today = usual | limits, not usual
     protocol = Protocol(
         patterns=tuple(_patterns(request.pattern) or ["1_frame"]),
         decoders=tuple(_decoders(request.decoder) or _usual_decoders(sources)[:1]),
         vmaf=request.min_vmaf is not None,
+        train_wh=train_wh,
     )
     if len(protocol.patterns) > 1 or len(protocol.decoders) > 1:
         raise FramegaugeError("A recommendation is for one pattern and one decoder.")
@@ -132,7 +144,7 @@ def plan_recommend(request: RecommendRequest) -> RecommendSpec:
             f"Use the decoder {OURS}."
         )
     subjects, warnings = subjects_of({name: source}, protocol, as_depth, "searched")
-    depth_notes += _limit_notes(sources, request, limits, as_depth)
+    first_notes += _limit_notes(sources, request, limits, as_depth)
     if len(precisions := precisions_in(request.precision)) > 1:
         raise FramegaugeError("A recommendation is for one precision.")
     scoring, subjects, notes = _scoring(request, precisions, subjects, sources)
@@ -144,10 +156,16 @@ def plan_recommend(request: RecommendRequest) -> RecommendSpec:
         subjects=subjects,
         protocol=protocol,
         scoring=scoring,
-        warnings=(*on_view, *depth_notes, *warnings, *notes),
-        # Long GOPs first: they are the smallest, and a small leader rules other ladders out early.
-        ladders=tuple(sorted(ladders, key=lambda ladder: -(ladder.gop or 250))),
+        warnings=(*on_view, *first_notes, *warnings, *notes, *_size_note(ladders, protocol)),
+        ladders=in_search_order(ladders, goal, source_wh),
         limits=limits,
+        goal=goal,
+        is_psnr_as_today=as_today,
+        training=None
+        if request.step_ms is None
+        else Training(
+            step_ms=request.step_ms, batch_size=request.batch_size, workers=request.workers
+        ),
         cameras=tuple(filter(None, (one.spec.camera for one in sources.values()))),
         ffmpeg_inputs=source.ffmpeg_inputs(source.fps or FALLBACK_FPS),
     )
@@ -172,24 +190,40 @@ def _opened(
     return open_as(replace(request, view=THREE_CHANNEL)), [note]
 
 
-def colour_ladders(request: RecommendRequest, asked: list[Encoding]) -> list[Encoding]:
-    """Unless told otherwise, 4:4:4 is searched too, with each encoder that has it."""
-    if request.pix_fmt is not None:
-        return asked
-    ladders = list(asked)
-    for ladder in (one for one in asked if one.pix_fmt):
-        full = ladder.model_copy(update={"pix_fmt": _FULL_COLOUR})
-        with suppress(UnsupportedError):
-            if not full.traits.is_still:
-                pixel_layout(full)
-            ladders.append(full)
-    return ladders
+def _train_wh(request: CompressionRequest) -> tuple[int, int] | None:
+    return None if request.train_size is None else exact_size("train-size", request.train_size)
 
 
-def searched_codecs(is_depth: bool, is_lerobot: bool) -> tuple[str, ...]:
-    if not is_depth:
-        return SEARCHED_CODECS
-    return ("hevc",) if is_lerobot else SEARCHED_DEPTH_CODECS
+def _goal_and_limits(request: RecommendRequest) -> tuple[str, dict[str, float]]:
+    """A training size by itself asks for the fastest that is no larger than today."""
+    limits = checked_limits(request)
+    if request.max_size_vs_source is not None:
+        limits[SIZE] = float(request.max_size_vs_source)
+        check(limits)
+    goal = FASTEST if request.train_size is not None and not limits else SMALLEST
+    if request.goal is not None:
+        goal = one_of(GOALS, "goal", request.goal.strip().lower())
+    return goal, {SIZE: 1.0} if goal == FASTEST and not limits else limits
+
+
+def _psnr_as_today(name: str, source: Source) -> tuple[dict[str, float], list[str]]:
+    """No limit where the run can measure one; else the usual one, and a note."""
+    with source:
+        if setting_of(source):
+            return {}, []
+    return {"psnr": HARD_TO_SEE_DB}, [
+        f"{name} is not H.264, HEVC, AV1 or VP9, so there is no setting whose loss to match. The "
+        f"least PSNR is {HARD_TO_SEE_DB:g} dB, where loss is hard to see; --min-psnr sets another."
+    ]
+
+
+def _size_note(encodings: Iterable[Encoding], protocol: Protocol) -> list[str]:
+    if protocol.train_wh or not any(one.size for one in encodings):
+        return []
+    return [
+        "Without --train-size, frames that are stored at another size are brought back to the "
+        "source's, to be scored and timed there."
+    ]
 
 
 def _depth_ladders(
@@ -224,8 +258,10 @@ def _limit_notes(
     if "agreement" in limits and request.model is None:
         raise FramegaugeError("A least agreement needs a model to agree with, such as resnet18.")
     for name, source in sources.items():
-        if "ssim" in limits and min(source.width, source.height) < SSIM_WINDOW:
-            raise FramegaugeError(f"{name} is too small for SSIM, which needs 7×7 pixels.")
+        train_wh = _train_wh(request)
+        if "ssim" in limits and min(train_wh or (source.width, source.height)) < SSIM_WINDOW:
+            what = "The training size" if train_wh else name
+            raise FramegaugeError(f"{what} is too small for SSIM, which needs 7×7 pixels.")
         if DEPTH_RMSE in limits:
             cameras = source.depth_cameras if isinstance(source, EpisodeSource) else []
             other = f", or choose the depth camera with --camera {cameras[0]}" if cameras else ""

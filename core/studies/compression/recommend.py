@@ -1,4 +1,4 @@
-"""Recommend: search for the smallest encoding that meets the limits, and confirm it."""
+"""Recommend: find the smallest or the fastest encoding within the limits, and confirm it."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing
@@ -10,10 +10,12 @@ from ...base.steps import part
 from ...runs.events import Attempt, Event, Finding, ItemStarted, Progress, reported
 from ...runs.rows import ok_rows
 from ...video.depth import CODES
+from ...video.encoding import Encoding
 from ..evidence import Doubt
+from . import fastest
 from .advice import as_checked, refusal_in
 from .effects import blind_measure, empty_frames, thin_evidence
-from .limits import Limits, is_slower, missed, on_quality
+from .limits import SIZE, Limits, is_slower, missed, untimed
 from .measure.check import Checker
 from .measure.encoding import Trials, set_up
 from .rows import EncodingRow
@@ -29,9 +31,9 @@ from .search import (
     next_encoding,
     shortfall_of,
 )
-from .spec import Check, RecommendSpec, Summary, beyond_codes
+from .spec import Check, Final, RecommendSpec, Summary, beyond_codes
 
-_FINALISTS = 4
+_FINALISTS, _MOST_NOISY_FINALS = 4, 3
 
 
 def run(spec: RecommendSpec, attempt: Attempt[EncodingRow]) -> Iterator[Event]:
@@ -59,23 +61,45 @@ def run(spec: RecommendSpec, attempt: Attempt[EncodingRow]) -> Iterator[Event]:
         if not ladders:
             raise FramegaugeError(f"{too_far} Keep it as images, or in ffv1.")
     checks, stays_busy = dict(attempt.summary.get("checks", {})), False
+    final, noisy_finals = attempt.summary.get("final"), 0
     with closing(Checker(spec, trials.reference, trials.scorer)) as checker:
+        if spec.is_psnr_as_today:
+            yield report(0, 0, 1, "Measuring what today's setting loses")
+            today = Summary(psnr_today=attempt.summary.get("psnr_today") or checker.psnr_today())
+            yield Finding(today)
+            spec = spec.with_findings(today)
         while True:
             if trials.is_noisy and not stays_busy:
                 yield from trials.without_noise(partial(report, 0, 0, 0))
                 stays_busy = trials.is_noisy
-            limits = on_quality(spec.limits) if trials.is_noisy else spec.limits
+            limits = untimed(spec.limits) if trials.is_noisy else spec.limits
             open_ladders, rows, shortfalls = _after_checks(ladders, trials, checks, limits)
-            best, nearest = _choice(rows, limits, shortfalls)
-            if step := next_encoding(open_ladders, rows, limits, shortfalls):
+            if spec.wants_speed:
+                search = fastest.Search(open_ladders, rows, limits, shortfalls)
+                step, timed, again = search.next_encoding(), search.finalists, []
+                times = final["load_ms"].get(spec.protocol.decoders[0], {}) if final else {}
+                quickest = [fastest.winner(timed, times)] if timed else []
+                best, nearest = _choice(rows, limits, shortfalls, quickest)
+            else:
+                step = next_encoding(open_ladders, rows, limits, shortfalls)
+                again = _finalists(passing := good_enough(rows, limits, shortfalls), limits)
+                best, nearest = _choice(rows, limits, shortfalls, passing)
+                timed = [best] if best and spec.training else []
+            may_repeat = not trials.is_noisy and noisy_finals < _MOST_NOISY_FINALS
+            if step:
                 number, encoding = step
                 tried = len(rows.keys() & set(open_ladders[number]))
                 yield from trials.rows(encoding, partial(report, number + 1, tried))
-            elif finalists := _finalists(good_enough(rows, limits, shortfalls), limits):
+            elif again:
                 yield report(last, 0, 0, "Timing the finalists again, together")
                 # On other requests, so that the luck which made them finalists counts only once.
-                for row in trials.timed_again(finalists, spec.protocol.seed + 1):
+                stored = [trials.measured[row.encoding][0] for row in again]
+                for row in trials.timed_again(stored, spec.protocol.seed + 1):
                     yield trials.done(row.encoding, [replace(row, is_timed_again=True)])
+            elif entrants := _due_for_final(timed, rows, final, may_repeat):
+                yield report(last, 0, 0, "Timing the finalists and the source, together")
+                final = yield from trials.final(entrants)
+                noisy_finals += final["is_noisy"]
             elif leader := _due_for_check(best or nearest, rows, limits, shortfalls):
                 slug = leader.encoding.slug
                 yield ItemStarted(key := f"check/{slug}")
@@ -122,8 +146,21 @@ def _after_checks(
     shortfalls = {}
     for encoding, row in rows.items():
         if encoding.slug in checks:
-            shortfalls[encoding] = shortfall_of(row, as_checked(row, checks[encoding.slug]), limits)
+            checked = as_checked(row, checks[encoding.slug], limits)
+            shortfalls[encoding] = shortfall_of(row, checked, limits)
+            rows[encoding] = replace(row, size_vs_source=checked.size_vs_source)
     return [ladder for ladder in ladders if base_of(ladder[0]) not in refused], rows, shortfalls
+
+
+def _due_for_final(
+    finalists: list[EncodingRow], rows: Measured, final: Final | None, may_repeat: bool
+) -> list[Encoding]:
+    """None if the last final had them all and still counts. No entrant leaves, so finals end."""
+    slugs, wanted = set(final["slugs"] if final else ()), {row.encoding.slug for row in finalists}
+    is_spoilt = final is not None and final["is_noisy"] and may_repeat
+    if wanted <= slugs and not is_spoilt:
+        return []
+    return [one for one in rows if one.slug in slugs | wanted]
 
 
 def _due_for_check(
@@ -143,6 +180,8 @@ def _finalists(passing: list[EncodingRow], limits: Limits) -> list[EncodingRow]:
     """The smallest rows that may qualify, until the smallest of all has been confirmed."""
     finalists: list[EncodingRow] = []
     for row in passing:
+        if SIZE in missed(row, limits):
+            continue
         if row.is_timed_again:
             if not missed(row, limits):
                 break
@@ -152,12 +191,14 @@ def _finalists(passing: list[EncodingRow], limits: Limits) -> list[EncodingRow]:
 
 
 def _choice(
-    rows: Measured, limits: Limits, shortfalls: Shortfalls
+    rows: Measured, limits: Limits, shortfalls: Shortfalls, candidates: list[EncodingRow]
 ) -> tuple[EncodingRow | None, EncodingRow | None]:
-    """The best encoding or, failing that, the nearest miss."""
-    passing = good_enough(rows, limits, shortfalls)
-    if qualified := [row for row in passing if not missed(row, limits)]:
+    """The first candidate that meets the limits or, failing that, the nearest miss."""
+    if qualified := [row for row in candidates if not missed(row, limits)]:
         return qualified[0], None
+    passing = good_enough(rows, limits, shortfalls)
+    small = [row for row in passing if SIZE not in missed(row, limits)]
     margin = partial(expected_margin, limits=limits, shortfalls=shortfalls)
-    fastest = max(passing, key=lambda row: row.load_time_factor, default=None)
-    return None, fastest or max(ok_rows(rows.values()), key=margin, default=None)
+    quickest = max(small, key=lambda row: row.load_time_factor, default=None)
+    smallest = min(passing, key=lambda row: row.size_vs_source, default=None)
+    return None, quickest or smallest or max(ok_rows(rows.values()), key=margin, default=None)

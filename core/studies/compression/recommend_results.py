@@ -1,18 +1,22 @@
 """What a recommendation comes to."""
 
+from dataclasses import replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, Self
 
 from ...base.steps import Record
 from ...base.text import counted
+from ...metrics.intervals import Ratio
 from ...reports.headline import Headline
 from ...runs.rows import ok_rows
+from ...runs.store import Run
 from ...video.encoding import Encoding
-from .advice import Advice
-from .applying import Promise, ffmpeg_command
+from .advice import LARGER, NO_FASTER, Advice
+from .applying import Promise, ffmpeg_command, out_folder, training_code
 from .details import ADVISED
 from .headline import UNVOUCHED, Finding, headline_of
 from .limits import Limits
+from .pick import Present
 from .results import Answer, CompressionResults
 from .rows import EncodingRow
 from .spec import RecommendSpec
@@ -21,6 +25,20 @@ from .standings import Standing
 
 class RecommendResults(CompressionResults[RecommendSpec]):
     spec_type = RecommendSpec
+
+    @classmethod
+    def without_rows(cls, run: Run) -> Self:
+        results = super().without_rows(run)
+        return cls(run, results.spec.with_findings(results.summary), [])
+
+    @cached_property
+    def timing_trusted(self) -> bool:
+        final = self.summary.get("final")
+        return super().timing_trusted and not (final and final["is_noisy"])
+
+    def present(self, like: EncodingRow) -> Present:
+        speeds = self.advice.final.speeds if self.advice else {}
+        return replace(super().present(like), timed_beside=speeds)
 
     @cached_property
     def advice(self) -> Advice | None:
@@ -35,7 +53,7 @@ class RecommendResults(CompressionResults[RecommendSpec]):
             return Answer(self._unfinished, [], [], [], {}, {}, {}, set())
         first, *rest = advice.sentences
         reasons = {row.key: advice.why_not(row) for row in ok_rows(self.rows)}
-        best = "saves too little" if advice.keeps else ADVISED
+        best = advice.why_kept if advice.keeps else ADVISED
         return Answer(
             self._headline(advice),
             [first],
@@ -44,14 +62,14 @@ class RecommendResults(CompressionResults[RecommendSpec]):
             {advice.facts["location"]: advice.promises} if advice.best else {},
             {advice.facts["name"]: advice.limits},
             {key: reason or best for key, reason in reasons.items()} if advice.limits else {},
-            {key for key, reason in reasons.items() if reason not in ("", "larger")},
+            {key for key, reason in reasons.items() if reason not in ("", LARGER, NO_FASTER)},
         )
 
     @property
     def _unfinished(self) -> Headline:
         tried = f"{counted(len(self.rows), 'encoding')} tried so far."
         if self.run.is_active:
-            return Headline("Searching for the smallest encoding…", tried, tone="neutral")
+            return Headline(f"Searching for the {self.spec.goal} encoding…", tried, tone="neutral")
         tone: Literal["bad", "caution"] = "bad" if self.run.status == "failed" else "caution"
         return Headline("No answer: the search did not finish", tried, tone=tone)
 
@@ -78,8 +96,23 @@ class RecommendResults(CompressionResults[RecommendSpec]):
             None if advice.best else advice.why_not(found),
             cameras=len(advice.promises),
             mark=advice.limits.get("agreement"),
+            is_for_speed=self.spec.wants_speed,
         )
-        return headline_of(self.run, [finding], [*self._doubts([finding]), *advice.doubts])
+        headline = headline_of(self.run, [finding], [*self._doubts([finding]), *advice.doubts])
+        if advice.best and self.spec.wants_speed and not self.timing_trusted:
+            detail = f"{row.label} meets the limits, but the machine was too busy to time it."
+            return Headline(
+                "Too noisy to say", detail, headline.figures, "caution", "Run it again."
+            )
+        today, after = advice.waits
+        if today and advice.is_fed and advice.keeps:
+            detail = f"Training does not wait for data, so it gains nothing from {row.label}."
+            return headline._replace(detail=" ".join([detail, *advice.doubts]))
+        if today and after:
+            waits = f"Training {today.words} today"
+            waits += "." if advice.keeps else f"; from the copy, it {after.words}."
+            return headline._replace(detail=f"{headline.detail} {waits}")
+        return headline
 
     @property
     def warnings(self) -> list[str]:
@@ -105,7 +138,21 @@ class RecommendResults(CompressionResults[RecommendSpec]):
         return self.transcode_command or self.ffmpeg_command
 
     @property
+    def training_code(self) -> str | None:
+        """For the copy that the command writes, where the question was one of training."""
+        is_asked = self.spec.wants_speed or self.spec.protocol.train_wh
+        if not (is_asked and self.advice and self.transcode_command):
+            return None
+        encodings = {camera: one.encoding for camera, one in self.advice.promises.items()}
+        return training_code(self.advice.facts, out_folder(self.advice.facts, encodings))
+
+    @property
     def tip(self) -> str | None:
+        code = self.training_code and f"Then train from it:\n{self.training_code}"
+        return "\n\n".join(filter(None, [self._other_way, code])) or None
+
+    @property
+    def _other_way(self) -> str | None:
         if self.ffmpeg_command not in (None, self.command):
             return f"Or with ffmpeg: {self.ffmpeg_command}"
         return super().tip
@@ -118,8 +165,9 @@ class RecommendResults(CompressionResults[RecommendSpec]):
         if not (advice := self.advice) or not self.answer.featured:
             return []
         name, (featured,) = advice.facts["name"], self.answer.featured
+        cost = "load_ms" if self.spec.wants_speed else "bytes"
         rest = advice.best, advice.keeps, advice.present, advice.limits, advice.why_not
-        return [Standing(name, ok_rows(self.rows), featured, [], *rest)]
+        return [Standing(name, ok_rows(self.rows), featured, [], *rest, advice.why_kept, cost)]
 
     def findings(self) -> Record:
         if (advice := self.advice) is None:
@@ -130,14 +178,31 @@ class RecommendResults(CompressionResults[RecommendSpec]):
                 "checked": [],
             }
             return super().findings() | unfinished
+        best = advice.best
         checked = [
             check["row"]
-            | {key: check.get(key) for key in ("windows", "unseen_frames", "is_all_scored")}
+            | {
+                key: check.get(key)
+                for key in ("windows", "unseen_frames", "is_all_scored", "limits")
+            }
             for check in advice.checks_of(advice.best)
         ]
         return super().findings() | {
             "best": advice.best and advice.best.record(),
             "nearest": advice.nearest and advice.nearest.record(),
+            "goal": self.spec.goal,
+            "limits": dict(self.spec.limits),
+            "speed_vs_source": _ratio(advice.present.speed_of(best) if best else None),
+            "speed_with_our_reader": _ratio(
+                advice.final.speed_with_our_reader(best) if best else None
+            ),
+            "training": {
+                key: wait.record()
+                for key, wait in zip(("today", "best"), advice.waits, strict=True)
+                if wait
+            }
+            or None,
+            "training_code": self.training_code,
             "keep": advice.keeps,
             "binding": advice.binding,
             "doubt": advice.doubt and advice.doubt._asdict(),
@@ -148,3 +213,7 @@ class RecommendResults(CompressionResults[RecommendSpec]):
             "projected_bytes": advice.best and advice.whole.bytes,
             "command": self.ffmpeg_command or self.command,
         }
+
+
+def _ratio(speed: Ratio | None) -> Record | None:
+    return speed._asdict() if speed else None

@@ -18,11 +18,14 @@ from ...sources import samples
 from ...sources.opening import contents_of
 from ...video.decoders import OURS
 from ...video.depth import for_depth
-from ...video.encoding import SETTINGS, Encoding
-from ...video.grid import encodings_of
+from ...video.encoding import OFF, ON, SETTINGS, Encoding
+from ...video.grid import encodings_of, varied
+from ...video.sizes import SOURCE, size_text
 from ..model_repeat import model_named, model_options
 from . import LimitOptions, RecommendRequest, SweepRequest
-from .plan import SEARCHED_GOPS, colour_ladders, searched_codecs
+from .ladders import LONG_GOP, asked_ladders, in_search_order, searched_codecs
+from .limits import LOAD, SIZE
+from .plan import BESIDE_PRESETS, SEARCHED_SETTINGS
 from .presets import presets
 from .spec import CompressionSpec, RecommendSpec, Subject, SweepSpec
 
@@ -37,7 +40,8 @@ def _sweep(results: Results[SweepSpec, Any]) -> SweepRequest:
     places = [[one for one in spec.subjects if one.source.location == at] for at in locations]
     origins = [Origin.to_read(first.source, first.name) for first, *_ in places]
     preset = presets().get(spec.preset or "")
-    if preset and _in_form(preset.encodings, spec) != list(spec.encodings):
+    beside = _beside_preset(spec.encodings)
+    if preset and _in_form(varied(preset.encodings, **beside), spec) != list(spec.encodings):
         preset = None  # it has changed since
     # LeRobot's usual decoder depends on what is installed.
     usual = None if any(subject.source.camera for subject in spec.subjects) else [OURS]
@@ -47,7 +51,7 @@ def _sweep(results: Results[SweepSpec, Any]) -> SweepRequest:
         decoder=unless(list(protocol.decoders), (preset and preset.decoders) or usual),
         vmaf=protocol.vmaf and "vmaf" not in spec.limits,
         precision=unless(list(scoring.precisions), [FP32]) if scoring else None,
-        **({"preset": spec.preset} if preset else _sweep_grid(results)),
+        **({"preset": spec.preset, **beside} if preset else _sweep_grid(results)),
         **_parts(places),
         **_shared_options(results, [first for first, *_ in places], origins),
     )
@@ -56,6 +60,7 @@ def _sweep(results: Results[SweepSpec, Any]) -> SweepRequest:
 def _recommendation(results: Results[RecommendSpec, Any]) -> RecommendRequest:
     spec, subject, scoring = results.spec, results.spec.subjects[0], results.spec.scoring
     origin, source = Origin.to_read(subject.source, subject.name), subject.source
+    limits = _given_limits(spec)
     return RecommendRequest(
         origin.location,
         camera=_searched_cameras(results),
@@ -63,6 +68,9 @@ def _recommendation(results: Results[RecommendSpec, Any]) -> RecommendRequest:
         pattern=unless(spec.protocol.patterns[0], "1_frame"),
         decoder=unless(spec.protocol.decoders[0], None if source.camera else OURS),
         precision=unless(scoring.precisions[0], FP32) if scoring else None,
+        goal=spec.goal if spec.wants_speed or (spec.protocol.train_wh and not limits) else None,
+        max_size_vs_source=limits.get(SIZE),
+        **(spec.training.model_dump() if spec.training else {}),
         **_ladder_grid(spec),
         **_shared_options(results, [subject], [origin]),
     )
@@ -79,7 +87,9 @@ def _shared_options(
         if _is_sonar(subject)
     ]
     options = {"start": first.start, "frames": first.frames or "all", "fps": rate_of(first)}
-    limits = {one.name: spec.limits.get(one.name.partition("_")[2]) for one in fields(LimitOptions)}
+    options["train_size"] = size_text(spec.protocol.train_wh) if spec.protocol.train_wh else None
+    given = _given_limits(spec)
+    limits = {one.name: given.get(one.name.partition("_")[2]) for one in fields(LimitOptions)}
     if scoring := spec.scoring:
         options |= {"model": model_named(scoring.model, folder), "model_frames": scoring.frames}
         options |= {"provider": scoring.provider, "threads": scoring.threads}
@@ -87,6 +97,22 @@ def _shared_options(
         options["variant"] = ",".join(scoring.variants.values()) or None
     labels = {"labels": scoring.labels} if scoring and scoring.labels else {}
     return options | limits | sonar_options(recordings) | labels
+
+
+def _given_limits(spec: CompressionSpec) -> dict[str, float]:
+    is_measured = isinstance(spec, RecommendSpec) and spec.is_psnr_as_today
+    return {key: one for key, one in spec.limits.items() if not (is_measured and key == "psnr")}
+
+
+def _beside_preset(encodings: Sequence[Encoding]) -> Record:
+    return {
+        name: _words(values, name) if any(values := _values_of(name, encodings)) else None
+        for name in BESIDE_PRESETS
+    }
+
+
+def _values_of(name: str, encodings: Sequence[Encoding]) -> list[Any]:
+    return [getattr(one, name) for one in encodings if name in one.traits.settings]
 
 
 def _is_sonar(subject: Subject) -> bool:
@@ -149,21 +175,25 @@ def _sweep_grid(results: Results[SweepSpec, Any]) -> Record:
 
 def _ladder_grid(spec: RecommendSpec) -> Record:
     subject = spec.subjects[0]
-    usual = searched_codecs(subject.as_depth, subject.source.camera is not None)
 
     def ladders(lists: Record) -> list[Encoding]:
-        filled = {"codec": lists["codec"] or usual, "gop": lists["gop"] or SEARCHED_GOPS}
-        asked = encodings_of(**lists | filled)
+        asked = asked_ladders(
+            lists,
+            spec.goal,
+            subject.size_wh,
+            spec.protocol.train_wh,
+            codecs=searched_codecs(subject.as_depth, subject.source.camera is not None),
+            is_depth=subject.as_depth,
+            has_speed_limit=LOAD in spec.limits,
+        )
         if subject.as_depth:
             forms = filter(None, map(for_depth, asked))
             asked = list(dict.fromkeys(form.model_copy(update={"crf": None}) for form in forms))
-        else:
-            asked = colour_ladders(RecommendRequest("", pix_fmt=lists["pix_fmt"]), asked)
-        return sorted(asked, key=lambda ladder: -(ladder.gop or 250))
+        return list(in_search_order(asked, spec.goal, subject.size_wh))
 
-    lists = _lists_for(spec.ladders, ("pix_fmt", "gop", "speed"), ladders)
-    if lists["gop"]:  # the ladders begin with the longest
-        lists["gop"].sort(key=lambda gop: 250 if gop == DEFAULT else gop)
+    lists = _lists_for(spec.ladders, SEARCHED_SETTINGS, ladders)
+    if lists["gop"]:  # the ladders may begin with the longest
+        lists["gop"].sort(key=lambda gop: LONG_GOP if gop == DEFAULT else gop)
     return lists
 
 
@@ -175,9 +205,9 @@ def _lists_for(
         "codec": [None, _words([one.codec for one in stored])]
     }
     for name in settings:
-        values = [getattr(one, name) for one in stored if name in one.traits.settings]
+        values = _values_of(name, stored)
         spellings = [values, *_before_depth(name, values)] if values else []
-        choices[name] = [None, *map(_words, spellings)]
+        choices[name] = [None, *(_words(one, name) for one in spellings)]
     for choice in product(*choices.values()):
         lists = dict(zip(choices, choice, strict=True))
         with suppress(FramegaugeError):  # such as too many
@@ -196,5 +226,8 @@ def _before_depth(name: str, values: list[Any]) -> list[list[Any]]:
     return [[value or None for value in values]] if name == "crf" and 0 in values else []
 
 
-def _words(values: Sequence[Any]) -> list[Any]:
-    return [DEFAULT if value is None else value for value in dict.fromkeys(values)]
+def _words(values: Sequence[Any], name: str = "") -> list[Any]:
+    if name == "fast_decode":
+        return [ON if value else OFF for value in dict.fromkeys(values)]
+    unset = SOURCE if name == "size" else DEFAULT
+    return [unset if value is None else value for value in dict.fromkeys(values)]

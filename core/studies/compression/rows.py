@@ -1,14 +1,18 @@
 """A row of a sweep: one encoding of one source, read in one way."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
+from ...base.steps import Record
 from ...base.text import human_bytes
 from ...metrics.intervals import Ratio
+from ...metrics.timing import ratio, trimmed_mean
 from ...runs.rows import Measure, Row, column, grouped, ok_rows, samples
 from ...sonar.channels import CHANNELS
 from ...video.encoding import SETTINGS, Encoding
+from ...video.sizes import exact_size, size_text
 from ..answer_columns import AnswerColumns
 
 REGIONS = {"": "", "_boxes": ", in boxes", "_rest": ", the rest"}
@@ -45,13 +49,14 @@ class EncodingRow(AnswerColumns):
     height: int = column()
     stored_width: int = column()
     stored_height: int = column()
+    train_size: str | None = column()
     bytes: int = column(Measure("Size", "bytes", ",.0f",
         "What the frames take on disk.", log=True, brief="size"))
     png_bytes: int = column()
     compression_factor: float = column(Measure("Compression", "× smaller than PNG", ".1f",
         "PNG size over this size.", better="higher", log=True, brief="× smaller"))
     bits_per_pixel: float = column(Measure("Bit rate", "bits per pixel", ".3f",
-        "Size per pixel; raw RGB takes 24.", log=True))
+        "Size per pixel of the source; raw RGB takes 24.", log=True))
     encode_fps: float = column(Measure("Encoding speed", "frames per second", ".0f",
         "Wall clock, on all cores.", better="higher", log=True, rank=5))
     size_vs_source: float = column(Measure("Size against source", "×", ".2f",
@@ -128,6 +133,13 @@ class EncodingRow(AnswerColumns):
         return Encoding(**{key: value for key, value in settings.items() if value is not None})
 
     @property
+    def seen_wh(self) -> tuple[int, int]:
+        """The size at which it was scored and timed."""
+        if self.train_size:
+            return exact_size("train-size", self.train_size)
+        return self.width, self.height
+
+    @property
     def changes(self) -> str | None:
         return self.changes_in_words(self.model_frames)
 
@@ -147,6 +159,20 @@ class EncodingRow(AnswerColumns):
     @property
     def load_speed(self) -> Ratio:
         return self.interval("load_time_factor")
+
+    @cached_property
+    def mean_load_speed(self) -> Ratio:
+        """At GOP 2 half of the requests cost twice as much, and their median is unsteady."""
+        return ratio(self.png_load_times_ms, self.load_times_ms, trimmed_mean)
+
+
+def shape_columns(
+    encoding: Encoding, source_wh: tuple[int, int], train_wh: Sequence[int] | None
+) -> Record:
+    """The columns of the settings, and of the sizes that frames have on their way."""
+    names = "width", "height", "stored_width", "stored_height"
+    sizes = dict(zip(names, (*source_wh, *encoding.stored_wh(source_wh)), strict=True))
+    return encoding.model_dump() | sizes | {"train_size": size_text(train_wh) if train_wh else None}
 
 
 MEASURES = EncodingRow.measures()

@@ -1,6 +1,6 @@
 """Which encoding to measure next, to find the smallest that meets a user's limits.
 
-A ladder is one codec, pixel format and GOP, from its best quality down to its smallest size.
+A ladder is one encoding at every CRF, from its best quality down to its smallest size.
 Going down, files get smaller, worse and no slower, so a ladder's best rung is the last to meet
 the quality limits. All here is a pure function of the rows and checks so far, so a resumed search
 goes on exactly where it stopped.
@@ -9,6 +9,7 @@ goes on exactly where it stopped.
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from ...runs.rows import OK, ok_rows
 from ...video.depth import CODES
@@ -86,6 +87,52 @@ def good_enough(measured: Measured, limits: Limits, shortfalls: Shortfalls) -> l
     return sorted(passing, key=lambda row: row.bytes)
 
 
+class Bracket(NamedTuple):
+    """What is known of a ladder, by the numbers of its rungs."""
+
+    ladder: Ladder
+    rows: dict[int, EncodingRow]
+    margins: dict[int, float]  # empty if any of its rows failed
+    good: int  # the last that is good enough, or -1
+    bad: int  # the first that was measured below that one, or the ladder's length
+
+    @classmethod
+    def of(
+        cls, ladder: Ladder, measured: Measured, limits: Limits, shortfalls: Shortfalls
+    ) -> "Bracket":
+        rows = {rung: measured[one] for rung, one in enumerate(ladder) if one in measured}
+        if any(row.status != OK for row in rows.values()):
+            return cls(ladder, rows, {}, -1, 0)
+        margins = {rung: expected_margin(row, limits, shortfalls) for rung, row in rows.items()}
+        good = max((rung for rung in rows if margins[rung] >= 0), default=-1)
+        bad = min((rung for rung in rows if rung > good), default=len(ladder))
+        return cls(ladder, rows, margins, good, bad)
+
+    @property
+    def is_broken(self) -> bool:
+        return len(self.margins) < len(self.rows)
+
+    @property
+    def is_closed(self) -> bool:
+        return self.bad - self.good == 1
+
+    @property
+    def best(self) -> EncodingRow | None:
+        return self.rows.get(self.good)
+
+    @property
+    def miss(self) -> EncodingRow | None:
+        """Every rung that could pass is larger and slower than this one."""
+        return None if self.is_broken else self.rows.get(self.bad)
+
+    def next_rung(self, start: int) -> Encoding | None:
+        if self.is_closed:
+            return None
+        ladder, rows, margins, good, bad = self
+        rung = _estimate(margins, good, bad, len(ladder)) if rows else start
+        return ladder[min(max(rung, good + 1), bad - 1)]
+
+
 def next_encoding(
     ladders: Sequence[Ladder], measured: Measured, limits: Limits, shortfalls: Shortfalls
 ) -> tuple[int, Encoding] | None:
@@ -99,26 +146,22 @@ def next_encoding(
     to_beat = {LOAD: load_to_beat} if load_to_beat else {}
     starts: dict[str, int] = {}
     for number, ladder in enumerate(ladders):
-        rows = {rung: measured[one] for rung, one in enumerate(ladder) if one in measured}
-        if any(row.status != OK for row in rows.values()):
+        bracket = Bracket.of(ladder, measured, limits, shortfalls)
+        start, best, miss = (
+            starts.get(ladder[0].codec, len(ladder) // 2),
+            bracket.best,
+            bracket.miss,
+        )
+        if best and len(ladder) > 1:
+            starts[ladder[0].codec] = bracket.good
+        if miss and (miss.bytes >= bytes_to_beat or is_slower(miss.load_speed, to_beat)):
             continue
-        margins = {rung: expected_margin(row, limits, shortfalls) for rung, row in rows.items()}
-        good = max((rung for rung in rows if margins[rung] >= 0), default=-1)
-        bad = min((rung for rung in rows if rung > good), default=len(ladder))
-        start = starts.get(ladder[0].codec, len(ladder) // 2)
-        if good >= 0 and len(ladder) > 1:
-            starts[ladder[0].codec] = good
-        if bad in rows and (
-            rows[bad].bytes >= bytes_to_beat or is_slower(rows[bad].load_speed, to_beat)
-        ):
-            continue  # every rung that could pass is larger and slower still
-        if bad - good > 1:
-            rung = _estimate(margins, good, bad, len(ladder)) if rows else start
-            return number, ladder[min(max(rung, good + 1), bad - 1)]
+        if rung := bracket.next_rung(start):
+            return number, rung
         # Quality is not quite monotonic, so look one rung past the leader's first miss.
-        is_leader = good in rows and rows[good].bytes <= bytes_to_beat
-        if is_leader and bad + 1 < len(ladder) and bad + 1 not in rows:
-            return number, ladder[bad + 1]
+        past = bracket.bad + 1
+        if best and best.bytes <= bytes_to_beat and past < len(ladder) and past not in bracket.rows:
+            return number, ladder[past]
     return None
 
 

@@ -1,6 +1,6 @@
 """What a sweep and a recommendation store: what they are to do, and what they found."""
 
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, Self, TypedDict
 
 from ...base.steps import Record
 from ...base.text import counted
@@ -10,6 +10,9 @@ from ...sources.source import SourceFacts, SourceSpec
 from ...video.depth import DepthScale
 from ...video.encoding import Encoding
 from ..model_spec import ModelSpec
+from . import FASTEST, SMALLEST
+
+TODAY = "source"  # in place of an encoding's slug
 
 
 class Protocol(Frozen):
@@ -19,6 +22,15 @@ class Protocol(Frozen):
     decoders: tuple[str, ...]
     vmaf: bool = False
     seed: int = 0
+    train_wh: tuple[int, int] | None = None
+
+
+class Training(Frozen):
+    """The loop that the data is to feed."""
+
+    step_ms: float
+    batch_size: int
+    workers: int
 
 
 class Scoring(Frozen):
@@ -39,6 +51,7 @@ class Subject(Frozen):
     name: str
     source: SourceSpec
     pixels: int  # in the whole window: a guide to how long it takes
+    size_wh: tuple[int, int] = (1, 1)  # which the first releases did not store
     as_depth: bool = False
     as_lerobot: bool = False  # whether LeRobot's decoders are used in LeRobot's own way
     labels: str | None = NO_LABELS  # for the model: a path, or None for the source's own
@@ -71,6 +84,19 @@ class RecommendSpec(CompressionSpec):
     ladders: tuple[Encoding, ...]  # each without its CRF or quality
     ffmpeg_inputs: list[str] | None
     cameras: tuple[str, ...] = ()  # that the answer is for; the search sees the first
+    goal: str = SMALLEST
+    is_psnr_as_today: bool = False  # then the run measures that limit
+    training: Training | None = None
+
+    def with_findings(self, summary: "Summary") -> Self:
+        """With the limit that the run has measured."""
+        if "psnr_today" not in summary:
+            return self
+        return self.model_copy(update={"limits": {"psnr": summary["psnr_today"], **self.limits}})
+
+    @property
+    def wants_speed(self) -> bool:
+        return self.goal == FASTEST
 
     @property
     def title(self) -> str:
@@ -80,12 +106,19 @@ class RecommendSpec(CompressionSpec):
 class ReferenceFacts(SourceFacts):
     png_bytes: int
     is_png: NotRequired[bool]
+    train_wh: NotRequired[list[int]]
     gop: NotRequired[int]  # of a lossy video; 0 if it has only one keyframe
     sample_format: NotRequired[Record]  # of videos, where encodings were made from their samples
     # Where the frames are measured as depth:
     depth_scale: NotRequired[list[Any]]
     depth_blank: NotRequired[int]
     depth_range: NotRequired[list[int]]
+
+
+def seen_wh(facts: ReferenceFacts) -> tuple[int, int]:
+    """The size at which frames are scored, timed and shown."""
+    width, height = facts.get("train_wh") or (facts["width"], facts["height"])
+    return width, height
 
 
 def frames_in(facts: ReferenceFacts) -> int:
@@ -131,10 +164,20 @@ class Check(TypedDict, total=False):
     windows: list[list[int]]  # the frames tried, as start and stop
     unseen_frames: int
     assured: dict[str, float]  # by limit, the worse of the row's value and the whole's bound
+    limits: dict[str, float]  # those that are this camera's own
     whole: Record  # what transcode is expected to write
     problems: list[str]  # clips that could not be read
     is_all_scored: bool  # the model saw every frame, so its agreement is no estimate
     frames_compared: int  # those in which either side found anything
+
+
+class Final(TypedDict):
+    """The fastest encodings and the source, timed in one loop. By decoder and then by slug."""
+
+    slugs: list[str]  # also those that could not be read
+    load_ms: dict[str, dict[str, list[float]]]  # per frame, one for each request
+    is_noisy: bool
+    cores: int
 
 
 class Summary(TypedDict, total=False):
@@ -146,6 +189,8 @@ class Summary(TypedDict, total=False):
     present: dict[str, list[Record]]  # how fast it loads as it is, by pattern and decoder
     # Of a recommendation:
     checks: dict[str, list[Check]]  # by the encoding's slug
+    psnr_today: float  # of the frames searched, written again in the setting that they have
+    final: Final
     best: str | None  # a slug
     nearest: str | None
     grid_size: int

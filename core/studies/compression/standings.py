@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from ...reports.results import Table, table_of
@@ -25,18 +26,21 @@ class Standing(NamedTuple):
     present: Present
     limits: Limits
     why_not: Callable[[EncodingRow], str]
+    why_kept: str = "saves too little"
+    ranked_by: str = "bytes"  # a column
 
 
 def short_table(standings: Sequence[Standing]) -> Table:
     lines: list[tuple[EncodingRow, dict[str, str]]] = []
     for one in standings:
-        nearest = sorted(one.rows, key=lambda row: abs(math.log(row.bytes / one.featured.bytes)))
+        cost = attrgetter(one.ranked_by)
+        nearest = sorted(one.rows, key=lambda row: abs(math.log(cost(row) / cost(one.featured))))
         shown = [one.featured, *(row for row in nearest if row is not one.featured)]
         entries = [(row, _words(one, row)) for row in shown[: 1 + _MOST_RIVALS]]
         today = round(one.featured.bytes / one.featured.size_vs_source)
         yours = _line(bytes=today, size_vs_source=1, load_ms=one.present.load_ms)
         entries.append((yours, {"": _WINNER * one.keeps, "encoding": "what you have"}))
-        for row, words in sorted(entries, key=lambda entry: entry[0].bytes):
+        for row, words in sorted(entries, key=lambda entry: cost(entry[0]) or math.inf):
             lines.append((row, {"source": one.name} | words))
             for other in one.others if row is one.featured else ():
                 reading = f"  {other.pattern}, {other.decoder} decoder"
@@ -68,5 +72,5 @@ def _words(standing: Standing, row: EncodingRow) -> dict[str, str]:
         "": _WINNER * is_winner,
         "encoding": row.label,
         "speed": str(standing.present.speed_of(row) or "–"),
-        "why not": "" if is_winner else standing.why_not(row) or "saves too little",
+        "why not": "" if is_winner else standing.why_not(row) or standing.why_kept,
     }

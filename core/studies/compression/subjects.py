@@ -116,7 +116,11 @@ def subjects_of(
             warnings += _source_notes(name, source, as_depth)
             warnings += _fit_notes(name, source, protocol, verb)
         pixels = source.width * source.height * len(source)
-        how: Record = {"as_depth": as_depth, "as_lerobot": isinstance(source, LeRobotSource)}
+        how: Record = {
+            "size_wh": (source.width, source.height),
+            "as_depth": as_depth,
+            "as_lerobot": isinstance(source, LeRobotSource),
+        }
         subjects.append(Subject(name=name, source=source.spec, pixels=pixels, **how))
     return tuple(subjects), list(dict.fromkeys(warnings))
 
@@ -149,19 +153,20 @@ def joining_note(named: tuple[str, Source]) -> str | None:
 
 
 def _fit_notes(name: str, source: Source, protocol: Protocol, verb: str) -> list[str]:
-    if protocol.vmaf and min(source.width, source.height) < SMALLEST_SIDE:
+    width, height = protocol.train_wh or (source.width, source.height)
+    if protocol.vmaf and min(width, height) < SMALLEST_SIDE:
+        what = "The training size" if protocol.train_wh else name
         raise FramegaugeError(
-            f"{name} is {source.width}×{source.height}, and VMAF needs at least "
-            f"{SMALLEST_SIDE} pixels a side."
+            f"{what} is {width}×{height}, and VMAF needs at least {SMALLEST_SIDE} pixels a side."
         )
     notes = [
         f"{name} is shorter than the pattern {pattern}; only the frames it has are loaded."
         for pattern in protocol.patterns
         if not fits(pattern, len(source))
     ]
-    if protocol.vmaf and not libvmaf_can_score(source.width):
+    if protocol.vmaf and not libvmaf_can_score(width):
         reason = (
-            f"libvmaf can be wrong on frames {source.width} pixels wide"
+            f"libvmaf can be wrong on frames {width} pixels wide"
             if HAS_LIBVMAF
             else "This PyAV has no libvmaf"
         )

@@ -16,7 +16,7 @@ from .results import Answer, CompressionResults
 from .rows import EncodingRow
 from .spec import SweepSpec
 from .standings import Standing
-from .verdict import alternative, answer, noise_sentences, rule, unproven
+from .verdict import alternative, answer, noise_sentences, resizing_notes, rule, unproven
 
 
 class SweepResults(CompressionResults[SweepSpec]):
@@ -51,6 +51,9 @@ class SweepResults(CompressionResults[SweepSpec]):
             [answer(pick, self._as_lerobot(pick.featured)) for pick in picks],
             [
                 *(text for pick in picks for text in self._on_answers(pick, len(picks) > 1)),
+                *dict.fromkeys(
+                    text for pick in picks if pick.row for text in resizing_notes(pick.row)
+                ),
                 *dict.fromkeys(map(rule, picks)),
                 *filter(None, map(alternative, picks)),
                 *noise,

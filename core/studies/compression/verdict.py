@@ -10,6 +10,8 @@ from ...models.options import FP32
 from ...models.terms import DETECTION, MOST_POINTS_LOST, Terms
 from ...runs.rows import ok_rows
 from ...video.decoders import LEROBOT_DECODERS
+from ...video.size_notes import size_notes
+from ...video.sizes import size_label
 from ..model_spec import ModelSpec, cosine_note
 from .effects import agreement_of, doubt_sentence
 from .limits import DEPTH_RMSE, LOAD, Limits, amount, wanted
@@ -36,6 +38,12 @@ def outcome(row: EncodingRow, present: Present, as_lerobot: bool, about: str = "
     return f"{text}, and loads {pace(speed)} (pattern {row.pattern} with {decoder})"
 
 
+def resizing_notes(row: EncodingRow) -> list[str]:
+    if not row.size:
+        return []
+    return size_notes((row.width, row.height), (row.stored_width, row.stored_height))
+
+
 def pace(speed: Ratio) -> str:
     return (
         _compared(speed.value, "faster", "slower") if speed.side() else "as fast, within the noise"
@@ -52,6 +60,8 @@ def _picture(row: EncodingRow) -> str:
     if row.depth_rmse or row.zeros_lost:
         text = f"with an RMSE of {row.depth_rmse:.2f} depth units"
         text += f" and {row.zeros_lost:,} zeros lost" if row.zeros_lost else ""
+    if row.train_size:
+        text += f" in {size_label(row.train_size)} frames"
     if row.agreement is not None and row.terms.is_count:
         text += " and" if text.startswith("with") else ", with"
         text += f" {agreement_of(row)} for {row.model} {row.precision}"

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from framegauge.core.studies.compression.results import Answer, CompressionResul
 from framegauge.core.studies.compression.rows import EncodingRow
 from framegauge.core.studies.compression.spec import ReferenceFacts
 from framegauge.core.video.encoding import Encoding
+from framegauge.core.video.size_notes import size_notes
 
 from ..common import messages
 from ..common.jobs import job_dialog_button, job_form, jobs_on
@@ -70,6 +72,9 @@ def _apply_form(
     }
     for camera in encodings.keys() - promises.keys():
         messages.warning(f"{short_camera(camera or '')} was not measured in that encoding.")
+    source_wh = facts["width"], facts["height"]
+    notes = (size_notes(source_wh, one.stored_wh(source_wh)) for one in encodings.values())
+    messages.notes(list(dict.fromkeys(chain.from_iterable(notes))))
     request = partial(TranscodeRequest, location, **transcode_options(facts, encodings, promises))
     folder = beside(Path(facts["path"]), folder_ending(encodings))
     job_form(form, "Write the dataset", folder, request)

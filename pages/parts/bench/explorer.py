@@ -123,3 +123,6 @@ def _in_detail(results: CompressionResults[Any], answer: Answer) -> None:
             with st.expander("Apply it from a terminal", type="compact"):
                 for command in filter(None, commands):
                     code_block(command, "bash")
+        if isinstance(results, RecommendResults) and (code := results.training_code):
+            with st.expander("Train from the copy that this command writes", type="compact"):
+                code_block(code)

@@ -9,9 +9,11 @@ import streamlit as st
 from framegauge.core.base.text import counted
 from framegauge.core.runs.rows import ok_rows
 from framegauge.core.runs.store import Run
+from framegauge.core.studies.compression.charts import shown_setting
 from framegauge.core.studies.compression.results import CompressionResults
 from framegauge.core.studies.compression.rows import CONDITIONS, EncodingRow
 from framegauge.core.video.codecs import CODECS
+from framegauge.core.video.encoding import SETTINGS
 
 from ..common import messages, place
 from ..common.runs import cached_results, damage_of, run_label, runs_on_page
@@ -25,6 +27,8 @@ _FILTERS = {
     "codec": "Codec",
     "pix_fmt": "Pixel format",
     "gop": "GOP",
+    "size": "Stored size",
+    "fast_decode": "Fast decoding",
 }
 _ALL = "*"  # in the address, where no value stands for the usual ones
 
@@ -106,6 +110,6 @@ def _name(key: str, value: str) -> str:
 
 def _value(row: EncodingRow, key: str) -> str:
     """Empty where the codec has no such setting."""
-    if row[key] is None:
-        return "default" if key in CODECS[row.codec].settings else ""
-    return str(row[key])
+    if key in SETTINGS:
+        return shown_setting(row, key) if key in CODECS[row.codec].settings else ""
+    return "" if row[key] is None else str(row[key])

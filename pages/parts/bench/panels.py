@@ -20,6 +20,8 @@ from framegauge.core.studies.compression.measure.answers import load_answers
 from framegauge.core.studies.compression.measure.quality import load_errors
 from framegauge.core.studies.compression.results import Answer, CompressionResults
 from framegauge.core.studies.compression.rows import EncodingRow
+from framegauge.core.studies.compression.spec import RecommendSpec
+from framegauge.core.video.sizes import size_label
 
 from ..common import place
 from ..common.messages import errors_shown, page_text
@@ -66,7 +68,9 @@ def _tradeoff(shown: Shown) -> None:
     measures, limits = list(known), shown.answer.limits.get(rows[0].source, {})
     up = DEPTH_RMSE if DEPTH_RMSE in measures else "psnr"
     up = "agreement" if "agreement" in measures and rows[0].terms.is_count else up
-    across = LOAD if LOAD in limits else "compression_factor"  # so that the limit is seen
+    spec = shown.results.spec
+    is_about_speed = LOAD in limits or (isinstance(spec, RecommendSpec) and spec.wants_speed)
+    across = LOAD if is_about_speed else "compression_factor"
     style = {"format_func": lambda name: known[name].title, "width": 260}
     heading = panel_heading("Tradeoff", "Click a point to see it in the other panels")
     with heading, st.popover("Axes", icon=":material/tune:", type="tertiary"):
@@ -126,7 +130,8 @@ def _frame_panels(
         worst, which = start + max(answers, key=lambda one: one.cost).frame, ", the model's worst"
     if frame is None or not start <= frame < start + row.frames:
         frame = worst
-    with panel_heading("Frame diff", f"Frame {frame}{which if frame == worst else ''}"):
+    seen = f", at {size_label(row.train_size)}" if row.train_size else ""
+    with panel_heading("Frame diff", f"Frame {frame}{which if frame == worst else ''}{seen}"):
         compare_link("Compare", row, frame)
     run_viewer(results, [row], "panel", frame)
     usual = "psnr" if row.depth_rmse is None else "rmse"

@@ -16,6 +16,7 @@ CONTROLS = {
     "--fps": "Frame rate",
     "--gop": "GOP",
     "--camera": "Camera",
+    "--fast-decode": "Fast decoding",
     "--flow": "Optical flow",
     "--heatmap-grid": "How outputs are read",
     "--img-prefix": "Frame prefix",

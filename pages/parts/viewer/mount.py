@@ -18,9 +18,11 @@ from framegauge.core.studies.compression.measure.answers import (
     load_answers,
 )
 from framegauge.core.studies.compression.measure.quality import FrameErrors, load_errors
-from framegauge.core.studies.compression.measure.reference import originals_of, saved_boxes
+from framegauge.core.studies.compression.measure.reference import originals_of, seen_boxes
 from framegauge.core.studies.compression.results import CompressionResults
 from framegauge.core.studies.compression.rows import EncodingRow
+from framegauge.core.studies.compression.spec import seen_wh
+from framegauge.core.video.sizes import size_label
 
 from . import server
 
@@ -57,8 +59,11 @@ def run_viewer(
 ) -> None:
     """The original beside each row's encoding."""
     facts, first = results.source_facts(rows[0]), Path(rows[0].path)
-    offer = partial(server.offer, depth_range=facts.get("depth_range", ()))
-    panes = [Pane("Original", offer(originals_of(first)))]
+    size_wh = seen_wh(facts)
+    is_resized = size_wh != (facts["width"], facts["height"])
+    offer = partial(server.offer, depth_range=facts.get("depth_range", ()), size_wh=size_wh)
+    label = f"Original at {size_label(size_wh)}" if is_resized else "Original"
+    panes = [Pane(label, offer(originals_of(first)))]
     for row in rows:
         path, is_scored = Path(row.path), row.agreement is not None
         answers = load_answers(path, row.precision or FP32) if is_scored else ()
@@ -68,7 +73,8 @@ def run_viewer(
     sonar = None
     if "scale" in facts:
         channels = list(CHANNELS.values()) if facts["view"] == THREE_CHANNEL else None
-        sonar = {"scale": facts["scale"], "boxes": saved_boxes(first.parent), "channels": channels}
+        scale = None if is_resized else facts["scale"]  # a stretched fan has no ruler
+        sonar = {"scale": scale, "boxes": seen_boxes(first.parent, facts), "channels": channels}
     is_drawn = layout == "compare" and any(
         one.reference or one.found for pane in panes for one in pane.answers
     )
@@ -98,7 +104,7 @@ def frame_viewer(
 ) -> None:
     """A `panel` shows the `frame` that it is told to; the others step by themselves.
 
-    `sonar` has the `scale`, and may have `boxes` by frame, `channels` by name and an `echogram`.
+    `sonar` may have the `scale`, `boxes` by frame, `channels` by name and an `echogram`.
     `lines` join the points of a model's answers. A `clip`'s `people` have an `address`, the
     frames in a `piece` of it, and a `skeleton` unless they are in the frames already.
     """

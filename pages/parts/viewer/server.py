@@ -22,6 +22,7 @@ from framegauge.core.base.steps import Record
 from framegauge.core.sources.opening import kind_of
 from framegauge.core.sources.previews import moving_preview, thumbnail
 from framegauge.core.sources.source import SONAR_OPTIONS, SourceFacts
+from framegauge.core.video.resized_frames import ResizedFrames
 from framegauge.core.video.stored import open_encoding
 
 RESTARTED = "The dashboard was restarted. Reload the page."
@@ -35,6 +36,7 @@ class Offer(NamedTuple):
     narrowing: tuple[tuple[str, Any], ...]  # of a source, as `open_source` takes it
     depth_range: tuple[int, ...]  # for depth maps, what their colours span
     changed_ns: int  # so that a replaced file is opened anew
+    size_wh: tuple[int, int] | None  # at which a run has scored it
 
 
 class Preview(NamedTuple):
@@ -49,14 +51,21 @@ _lock = threading.Lock()
 
 
 def offer(
-    path: Path, *, is_source: bool = False, depth_range: Sequence[int] = (), **narrowing: Any
+    path: Path,
+    *,
+    is_source: bool = False,
+    depth_range: Sequence[int] = (),
+    size_wh: tuple[int, int] | None = None,
+    **narrowing: Any,
 ) -> str:
     """The address at which frame `start + n` of `path` is served as `{address}/{n}`."""
     try:
         changed_ns = kind_of(path).changed_ns(path) if is_source else path.stat().st_mtime_ns
     except (OSError, FramegaugeError) as error:
         raise FramegaugeError(f"{path} is gone, so its frames cannot be shown.") from error
-    offered = Offer(path, is_source, tuple(narrowing.items()), tuple(depth_range), changed_ns)
+    offered = Offer(
+        path, is_source, tuple(narrowing.items()), tuple(depth_range), changed_ns, size_wh
+    )
     return f"/api/frames/{token_for(offered)}"
 
 
@@ -91,7 +100,8 @@ def offer_source(facts: SourceFacts) -> str:
 def _opened(offered: Offer) -> FrameSequence:
     if offered.is_source:
         return open_source(offered.path, **dict(offered.narrowing))
-    return open_encoding(offered.path)
+    frames = open_encoding(offered.path)
+    return ResizedFrames(frames, offered.size_wh) if offered.size_wh else frames
 
 
 def close_all() -> None:

@@ -28,7 +28,7 @@ function drawSonar(context, { scale, boxes }, [left, top, width, height], zoom) 
   const ratio = devicePixelRatio;
   context.save();
   Object.assign(context, { font: `${11 * ratio}px sans-serif`, textBaseline: "middle", lineJoin: "round" });
-  for (const range of roundRanges(scale, clamp(height / (60 * ratio), 2, 12))) {
+  for (const range of scale ? roundRanges(scale, clamp(height / (60 * ratio), 2, 12)) : []) {
     let end = [left + width, top + (height * (scale.far_m - range)) / (scale.far_m - scale.near_m)];
     context.beginPath();
     if (scale.pixel_m) {

@@ -336,7 +336,7 @@ class Viewer {
       return;
     }
     const at = y * images[0].width + x;
-    const { sonar } = this.data, range = sonar ? ` · ${rangeAt(sonar.scale, x, y, images[0].height).toFixed(2)} m` : "";
+    const { sonar } = this.data, range = sonar?.scale ? ` · ${rangeAt(sonar.scale, x, y, images[0].height).toFixed(2)} m` : "";
     const values = (this.layout === "preview" ? images.slice(0, 1) : images).map((image, number) => {
       const rgb = image.depth?.[at] ?? `(${image.data.subarray(4 * at, 4 * at + 3).join(", ")})`;
       if (!number || this.view.mode !== "difference") return rgb;

@@ -1,6 +1,7 @@
 """The detection task: which boxes stay, and how far they and their scores move."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
@@ -31,6 +32,13 @@ class DetectionTask(Task[Detections]):
 
     def compare(self, reference: Detections, found: Detections) -> Comparison:
         return compare_boxes(reference, found)
+
+    def resized(
+        self, answer: Detections, old_wh: tuple[int, int], new_wh: tuple[int, int]
+    ) -> Detections:
+        boxes = answer.boxes_xyxy * np.tile(np.divide(new_wh, old_wh, dtype=np.float32), 2)
+        for_ap = None if answer.for_ap is None else self.resized(answer.for_ap, old_wh, new_wh)
+        return replace(answer, boxes_xyxy=boxes, size_wh=new_wh, for_ap=for_ap)
 
     def drift(self, comparisons: Sequence[Comparison]) -> Record:
         return drift_columns(comparisons)

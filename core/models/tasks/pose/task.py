@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from ....base.frames import Pixels
 from ....base.steps import Record
 from ....sources.source import Source
@@ -42,6 +44,11 @@ class PoseTask(Task[People]):
 
     def compare(self, reference: People, found: People) -> Comparison:
         return compare_people(reference, found)
+
+    def resized(self, answer: People, old_wh: tuple[int, int], new_wh: tuple[int, int]) -> People:
+        x, y = np.divide(new_wh, old_wh).tolist()
+        boxes = answer.boxes_xyxy * np.array([x, y, x, y], np.float32)
+        return People(boxes, answer.scores, answer.keypoints * np.array([x, y, 1], np.float32))
 
     def is_blank(self, answers: Sequence[People]) -> bool:
         return not any(map(len, answers))

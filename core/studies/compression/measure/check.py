@@ -28,12 +28,16 @@ from ....sources.opening import open_spec
 from ....sources.source import Source
 from ....video.depth import CODES
 from ....video.encode.samples import samples_in
+from ....video.encoding import Encoding
+from ....video.resize import resized
+from ....video.resized_frames import ResizedFrames
 from ....video.stored import open_encoding, stored_name, write_encoding
 from ..limits import DEPTH_RMSE, on_quality, worst
-from ..rows import EncodingRow
+from ..rows import EncodingRow, shape_columns
 from ..spec import Check, RecommendSpec
 from .quality import FrameErrors, compare_depth, compare_frames, mean_of, with_quality
 from .reference import Reference
+from .today import HARD_TO_SEE_DB, at_todays_size, setting_of
 from .windows import MOST_FRAMES, answers_to_show, frames_for, margin_of_error, windows_in
 
 if TYPE_CHECKING:
@@ -110,6 +114,35 @@ class Checker:
         budget = max(_FRAMES, len(reference) + max(len(reference), scored))
         self._budgets: dict[str | None, int] = defaultdict(lambda: budget)
         self._stack = ExitStack()
+        self._settings: dict[str | None, Encoding | None] = {}
+        self._psnr_today: dict[str | None, float] = {}
+
+    def psnr_today(self) -> float:
+        """What the frames that are searched lose when today's setting records them again."""
+        camera = self.reference.facts["camera"]
+        source = self._whole(camera)
+        if not (row := self._row_today(source, camera)):
+            return HARD_TO_SEE_DB
+        frames, path = list(self._searched(source, camera)), self.folder / stored_name(row.encoding)
+        return _rounded_up(mean_of("psnr", self._write(source, frames, row, path, is_today=True)))
+
+    def _own_limits(self, source: Source, camera: str | None) -> Steps[dict[str, float]]:
+        """Cameras differ by several dB in what one setting loses."""
+        if not self.spec.is_psnr_as_today:
+            return {}
+        if camera not in self._psnr_today:
+            self._psnr_today[camera] = HARD_TO_SEE_DB
+            if row := self._row_today(source, camera):
+                sample = yield from self._sample(source, row, is_today=True)
+                self._psnr_today[camera] = _rounded_up(mean_of("psnr", sample.joined))
+        return {"psnr": self._psnr_today[camera]}
+
+    def _row_today(self, source: Source, camera: str | None) -> EncodingRow | None:
+        if camera not in self._settings:
+            setting = setting_of(source)
+            self._settings[camera] = setting and at_todays_size(source, setting, self.folder)
+        setting = self._settings[camera]
+        return EncodingRow(camera=camera, **setting.model_dump()) if setting else None
 
     def _frames_to_score(self) -> int:
         """A limit on agreement takes as many as can carry it, however few the search saw."""
@@ -190,6 +223,7 @@ class Checker:
         size_wh, camera = (source.width, source.height), row.camera
         if isinstance(source, LeRobotSource) and (why := padding_refusal(row.encoding, size_wh)):
             raise UnsupportedError(f"{camera} {why}")
+        own_limits = yield from self._own_limits(source, camera)
         sample = yield from self._sample(source, row)
         excess = max(sample.margin("psnr") / _PSNR_MARGIN_DB, sample.size_margin / _SIZE_MARGIN)
         needed = min(MOST_FRAMES, frames_for(max(1, excess), len(sample.frames), len(source)))
@@ -205,20 +239,23 @@ class Checker:
         header = self._header_bytes(row, size_wh) if len(counted) < len(source) else 0
         per_frame = sum(max(1, size - header) for size in sample.sizes) / len(counted)
         size = round(per_frame * len(source)) + header * clips
+        source_bytes = _source_bytes(source, sample.frames)
         row = replace(
             with_quality(
-                replace(row, width=source.width, height=source.height),
+                replace(row, **shape_columns(row.encoding, size_wh, self.spec.protocol.train_wh)),
                 {key: values[counted] for key, values in errors.items()},
             ),
             status=OK,
             frames=int(counted.sum()),
             bytes=int(errors["bytes"][counted].sum()),
-            size_vs_source=size / source.stored_bytes,
+            size_vs_source=size / source_bytes,
             **self._model_columns(sample),
         )
         assured = {name: row[name] for name in self.limits if row[name] is not None}
         for name in assured.keys() - {"agreement"}:
             assured[name] = worst(name, row[name], sample.bound(name))
+        if own_limits:  # they are means over the whole, and not over its unseen part
+            assured["psnr"] = sample.bound("psnr")
         if "agreement" in assured:
             assured["agreement"] = self._assured_agreement(row, sample)
         return Check(
@@ -226,11 +263,12 @@ class Checker:
             windows=[[window.start, window.stop] for window in sample.windows],
             unseen_frames=int(is_unseen.sum()),
             assured=assured,
+            limits=own_limits,
             whole={
                 "frames": len(source),
                 "clips": clips,
                 "bytes": size,
-                "source_bytes": source.stored_bytes,
+                "source_bytes": source_bytes,
                 "psnr": mean_of("psnr", errors),
                 DEPTH_RMSE: mean_of(DEPTH_RMSE, errors) if self.reference.depth else None,
                 "psnr_margin": sample.margin("psnr"),
@@ -272,19 +310,26 @@ class Checker:
         unscored = [at for at in frames if at not in scored]
         return set(first_to_last(unscored, count) if len(unscored) >= count else frames)
 
-    def _sample(self, source: Source, row: EncodingRow) -> Steps[_Sample]:
+    def _sample(self, source: Source, row: EncodingRow, is_today: bool = False) -> Steps[_Sample]:
         clips, searched = source.clips(), self._searched(source, row.camera)
         at_hand = evenly(clips, _MOST_DOWNLOADS, 0.5) if commit_in(source.spec.location) else clips
         gop = 1 if row.encoding.traits.is_still else row.gop
         chosen = windows_in(at_hand, gop, self._budgets[row.camera], self.spec.protocol.seed)
         sampled = [at for windows in chosen for one in windows for at in one]
-        shown = self._shown(sampled, searched, self._model_frames[row.camera])
+        shown = (
+            set() if is_today else self._shown(sampled, searched, self._model_frames[row.camera])
+        )
+        doing = (
+            "measuring what today's setting loses"
+            if is_today
+            else "checking it on the whole source"
+        )
         path, sample = self.folder / stored_name(row.encoding), _Sample(len(source))
         for number, windows in enumerate(chosen):
-            yield number / len(chosen), "checking it on the whole source"
+            yield number / len(chosen), doing
             frames = [frame for window in windows for frame in window]
             try:
-                errors = self._write(source, frames, row, path)
+                errors = self._write(source, frames, row, path, is_today)
             except UnsupportedError:
                 raise
             except FramegaugeError as error:  # transcode goes on with the other clips too
@@ -315,7 +360,7 @@ class Checker:
         return sample
 
     def _write(
-        self, source: Source, frames: list[int], row: EncodingRow, path: Path
+        self, source: Source, frames: list[int], row: EncodingRow, path: Path, is_today: bool
     ) -> FrameErrors:
         depth, facts, pieces = self.reference.depth, self.reference.facts, source.in_videos(frames)
         height, width = source[frames[0]].shape[:2]  # a folder's clips may differ
@@ -333,16 +378,20 @@ class Checker:
                     )
                 yield pixels
 
-        size_wh, samples = (width, height), samples_in(pieces)
+        # A recorder starts from RGB. Handed its own samples, an encoder loses next to nothing.
+        size_wh, samples = (width, height), None if is_today else samples_in(pieces)
         write_encoding(pictures(), size_wh, fps, row.encoding, path, depth, samples=samples)
-        with open_encoding(path) as decoded:
+        seen_wh = self.reference.seen_wh_of(size_wh)
+        originals = (resized(pixels, seen_wh) for pixels in pictures())
+        with open_encoding(path) as written:
+            decoded = ResizedFrames(written, seen_wh)
             if depth:
                 farthest, blank = facts["depth_range"][1], facts["depth_blank"]
-                errors, _ = compare_depth(row, pictures(), decoded, farthest, blank)
+                errors, _ = compare_depth(row, originals, decoded, farthest, blank)
             else:
                 step = 1 if "ssim" in self.limits else _SSIM_STEP
-                errors = compare_frames(pictures(), decoded, "vmaf" in self.limits, ssim_step=step)
-            return errors | {"bytes": np.array(decoded.frame_bytes)}
+                errors = compare_frames(originals, decoded, "vmaf" in self.limits, ssim_step=step)
+            return errors | {"bytes": np.array(written.frame_bytes)}
 
     def _header_bytes(self, row: EncodingRow, size_wh: tuple[int, int]) -> int:
         if row.encoding.traits.is_still:
@@ -352,3 +401,15 @@ class Checker:
         flat = np.zeros(shape, np.uint16) if depth else np.zeros((*shape, 3), np.uint8)
         write_encoding([flat], size_wh, self.reference.fps, row.encoding, path, depth)
         return disk_bytes(path)
+
+
+def _rounded_up(psnr: float) -> float:
+    return math.ceil(10 * psnr) / 10
+
+
+def _source_bytes(source: Source, sampled: list[int]) -> int:
+    """A long LeRobot dataset projects its own from its first episodes, which may differ."""
+    if not (isinstance(source, LeRobotSource) and (pieces := source.in_videos(sampled))):
+        return source.stored_bytes
+    taken = sum(int(np.take(video.frame_bytes, frames).sum()) for video, frames in pieces)
+    return max(1, taken * len(source) // len(sampled))

@@ -1,24 +1,39 @@
 """Measures the encodings of one source: encode once, score once, time every way of reading."""
 
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from ....base.errors import FramegaugeError
+from ....base.machine import usable_cores
 from ....base.steps import Record, Steps, part
 from ....base.workspace import disk_bytes
 from ....metrics.contention import wait_until_quiet
 from ....runs.events import Attempt, Event, Finding, ItemDone, ItemStarted, Report, reported
 from ....runs.rows import OK, ok_rows
 from ....sources.opening import open_spec
+from ....sources.source import Source
+from ....video.decoders import OURS
 from ....video.encoding import Encoding
+from ....video.resized_frames import ResizedFrames
 from ....video.stored import open_encoding, stored_name, write_encoding
-from ..rows import EncodingRow
-from ..spec import CompressionSpec, Protocol, ReferenceFacts, ScoredFacts, Subject, Summary
+from ..rows import EncodingRow, shape_columns
+from ..spec import (
+    TODAY,
+    CompressionSpec,
+    Final,
+    Protocol,
+    ReferenceFacts,
+    ScoredFacts,
+    Subject,
+    Summary,
+)
 from .load_times import Case, Timing, time_cases, time_source, with_timing
 from .quality import compare_depth, compare_frames, save_errors, with_quality
 from .reference import Reference, prepare_reference
@@ -27,6 +42,7 @@ if TYPE_CHECKING:
     from .scoring import Scorer
 
 _RETIMINGS = 2
+_FINAL_REQUESTS, _FINAL_SECONDS = 200, 6
 _TIMED = ("pattern", "decoder", "load_ms", "is_noisy")
 
 
@@ -69,7 +85,7 @@ class Trials:
 
     def timed_again(self, rows: Sequence[EncodingRow], seed: int) -> list[EncodingRow]:
         """All in one loop."""
-        cases = [Case(self.path_of(row.encoding), row.pattern, row.decoder) for row in rows]
+        cases = [self.case_of(row.encoding, row.pattern, row.decoder) for row in rows]
         timed = dict.fromkeys(
             case for case, row in zip(cases, rows, strict=True) if row.status == OK
         )
@@ -78,6 +94,41 @@ class Trials:
             with_timing(row, timings[case]) if row.status == OK else row
             for case, row in zip(cases, rows, strict=True)
         ]
+
+    def final(self, encodings: Sequence[Encoding]) -> Generator[Event, None, Final]:
+        """Times them and the source in one loop, also with our reader, and keeps those times."""
+        (pattern,), (decoder,) = self.protocol.patterns, self.protocol.decoders
+        slugs = {
+            self.case_of(encoding, pattern, one): encoding.slug
+            for encoding, one in product(encodings, (decoder, OURS))
+        }
+        with ExitStack() as stack:
+            source, today = None, self.case_of(None, pattern, decoder)
+            if self.present:  # else it is gone, or has changed, or the decoder cannot read it
+                with suppress(FramegaugeError, OSError):
+                    source = stack.enter_context(open_spec(self.subject.source))
+                    slugs[today] = TODAY
+            timed = self._timed_at_length(list(slugs), source)
+        for encoding in encodings:
+            if timing := timed.get(self.case_of(encoding, pattern, decoder)):
+                row = with_timing(self.measured[encoding][0], timing)
+                yield self.done(encoding, [replace(row, is_timed_again=True)])
+        if today in timed:
+            yield self._found_present({today: timed[today]})
+        load_ms: dict[str, dict[str, list[float]]] = {}
+        for case, timing in timed.items():
+            load_ms.setdefault(case.decoder, {})[slugs[case]] = np.round(timing.load_ms, 4).tolist()
+        is_noisy = any(one.was_busy for one in timed.values())
+        tried = [encoding.slug for encoding in encodings]
+        final = Final(slugs=tried, load_ms=load_ms, is_noisy=is_noisy, cores=usable_cores())
+        yield Finding(Summary(final=final))
+        return final
+
+    def _timed_at_length(self, cases: list[Case], source: Source | None) -> dict[Case, Timing]:
+        # On other requests, so that the luck which made them finalists counts only once.
+        how = self.protocol.seed + 1, self.subject.as_lerobot, source
+        timings = time_cases(self.reference, cases, *how, _FINAL_REQUESTS, _FINAL_SECONDS)
+        return {case: one for case, one in timings.items() if isinstance(one, Timing)}
 
     def without_noise(self, report: Callable[[str], Event]) -> Iterator[Event]:
         """Takes the timings again that a busy machine spoilt, for as long as it is quiet."""
@@ -96,12 +147,15 @@ class Trials:
     def time_present(self) -> Iterator[Event]:
         """A source that is gone, or that a decoder cannot read, has no timing."""
         subject, key = self.subject, f"{self.reference.folder.name}/source"
-        cases, timings = self._cases(Path(self.reference.facts["path"])), {}
+        cases, timings = self._cases(None), {}
         if key != self.attempt.crashed_on and not self.reference.facts.get("has_changed"):
             yield ItemStarted(key)
             with suppress(FramegaugeError, OSError), open_spec(subject.source) as source:
                 seed = self.protocol.seed
                 timings = time_source(self.reference, source, cases, seed, subject.as_lerobot)
+        yield self._found_present(timings)
+
+    def _found_present(self, timings: Mapping[Case, Timing | Exception]) -> Finding:
         rows = [
             with_timing(EncodingRow(pattern=case.pattern, decoder=case.decoder), timing)
             for case, timing in timings.items()
@@ -110,11 +164,18 @@ class Trials:
             {name: row[name] for name in _TIMED} | {"speed": row.load_speed}
             for row in ok_rows(rows)
         ]
-        yield Finding(Summary(present={subject.name: self.present}))
+        return Finding(Summary(present={self.subject.name: self.present}))
 
-    def _cases(self, path: Path) -> list[Case]:
-        protocol = self.protocol
-        return [Case(path, *pair) for pair in product(protocol.patterns, protocol.decoders)]
+    def case_of(self, encoding: Encoding | None, pattern: str, decoder: str) -> Case:
+        """Without an encoding, that of the source."""
+        size_wh = self.reference.size_wh
+        if encoding is None:
+            return Case(None, size_wh, pattern, decoder)
+        return Case(self.path_of(encoding), encoding.stored_wh(size_wh), pattern, decoder)
+
+    def _cases(self, encoding: Encoding | None) -> list[Case]:
+        pairs = product(self.protocol.patterns, self.protocol.decoders)
+        return [self.case_of(encoding, *pair) for pair in pairs]
 
     def item_key(self, encoding: Encoding) -> str:
         return f"{self.reference.folder.name}/{encoding.slug}"
@@ -125,7 +186,7 @@ class Trials:
     def measure(self, encoding: Encoding) -> Steps[list[EncodingRow]]:
         """A failure becomes rows that say why."""
         reference, protocol, path = self.reference, self.protocol, self.path_of(encoding)
-        cases, row = self._cases(path), _unmeasured(reference.facts, encoding)
+        cases, row = self._cases(encoding), _unmeasured(reference.facts, encoding)
         timings: Iterable[Timing | Exception]
         try:
             if self.item_key(encoding) == self.attempt.crashed_on:
@@ -153,7 +214,7 @@ def set_up(
 ) -> Generator[Event, None, Trials]:
     """Saves the original frames of that source, times it, and shows the frames to any model."""
     subject, folder = spec.subjects[number], attempt.folder / f"source-{number}"
-    for share in prepare_reference(subject, folder, encodings):
+    for share in prepare_reference(subject, folder, encodings, spec.protocol.train_wh):
         yield reports[0](share, f"Reading {subject.name} and saving the PNG baseline")
     trials = Trials(subject, Reference(folder), spec.protocol, attempt)
     yield Finding(Summary(sources={subject.name: trials.reference.facts}))
@@ -175,18 +236,16 @@ def _unmeasured(facts: ReferenceFacts, encoding: Encoding) -> EncodingRow:
         camera=facts["camera"],
         episode=facts["episode"],
         frames=facts["frames"],
-        width=facts["width"],
-        height=facts["height"],
         png_bytes=facts["png_bytes"],
-        **encoding.model_dump(),
+        **shape_columns(encoding, (facts["width"], facts["height"]), facts.get("train_wh")),
     )
 
 
 def _encoded(row: EncodingRow, reference: Reference, path: Path) -> EncodingRow:
-    reference.keep_raw_copy()
-    size_wh, fps, depth = reference.size_wh, reference.fps, reference.depth
-    samples, start = reference.samples, time.perf_counter()
-    write_encoding(reference, size_wh, fps, row.encoding, path, depth, samples=samples)
+    size_wh, fps, depth = (row.stored_width, row.stored_height), reference.fps, reference.depth
+    frames, samples = reference.frames_at(size_wh), reference.samples
+    start = time.perf_counter()
+    write_encoding(frames, size_wh, fps, row.encoding, path, depth, samples=samples)
     seconds, size = time.perf_counter() - start, disk_bytes(path)
     return replace(
         row,
@@ -200,13 +259,14 @@ def _encoded(row: EncodingRow, reference: Reference, path: Path) -> EncodingRow:
 
 
 def _compared(row: EncodingRow, reference: Reference, path: Path, with_vmaf: bool) -> EncodingRow:
-    with open_encoding(path) as decoded:
+    originals = reference.frames_at(reference.seen_wh)
+    with ResizedFrames(open_encoding(path), reference.seen_wh) as decoded:
         if reference.depth:
             farthest, blank = reference.facts["depth_range"][1], reference.facts["depth_blank"]
-            errors, row = compare_depth(row, reference, decoded, farthest, blank)
+            errors, row = compare_depth(row, originals, decoded, farthest, blank)
         else:
             regions = reference.regions()
-            errors = compare_frames(reference, decoded, with_vmaf, regions)
+            errors = compare_frames(originals, decoded, with_vmaf, regions)
             row = replace(with_quality(row, errors), **(regions.columns() if regions else {}))
     save_errors(errors, path)
     return row

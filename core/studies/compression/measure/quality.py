@@ -91,7 +91,7 @@ def with_quality(row: EncodingRow, errors: FrameErrors) -> EncodingRow:
     if "readings" in errors:
         largest = int(errors["max_error"].max())
         return replace(row, depth_rmse=mean_of("depth_rmse", errors), depth_max_error=largest)
-    values = 3 * row.width * row.height
+    values = 3 * math.prod(row.seen_wh)
     mse, sampled = errors["rmse"] ** 2, errors["ssim"][~np.isnan(errors["ssim"])]
     return replace(
         row,

@@ -27,15 +27,16 @@ from ....sources.source import FALLBACK_FPS, THREE_CHANNEL, Source
 from ....video.depth import DepthScale
 from ....video.encode.samples import Samples, load_samples, samples_in, save_samples
 from ....video.encoding import Encoding
+from ....video.resize import resized
+from ....video.resized_frames import ResizedFrames
 from ....video.stills import PNG, StillsReader, write_stills
-from ..spec import ReferenceFacts, Subject
+from ..spec import ReferenceFacts, Subject, seen_wh
 from .regions import FrameBoxes, RegionErrors
 
 ORIGINAL = "original"
-_RAW_CACHE = ORIGINAL + SCRATCH_SUFFIX
 _FACTS, _BOXES = "source.json", "boxes.json"
 _SAMPLES = "samples.nut"
-_COPY = ORIGINAL, _BOXES, _RAW_CACHE, _SAMPLES
+_COPY = ORIGINAL, _BOXES, _SAMPLES
 _NEEDED_FACTS = {"path", "fingerprint", "png_bytes"}
 _RAW_LIMIT_BYTES = 4 << 30
 _FRAMES_PER_STEP = 24
@@ -47,6 +48,8 @@ class Reference:
         self.facts: ReferenceFacts = _read(folder / _FACTS, dict)
         self.pngs = StillsReader(folder / ORIGINAL)
         self.size_wh = self.pngs.width, self.pngs.height
+        self.seen_wh = seen_wh(self.facts)
+        self.seen = ResizedFrames(self.pngs, self.seen_wh)
         self.fps = Fraction(self.facts["fps_fraction"] or FALLBACK_FPS)
         # With it, the frames are depth maps.
         self.depth = DepthScale(*self.facts["depth_scale"]) if "depth_scale" in self.facts else None
@@ -54,9 +57,16 @@ class Reference:
     def __len__(self) -> int:
         return len(self.pngs)
 
+    def seen_wh_of(self, size_wh: Sequence[int]) -> tuple[int, int]:
+        """For another camera's or clip's frames, which may have a size of their own."""
+        return self.seen_wh if "train_wh" in self.facts else (size_wh[0], size_wh[1])
+
     def regions(self) -> RegionErrors | None:
         """For a source with sonar channels or labels, a fresh count of their errors."""
-        boxes, by_channel = saved_boxes(self.folder), self.facts.get("view") == THREE_CHANNEL
+        boxes, by_channel = (
+            seen_boxes(self.folder, self.facts),
+            self.facts.get("view") == THREE_CHANNEL,
+        )
         return RegionErrors(boxes, by_channel) if boxes or by_channel else None
 
     @property
@@ -67,23 +77,31 @@ class Reference:
         """Once all is encoded. Until then they stay, for a run that resumes without its source."""
         remove(self.folder / _SAMPLES)
 
-    def keep_raw_copy(self) -> None:
-        """It is deleted when a run stops, so a resumed one makes it again."""
-        if not self.depth and not (self.folder / _RAW_CACHE).exists():
-            with _raw_copy(self.folder, self.size_wh, len(self)) as raw:
+    def frames_at(self, size_wh: tuple[int, int]) -> Iterator[Pixels]:
+        """From a raw copy, which is deleted when a run stops and made again on first use."""
+        path, frames = _raw_path(self.folder, size_wh), self._resized(size_wh)
+        if not self.depth and not path.exists():
+            with _raw_copy(self.folder, size_wh, len(self)) as raw:
                 if raw:
-                    raw.writelines(pixels.data for pixels in self.pngs)
+                    raw.writelines(pixels.data for pixels in frames)
+        return self._raw_frames(path, size_wh) if path.exists() else frames
 
-    def __iter__(self) -> Iterator[Pixels]:
-        if not (self.folder / _RAW_CACHE).exists():
-            yield from self.pngs
-            return
-        with (self.folder / _RAW_CACHE).open("rb", buffering=0) as raw:
+    def _resized(self, size_wh: tuple[int, int]) -> Iterator[Pixels]:
+        path = _raw_path(self.folder, self.size_wh)
+        whole = self._raw_frames(path, self.size_wh) if path.exists() else self.pngs
+        return (resized(pixels, size_wh) for pixels in whole)
+
+    def _raw_frames(self, path: Path, size_wh: tuple[int, int]) -> Iterator[Pixels]:
+        with path.open("rb", buffering=0) as raw:
             for _ in range(len(self)):
-                pixels = np.empty((self.pngs.height, self.pngs.width, 3), np.uint8)
+                pixels = np.empty((size_wh[1], size_wh[0], 3), np.uint8)
                 if raw.readinto(pixels.data) != pixels.size:
-                    raise FramegaugeError(f"{self.folder / _RAW_CACHE} is cut off.")
+                    raise FramegaugeError(f"{path} is cut off.")
                 yield pixels
+
+
+def _raw_path(folder: Path, size_wh: tuple[int, int]) -> Path:
+    return folder / f"{ORIGINAL}-{size_wh[0]}x{size_wh[1]}{SCRATCH_SUFFIX}"
 
 
 @contextmanager
@@ -94,7 +112,7 @@ def _raw_copy(folder: Path, size_wh: tuple[int, int], frames: int) -> Iterator[B
     if 3 * size_wh[0] * size_wh[1] * frames >= room:
         yield None
         return
-    with publishing(folder / _RAW_CACHE) as draft, draft.open("wb") as raw:
+    with publishing(_raw_path(folder, size_wh)) as draft, draft.open("wb") as raw:
         yield raw
 
 
@@ -107,22 +125,29 @@ def saved_boxes(folder: Path) -> FrameBoxes | None:
     return _read(path, list) if (path := folder / _BOXES).exists() else None
 
 
+def seen_boxes(folder: Path, facts: ReferenceFacts) -> FrameBoxes | None:
+    """In pixels of the frames as they are scored."""
+    scale = np.tile(np.divide(seen_wh(facts), (facts["width"], facts["height"])), 2)
+    boxes = saved_boxes(folder)
+    return boxes and [one and (scale * one).tolist() for one in boxes]
+
+
 def boxes_of(source: Source) -> FrameBoxes | None:
     boxes = [source.boxes(index) for index in range(len(source))] if source.spec.labels else []
     return [None if one is None else one.round(3).tolist() for one in boxes] or None
 
 
 def prepare_reference(
-    subject: Subject, folder: Path, encodings: Sequence[Encoding]
+    subject: Subject, folder: Path, encodings: Sequence[Encoding], train_wh: tuple[int, int] | None
 ) -> Generator[float, None, None]:
     """Copy the window's frames unless that is done, yielding the share finished."""
     if (folder / _FACTS).exists():
         has_changed = yield from _checked_for_change(subject, folder)
-        is_used = {path.name for path in folder.iterdir()} - {_FACTS, *_COPY}
+        is_used = {path.name for path in folder.iterdir()} - set(_own_files(folder))
         if is_used or not has_changed:
             return
     with open_spec(subject.source, subject.name) as source:
-        for name in (_FACTS, *_COPY):  # an earlier attempt's may be of other frames
+        for name in _own_files(folder):  # an earlier attempt's may be of other frames
             remove(folder / name)
         _refuse_two_states(source, folder)
         readings = [(1 << 16) - 1, 1]
@@ -152,6 +177,8 @@ def prepare_reference(
             publish(folder / _BOXES, json.dumps(boxes))
         facts = cast(ReferenceFacts, source.describe())
         facts["fingerprint"] = fingerprint.hexdigest()
+        if train_wh:
+            facts["train_wh"] = list(train_wh)
         facts["png_bytes"] = disk_bytes(folder / ORIGINAL)
         facts["is_png"] = isinstance(source, ImageSource) and all(
             name.lower().endswith(".png") for name in source.names
@@ -169,6 +196,10 @@ def prepare_reference(
             )
             facts["depth_range"], facts["warnings"] = readings, []
     publish(folder / _FACTS, json.dumps(facts))
+
+
+def _own_files(folder: Path) -> list[str]:
+    return [_FACTS, *_COPY, *(one.name for one in folder.glob(f"{ORIGINAL}*{SCRATCH_SUFFIX}"))]
 
 
 def _checked_for_change(subject: Subject, folder: Path) -> Generator[float, None, bool]:

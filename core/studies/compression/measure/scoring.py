@@ -7,6 +7,8 @@ from itertools import product
 from pathlib import Path
 from typing import Any, cast
 
+import numpy as np
+
 from ....base.errors import FramegaugeError, reason
 from ....base.frames import FrameSequence, Pixels
 from ....base.steps import Record, Steps, part, stretch
@@ -17,6 +19,8 @@ from ....models.tasks.model import Model
 from ....models.tasks.task import Boxes, Comparison, Frames, answers_of
 from ....models.variant import Measured, Variant
 from ....runs.rows import ok_rows
+from ....video.resize import resized
+from ....video.resized_frames import ResizedFrames
 from ....video.stored import open_encoding
 from ...variants import Variants
 from ..rows import EncodingRow
@@ -58,7 +62,7 @@ class Scorer:
 
     def prepare(self) -> Steps[ScoredFacts]:
         """Runs the reference once, and each precision on the originals."""
-        name, exact, originals = self.name, self.exact, self.reference.pngs
+        name, exact, originals = self.name, self.exact, self.reference.seen
         steps = answers_of(exact, self._readers(originals, self.indices))
         self.answers = yield from part(steps, 0, 0.2, f"{name} on the originals: ")
         found: ScoredFacts = {
@@ -71,7 +75,7 @@ class Scorer:
         }
         if self.labels:
             found["labels"] = self.labels.facts
-            found["against_labels"] = self.labels.columns(self.answers, self.answers)
+            found["against_labels"] = self._against_labels(self.answers)
         if self.is_blank:
             return found
         following = (
@@ -117,14 +121,14 @@ class Scorer:
                 f"All frames of {self.reference.facts['name']} are scored, so none is left to "
                 "calibrate INT8 on. Score fewer, or make the variant first: framegauge quantize."
             )
-        return self._readers(self.reference.pngs, first_to_last(others, _CALIBRATION_FRAMES))
+        return self._readers(self.reference.seen, first_to_last(others, _CALIBRATION_FRAMES))
 
     def scored(self, rows: list[EncodingRow]) -> Steps[list[EncodingRow]]:
         """An encoding's rows, each once for every precision."""
         scores: dict[str, Record] = {}
         if ok_rows(rows) and not self.is_blank:
             path = self.run_folder / rows[0].path
-            with open_encoding(path) as decoded:
+            with ResizedFrames(open_encoding(path), self.reference.seen_wh) as decoded:
                 scores = yield from self._scores(decoded, path)
         scored = []
         for precision, row in product(self.precisions, rows):
@@ -137,6 +141,8 @@ class Scorer:
     def compare(self, name: str, original: Pixels, decoded: Pixels) -> Comparison:
         """On any frame, for a run of one precision. Each check looks at much the same frames."""
         model, boxes = self.models[self.precisions[0]], self._boxes(name, original)
+        seen_wh = self.reference.seen_wh_of(original.shape[1::-1])
+        original, decoded = resized(original, seen_wh), resized(decoded, seen_wh)
         if name not in self._exact_answers:
             self._exact_answers[name] = self.exact.infer(original, boxes=boxes)
         return self.task.compare(self._exact_answers[name], model.infer(decoded, boxes=boxes))
@@ -152,19 +158,38 @@ class Scorer:
         scores, by_frame = {}, {}
         for number, (precision, model) in enumerate(self.models.items()):
             answers = self.answers
-            if frames is not self.reference.pngs or precision != FP32:
+            if frames is not self.reference.seen or precision != FP32:
                 span = stretch(number, len(self.models))
                 steps = answers_of(model, self._readers(frames, self.indices))
                 answers = yield from part(steps, *span)
             comparisons = list(map(self.task.compare, self.answers, answers))
             scores[precision] = self.columns(comparisons)
             scores[precision]["variant"] = model.variant and model.variant.id
-            scores[precision] |= self.labels.columns(self.answers, answers) if self.labels else {}
+            scores[precision] |= self._against_labels(answers)
             by_frame[precision] = list(
                 map(self._frame_answer, self.indices, comparisons, self.answers, answers)
             )
         save_answers(by_frame, path)
         return scores
+
+    def _against_labels(self, answers: list[Any]) -> Record:
+        if not self.labels:
+            return {}
+        exact = self._labelled_answers
+        return self.labels.columns(
+            exact, exact if answers is self.answers else self._as_labelled(answers)
+        )
+
+    @cached_property
+    def _labelled_answers(self) -> list[Any]:
+        return self._as_labelled(self.answers)
+
+    def _as_labelled(self, answers: list[Any]) -> list[Any]:
+        """Labels are in pixels of the source."""
+        seen_wh, size_wh = self.reference.seen_wh, self.reference.size_wh
+        if seen_wh == size_wh:
+            return answers
+        return [self.task.resized(one, seen_wh, size_wh) for one in answers]
 
     def _frame_answer(self, index: int, one: Comparison, before: Any, after: Any) -> FrameAnswer:
         task = self.task
@@ -183,12 +208,18 @@ class Scorer:
         )
 
     def _boxes(self, name: str, pixels: Pixels) -> Boxes | None:
+        """From the source's own `pixels`, for the frame as the model sees it."""
         labels = self.labels if self.variants.spec.boxes_from_labels else None
-        return labels.labels.boxes(name, pixels) if labels else None
+        if (boxes := labels.labels.boxes(name, pixels) if labels else None) is None:
+            return None
+        size_wh = pixels.shape[1::-1]
+        scale = np.divide(self.reference.seen_wh_of(size_wh), size_wh, dtype=np.float32)
+        return boxes._replace(boxes_xyxy=boxes.boxes_xyxy * np.tile(scale, 2))
 
     def _readers(self, frames: FrameSequence, indices: Sequence[int]) -> Frames:
         def read(index: int) -> tuple[Pixels, Boxes | None]:
-            pixels = frames[index]
-            return pixels, self._boxes(self.labels.names[index], pixels) if self.labels else None
+            if not (self.labels and self.variants.spec.boxes_from_labels):
+                return frames[index], None
+            return frames[index], self._boxes(self.labels.names[index], self.reference.pngs[index])
 
         return [partial(read, index) for index in indices]
