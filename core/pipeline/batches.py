@@ -6,11 +6,13 @@ views of a finished batch, and PyTorch's default collate is taught to hand that 
 
 from collections.abc import Sequence
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch.utils.data._utils.collate import collate, default_collate_fn_map
+
+from . import shared_memory
 
 # Shared memory costs a connection between the processes for each tensor; a pipe is quicker below.
 _SHARED_FROM_BYTES = 1 << 16
@@ -32,30 +34,45 @@ class _Parcel(dict[str, Any]):
     """A batch on its way out of a worker. It arrives as a plain dict."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        small = {key: value.numpy() for key, value in self.items() if _is_small(value)}
-        return _unpacked, (self | small, list(small))
+        return _unpacked, ({key: _packed(value) for key, value in self.items()},)
 
 
-def _is_small(value: Any) -> bool:
-    return (
-        type(value) is torch.Tensor
-        and value.nbytes < _SHARED_FROM_BYTES
-        and value.dtype in (torch.bool, torch.uint8, torch.int64, torch.float32)
-        and value.is_cpu
-        and not value.requires_grad
-    )
+class _Packed(NamedTuple):
+    content: Any  # the bytes of a tensor, or the shared memory that holds them
+    dtype: torch.dtype
+    shape: tuple[int, ...]
+
+    def tensor(self) -> torch.Tensor:
+        is_here = isinstance(self.content, np.ndarray)
+        content = self.content if is_here else shared_memory.received(self.content)
+        return _tensor(content, self.dtype, self.shape)
 
 
-def _unpacked(batch: dict[str, Any], arrays: list[str]) -> dict[str, Any]:
-    return batch | {key: torch.from_numpy(batch[key]) for key in arrays}
+def _packed(value: Any) -> Any:
+    is_plain = type(value) is torch.Tensor and value.layout == torch.strided and value.is_cpu
+    if not is_plain or value.requires_grad or value.is_quantized or not value.is_contiguous():
+        return value
+    if 0 < value.nbytes < _SHARED_FROM_BYTES:
+        content = value.view(-1).view(torch.uint8).numpy()
+    elif (content := shared_memory.sent(value)) is None:
+        return value
+    return _Packed(content, value.dtype, tuple(value.shape))
+
+
+def _unpacked(batch: dict[str, Any]) -> dict[str, Any]:
+    return {key: one.tensor() if isinstance(one, _Packed) else one for key, one in batch.items()}
+
+
+def _tensor(content: np.ndarray, dtype: torch.dtype, shape: Sequence[int]) -> torch.Tensor:
+    return torch.from_numpy(content).view(dtype).view(shape)
 
 
 def empty(shape: Sequence[int], dtype: torch.dtype, is_sent: bool) -> torch.Tensor:
     """What a worker will send as it is starts out in shared memory."""
     size = prod(shape) * dtype.itemsize
-    if not is_sent or size < _SHARED_FROM_BYTES or torch.utils.data.get_worker_info() is None:
-        return torch.from_numpy(np.empty(size, np.uint8)).view(dtype).view(shape)
-    return torch.empty(0, dtype=dtype).set_(torch.UntypedStorage._new_shared(size), 0, shape)
+    if is_sent and size >= _SHARED_FROM_BYTES and torch.utils.data.get_worker_info() is not None:
+        return _tensor(shared_memory.borrowed(size), dtype, shape)
+    return _tensor(np.empty(size, np.uint8), dtype, shape)
 
 
 def samples_of(batch: dict[str, Any], count: int) -> list[dict[str, Any]]:

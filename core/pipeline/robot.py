@@ -209,6 +209,8 @@ def _cameras(dataset: Dataset, wanted: Iterable[str] | None) -> list[str]:
     dataset.look_for_cameras(ask_hub=wanted is None)
     contents = dataset.contents
     names = contents.cameras if wanted is None else [wanted] if isinstance(wanted, str) else wanted
+    if not isinstance(names, Iterable):
+        raise FramegaugeError(f"cameras is {wanted!r}; it must list their names.")
     keys = list(dict.fromkeys(contents.camera(str(name)) for name in names))
     if absent := [key for key in keys if contents.cameras[key].is_absent]:
         there = [key for key, one in contents.cameras.items() if not one.is_absent]
@@ -241,7 +243,7 @@ def _steps(meta: Meta, deltas: Mapping[str, Sequence[float]]) -> dict[str, tuple
         for one in seconds:
             if not _is_on_a_row(one, meta.fps):
                 raise FramegaugeError(
-                    f"delta_timestamps of {key} has {one!r}, which is no multiple of 1/{meta.fps} s."
+                    f"delta_timestamps of {key} has {one!r}, no multiple of 1/{meta.fps} s."
                 )
         steps[key] = tuple(round(one * meta.fps) for one in seconds)
     return steps
@@ -277,10 +279,10 @@ def _from_lerobots_arguments(
         root = recorded if (recorded / INFO).is_file() else on_hub
     if delta_timestamps and (cameras := make.keywords.get("cameras")) is not None:
         # A policy with a history asks for it of every camera that is stored.
-        contents = _opened(root)[1].contents
-        left_out = contents.cameras.keys() - set(map(contents.camera, cameras))
+        dataset = _opened(root)[1]
+        left_out = dataset.layout.cameras.keys() - set(_cameras(dataset, cameras))
         delta_timestamps = {k: one for k, one in delta_timestamps.items() if k not in left_out}
     options = {name: others[name] for name in shared if name in others}
-    dataset = make(root, delta_timestamps, episodes=episodes, **options)
-    dataset.repo_id = dataset.meta.repo_id = repo_id
-    return dataset
+    made = make(root, delta_timestamps, episodes=episodes, **options)
+    made.repo_id = made.meta.repo_id = repo_id
+    return made

@@ -1,6 +1,7 @@
 """From a sample's number to its episode and its row in a data file, with nothing kept per row."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -63,7 +64,6 @@ class Selection:
         self, rows: Rows, episodes: np.ndarray, offsets: np.ndarray, is_pad: np.ndarray
     ) -> None:
         self._rows, self.episodes, self.offsets, self.is_pad = rows, episodes, offsets, is_pad
-        self._by_table: dict[Table, tuple[np.ndarray, np.ndarray]] | None = None
 
     def by_episode(self) -> Iterator[tuple[int, list[int], list[int]]]:
         """For each sample its episode, its places in the flat `offsets`, and those offsets."""
@@ -74,27 +74,26 @@ class Selection:
         ):
             yield episode, list(range(number * count, (number + 1) * count)), offsets
 
-    def by_table(self) -> dict[Table, tuple[np.ndarray, np.ndarray]]:
+    @cached_property
+    def _by_table(self) -> dict[Table, tuple[np.ndarray, np.ndarray]]:
         """For each data file the places in the flat `offsets`, and their rows in the file."""
-        if self._by_table is None:
-            found: dict[Table, tuple[list[int], list[int]]] = {}
-            for episode, places, offsets in self.by_episode():
-                before = 0
-                for table, rows in self._rows.in_tables(episode):
-                    taken, numbers = found.setdefault(table, ([], []))
-                    for place, offset in zip(places, offsets, strict=True):
-                        if 0 <= offset - before < len(rows):
-                            taken.append(place)
-                            numbers.append(rows[offset - before])
-                    before += len(rows)
-            self._by_table = {
-                table: (np.array(taken, int), np.array(numbers, int))
-                for table, (taken, numbers) in found.items()
-            }
-        return self._by_table
+        spans: dict[Table, list[tuple[int, int, int, int]]] = {}
+        for sample, episode in enumerate(self.episodes.tolist()):
+            before = 0
+            for table, rows in self._rows.in_tables(episode):
+                spans.setdefault(table, []).append((sample, before, rows.start, len(rows)))
+                before += len(rows)
+        offsets = self.offsets.reshape(len(self.episodes), -1)
+        places, found = np.arange(offsets.size).reshape(offsets.shape), {}
+        for table, listed in spans.items():
+            samples, befores, firsts, lengths = np.array(listed).T
+            within = offsets[samples] - befores[:, None]
+            is_here = (within >= 0) & (within < lengths[:, None])
+            found[table] = places[samples][is_here], (within + firsts[:, None])[is_here]
+        return found
 
     def numbers(self, name: str) -> np.ndarray:
-        first = next(iter(tables := self.by_table()))
+        first = next(iter(tables := self._by_table))
         shape = first.numbers[name].shape[1:]
         values = np.empty((self.offsets.size, *shape), self._rows.dtype(name))
         for table, (places, rows) in tables.items():
@@ -109,7 +108,7 @@ class Selection:
         """Each row's file and its number there, in the order of the flat `offsets`."""
         found = {
             place: (table, row)
-            for table, (places, rows) in self.by_table().items()
+            for table, (places, rows) in self._by_table.items()
             for place, row in zip(places.tolist(), rows.tolist(), strict=True)
         }
         return [found[place] for place in range(self.offsets.size)]

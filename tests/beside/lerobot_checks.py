@@ -1,9 +1,14 @@
 """In one environment with the real LeRobot. Only `make lerobot` collects this file."""
 
+import json
+import re
 import shlex
+import subprocess
+import sys
 from contextlib import contextmanager
 from fractions import Fraction
 from functools import partial
+from pathlib import Path
 from types import SimpleNamespace
 
 import av
@@ -13,20 +18,36 @@ import torch
 from huggingface_hub import HfApi
 from lerobot.datasets import video_utils
 from lerobot.datasets.dataset_metadata import CODEBASE_VERSION
+from lerobot.datasets.language import language_feature_info
 from lerobot.datasets.lerobot_dataset import LeRobotDataset
 from lerobot.datasets.utils import get_safe_version
 from lerobot.datasets.video_utils import FrameTimestampError, decode_video_frames
+from safetensors.torch import load_file
 from skimage.metrics import peak_signal_noise_ratio
 from torchcodec import decoders
+from torchvision.transforms.v2 import Resize
 
-from framegauge.core import FrameDataset, open_source, transcode
+from framegauge.core import FrameDataset, RobotDataset, open_source, transcode
 from framegauge.core.base.errors import UnsupportedError
 from framegauge.core.video.decoders import LEROBOT_DECODERS, reading_with
 from framegauge.core.video.encoding import Encoding
 from framegauge.core.video.stored import write_encoding
 
 from clips import moving_frames, shared, write_video
-from robots import CAMERAS, DEPTH, EDITS, RANGE, Edit, contents, number_in, write_edited
+from robots import (
+    CAMERAS,
+    DEPTH,
+    EDITS,
+    RANGE,
+    Edit,
+    change_column,
+    change_feature,
+    contents,
+    copy_of,
+    depth_maps,
+    number_in,
+    write_edited,
+)
 
 WRIST = "observation.images.wrist"
 
@@ -272,3 +293,134 @@ def test_lerobot_loads_what_a_recommendation_promised(cli, tmp_path):
             peak_signal_noise_ratio(old[key].numpy(), new[key].numpy()) for old, new in pairs
         ]
         assert 37.8 <= np.mean(by_frame) == pytest.approx(promise["psnr"], abs=0.2)
+
+
+def assert_same_samples(root, **options):
+    """One by one, and as a DataLoader's batches; and what training reads beside them."""
+    theirs, ours = LeRobotDataset("lab/arm", root, **options), RobotDataset(root, **options)
+    order = np.random.default_rng(0).permutation(len(theirs)).tolist()
+    for index, sample in zip(order, ours.__getitems__(order), strict=True):
+        expected = theirs[index]
+        assert sample.keys() == expected.keys()
+        for key, value in expected.items():
+            if isinstance(value, torch.Tensor):
+                torch.testing.assert_close(sample[key], value, rtol=0, atol=0, msg=key)
+            else:
+                assert sample[key] == value, key
+    for name in ("num_frames", "num_episodes", "episodes", "fps", "features"):
+        assert getattr(ours, name) == getattr(theirs, name), name
+    assert dict(ours.absolute_to_relative_idx or {}) == (theirs.absolute_to_relative_idx or {})
+    keys = ["camera_keys", "video_keys", "image_keys", "depth_keys", "has_language_columns"]
+    for name in (*keys, "total_episodes", "total_frames", "total_tasks", "robot_type", "shapes"):
+        assert getattr(ours.meta, name) == getattr(theirs.meta, name), name
+    np.testing.assert_equal(ours.meta.stats, theirs.meta.stats)
+    assert ours.meta.tasks.equals(theirs.meta.tasks)
+    assert list(ours.meta.episodes) == list(theirs.meta.episodes)
+
+
+EXTERIOR = "observation.images.exterior"
+WINDOWS = {"action": [step / 30 for step in range(40)], "index": [0], EXTERIOR: [-2 / 30, 0, 0]}
+
+
+@pytest.mark.parametrize("name", ["v30_video", "v30_image"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"delta_timestamps": WINDOWS, "episodes": [3, 1], "return_uint8": True},
+        {"delta_timestamps": {EXTERIOR: [1 / 30]}, "episodes": [2], "image_transforms": Resize(9)},
+    ],
+)
+def test_robot_datasets_samples_are_lerobots(name, options):
+    assert_same_samples(shared(f"lerobot/{name}"), **options)
+
+
+@pytest.mark.parametrize("unit", ["mm", "m"])
+def test_every_kind_of_feature_is_lerobots(tmp_path, unit):
+    random, root = np.random.default_rng(0), tmp_path / "recorded"
+    values = {
+        "video": lambda: moving_frames(1, seed=int(random.integers(99)))[0],
+        "image": lambda: random.integers(256, size=(64, 96, 3), dtype="u1"),
+        "depth_video": lambda: random.integers(11_000, size=(64, 96, 1), dtype="u2"),
+        "depth_image": lambda: depth_maps(1)[0, ..., None],
+        "metres_image": lambda: random.random((64, 96, 1), "f4"),
+        "float64": lambda: random.random(3),
+        "matrix": lambda: random.random((2, 3), "f4"),
+        "cube": lambda: random.integers(9, size=(2, 1, 2), dtype="i4"),
+        "uint8": lambda: random.integers(256, size=4, dtype="u1"),
+        "reward": lambda: random.random(1, "f4"),
+        "done": lambda: random.random(1) < 0.5,
+    }
+    features = {"remark": {"dtype": "string", "shape": (1,), "names": None}}
+    for key, make in values.items():
+        features[key] = {"dtype": make().dtype.name, "shape": make().shape, "names": None}
+        if (kind := key.rpartition("_")[2]) in ("video", "image"):
+            features[key] |= {"dtype": kind, "names": ["height", "width", "channels"]}
+            features[key] |= {"info": {"is_depth_map": True}} if "_" in key else {}
+    recorder = LeRobotDataset.create("lab/arm", 10, features, root)
+    for task in ("lift", "pour ü", "lift"):
+        for number in range(4):
+            row = {key: make() for key, make in values.items()}
+            recorder.add_frame(row | {"task": task, "remark": f"step {number}"})
+        recorder.save_episode(parallel_encoding=False)
+    recorder.finalize()
+    assert_same_samples(root, depth_output_unit=unit, return_uint8=unit == "m")
+    deltas = {key: [-0.1, 0.2] for key in values}
+    assert_same_samples(root, depth_output_unit=unit, delta_timestamps=deltas)
+
+
+def test_language_columns_are_lerobots(tmp_path):
+    root, said = copy_of("v30_image", tmp_path), {"role": "user", "content": "go", "style": None}
+    said |= {"camera": None, "tool_calls": [json.dumps({"name": "say", "arguments": {"a": 1}})]}
+    rows = {"language_events": [said], "language_persistent": [said | {"timestamp": 0.5}]}
+    for key, feature in language_feature_info().items():
+        change_feature(root, key, **feature)
+        change_column(next(root.glob("data/*/*")), key, [rows[key], []] * 66 + [[]])
+    assert_same_samples(root, episodes=[0])
+
+
+def test_a_size_gives_what_lerobots_resize_gives():
+    root, resize = shared("lerobot/v30_video"), Resize((96, 128))
+    for as_uint8, gap in ((True, 0), (False, 1.01 / 255)):
+        theirs = LeRobotDataset("lab/arm", root, image_transforms=resize, return_uint8=as_uint8)
+        ours = RobotDataset(root, size=(128, 96), return_uint8=as_uint8)
+        for index in range(0, 133, 12):
+            torch.testing.assert_close(ours[index][WRIST], theirs[index][WRIST], rtol=0, atol=gap)
+
+
+TINY_ACT = (
+    "--policy.type=act --policy.device=cpu --policy.push_to_hub=false --policy.chunk_size=5 "
+    "--policy.n_action_steps=5 --policy.pretrained_backbone_weights=null --policy.dim_model=32 "
+    "--policy.dim_feedforward=32 --policy.n_heads=2 --policy.n_encoder_layers=1 "
+    "--policy.n_vae_encoder_layers=1 --batch_size=2 --steps=3 --log_freq=1 --seed=1 "
+    "--dataset.repo_id=lab/arm --dataset.episodes=[0,2,3] --dataset.eval_split=0.3 "
+    "--eval_steps=3 --dataset.image_transforms.enable=false"
+)
+
+
+def trained(script, out, *flags):
+    """The weights and the settings that LeRobot's own training saves, and its losses."""
+    (path := out.with_suffix(".py")).write_text(script)
+    root = f"--dataset.root={shared('lerobot/v30_video')}"
+    command = [sys.executable, path, root, f"--output_dir={out}", *TINY_ACT.split(), *flags]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    saved = out / "checkpoints" / "last" / "pretrained_model"
+    losses = re.findall(r"loss[:=](\d+\.\d+)", done.stderr + done.stdout)
+    settings = json.loads((saved / "config.json").read_text())
+    return load_file(saved / "model.safetensors"), settings["input_features"], losses
+
+
+def test_lerobots_training_learns_the_same_with_the_one_changed_line(tmp_path):
+    manual = (Path(__file__).parents[2] / "docs" / "training.md").read_text(encoding="utf-8")
+    (script,) = re.findall(r"```python\n(# train\.py.*?)```", manual, re.DOTALL)
+    (line,) = re.findall(r".*for_lerobot.*", script)
+    _, inputs, losses = trained(script, tmp_path / "sized", "--num_workers=1")
+    assert (inputs[WRIST]["shape"], len(losses) >= 4) == ([3, 224, 224], True)
+    ours, theirs = (
+        trained(script.replace(line, changed), tmp_path / name, "--num_workers=0")
+        for name, changed in (("ours", line.replace("size=(224, 224)", "")), ("theirs", ""))
+    )
+    assert ours[1:] == theirs[1:]
+    assert len(set(ours[2])) >= 3
+    torch.testing.assert_close(ours[0], theirs[0], rtol=0, atol=0)

@@ -98,7 +98,7 @@ class Meta:
 
         with layout.reading("meta/tasks.parquet") as path:
             table = pd.read_parquet(path)
-            return dict(enumerate(map(str, table["task"] if "task" in table else table.index)))
+            return dict(enumerate(map(str, table.get("task", table.index))))
 
     @property
     def tasks(self) -> "pd.DataFrame":
