@@ -19,6 +19,7 @@ from .rows import EncodingRow
 from .search import Bracket, Ladder, Measured, Shortfalls, base_of, good_enough
 
 _FINALISTS = 4
+_DB_TO_DOUBLE = 3.5  # about what twice the bytes buy
 _MUCH_SLOWER = 0.9  # rows are timed apart, so only such a gap rules one out
 
 
@@ -63,7 +64,20 @@ class Search:
                     return number, rung
             if rung := bracket.next_rung(start):
                 return number, rung
-        return None
+        return None if self.qualified else self._towards_nearest_miss(brackets)
+
+    def _towards_nearest_miss(self, brackets: list[Bracket]) -> tuple[int, Encoding] | None:
+        """Where nothing is small enough, the user will want to know what size it takes."""
+        passing = good_enough(self.measured, self.limits, self.shortfalls)
+        likely = {
+            number: one.miss.bytes * 2 ** (-one.margins[one.bad] / _DB_TO_DOUBLE)
+            for number, one in enumerate(brackets)
+            if one.miss and not one.is_closed
+        }
+        if not likely or (passing and passing[0].bytes <= min(likely.values())):
+            return None
+        rung = brackets[number := min(likely, key=likely.__getitem__)].next_rung(0)
+        return (number, rung) if rung else None
 
     def _is_too_large(self, row: EncodingRow) -> bool:
         return row.size_vs_source > self.limits.get(SIZE, math.inf)
