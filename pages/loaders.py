@@ -13,6 +13,11 @@ MEASURES = (
     ("target", "Agreement", "Whether a model sees the same as with torchvision's loader"),
     ("code", "Code", "A script that builds the winner, to copy and run"),
 )
+OF_SAMPLES = (
+    ("speed", "Speed", "Samples a second, by workers and batch size"),
+    ("target", "Pixels", "Whether a policy sees the same as with LeRobot's loader"),
+    MEASURES[-1],
+)
 
 title_row = begin_page("Loaders")
 run = chosen_run("loaders")
@@ -26,4 +31,5 @@ if run:
     loaders_explorer(run, title_row)
 else:
     question, plan = "How fast can you feed training?", plan_in_words(request)
-    invitation(question, plan, MEASURES, "Measure the loaders", request, CHECKING)
+    measures = OF_SAMPLES if "train_size" in request.keywords else MEASURES
+    invitation(question, plan, measures, "Measure the loaders", request, CHECKING)

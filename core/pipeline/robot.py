@@ -6,6 +6,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from importlib import import_module
 from numbers import Real
 from typing import Any, SupportsIndex
 
@@ -95,7 +96,7 @@ class RobotDataset(torch.utils.data.Dataset):  # type: ignore[misc]
 
     @property
     def fps(self) -> float:
-        return self.meta.fps  # type: ignore[no-any-return]
+        return self.meta.fps
 
     @property
     def num_frames(self) -> int:
@@ -272,9 +273,7 @@ def _from_lerobots_arguments(
         if value and name not in (*shared, *moot) and (name, value) != ("repo_type", "dataset"):
             raise FramegaugeError(f"RobotDataset cannot stand in where {name} is {value!r}.")
     if root is None:
-        from lerobot.utils.constants import HF_LEROBOT_HOME
-
-        recorded = HF_LEROBOT_HOME / repo_id
+        recorded = import_module("lerobot.utils.constants").HF_LEROBOT_HOME / repo_id
         on_hub = f"hf:{repo_id}@{revision}" if revision else f"hf:{repo_id}"
         root = recorded if (recorded / INFO).is_file() else on_hub
     if delta_timestamps and (cameras := make.keywords.get("cameras")) is not None:

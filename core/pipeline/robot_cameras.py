@@ -128,7 +128,8 @@ class CameraLoader:
     def _depths(self, video: VideoReader, numbers: list[int]) -> Iterator[np.ndarray]:
         """From the stored codes: the reader's whole millimetres are too coarse for metres."""
         for number in numbers:
-            stored = video.facts.geometry.upright(video.samples(number).to_ndarray())
+            coded: np.ndarray = video.samples(number).to_ndarray()
+            stored: np.ndarray = video.facts.geometry.upright(coded)
             stored = nearest(stored, self._delivery.size_wh) if self._delivery.size_wh else stored
             if video.facts.pix_fmt == CODES:
                 yield self._depth_of_code.take(stored, mode="clip")[..., None]
@@ -165,7 +166,7 @@ class CameraLoader:
         """Where the dataset states no unit, LeRobot leaves the values as they are."""
         if unit not in MILLIMETRES or unit == self._delivery.depth_unit:
             return depth
-        return depth * np.float32(1000) if unit == "m" else depth / np.float32(1000)
+        return np.asarray(depth * 1000 if unit == "m" else depth / 1000, np.float32)
 
 
 def _colours(video: VideoReader, numbers: list[int]) -> Iterator[np.ndarray]:

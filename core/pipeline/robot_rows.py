@@ -95,7 +95,7 @@ class Selection:
     def numbers(self, name: str) -> np.ndarray:
         first = next(iter(tables := self._by_table))
         shape = first.numbers[name].shape[1:]
-        values = np.empty((self.offsets.size, *shape), self._rows.dtype(name))
+        values: np.ndarray = np.empty((self.offsets.size, *shape), self._rows.dtype(name))
         for table, (places, rows) in tables.items():
             if (own := table.numbers[name].shape[1:]) != shape:
                 raise FramegaugeError(

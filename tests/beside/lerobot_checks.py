@@ -29,12 +29,14 @@ from torchvision.transforms.v2 import Resize
 
 from framegauge.core import FrameDataset, RobotDataset, open_source, transcode
 from framegauge.core.base.errors import UnsupportedError
+from framegauge.core.kinds import results_of
 from framegauge.core.video.decoders import LEROBOT_DECODERS, reading_with
 from framegauge.core.video.encoding import Encoding
 from framegauge.core.video.stored import write_encoding
 
 from clips import moving_frames, shared, write_video
 from robots import (
+    CAMERA,
     CAMERAS,
     DEPTH,
     EDITS,
@@ -424,3 +426,19 @@ def test_lerobots_training_learns_the_same_with_the_one_changed_line(tmp_path):
     assert ours[1:] == theirs[1:]
     assert len(set(ours[2])) >= 3
     torch.testing.assert_close(ours[0], theirs[0], rtol=0, atol=0)
+
+
+def test_loaders_times_the_real_class_and_never_lets_it_download(cli, tmp_path):
+    options = "--train-size=64x48", "--workers=0", "--batch-size=4", "--rounds=3", "--frames=8"
+    results = results_of(cli("loaders", shared("lerobot/v30_video"), *options)["run"])
+    assert [(row.variant, row.max_error) for row in results.rows] == [
+        ("lerobot", 0),
+        ("robot-dataset", 0),
+    ]
+    for row in results.rows:
+        exec(results.code_of(row), names := {"__name__": "__main__"})
+        assert names["batch"][WRIST].shape == (4, 3, 48, 64)
+    root = write_edited(tmp_path / "edited", EDITS["an episode emptied"], cameras=[CAMERA])
+    before, result = contents(root), cli("loaders", root, *options)
+    assert (result["rows"][0]["variant"], contents(root)) == ("lerobot-like", before)
+    assert any("finds files or episodes missing" in note for note in result["warnings"])

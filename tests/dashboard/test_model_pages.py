@@ -109,6 +109,7 @@ def every_loaders_option(tmp_path, _):
     yield {"source": "generated:64x48", "task": "train", "size": 48, "rounds": 4, **lists}
     robot = {"source": shared("lerobot/v30_video"), "camera": "wrist", "episode": 1}
     yield {"start": 2, "frames": "all", "provider": "CPU", "threads": 3, **robot}
+    yield {"source": robot["source"], "train_size": "64x48", "episode": 2, "rounds": 5}
     yield {"source": write_aris(tmp_path / "a.aris", echoes(5, 24)), "view": "polar", "frames": 3}
 
 

@@ -160,6 +160,10 @@ def sweeps(data):
     yield SweepRequest([data.upload, data.video], preset="lerobot-2024", start=2, frames="all")
     yield SweepRequest(data.video, pattern="-8:0,sequential", decoder="opencv", vmaf=True, frames=9)
     yield SweepRequest(data.video, **LIMITS)
+    sizes = {"size": "32x16,source,24", "fast_decode": "on,off", "train_size": (32, 16)}
+    yield SweepRequest(data.video, codec="jpeg,h264", **sizes)
+    yield SweepRequest(data.video, preset="codecs", **sizes)
+    yield SweepRequest(data.depths, size=16)
     yield SweepRequest(data.video, **data.posing, precision="fp16", model_frames=3, min_agreement=1)
     yield SweepRequest(data.depths, max_depth_rmse=0)
     yield SweepRequest(data.depths, codec="hevc,ffv1,png", crf="default,4")
@@ -188,6 +192,11 @@ def recommendations(data):
     )
     yield RecommendRequest(data.images, min_psnr=30, start=1, frames=5, fps=10)
     yield RecommendRequest(data.depths, max_depth_rmse=2)
+    yield RecommendRequest(data.depths, max_depth_rmse=2, train_size="32x32", goal="fastest")
+    yield RecommendRequest(data.video, train_size="24x24", step_ms=80, batch_size=4, workers=0)
+    yield RecommendRequest(data.video, train_size="24x24", goal="smallest")
+    yield RecommendRequest(data.video, goal="fastest", min_psnr=30, size="source,24", gop="9,1")
+    yield RecommendRequest(data.video, max_size_vs_source=0.5, fast_decode="on")
     yield RecommendRequest(data.long_robot, camera="depth", max_depth_rmse=2)
     yield RecommendRequest(data.robot, min_psnr=30, episode=1)
     yield RecommendRequest(data.river, min_psnr=30, **data.sonar)
@@ -220,6 +229,7 @@ def loaders(data):
     yield LoadersRequest("generated:64x48", frames="all", provider="cpu", threads=1)
     yield LoadersRequest(data.robot, camera="exterior", episode=1, start=2)
     yield LoadersRequest(data.labelled, view="polar")
+    yield LoadersRequest(data.robot, train_size=(64, 48), episode=1)
 
 
 def transcodes(data):
@@ -236,6 +246,8 @@ def transcodes(data):
         data.river, data.out, "h264", view="polar", background=3, beams=data.beams
     )
     yield TranscodeRequest("sample:sonar", data.out, "png")
+    sizes = {"size": "32x16", "fast_decode": "on", "train_size": "24x24"}
+    yield TranscodeRequest(data.video, data.out, "h264", **sizes)
 
 
 def extractions(data):

@@ -14,10 +14,11 @@ from framegauge.core.metrics.contention import TOO_NOISY
 from framegauge.core.reports.exports import FORMATS, exported
 from framegauge.core.studies.loaders import LoadersRequest
 from framegauge.core.studies.loaders.headline import loaders_headline
-from framegauge.core.studies.loaders.rows import LoaderRow
+from framegauge.core.studies.loaders.rows import LoaderRow, with_speed
+from framegauge.core.studies.loaders.sample_verdict import samples_verdict
 from framegauge.core.studies.loaders.verdict import loaders_verdict, why_not, winner
 
-from clips import write_video
+from clips import shared, write_video
 from reports import table_in, traces_in
 
 QUICKLY = ["--rounds=3", "--batch-size=4"]
@@ -102,6 +103,56 @@ def test_under_torchrun(resnet, program):
     done = subprocess.run(command, capture_output=True, text=True, timeout=200, check=True)
     (row,) = json.loads(done.stdout)["rows"]
     assert (row["instances"], row["status"]) == (2, "ok")
+
+
+@pytest.mark.parametrize("backend", ["torchcodec", "pyav"])
+def test_whole_samples_against_lerobots_way_and_the_code_that_loads_them(cli, monkeypatch, backend):
+    if backend == "pyav":
+        monkeypatch.setattr("framegauge.core.studies.loaders.samples.why_unavailable", str)
+    else:
+        pytest.importorskip("torchcodec")
+    monkeypatch.setattr("framegauge.core.studies.loaders.timing._LEAST_IMAGES", 8)
+    root = shared(f"lerobot/{'v21' if backend == 'pyav' else 'v30'}_video")
+    result = cli("loaders", root, "--train-size=64x48", "--workers=0", "--episode=1", *QUICKLY)
+    theirs, ours = result["rows"]
+    assert (theirs["variant"], ours["variant"]) == ("lerobot-like", "robot-dataset")
+    assert (ours["max_error"], ours["bytes_per_batch"]) == (0, 4 * (2 * 3 * 64 * 48 + 56))
+    assert ours["images_per_second"] == 2 * ours["samples_per_second"] > 0
+    assert ours["speedup"] == pytest.approx(ours["images_per_second"] / theirs["images_per_second"])
+    assert any("own class is not timed" in one and backend in one for one in result["warnings"])
+    exec(result["code"], names := {"__name__": "__main__"})
+    assert names["batch"]["observation.images.wrist"].shape == (4, 3, 48, 64)
+    assert names["batch"]["episode_index"].tolist() == [1] * 4
+    results = results_of(result["run"])
+    assert "stored at 320×192" in results.tip
+    for suffix in FORMATS:
+        assert (
+            sum("robot-dataset" in one for one in table_in(exported(results, suffix), suffix)) == 1
+        )
+
+
+def test_what_whole_samples_refuse():
+    root = shared("lerobot/v30_video")
+    with pytest.raises(FramegaugeError, match="leave camera out"):
+        loaders(root, train_size=(32, 32), camera="wrist")
+    with pytest.raises(FramegaugeError, match="25 samples, too few for a batch of 32"):
+        loaders(root, train_size=(32, 32), episode=2, workers=0)
+
+
+@pytest.mark.parametrize(
+    ("baseline", "rates", "advice", "sentence"),
+    [
+        ("lerobot", [190, 200, 210], "Use RobotDataset", "2.0× as many as LeRobotDataset"),
+        ("lerobot-like", [190, 200, 210], "Use RobotDataset", "as LeRobot's way of decoding"),
+        ("lerobot", [90, 103, 110], "Keep LeRobot's loader", "not clearly faster"),
+    ],
+)
+def test_the_verdict_on_whole_samples(baseline, rates, advice, sentence):
+    rates = {baseline: [100] * 9, "robot-dataset": rates * 3}
+    rows = [with_speed(replace(PIL, variant=name), rates, baseline, 2) for name in rates]
+    verdict = " ".join(samples_verdict(rows))
+    assert (verdict.startswith(advice), sentence in verdict) == (True, True)
+    assert loaders_headline(rows, "done").advice == f"{advice}, with 2 workers"
 
 
 def measured(variant, rate, agreement, spread=0.1, workers=2):
@@ -217,6 +268,9 @@ def test_the_headline(rows, advice, detail, tone):
         ("generated:1x1", {}, "needs sides"),
         ("generated", {"variant": "dali"}, "no variant"),
         ("generated", {"batch_size": 0}, "batch-size is 0"),
+        ("generated", {"train_size": "32x32"}, "no LeRobot dataset"),
+        ("sample:tabletop", {"train_size": "32x32"}, "no LeRobot dataset"),
+        ("generated", {"train_size": "32"}, "train-size is '32'"),
         ("nowhere", {}, "does not exist"),
     ],
 )

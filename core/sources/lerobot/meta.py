@@ -38,7 +38,7 @@ class EpisodeTable:
         return self._table.slice(range(len(self))[key], 1).to_pylist()[0]
 
     def __iter__(self) -> Iterator[Record]:
-        return iter(self._table.to_pylist())
+        yield from self._table.to_pylist()
 
     def to_pandas(self) -> "pd.DataFrame":
         frame: pd.DataFrame = self._table.to_pandas()
@@ -58,7 +58,8 @@ class Meta:
     ) -> None:
         self._layout = layout = dataset.layout
         self._lengths, self._depth_unit = dataset.lengths, depth_unit
-        self.root, self.repo_id, self.fps = layout.root, repo_id, layout.info["fps"]
+        self.root, self.repo_id = layout.root, repo_id
+        self.fps: float = layout.info["fps"]
         self.robot_type: str | None = layout.info.get("robot_type")
         self.total_episodes, self.total_frames = len(self._lengths), sum(self._lengths.values())
         self.camera_keys = [key for key in layout.cameras if key in cameras]
@@ -151,12 +152,12 @@ class Meta:
 
 
 def _feature(stated: Record, size_wh: tuple[int, int] | None) -> Record:
-    feature = stated | {"shape": tuple(stated.get("shape") or (1,))}
+    feature: Record = stated | {"shape": tuple(stated.get("shape") or (1,))}
     if size_wh is None:
         return feature
     (width, height), shape = size_wh, feature["shape"]
     names = feature.get("names") or ()
-    is_planar = names[0].startswith("channel") if names else shape[0] <= 4 < shape[-1]
+    is_planar = str(next(iter(names))).startswith("channel") if names else shape[0] <= 4 < shape[-1]
     feature["shape"] = (shape[0], height, width) if is_planar else (height, width, *shape[2:])
     if "video.height" in (feature.get("info") or {}):
         feature["info"] = feature["info"] | {"video.height": height, "video.width": width}

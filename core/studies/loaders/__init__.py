@@ -1,5 +1,6 @@
 """`loaders`: how fast each input pipeline feeds training, and how near it is to torchvision's."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated
 
@@ -18,8 +19,15 @@ VARIANTS = {  # what each does
     VIDEO: "reads frames straight from video, into 8-bit batches",
 }
 
+# On whole samples. The second stands in for LeRobot's own class where that cannot be had.
+LEROBOT, LEROBOT_LIKE, ROBOT = SAMPLE_VARIANTS = "lerobot", "lerobot-like", "robot-dataset"
+
 GENERATED = "generated"
 TRANSFORMS = ("eval", "train")
+_TRAIN_SIZE = (
+    "For a LeRobot dataset: time whole shuffled samples, with all cameras at this size, through "
+    "RobotDataset and as LeRobot loads them."
+)
 
 
 @dataclass(frozen=True)
@@ -34,3 +42,4 @@ class LoadersRequest(Selection, RuntimeOptions, Request):
     task: Annotated[str, Option("Which transform.", "|".join(TRANSFORMS))] = TRANSFORMS[0]
     size: Annotated[int, Option("The side of the crop.", within=(16, 2048))] = 224
     rounds: Annotated[int, Option("Timed passes of each variant.", within=(3, 1000))] = 7
+    train_size: Annotated[str | Sequence[int] | None, Option(_TRAIN_SIZE, "WxH")] = None

@@ -6,6 +6,7 @@ from ...runs.rows import ok_rows, varying
 from ...runs.store import ACTIVE
 from . import REFERENCE, VARIANTS
 from .rows import LoaderRow
+from .sample_verdict import samples_headline
 from .verdict import LEAST_AGREEMENT, is_timing_trusted, tied_with, winner
 
 _MEASURES = LoaderRow.measures()
@@ -16,7 +17,7 @@ def loaders_headline(rows: list[LoaderRow], status: str, skipped: int = 0) -> He
         if rows and status not in ACTIVE:
             return Headline("Nothing could be measured", rows[0].error or "", tone="bad")
         return None
-    headline = _of_measured(measured)
+    headline = (samples_headline if measured[0].is_of_samples else _of_measured)(measured)
     if status in ACTIVE:
         headline = headline._replace(
             detail=f"{headline.detail} Other settings are still to be measured.",

@@ -4,6 +4,7 @@ from typing import Any
 
 from ...reports.results import Results
 from ...runs.repeating import Origin, selection_of, unless
+from ...video.sizes import size_text
 from . import GENERATED, VARIANTS, LoadersRequest
 from .spec import LoadersSpec
 
@@ -20,6 +21,8 @@ def request_of(results: Results[LoadersSpec, Any]) -> LoadersRequest:
     else:
         source, selection = "{}:{}x{}".format(GENERATED, *spec.generated_wh), {}
     selection["frames"] = spec.images or "all"
+    if spec.train_wh:
+        selection |= {"camera": None, "train_size": size_text(spec.train_wh)}
     return LoadersRequest(
         source,
         variant=unless(list(spec.variants), list(VARIANTS)),

@@ -1,5 +1,6 @@
 """What a comparison of loaders comes to, and its charts."""
 
+import shlex
 from collections.abc import Callable, Iterable, Iterator
 from operator import itemgetter
 from pathlib import Path
@@ -14,12 +15,15 @@ from ...reports.drawing import draw_bars
 from ...reports.headline import Headline
 from ...reports.html import charts
 from ...reports.results import Results, Table, table_of
+from ...runs.repeating import Origin
 from ...runs.rows import ok_rows, varying
 from ...sources.hub_location import commit_in
-from . import VARIANTS
+from ...video.sizes import size_label, size_text
+from . import SAMPLE_VARIANTS, VARIANTS
 from .headline import loaders_headline
 from .rows import SETTING, STAGES, LoaderRow
-from .snippet import Data, loader_code, mix_code
+from .sample_verdict import samples_verdict, storage_hint
+from .snippet import Data, loader_code, mix_code, samples_code
 from .spec import LoadersSpec, Summary
 from .verdict import is_timing_trusted, loaders_verdict, why_not, winner
 
@@ -36,16 +40,38 @@ class LoaderResults(Results[LoadersSpec, LoaderRow]):
 
     @property
     def verdict(self) -> list[str]:
-        return loaders_verdict(self.rows)
+        return (samples_verdict if self.spec.train_wh else loaders_verdict)(self.rows)
+
+    @property
+    def storage_advice(self) -> tuple[str, str] | None:
+        """Why another stored size may pay, and the command that finds out."""
+        facts, source, size_wh = (
+            self.summary.get("sample_set"),
+            self.spec.source,
+            self.spec.train_wh,
+        )
+        if not (facts and source and size_wh and (hint := storage_hint(facts, size_wh))):
+            return None
+        location = Origin.of(source, self.spec.name).location
+        command = ["framegauge", "recommend", location, "--train-size", size_text(size_wh)]
+        return f"{hint} This finds out:", shlex.join(command)
+
+    @property
+    def tip(self) -> str | None:
+        return "\n".join(self.storage_advice or ()) or None
 
     @property
     def headline(self) -> Headline | None:
-        skipped = self.summary["material"].get("skipped", []) if self.rows else []
+        skipped = images.get("skipped", []) if (images := self.summary.get("material")) else []
         return loaders_headline(self.rows, self.run.status, len(skipped))
 
     @property
     def warnings(self) -> list[str]:
-        parts = self.summary.get("material"), self.summary.get("model")
+        parts = (
+            self.summary.get("material"),
+            self.summary.get("sample_set"),
+            self.summary.get("model"),
+        )
         return [*self.spec.warnings, *(note for one in parts if one for note in one["notes"])]
 
     @property
@@ -54,6 +80,8 @@ class LoaderResults(Results[LoadersSpec, LoaderRow]):
         return self.code_of(best) if best else None
 
     def code_of(self, row: LoaderRow) -> str:
+        if self.spec.train_wh:
+            return samples_code(row, self.spec, self.summary["sample_set"])
         return loader_code(row, self._data)
 
     def mix_code(self, mixup: float, cutmix: tuple[float, float], cutmix_off: float) -> str:
@@ -66,11 +94,12 @@ class LoaderResults(Results[LoadersSpec, LoaderRow]):
     def summary_table(self, brief: bool = False) -> Table:
         if brief:
             return _brief_table(ok_rows(self.rows))
+        speed, gain = ("samples", "LeRobot") if self.spec.train_wh else ("images", "PIL")
         return table_of(
             self.rows,
             _words(SETTING),
-            ("bytes_per_batch", "images_per_second", "max_error", "mean_error", "agreement"),
-            ("× PIL (95%)", lambda row: "–" if row.speedup is None else row.interval("speedup")),
+            ("bytes_per_batch", f"{speed}_per_second", "max_error", "mean_error", "agreement"),
+            (f"× {gain} (95%)", lambda row: row.interval("speedup") if row.speedup else "–"),
         )
 
     def findings(self) -> Record:
@@ -89,8 +118,12 @@ class LoaderResults(Results[LoadersSpec, LoaderRow]):
             lines.append(runs_on(model))
         if images := self.summary.get("material"):
             lines.append(f"{images['images']:,} images; fingerprint {images['fingerprint']:.16}")
-        task = f"{spec.task} at {spec.size} pixels, {spec.rounds} rounds"
-        return [*lines, f"Run {self.run.id}, {task}, one thread in each process"]
+        if facts := self.summary.get("sample_set"):
+            lines.append(f"{facts['samples']:,} samples; fingerprint {facts['fingerprint']:.16}")
+        task = f"{spec.task} at {spec.size} pixels"
+        task = f"whole samples at {size_label(spec.train_wh)}" if spec.train_wh else task
+        threads = "PyTorch on one thread" if spec.train_wh else "one thread in each process"
+        return [*lines, f"Run {self.run.id}, {task}, {spec.rounds} rounds, {threads}"]
 
     @property
     def source_paths(self) -> list[Path]:
@@ -99,6 +132,8 @@ class LoaderResults(Results[LoadersSpec, LoaderRow]):
     def figures(self) -> dict[str, go.Figure]:
         if not (rows := ok_rows(self.rows)):
             return {}
+        if self.spec.train_wh:
+            return {"speed": draw_bars(speed_chart(rows))}
         stages = stage_chart(rows, winner(rows) or rows[0])
         return {"speed": draw_bars(speed_chart(rows)), "stages": draw_bars(stages)}
 
@@ -116,7 +151,7 @@ def _brief_table(rows: list[LoaderRow]) -> Table:
     return table_of(
         rows,
         {"": lambda row: "→" if row is best else "", **_words(varying(rows, SETTING))},
-        ("images_per_second", "speedup", "mean_error", "agreement"),
+        (*(row.speed for row in rows[:1]), "speedup", "mean_error", "agreement"),
         ("why not", lambda row: why_not(row, best, is_trusted)),
     )
 
@@ -126,16 +161,15 @@ def speed_chart(rows: list[LoaderRow]) -> Bars:
     bars = [
         Bar(
             row.setting.replace(", ", "\n"),
-            row.images_per_second,
+            row[row.speed],
             row.variant,
-            interval=(row.images_per_second_low, row.images_per_second_high),
+            interval=(row[f"{row.speed}_low"], row[f"{row.speed}_high"]),
         )
         for row in rows
     ]
     colours = dict(zip(VARIANTS, _PALETTE, strict=True))
-    return Bars(
-        Axis(LoaderRow.measures()["images_per_second"].title), bars, colours, arrangement="group"
-    )
+    colours |= dict(zip(SAMPLE_VARIANTS, (NEUTRAL, NEUTRAL, "#2f7ed8"), strict=True))
+    return Bars(Axis(rows[0].measure(rows[0].speed).title), bars, colours, arrangement="group")
 
 
 def stage_chart(rows: list[LoaderRow], like: LoaderRow) -> Bars:

@@ -1,12 +1,24 @@
 """A row of a comparison of loaders: one variant with one setting."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from statistics import median
 from typing import Any
 
 from ...base.text import counted
+from ...metrics.intervals import median_interval
+from ...metrics.timing import ratio
 from ...runs.rows import Measure, Row, column, samples
+from . import LEROBOT, LEROBOT_LIKE, REFERENCE, SAMPLE_VARIANTS
 
 SETTING = ("workers", "batch_size", "instances")
+_OF_SAMPLES: dict[str, dict[str, Any]] = {  # how measures read there
+    "images_per_second": {"label": "Pictures", "help": "Samples a second, times the cameras."},
+    "speedup": {
+        "unit": "× LeRobot",
+        "brief": "× LeRobot",
+        "help": "Over LeRobot's way with the same setting.",
+    },
+}
 
 
 def _stage(label: str) -> Any:
@@ -49,10 +61,32 @@ class LoaderRow(Row):
     normalize_ms: float | None = _stage("Normalise")
     collate_ms: float | None = _stage("Collate")
     copy_ms: float | None = _stage("Copy to GPU")
+    samples_per_second: float | None = column(Measure("Speed", "samples/s", ",.0f",
+        "Whole samples of all instances, up to a collated batch.", better="higher",
+        brief="samples/s"))
+    samples_per_second_low: float | None = column()
+    samples_per_second_high: float | None = column()
     # fmt: on
 
     rates: list[float] = samples("images_per_second")  # one for each round
     was_busy: bool = samples("was_busy", bool)  # the machine, while this was timed
+
+    @property
+    def is_of_samples(self) -> bool:
+        return self.variant in SAMPLE_VARIANTS
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.variant in (REFERENCE, LEROBOT, LEROBOT_LIKE)
+
+    @property
+    def speed(self) -> str:
+        """The column that says it."""
+        return "samples_per_second" if self.is_of_samples else "images_per_second"
+
+    def measure(self, name: str) -> Measure:
+        wording = _OF_SAMPLES.get(name, {}) if self.is_of_samples else {}
+        return super().measure(name)._replace(**wording)
 
     @property
     def setting(self) -> str:
@@ -65,7 +99,22 @@ class LoaderRow(Row):
 
     @property
     def gist(self) -> str:
-        return f"{self.images_per_second:,.0f} images a second"
+        return f"{self[self.speed]:,.0f} {self.speed.partition('_')[0]} a second"
+
+
+def with_speed(
+    row: LoaderRow, rates: dict[str, list[float]], baseline: str, cameras: int = 1
+) -> LoaderRow:
+    """`rates` are each variant's samples a second, round by round."""
+    own = rates[row.variant]
+    speeds = dict(zip(("", "_low", "_high"), (median(own), *median_interval(own)), strict=True))
+    columns: dict[str, Any] = {f"images_per_second{end}": cameras * speeds[end] for end in speeds}
+    if row.is_of_samples:
+        columns |= {f"samples_per_second{end}": speeds[end] for end in speeds}
+    if baseline in rates:
+        gain = ratio(own, rates[baseline])
+        columns |= {"speedup": gain.value, "speedup_low": gain.low, "speedup_high": gain.high}
+    return replace(row, rates=[cameras * rate for rate in own], **columns)
 
 
 STAGES = {name: one.label for name, one in LoaderRow.measures().items() if name.endswith("_ms")}

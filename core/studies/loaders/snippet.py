@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from . import REFERENCE, VIDEO
+from ...sources.hub_location import PREFIX
+from . import LEROBOT, LEROBOT_LIKE, REFERENCE, VIDEO
 from .rows import LoaderRow
-from .spec import CLIP, IMAGES, ImageSetFacts, LoadersSpec
+from .spec import CLIP, IMAGES, ImageSetFacts, LoadersSpec, SampleSetFacts
 
 _NARROWING = ("camera", "episode", "view", "beams")
 
@@ -59,6 +60,43 @@ def loader_code(row: LoaderRow, data: Data) -> str:
     if row.instances > 1:
         body.append(f"# Start {row.instances} instances with torchrun.")
     return _script(head, imports, body, ["images = normalize(images)"] if is_narrow else [])
+
+
+def samples_code(row: LoaderRow, spec: LoadersSpec, facts: SampleSetFacts) -> str:
+    assert spec.source
+    assert spec.train_wh
+    options = "" if spec.source.episode is None else f"episodes=[{spec.source.episode}], "
+    options += "return_uint8=True"
+    if row.variant == LEROBOT:
+        imports = ["from lerobot.datasets.lerobot_dataset import LeRobotDataset"]
+        imports.append("from torchvision.transforms.v2 import Resize")
+        name, _, commit = spec.source.location.removeprefix(PREFIX).partition("@")
+        where = f"'local/dataset', {facts['root']!r}"
+        if spec.source.location.startswith(PREFIX):
+            where = f"{name!r}, revision={commit!r}"
+        resize = f"image_transforms=Resize({spec.train_wh[::-1]})"
+        dataset = f"LeRobotDataset({where}, {resize}, {options})"
+    else:
+        imports = ["from framegauge.core import RobotDataset"]
+        dataset = f"RobotDataset({spec.source.location!r}, size={spec.train_wh}, {options})"
+    loading = f"{row.batch_size}, shuffle=True"
+    loading += f", num_workers={row.workers}, persistent_workers=True" if row.workers else ""
+    remarks = [f"# {LEROBOT_LIKE} is only for timing. This is RobotDataset with its setting."]
+    return "\n".join(
+        [
+            *(remarks if row.variant == LEROBOT_LIKE else []),
+            "from torch.utils.data import DataLoader",
+            *imports,
+            "",
+            f"dataset = {dataset}",
+            f"loader = DataLoader(dataset, {loading})",
+            "",
+            "if __name__ == '__main__':  # workers import this script",
+            "    for batch in loader:",
+            "        print({key: batch[key].shape for key in dataset.meta.camera_keys})",
+            "        break  # train here instead",
+        ]
+    )
 
 
 def mix_code(data: Data, mixup: float, cutmix: tuple[float, float], cutmix_off: float) -> str:

@@ -3,6 +3,7 @@
 import os
 import re
 from functools import partial
+from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 from ...base.errors import FramegaugeError, UnreachableError
@@ -10,9 +11,11 @@ from ...base.machine import usable_cores
 from ...base.options import Listed, listed, one_of
 from ...models.options import FEATURE_MODEL, Placement, RuntimeOptions
 from ...runs.spec import Spec
-from ...sources.opening import open_source
+from ...sources.lerobot.source import LeRobotSource
+from ...sources.opening import locate, open_source
 from ...sources.options import Selection
 from ...sources.source import SourceSpec
+from ...video.sizes import exact_size
 from . import GENERATED, TRANSFORMS, VARIANTS, LoadersRequest
 
 _GENERATED_WH, _MOST_SETTINGS = (640, 480), 200
@@ -35,6 +38,7 @@ class LoadersSpec(Spec):
     has_model: bool
     provider: str = "auto"  # of that model, like the threads
     threads: int | None = None
+    train_wh: tuple[int, int] | None = None  # with it, whole samples are timed, and no variants
 
     @property
     def title(self) -> str:
@@ -59,9 +63,10 @@ def plan(request: LoadersRequest) -> LoadersSpec:
     if (count := len(workers) * len(batch_sizes) * len(instances)) > _MOST_SETTINGS:
         raise FramegaugeError(f"That is {count:,} settings; the limit is {_MOST_SETTINGS}.")
     task, location = one_of(TRANSFORMS, "task", request.task), os.fspath(request.source)
+    train_wh = None if request.train_size is None else _size_of_samples(request)
     data = _data(location, request.values(Selection) | {"frames": None})
     images = SourceSpec.model_validate({"location": location, "frames": request.frames}).frames
-    no_model = _why_no_model(request)
+    no_model = None if train_wh else _why_no_model(request)
     warnings = [no_model] if no_model else []
     if max(workers) * max(instances) > usable_cores() and not place:
         warnings.append(f"There are more workers than this machine's {usable_cores()} cores.")
@@ -74,11 +79,28 @@ def plan(request: LoadersRequest) -> LoadersSpec:
         task=task,
         size=request.size,
         rounds=request.rounds,
-        has_model=not no_model,
+        has_model=not (no_model or train_wh),
+        train_wh=train_wh,
         warnings=tuple(warnings),
         **data,
         **request.values(RuntimeOptions),
     )
+
+
+def _size_of_samples(request: LoadersRequest) -> tuple[int, int]:
+    size_wh = exact_size("train-size", request.train_size or "")
+    location = os.fspath(request.source)
+    is_generated = location.partition(":")[0] == GENERATED and not Path(location).exists()
+    if is_generated or not LeRobotSource.accepts(locate(location).path):
+        raise FramegaugeError(
+            f"{location} is no LeRobot dataset, whose whole samples --train-size times."
+        )
+    for name in ("variant", "camera", "task", "size"):
+        if getattr(request, name) != getattr(LoadersRequest, name):
+            raise FramegaugeError(
+                f"With --train-size whole samples are timed, so leave {name} out."
+            )
+    return size_wh
 
 
 def _data(location: str, narrowing: dict[str, Any]) -> dict[str, Any]:
@@ -123,10 +145,20 @@ class ImageSetFacts(TypedDict):
     preview_labels: list[str]
 
 
+class SampleSetFacts(TypedDict):
+    samples: int
+    stored_wh: dict[str, list[int]]  # by camera
+    baseline: str  # the variant
+    root: str
+    notes: list[str]
+    fingerprint: str
+
+
 class ModelFacts(Placement):
     notes: list[str]
 
 
 class Summary(TypedDict, total=False):
     material: ImageSetFacts
+    sample_set: SampleSetFacts  # in its place, with a training size
     model: ModelFacts

@@ -6,13 +6,10 @@ from dataclasses import replace
 from functools import partial
 from itertools import product
 from pathlib import Path
-from statistics import median
 
 from ...base.steps import Record, Result, Steps, part
 from ...metrics.contention import Watch, retimed
-from ...metrics.intervals import median_interval
 from ...metrics.sampling import evenly
-from ...metrics.timing import ratio
 from ...models.load import load_model
 from ...models.options import FEATURE_MODEL
 from ...models.tasks.model import Model
@@ -21,7 +18,8 @@ from ...runs.rows import OK
 from . import REFERENCE
 from .fidelity import Fidelity
 from .images import ImageSet, prepare_images
-from .rows import LoaderRow
+from .rows import LoaderRow, with_speed
+from .sample_study import run_on_samples
 from .spec import IMAGES, ImageSetFacts, LoadersSpec, Summary
 from .timing import (
     Instances,
@@ -41,6 +39,10 @@ _Stages = dict[str, Record]  # each variant's columns for them
 
 
 def run(spec: LoadersSpec, attempt: Attempt[LoaderRow]) -> Iterator[Event]:
+    return (run_on_samples if spec.train_wh else _run_on_images)(spec, attempt)
+
+
+def _run_on_images(spec: LoadersSpec, attempt: Attempt[LoaderRow]) -> Iterator[Event]:
     settings = list(product(spec.workers, spec.batch_sizes, spec.instances))
     total, torchrun = 2 + len(settings), Instances.of_torchrun()
 
@@ -69,7 +71,8 @@ def run(spec: LoadersSpec, attempt: Attempt[LoaderRow]) -> Iterator[Event]:
             replace(row, **setting, **stages.get(row.variant, {}), was_busy=was_busy)
             for row in scored
         ]
-        yield ItemDone(key, [_with_speed(row, rates) if row.status == OK else row for row in rows])
+        rows = [with_speed(row, rates, REFERENCE) if row.status == OK else row for row in rows]
+        yield ItemDone(key, rows)
     if torchrun:
         torchrun.gathered()
 
@@ -135,14 +138,3 @@ def _timed(
         instances.gathered(plan)
         rates, was_busy = yield from timed_passes(plan, instances)
     return (stages, rates), was_busy or watch.was_busy
-
-
-def _with_speed(row: LoaderRow, rates: Rates) -> LoaderRow:
-    own = rates[row.variant]
-    low, high = median_interval(own)
-    row = replace(row, rates=own, images_per_second=median(own))
-    row = replace(row, images_per_second_low=low, images_per_second_high=high)
-    if REFERENCE not in rates:
-        return row
-    gain = ratio(own, rates[REFERENCE])
-    return replace(row, speedup=gain.value, speedup_low=gain.low, speedup_high=gain.high)

@@ -8,7 +8,7 @@ import socket
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from functools import partial
@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 import cv2
 import torch
-from torch.utils.data import default_collate
+from torch.utils.data import DataLoader, default_collate
 
 from ...base.errors import reason
 from ...base.forks import die_with_parent
@@ -26,18 +26,20 @@ from ...base.steps import Record, Steps
 from ...metrics.contention import Watch
 from ...metrics.timing import Laps, interleaved_ms, timed_rounds
 from ...pipeline import Loader, Normalized
+from ...pipeline.loader import start_worker
 from .images import ImageSet
+from .samples import Batches, SampleSet
 from .spec import torchrun_place
 from .variants import LoaderVariant
 
 _LEAST_IMAGES, _BATCHES_A_WORKER = 64, 2  # in one timed pass
 _PATIENCE = timedelta(hours=1)
 
-Rates = dict[str, list[float]]  # each variant's images a second, round by round
+Rates = dict[str, list[float]]  # each variant's images or samples a second, round by round
 
 
 class TimingPlan(NamedTuple):
-    image_set: ImageSet
+    image_set: ImageSet | SampleSet
     variants: list[str]
     task: str
     size: int
@@ -143,29 +145,10 @@ def local_instances(size: int) -> Iterator[Instances]:
 def timed_passes(plan: TimingPlan, instances: Instances) -> Steps[tuple[Rates, bool]]:
     """The rates, which the slowest instance sets, and whether any instance's machine was busy."""
     one_thread()
-    normalize = Normalized().to(device())
-    loaders = {
-        name: Loader(
-            LoaderVariant(name, plan.image_set, plan.task, plan.size, plan.images),
-            plan.batch_size,
-            workers=plan.workers,
-            shuffle=True,
-            rank=instances.rank,
-            world_size=plan.instances,
-            device=device(),
-            multiprocessing_context=_context(),
-        )
-        for name in plan.variants
-    }
-
-    def one_pass(name: str, _: int) -> None:
-        for images, _ in loaders[name]:
-            _ready(normalize(images) if images.dtype == torch.uint8 else images)
-
-    calls = {name: partial(one_pass, name) for name in loaders}
+    calls = {name: _pass_of(name, plan, instances.rank) for name in plan.variants}
     rounds = timed_rounds(calls, before=lambda name, number: instances.gathered())
     next(rounds, None)  # which starts the workers
-    rates: Rates = {name: [] for name in loaders}
+    rates: Rates = {name: [] for name in calls}
     neighbours = instances.neighbours()
     with Watch(plan.threads * len(neighbours), neighbours) as watch:
         for number, own in enumerate(islice(rounds, plan.rounds), 1):
@@ -174,6 +157,51 @@ def timed_passes(plan: TimingPlan, instances: Instances) -> Steps[tuple[Rates, b
                 passes.append(1000 * plan.images / max(one[name][0] for one in everyone))
             yield number / plan.rounds, f"round {number} of {plan.rounds}"
     return rates, any(instances.gathered(watch.was_busy))
+
+
+def _pass_of(variant: str, plan: TimingPlan, rank: int) -> Callable[[int], None]:
+    if isinstance(plan.image_set, SampleSet):
+        return _pass_over_samples(plan.image_set, variant, plan, rank)
+    normalize = Normalized().to(device())
+    loader = Loader(
+        LoaderVariant(variant, plan.image_set, plan.task, plan.size, plan.images),
+        plan.batch_size,
+        workers=plan.workers,
+        shuffle=True,
+        rank=rank,
+        world_size=plan.instances,
+        device=device(),
+        multiprocessing_context=_context(),
+    )
+
+    def one_pass(_: int) -> None:
+        for images, _ in loader:
+            _ready(normalize(images) if images.dtype == torch.uint8 else images)
+
+    return one_pass
+
+
+def _pass_over_samples(
+    samples: SampleSet, variant: str, plan: TimingPlan, rank: int
+) -> Callable[[int], None]:
+    """A plain DataLoader, as in LeRobot's training."""
+    count = plan.images // plan.instances // plan.batch_size
+    loader = DataLoader(
+        samples.dataset(variant),
+        batch_sampler=Batches(samples.indices, plan.batch_size, count, seed=rank),
+        num_workers=plan.workers,
+        persistent_workers=plan.workers > 0,
+        collate_fn=samples.collate,
+        pin_memory=device().type == "cuda",
+        worker_init_fn=start_worker,
+        multiprocessing_context=_context() if plan.workers else None,
+    )
+
+    def one_pass(_: int) -> None:
+        for _batch in loader:
+            pass
+
+    return one_pass
 
 
 def stage_columns(

@@ -18,9 +18,7 @@ def winner(rows: list[LoaderRow]) -> LoaderRow | None:
     """The fastest faithful row that is worth a change; without timings, the most faithful."""
     faithful = [row for row in ok_rows(rows) if _is_faithful(row)]
     if not is_timing_trusted(rows):
-        return min(
-            faithful, key=lambda row: (row.variant != REFERENCE, row.mean_error), default=None
-        )
+        return min(faithful, key=lambda row: (not row.is_baseline, row.mean_error), default=None)
     worthwhile = [row for row in faithful if not _gains_nothing(row)]
     return max(worthwhile, key=lambda row: row.images_per_second, default=None)
 
@@ -33,7 +31,8 @@ def why_not(row: LoaderRow, best: LoaderRow | None, is_trusted: bool) -> str:
         return f"agreement below {LEAST_AGREEMENT}"
     if not is_trusted:
         return "too noisy"
-    return {-1: "slower", 0: "a tie", 1: f"no clear gain over {REFERENCE}"}[_side(row, best)]
+    baseline = "LeRobot's way" if row.is_of_samples else REFERENCE
+    return {-1: "slower", 0: "a tie", 1: f"no clear gain over {baseline}"}[_side(row, best)]
 
 
 def loaders_verdict(rows: list[LoaderRow]) -> list[str]:
@@ -67,16 +66,16 @@ def _is_faithful(row: LoaderRow) -> bool:
 
 
 def _gains_nothing(row: LoaderRow) -> bool:
-    is_compared = row.speedup is not None and row.variant != REFERENCE
+    is_compared = row.speedup is not None and not row.is_baseline
     return is_compared and row.interval("speedup").side() <= 0
 
 
 def _side(row: LoaderRow, other: LoaderRow) -> int:
     """1 if the first is clearly faster, −1 if clearly slower. Each pair has one comparison."""
     if row.setting == other.setting:  # they took turns, so their rounds pair up
-        if other.variant == REFERENCE:
+        if other.is_baseline:
             return row.interval("speedup").side()
-        if row.variant == REFERENCE:
+        if row.is_baseline:
             return -_side(other, row)
         if row.rates:
             return ratio(row.rates, other.rates).side()

@@ -39,16 +39,16 @@ def loaders_explorer(run: Run, title_row: st.delta_generator.DeltaGenerator) -> 
         if notes := [*results.verdict, *causes, *results.warnings]:
             with st.expander(counted(len(notes), "note"), type="compact"):
                 messages.notes(notes)
-    if rows := ok_rows(results.rows):
+    if (rows := ok_rows(results.rows)) and results.spec.train_wh:
+        _samples(results, rows)
+    elif rows:
         best = winner(rows) or rows[0]
         _charts(rows, best)
         code, table, costs, preview = st.tabs(
             ["Code", "Table", "Stages", "Mixed batches"], key="loaders-tab", on_change="rerun"
         )
         with code:
-            labels = {row.label: row for row in (best, *rows)}
-            chosen = place.select("Loader", "loader", list(labels), best.label, width=420)
-            code_block(results.code_of(labels[chosen]))
+            _code(results, rows)
         with table:
             _table(rows, _BRIEF, with_verdict=True)
         with costs:
@@ -60,12 +60,34 @@ def loaders_explorer(run: Run, title_row: st.delta_generator.DeltaGenerator) -> 
     measured_on(results)
 
 
+def _samples(results: LoaderResults, rows: list[LoaderRow]) -> None:
+    speeds, code = (column.container(gap="xsmall") for column in st.columns(2, border=True))
+    with speeds:
+        _speeds(rows)
+    with code:
+        _code(results, rows)
+    if advice := results.storage_advice:
+        st.markdown(advice[0])
+        code_block(advice[1], "sh")
+    _table(rows, ("samples_per_second", "speedup", "max_error"), with_verdict=True)
+
+
+def _code(results: LoaderResults, rows: list[LoaderRow]) -> None:
+    labels = {row.label: row for row in (winner(rows) or rows[0], *rows)}
+    chosen = place.select("Loader", "loader", list(labels), next(iter(labels)), width=420)
+    code_block(results.code_of(labels[chosen]))
+
+
+def _speeds(rows: list[LoaderRow]) -> None:
+    panel_heading("Speed")
+    show(drawing.draw_bars(speed_chart(rows), 320), "speeds")
+    st.caption("The median of whole passes, timed in turns, with its interval.")
+
+
 def _charts(rows: list[LoaderRow], best: LoaderRow) -> None:
     speeds, stages = (column.container(gap="xsmall") for column in st.columns(2, border=True))
     with speeds:
-        panel_heading("Speed")
-        show(drawing.draw_bars(speed_chart(rows), 320), "speeds")
-        st.caption("The median of whole passes, timed in turns, with its interval.")
+        _speeds(rows)
     with stages:
         panel_heading("Where the time goes")
         show(drawing.draw_bars(stage_chart(rows, best), 320), "stages")
@@ -75,7 +97,7 @@ def _charts(rows: list[LoaderRow], best: LoaderRow) -> None:
 def _table(rows: list[LoaderRow], measures: Sequence[str], *, with_verdict: bool) -> None:
     shown = [name for name in measures if name in measures_in(rows)]
     table, columns = measures_table(rows, ["variant", *varying(rows, SETTING), *shown])
-    table.pop("images_per_second interval", None)  # the chart has it, and the gain's decides
+    table.pop(f"{rows[0].speed} interval", None)  # the chart has it, and the gain's decides
     if with_verdict:
         best, is_trusted = winner(rows), is_timing_trusted(rows)
         table["verdict"] = [why_not(row, best, is_trusted) or "✓ the choice" for row in rows]

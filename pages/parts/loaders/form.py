@@ -14,8 +14,15 @@ from framegauge.core.studies.loaders import GENERATED, TRANSFORMS, VARIANTS, Loa
 
 from ..common import place
 from ..common.adding import add_dataset_button
-from ..common.datasets import chosen_part, dataset_choices, dataset_label, named_datasets
-from ..common.memory import fill, kept
+from ..common.datasets import (
+    chosen_episode,
+    chosen_part,
+    dataset_choices,
+    dataset_label,
+    episode_facts,
+    named_datasets,
+)
+from ..common.memory import fill, kept, recall
 from ..common.messages import errors_shown
 from ..common.models import fill_runtime, runtime_inputs
 from ..common.repeat import settings_to_load
@@ -26,6 +33,8 @@ from ..common.widgets import option_input, section
 _IMAGES = "images"  # in the address: generated photos, which are no dataset to take elsewhere
 _GENERATED = {GENERATED: "Generated photos", f"{GENERATED}:4000x3000": "Generated, 12 megapixels"}
 _CORES = min(usable_cores(), 8)
+_CAMERA, _SAMPLES = "One camera", "Whole samples"
+_SIZES = ("96x96", "128x128", "224x224", "256x256", "320x240", "384x384", "640x480")
 _LISTS = {  # each one's label, what it offers, and its default
     "workers": ("Workers", {0, 1, 2, 4, 8, 16, _CORES}, ["0", str(_CORES)]),
     "batch_size": ("Batch sizes", {8, 16, 32, 64, 128, 256}, ["32"]),
@@ -38,6 +47,8 @@ def loaders_form() -> partial[LoadersRequest]:
         with errors_shown():
             _fill_form(request)
     data = _chosen_images()
+    if (facts := episode_facts(data)) and facts["kind"] == "lerobot" and _wants_samples():
+        return _samples_form(data, chosen_episode(facts))
     options = chosen_part(data)
     add_dataset_button(_show)
     options["task"] = st.segmented_control(
@@ -73,8 +84,46 @@ def loaders_form() -> partial[LoadersRequest]:
     return partial(LoadersRequest, data, **options, **more)
 
 
+def _wants_samples() -> bool:
+    chosen = st.segmented_control(
+        "What is loaded",
+        (_CAMERA, _SAMPLES),
+        default=_CAMERA,
+        required=True,
+        help="One camera's frames, as for a classifier. Or all cameras with state and actions, as "
+        "for a policy: RobotDataset against the way that LeRobot loads them.",
+        **kept("loaders-what"),
+    )
+    return bool(chosen == _SAMPLES)
+
+
+def _samples_form(data: str, episode: int | None) -> partial[LoadersRequest]:
+    add_dataset_button(_show)
+    size = st.selectbox(
+        "Training size",
+        dict.fromkeys([*_SIZES, *filter(None, [recall("loaders-train-size")])]),
+        _SIZES.index("224x224"),
+        format_func=lambda text: text.replace("x", "×"),
+        accept_new_options=True,
+        help="Width and height, as the policy is fed them. Any other can be typed.",
+        **kept("loaders-train-size"),
+    )
+    options: Record = {"episode": episode, "train_size": size}
+    options |= _numbers("workers") | _numbers("batch_size")
+    more: Record = {}
+    with section("More", "samples", lambda: differs(LoadersRequest, more, instances=["1"])):
+        more |= _numbers("instances") | window_of("loaders-", "Samples at most")
+        more["rounds"] = option_input(LoadersRequest, "rounds", "Rounds", "loaders-rounds")
+    return partial(LoadersRequest, data, **options, **more)
+
+
 def plan_in_words(form: partial[LoadersRequest]) -> str:
     (data,), options = form.args, form.keywords
+    if size := options.get("train_size"):
+        return (
+            f"framegauge times whole samples of {part_in_words(data, options)} at "
+            f"{size.replace('x', '×')}, through RobotDataset and as LeRobot loads them."
+        )
     images = "generated photos" if _is_generated(data) else part_in_words(data, options)
     loaders = counted(len(options["variant"]), "loader")
     return f"framegauge times {loaders} on {images}. The sidebar has the settings."
@@ -87,6 +136,9 @@ def _fill_form(request: LoadersRequest) -> None:
         place.move(images=None, **place_of(source, request))
     fill_window("loaders-", request)
     fill_runtime(request)
+    fill({"loaders-what": _SAMPLES if request.train_size else _CAMERA})
+    if request.train_size:
+        fill({"loaders-train-size": request.train_size})
     for name, (label, _, usual) in _LISTS.items():
         fill({f"loaders-{label}": words_of(getattr(request, name)) or usual})
     fill(
