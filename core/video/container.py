@@ -109,10 +109,15 @@ def refuse_if_cut_off(path: Path, stream: VideoStream) -> None:
         )
 
 
+def refuse_unless_file(path: Path) -> None:
+    """Opening a pipe would wait for ever."""
+    if not path.is_file() and path.exists():
+        raise FramegaugeError(f"{path} is not a file.")
+
+
 def _head(path: Path) -> bytes:
     try:
-        if path.exists() and not path.is_file():
-            raise FramegaugeError(f"{path} is not a file.")
+        refuse_unless_file(path)
         with path.open("rb") as file:
             return file.read(512)
     except OSError as error:

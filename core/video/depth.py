@@ -3,7 +3,7 @@
 import json
 import math
 import os
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import av
 import cv2
@@ -12,9 +12,9 @@ import numpy as np
 from ..base.errors import FramegaugeError, UnsupportedError
 from ..base.frames import Pixels
 from .encoding import Encoding
-from .picture import RgbConverter
 from .read.reader import VideoReader
 from .resize import nearest
+from .swscale import Convert
 
 CODES, WHOLE = "gray12le", "gray16le"  # 12-bit codes, and the values as they are
 _FORMATS = {"hevc": CODES, "ffv1": WHOLE, "png": None}
@@ -112,26 +112,18 @@ class DepthReader(VideoReader):
                 f"{path} is marked as depth, but it is {self.facts.pix_fmt}, not {CODES}."
             )
 
-    def _resized(self, frame: Pixels) -> Pixels:
-        size_wh = self.width, self.height
-        return frame if frame.shape[::-1] == size_wh else nearest(frame, size_wh)
+    @staticmethod
+    def _resized(frame: Pixels, size_wh: tuple[int, int]) -> Pixels:
+        return nearest(frame, size_wh)
 
     def _new_batch(self, count: int) -> Pixels:
         return np.empty((count, self.height, self.width), np.uint16)
 
-    def _new_converter(self) -> RgbConverter:
-        return _DepthConverter(self._scale)
+    def _converter(self, like: av.VideoFrame) -> tuple[Convert, Pixels]:
+        millimetres = self._scale.millimetres() if like.format.name == CODES else None
 
+        def convert(frame: av.VideoFrame, out: Pixels) -> None:
+            values = np.asarray(frame.to_ndarray(), np.uint16)
+            out[:] = values if millimetres is None else millimetres.take(values, mode="clip")
 
-class _DepthConverter(RgbConverter):
-    def __init__(self, scale: DepthScale) -> None:
-        self._millimetres = scale.millimetres()
-
-    def __call__(self, frame: av.VideoFrame, out: Pixels | None = None) -> Pixels:
-        values = np.asarray(frame.to_ndarray(), np.uint16)
-        depth = (
-            self._millimetres.take(values, mode="clip") if frame.format.name == CODES else values
-        )
-        if out is not None:
-            out[:] = depth
-        return cast(Pixels, depth)
+        return convert, np.empty((like.height, like.width), np.uint16)

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
+from operator import attrgetter
 
 import numpy as np
 from av import VideoFrame
@@ -10,11 +12,17 @@ from av.sidedata.sidedata import Type
 from av.video.reformatter import VideoReformatter
 
 from ..base.frames import Pixels
+from . import swscale, yuv444
 from .pyav import to_rgb
-from .swscale import Convert, direct_converter
 
 # Our encoder pads odd sizes for chroma subsampling and leaves the true size in the comment tag.
 _SIZE_TAG = "framegauge:size={}x{}"
+_STRIP_ROWS = 32
+
+# All that a conversion depends on.
+kind_of = attrgetter(
+    "width", "height", "format.name", "colorspace", "color_range", "interlaced_frame"
+)
 
 
 def size_comment(width: int, height: int) -> str:
@@ -77,26 +85,48 @@ class Geometry:
 
 
 class RgbConverter:
-    """FFmpeg's default conversion, by the frame's own matrix and range, set up only once."""
+    """Sets a conversion up only when the kind of frame changes."""
 
     def __init__(self) -> None:
-        self._reformatter = VideoReformatter()
-        self._kind: tuple[object, ...] = ()
-        self._direct: Convert | None = None
+        self._kind: object = None
 
     def __call__(self, frame: VideoFrame, out: Pixels | None = None) -> Pixels:
         """The frame as stored, written to `out` if that is given."""
-        height, width = frame.height, frame.width
         if out is None:
-            out = np.empty((height, width, 3), np.uint8)
-        kind = (
-            *(height, width, frame.format.name),
-            *(frame.colorspace, frame.color_range, frame.interlaced_frame),
-        )
-        if kind != self._kind:
-            self._kind, self._direct = kind, direct_converter(frame)
-        if self._direct:
-            self._direct(frame, out)
-        else:
-            out[:] = to_rgb(self._reformatter, frame).to_ndarray()
+            out = np.empty((frame.height, frame.width, 3), np.uint8)
+        if (kind := kind_of(frame)) != self._kind:
+            self._kind, self._convert = kind, rgb_converter(frame)
+        self._convert(frame, out)
         return out
+
+
+def rgb_converter(like: VideoFrame) -> swscale.Convert:
+    """FFmpeg's default conversion, by the frame's own matrix and range, for frames of its kind."""
+    direct = _direct_converter(like)
+    if direct and _is_exact(like.width, like.format.name, like.colorspace, like.color_range):
+        return direct
+    reformatter = VideoReformatter()
+
+    def convert(frame: VideoFrame, out: Pixels) -> None:
+        out[:] = to_rgb(reformatter, frame).to_ndarray()
+
+    return convert
+
+
+def _direct_converter(like: VideoFrame) -> swscale.Convert | None:
+    return swscale.converter(like) or yuv444.converter(like)
+
+
+@cache
+def _is_exact(width: int, pix_fmt: str, colorspace: int, color_range: int) -> bool:
+    """A shortcut is taken only once it has matched PyAV on a strip of noise."""
+    noise = VideoFrame(width, _STRIP_ROWS, pix_fmt)
+    noise.colorspace, noise.color_range = colorspace, color_range
+    tile = (16 + np.arange(4099) ** 3 % 4099 % 220).astype(np.uint8)
+    for number, plane in enumerate(noise.planes):
+        plane.update(np.resize(tile[number:], plane.buffer_size).tobytes())
+    ours, convert = np.empty((_STRIP_ROWS, width, 3), np.uint8), _direct_converter(noise)
+    if convert is None:
+        return False
+    convert(noise, ours)
+    return np.array_equal(ours, to_rgb(VideoReformatter(), noise).to_ndarray())

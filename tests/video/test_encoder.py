@@ -15,7 +15,7 @@ from framegauge.core.video.encoding import Encoding
 from framegauge.core.video.grid import encodings_of
 from framegauge.core.video.patterns import pattern_named, requests
 from framegauge.core.video.stored import open_encoding, stored_name, write_encoding
-from framegauge.core.video.swscale import direct_converter
+from framegauge.core.video.swscale import converter
 
 from clips import decoded_in_order, ffmpeg, moving_frames, rgb_of, write_video
 
@@ -146,7 +146,7 @@ def test_direct_conversion_equals_pyavs(matrix, colour_range):
     frame = av.VideoFrame.from_ndarray(planes, "yuv420p")
     frame.colorspace, frame.color_range = matrix, colour_range
     guarded = np.full((34, 80, 3), 7, np.uint8)
-    direct_converter(frame)(frame, guarded[1:-1])
+    converter(frame)(frame, guarded[1:-1])
     assert np.array_equal(guarded[1:-1], rgb_of(frame))
     assert (guarded[[0, -1]] == 7).all()
 

@@ -29,10 +29,10 @@ class CheckedCursor:
         self._packets.close()
 
     def frames(self, wanted: list[int]) -> Iterator[tuple[int, av.VideoFrame]]:
-        for number in wanted:
+        for place, number in enumerate(wanted):
             if self._index.frame_packets[number] == LOST:
                 raise damaged_frame(self._path, number, self._index.unplaced_from)
-            yield number, self._frame(number)
+            yield place, self._frame(number)
             self._last_delivered = number
 
     def _frame(self, number: int) -> av.VideoFrame:
@@ -68,8 +68,6 @@ class CheckedCursor:
         for number in range(packets.start, packets.stop + 1):
             self._position = number
             packet = self._packets.get(number) if number in packets else None
-            if packet is not None:
-                packet.pts = packet.dts = number
             try:
                 yield from self._decoder.decode(packet)
             except av.FFmpegError:

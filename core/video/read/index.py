@@ -6,7 +6,6 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
-from functools import lru_cache
 from pathlib import Path
 from typing import cast
 
@@ -45,8 +44,9 @@ class HeaderIndex:
     unit_ends: "array[int]" = field(default_factory=_numbers)
     reads: bytearray = field(default_factory=bytearray)
     writes: bytearray = field(default_factory=bytearray)
-    keyframes: list[int] = field(default_factory=list)
+    keyframes: "array[int]" = field(default_factory=_numbers)
     frame_seconds: "array[float]" = field(default_factory=lambda: array("d"))
+    is_chain: bool = False  # see `ChainCursor`
 
 
 @dataclass
@@ -58,7 +58,7 @@ class DecodedIndex:
     # Per frame: the packet after which the decoder released it, and its pixels' checksum.
     released_by: "array[int]" = field(default_factory=_numbers)
     checksums: "array[int]" = field(default_factory=_numbers)
-    keyframes: list[int] = field(default_factory=list)
+    keyframes: "array[int]" = field(default_factory=_numbers)
     frame_seconds: "array[float]" = field(default_factory=lambda: array("d"))
     segments: list[range] = field(default_factory=list)  # the packets that are fit to decode
     unplaced_from: int | None = None  # see `Numbering`
@@ -68,13 +68,7 @@ def build_index(path: Path) -> HeaderIndex | DecodedIndex:
     try:
         return index_from_headers(path)
     except UntrustedError:
-        state = path.stat()
-        return _decoded_once(path, state.st_size, state.st_mtime_ns)
-
-
-@lru_cache(maxsize=16)
-def _decoded_once(path: Path, size: int, changed_ns: int) -> DecodedIndex:
-    return index_by_decoding(path)
+        return index_by_decoding(path)
 
 
 def index_from_headers(path: Path) -> HeaderIndex:
@@ -117,6 +111,8 @@ def index_from_headers(path: Path) -> HeaderIndex:
     if (np.diff(np.asarray(times)[by_order]) <= 0).any() or len(set(orders)) < len(orders):
         raise UntrustedError("its timestamps and its bitstream disagree on the order of frames")
     _number_frames(index, np.asarray(shown)[by_order].tolist())
+    # HEVC's open GOPs count their pictures on from the GOP before, so a jump there needs a flush.
+    index.is_chain = survey.decoder.codec.canonical_name != "hevc" and _is_chain(index)
     if survey.container == "avi":  # where FFmpeg only guesses when a frame is shown
         index.frame_seconds.extend(_frame_seconds(survey, index.frame_packets))
     else:
@@ -131,6 +127,13 @@ def _number_frames(index: HeaderIndex, frame_packets: list[int]) -> None:
         index.packet_frames[packet] = frame
         if not index.reads[index.packet_units[packet]]:
             index.keyframes.append(frame)
+
+
+def _is_chain(index: HeaderIndex) -> bool:
+    """Whether each packet is one picture, shown in turn, that is a keyframe or needs the last."""
+    reads, writes = np.asarray(index.reads)[1:], np.asarray(index.writes)[:-1]
+    is_in_turn = np.array_equal(index.frame_packets, np.arange(len(index.reads)))
+    return is_in_turn and bool(((reads == 0) | (reads & writes != 0)).all())
 
 
 def index_by_decoding(path: Path) -> DecodedIndex:
@@ -153,7 +156,7 @@ def index_by_decoding(path: Path) -> DecodedIndex:
             index.frame_packets[frame] = origin
             index.released_by[frame] = segment.released_by[place]
             index.checksums[frame], is_key = pictures[place]
-            index.keyframes += [frame] if is_key else []
+            index.keyframes.extend([frame] if is_key else [])
     index.frame_seconds.extend(_frame_seconds(survey, index.frame_packets))
     return index
 

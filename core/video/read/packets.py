@@ -13,12 +13,20 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from ...base.errors import FramegaugeError, reason
-from ..container import VideoPacket, new_packet, open_video, packets_of
+from ..container import VideoPacket, open_video, packets_of
 from ..pyav import SHOWS_SIDE_DATA
 
 _BLOCK_HEADER_BYTES = 32  # containers point at a small header before a packet's data
 _READ_ON_PACKETS = 64  # closer than this, demuxing on beats seeking
 _SEEK_SLACK_PACKETS = 300  # how far before its target a demuxer may land
+
+
+class ChangedError(FramegaugeError):
+    """The file is no longer the one that was indexed."""
+
+
+def changed(path: Path) -> ChangedError:
+    return ChangedError(f"{path} has changed since it was opened.")
 
 
 @dataclass
@@ -31,6 +39,7 @@ class PacketTable:
     # What the container calls keyframes, and the timestamps to seek to them by.
     keys: "array[int]" = field(default_factory=lambda: array("q"))
     key_times: "array[int]" = field(default_factory=lambda: array("q"))
+    key_flags: bytearray = field(default_factory=bytearray)  # for each packet
     has_side_data: bool = False
 
     def __len__(self) -> int:
@@ -42,6 +51,7 @@ class PacketTable:
             self.key_times.append((packet.pts if packet.dts is None else packet.dts) or 0)
         self.positions.append(-1 if packet.pos is None else packet.pos)
         self.sizes.append(packet.size)
+        self.key_flags.append(packet.is_keyframe)
         self.checksums.append(zlib.crc32(packet))
         if SHOWS_SIDE_DATA and (
             packet.has_sidedata("new_extradata") or packet.has_sidedata("palette")
@@ -67,12 +77,15 @@ class PacketReader:
         self._next = len(table)
 
     def get(self, number: int) -> VideoPacket:
+        return self.many([number])[0]
+
+    def many(self, numbers: list[int]) -> list[VideoPacket]:
+        """Each carries its number through the decoder, in place of its timestamps."""
         if self._header_bytes is not None:
-            packet = self._read(number, self._header_bytes)
-            if packet is not None:
-                return packet
+            if (packets := self._read(numbers, self._header_bytes)) is not None:
+                return packets
             self._header_bytes = None
-        return self._demux(number)
+        return [self._demux(number) for number in numbers]
 
     def close(self) -> None:
         self._file.close()
@@ -81,17 +94,23 @@ class PacketReader:
     def _find_header_bytes(self) -> int | None:
         smallest = min(range(min(len(self._table), 16)), key=self._table.sizes.__getitem__)
         shifts = range(_BLOCK_HEADER_BYTES)
-        return next((shift for shift in shifts if self._read(smallest, shift) is not None), None)
+        return next((shift for shift in shifts if self._read([smallest], shift)), None)
 
-    def _read(self, number: int, shift: int) -> VideoPacket | None:
-        if self._table.positions[number] < 0:
-            return None
-        packet, keys = new_packet(self._table.sizes[number]), self._table.keys
-        # Some decoders, such as PNG's, take any other for a difference from the last picture.
-        packet.is_keyframe = bool(keys) and keys[bisect_right(keys, number) - 1] == number
-        self._file.seek(self._table.positions[number] + shift)
-        whole = self._file.readinto(packet) == packet.size
-        return packet if whole and self._table.holds(number, packet) else None
+    def _read(self, numbers: list[int], shift: int) -> list[VideoPacket] | None:
+        table, file, packets = self._table, self._file, []
+        for number in numbers:
+            position, size = table.positions[number], table.sizes[number]
+            if position < 0:
+                return None
+            packet: VideoPacket = av.Packet(size)  # with the padding that decoders read
+            file.seek(position + shift)
+            if file.readinto(packet) != size or zlib.crc32(packet) != table.checksums[number]:
+                return None
+            # Some decoders, such as PNG's, take any other for a difference from the last picture.
+            packet.is_keyframe = table.key_flags[number] == 1
+            packet.pts = number
+            packets.append(packet)
+        return packets
 
     def _demux(self, number: int) -> VideoPacket:
         for packets, reach in self._routes(number):
@@ -100,10 +119,11 @@ class PacketReader:
                 for packet in islice(packets, reach):
                     if self._table.holds(number, packet):
                         self._stream, self._next = packets, number + 1
+                        packet.pts, packet.dts = number, None
                         return packet
             except av.FFmpegError:
                 continue
-        raise FramegaugeError(f"{self._path} has changed since it was opened.")
+        raise changed(self._path)
 
     def _routes(self, number: int) -> Iterator[tuple[Iterator[VideoPacket], int]]:
         """Ever slower ways to reach a packet, each with the number of packets to search."""

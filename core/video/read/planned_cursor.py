@@ -1,6 +1,6 @@
 """Random access through a header index: decode only what the wanted frames depend on."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from .packets import PacketReader
 _NOWHERE = -2  # a position that no unit follows
 # Decoding empties the processor's caches, after which Python runs several times slower. So
 # packets are fetched, decoded and converted in bursts, of a size that bounds the frames held.
-_BURST_PACKETS = 8
+BURST_PACKETS = 8
 
 
 class SurpriseError(Exception):
@@ -59,6 +59,7 @@ def excerpt(
     data = b"".join(view[ends[unit - 1] if unit > units[0] else 0 : ends[unit]] for unit in chosen)
     part = new_packet(len(data))
     part.update(data)
+    part.pts = packet.pts
     return part
 
 
@@ -83,7 +84,7 @@ class PlannedCursor:
         self._packets.close()
 
     def frames(self, wanted: list[int]) -> Iterator[tuple[int, av.VideoFrame]]:
-        """Each of the distinct, ascending `wanted`, as soon as it is decoded."""
+        """Each of the distinct, ascending `wanted` with its place, as soon as it is decoded."""
         self._note_request(wanted)
         missing = set(wanted)
         try:
@@ -91,7 +92,7 @@ class PlannedCursor:
                 for number in list(self._released):
                     if number in missing:
                         missing.remove(number)
-                        yield number, self._released.pop(number)
+                        yield bisect_left(wanted, number), self._released.pop(number)
                     elif number < self._last_wanted or not self._reading_on:
                         del self._released[number]
         except av.FFmpegError as error:
@@ -144,7 +145,7 @@ class PlannedCursor:
 
     def _take_packets(self, last: int, needed: set[int]) -> list[VideoPacket]:
         packets: list[VideoPacket] = []
-        while self._position < last and len(packets) < _BURST_PACKETS:
+        while self._position < last and len(packets) < BURST_PACKETS:
             packet = self._take_packet(needed)
             if packet is not None:
                 packets.append(packet)
@@ -171,8 +172,6 @@ class PlannedCursor:
         packet = excerpt(index, self._packets.get(number), units, chosen)
         if chosen[-1] == shown and frame >= 0:
             self._in_flight.add(frame)
-        # Frames carry their packet's number through the decoder; timestamps play no part.
-        packet.pts = packet.dts = number
         return packet
 
     def _decode(self, packets: list[VideoPacket]) -> None:

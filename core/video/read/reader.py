@@ -1,9 +1,10 @@
 """`VideoReader`: any frame of a video file, by number, fast and never the wrong one."""
 
 import ctypes
+import operator
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from fractions import Fraction
 from typing import Any, SupportsIndex
 
@@ -14,22 +15,21 @@ from ...base import forks
 from ...base.errors import FramegaugeError
 from ...base.frames import FrameSequence, Pixels
 from ...base.paths import user_path
-from ..picture import RgbConverter
+from ..container import open_decoder
+from ..picture import kind_of, rgb_converter
 from ..resize import resized_for_training
 from ..sizes import exact_size
+from ..swscale import Convert
+from .chain_cursor import ChainCursor
 from .checked_cursor import CheckedCursor, damaged_frame
-from .facts import video_facts, with_true_rate
-from .index import (
-    LOST,
-    DecodedIndex,
-    HeaderIndex,
-    build_index,
-    index_by_decoding,
-    refuse_other_size,
-)
+from .index import LOST, DecodedIndex, refuse_other_size
+from .index_file import Index
+from .kept_index import FRAMES, PACKETS, TABLE, KeptIndex
+from .packets import ChangedError, PacketReader
 from .planned_cursor import PlannedCursor, SurpriseError
+from .table import TableIndex, TablePackets
 
-_Take = Callable[[int, av.VideoFrame], None]
+_Cursor = ChainCursor | PlannedCursor | CheckedCursor
 
 
 class VideoReader(FrameSequence):
@@ -42,8 +42,9 @@ class VideoReader(FrameSequence):
     height), frames are resized as torchvision's antialiased bilinear filter does it.
     """
 
-    _cursor: PlannedCursor | CheckedCursor | None
-    _convert: RgbConverter
+    _cursor: _Cursor | None
+    _write: Convert | None  # for frames of `_kind`
+    _kind: object
     _lock: threading.Lock
 
     def __init__(
@@ -59,16 +60,13 @@ class VideoReader(FrameSequence):
         self.path = user_path(path)
         self.name = str(self.path)
         self._threads = threads
-        self._index = build_index(self.path)
-        self._rescan: DecodedIndex | None = None
-        self.facts = with_true_rate(video_facts(self.path), self._index.frame_seconds)
-        geometry = self.facts.geometry
-        self.width, self.height = size_wh or geometry.size_wh
-        self._is_plain = geometry.is_plain and (self.width, self.height) == geometry.size_wh
+        self._kept = KeptIndex(self.path)
+        self.facts = self._kept.facts
+        self.width, self.height = size_wh or self.facts.geometry.size_wh
         self._start_afresh()
 
     def __len__(self) -> int:
-        return len(self._index.frame_packets)
+        return self._kept.frames
 
     @property
     def fps(self) -> Fraction | None:
@@ -76,78 +74,77 @@ class VideoReader(FrameSequence):
 
     @property
     def keyframes(self) -> list[int]:
-        return list(self._index.keyframes)
+        return list(self._kept.index.keyframes)
 
     @property
     def frame_bytes(self) -> list[int]:
         """What each frame's packet takes in the file."""
-        sizes = self._index.packets.sizes
-        return [0 if packet == LOST else sizes[packet] for packet in self._index.frame_packets]
+        index = self._kept.index
+        return [0 if one == LOST else index.packets.sizes[one] for one in index.frame_packets]
 
     @property
     def frame_seconds(self) -> list[float] | None:
         """When each frame is shown; None where the file's timestamps are not to be trusted."""
-        return list(self._index.frame_seconds) or None
+        return list(self._kept.index.frame_seconds) or None
 
     @property
     def index_kind(self) -> str:
         """`headers`, or `decoded` for a file that had to be decoded once to be trusted."""
-        return "headers" if isinstance(self._index, HeaderIndex) else "decoded"
+        return "decoded" if isinstance(self._surveyed(), DecodedIndex) else "headers"
 
     @property
     def damaged_frames(self) -> list[int]:
         """Those known to be damaged. Reading one raises an error."""
-        if isinstance(self._index, HeaderIndex):
+        if not isinstance(index := self._surveyed(), DecodedIndex):
             return []
-        return [frame for frame, packet in enumerate(self._index.frame_packets) if packet == LOST]
+        return [frame for frame, packet in enumerate(index.frame_packets) if packet == LOST]
 
     @property
     def unplaced_from(self) -> int | None:
         """The frame from which all are damaged, since nothing tells how many were lost there."""
-        return self._index.unplaced_from if isinstance(self._index, DecodedIndex) else None
+        return index.unplaced_from if isinstance(index := self._surveyed(), DecodedIndex) else None
 
     def read(self, indices: Iterable[SupportsIndex], *, out: Pixels | None = None) -> Pixels:
         """uint8 [N, H, W, 3], in the order asked; repeats are allowed. It is `out`, if given."""
-        checked = [self._checked(index) for index in indices]
+        checked = list(map(operator.index, indices))
+        if checked and not 0 <= min(checked) <= max(checked) < self._kept.frames:
+            checked = list(map(self._checked, checked))
         if out is None:
-            return self._frames(checked)
-        self._refuse_unfit(out, len(checked))
-        return self._fill(out, checked)
+            out = self._new_batch(len(checked))
+        else:
+            self._refuse_unfit(out, len(checked))
+        if len(checked) == 1:
+            self._decode(checked, out)
+        elif checked:
+            self._fill(out, checked)
+        return out
 
     def samples(self, index: int) -> av.VideoFrame:
         """A frame as the decoder gives it: not in RGB, and neither turned nor cropped."""
-        found: dict[int, av.VideoFrame] = {}
-        self._decode([self._checked(index)], found.__setitem__)
-        return found.popitem()[1]
+        return self._decode([self._checked(index)], None)
 
     def close(self) -> None:
         with self._lock:
             self._drop_cursor()
-            self._convert = self._new_converter()  # a used one holds ten times what the index does
+            self._kept.release()
+            self._write = self._kind = None  # it holds ten times what a short index does
 
     def _frame(self, index: int) -> Pixels:
-        pixels: Pixels = self._frames([index])[0]
+        batch = self._new_batch(1)
+        self._decode([index], batch)
+        pixels: Pixels = batch[0]
         return pixels
 
     def _frames(self, indices: list[int]) -> Pixels:
-        return self._fill(self._new_batch(len(indices)), indices)
+        return self.read(indices)
 
-    def _fill(self, batch: Pixels, indices: list[int]) -> Pixels:
-        places = {index: place for place, index in enumerate(indices)}
-
-        def convert(index: int, frame: av.VideoFrame) -> None:
-            if self._is_plain:
-                self._convert(frame, batch[places[index]])
-            else:
-                upright = self.facts.geometry.upright(self._convert(frame))
-                batch[places[index]] = self._resized(upright)
-
-        if places:
-            self._decode(sorted(places), convert)
-        if len(places) < len(indices):
-            for place, index in enumerate(indices):
-                batch[place] = batch[places[index]]
-        return batch
+    def _fill(self, batch: Pixels, indices: list[int]) -> None:
+        targets = dict(zip(indices, batch, strict=True))
+        wanted = sorted(targets)
+        self._decode(wanted, [targets[index] for index in wanted])
+        if len(wanted) < len(indices):
+            for index, target in zip(indices, batch, strict=True):
+                target[:] = targets[index]
 
     def _refuse_unfit(self, out: Pixels, count: int) -> None:
         like = self._new_batch(0)
@@ -165,49 +162,85 @@ class VideoReader(FrameSequence):
             f"NumPy array, {like.dtype} {list(shape)}."
         )
 
-    def _resized(self, frame: Pixels) -> Pixels:
-        frames = np.ascontiguousarray(frame)[None]
-        pixels: Pixels = resized_for_training(frames, (self.width, self.height))[0]
+    def _decode(self, wanted: list[int], targets: Pixels | list[Pixels] | None) -> av.VideoFrame:
+        """Writes the distinct, ascending `wanted` to their `targets`, and returns the last."""
+        with self._lock:
+            while True:
+                try:
+                    cursor = self._cursor = self._cursor or self._new_cursor()
+                    for place, frame in cursor.frames(wanted):
+                        if kind_of(frame) != self._kind:
+                            self._write = self._writer(wanted[place], frame)
+                            self._kind = kind_of(frame)
+                        if targets is not None and self._write:
+                            self._write(frame, targets[place])
+                except SurpriseError:
+                    self._deepen(wanted[0])
+                except BaseException as error:
+                    self._drop_cursor()  # it stopped somewhere unknown
+                    if isinstance(error, ChangedError):
+                        self._kept.forget()
+                    raise
+                else:
+                    return frame
+
+    def _writer(self, index: int, like: av.VideoFrame) -> Convert:
+        geometry, size_wh = self.facts.geometry, (self.width, self.height)
+        refuse_other_size(self.path, like, index, geometry.coded_wh)
+        convert, stored = self._converter(like)
+        if geometry.is_plain and size_wh == geometry.size_wh:
+            return convert
+        upright, resized = geometry.upright(stored), self._resized
+
+        def write(frame: av.VideoFrame, out: Pixels) -> None:
+            convert(frame, stored)
+            out[:] = upright if size_wh == geometry.size_wh else resized(upright, size_wh)
+
+        return write
+
+    def _converter(self, like: av.VideoFrame) -> tuple[Convert, Pixels]:
+        """With room for a frame as it is stored."""
+        return rgb_converter(like), np.empty((like.height, like.width, 3), np.uint8)
+
+    @staticmethod
+    def _resized(frame: Pixels, size_wh: tuple[int, int]) -> Pixels:
+        pixels: Pixels = resized_for_training(np.ascontiguousarray(frame)[None], size_wh)[0]
         return pixels
 
     def _new_batch(self, count: int) -> Pixels:
         return np.empty((count, self.height, self.width, 3), np.uint8)
 
-    def _new_converter(self) -> RgbConverter:
-        return RgbConverter()
+    def _new_cursor(self) -> _Cursor:
+        path, index = self.path, self._kept.index
+        if isinstance(index, DecodedIndex):
+            return CheckedCursor(path, index)
+        if not isinstance(index, TableIndex) and not index.is_chain:
+            return PlannedCursor(path, index, self._threads)
+        decoder = open_decoder(path, self._threads)
+        packets = (
+            TablePackets(path, index.packets, self._kept.stamp)
+            if isinstance(index, TableIndex)
+            else PacketReader(path, index.packets)
+        )
+        return ChainCursor(decoder, packets, index.reads)
 
-    def _decode(self, indices: list[int], take: _Take) -> None:
+    def _surveyed(self) -> Index:
+        """An index for which every packet was looked at."""
         with self._lock:
-            try:
-                self._follow_cursor(indices, take)
-            except SurpriseError:
-                self._distrust_headers(indices[0])
-                self._follow_cursor(indices, take)
+            if self._kept.kind == TABLE:
+                self._deepen(0)
+            return self._kept.index
 
-    def _follow_cursor(self, indices: list[int], take: _Take) -> None:
-        if self._cursor is None:
-            self._cursor = (
-                PlannedCursor(self.path, self._index, self._threads)
-                if isinstance(self._index, HeaderIndex)
-                else CheckedCursor(self.path, self._index)
-            )
-        try:
-            for index, frame in self._cursor.frames(indices):
-                refuse_other_size(self.path, frame, index, self.facts.geometry.coded_wh)
-                take(index, frame)
-        except BaseException:
-            self._drop_cursor()  # it stopped somewhere unknown
-            raise
-
-    def _distrust_headers(self, index: int) -> None:
-        self._rescan = self._rescan or index_by_decoding(self.path)
-        # Frames already handed out must keep their numbers.
-        found, promised = self._rescan.frame_packets, self._index.frame_packets
-        if len(found) != len(promised) or any(
-            packet not in (other, LOST) for packet, other in zip(found, promised, strict=True)
-        ):
-            raise damaged_frame(self.path, index) from None
-        self._index = self._rescan
+    def _deepen(self, index: int) -> None:
+        self._drop_cursor()
+        if self._kept.kind != TABLE:
+            if not self._kept.deepen(FRAMES):
+                raise damaged_frame(self.path, index) from None
+        elif not self._kept.deepen(PACKETS):
+            raise FramegaugeError(
+                f"{self.path} does not hold the {len(self):,} frames that its header lists. "
+                "Open it again to have them counted."
+            ) from None
 
     def _drop_cursor(self) -> None:
         if self._cursor is not None:
@@ -215,8 +248,7 @@ class VideoReader(FrameSequence):
         self._cursor = None
 
     def _start_afresh(self) -> None:
-        self._cursor = None
-        self._convert = self._new_converter()
+        self._cursor = self._write = self._kind = None
         self._lock = threading.Lock()
         forks.watch(self)
 
@@ -227,7 +259,7 @@ class VideoReader(FrameSequence):
         self._start_afresh()
 
     def __getstate__(self) -> dict[str, Any]:
-        live = ("_cursor", "_convert", "_lock")
+        live = ("_cursor", "_write", "_kind", "_lock")
         return {key: value for key, value in vars(self).items() if key not in live}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -48,8 +48,6 @@ def decoded(
         progress.advance()
         packet = packets.get(number) if number < segment.stop else None
         is_drained = packet is None
-        if packet is not None:
-            packet.pts = packet.dts = number
         try:
             frames = decoder.decode(packet)
         except av.FFmpegError:
