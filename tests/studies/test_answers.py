@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from fragile_models import (
     GRAINS,
+    SPECKS,
     grain_model,
     grainy,
     is_rough,
@@ -130,6 +131,27 @@ def test_a_detectors_lost_boxes_and_ap(speck, cli, tmp_path):
     again = cli("sweep", images, *options, "--labels", moved)
     assert again["rows"][0]["ap"] == coarse["ap"]
     assert results_of(again["run"]).request.labels == str(moved)
+
+
+def test_boxes_found_at_a_training_size_meet_labels_in_the_sources_pixels(speck, tmp_path):
+    images = yolo_dataset(tmp_path / "data", frames := speckled(4))
+    height, width = frames[0].shape[:2]
+    boxes = [
+        {
+            "image_id": number,
+            "category_id": int(kind) + 1,
+            "bbox": [x * width - w * width / 2, y * height - h * height / 2, w * width, h * height],
+        }
+        for number, file in enumerate(sorted(images.with_name("labels").glob("*.txt")))
+        for kind, x, y, w, h in np.loadtxt(file, ndmin=2)
+    ]
+    listed = [{"id": n, "file_name": one.name} for n, one in enumerate(sorted(images.iterdir()))]
+    names = [{"id": kind + 1, "name": name} for kind, name in enumerate(SPECKS)]
+    coco = {"images": listed, "annotations": boxes, "categories": names}
+    (labels := tmp_path / "coco.json").write_text(json.dumps(coco))
+    options = {"codec": "png", "model": speck, "train_size": (2 * width, 2 * height)}
+    for given in (None, labels):
+        assert sweep(images, labels=given, **options)["ap"].item() > 80
 
 
 def shoals(count, at):
@@ -304,6 +326,11 @@ def test_a_top_down_model_takes_its_boxes_and_its_ap_from_labels(tmp_path):
     model = saved(top_down_model("simcc"), tmp_path / "toy.onnx")
     table = sweep(data, codec="png", start=1, model=model, labels=labels, boxes="labels")
     assert (table["ap"].item() > 50, table["ap_change"].item()) == (True, 0)
+    # The model sees other pixels than the labels count in.
+    seen = sweep(
+        data, codec="png", start=1, model=model, labels=labels, boxes="labels", train_size="192x96"
+    )
+    assert seen["ap"].item() == pytest.approx(table["ap"].item(), abs=20)
 
 
 @pytest.mark.slow

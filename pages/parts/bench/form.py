@@ -67,7 +67,7 @@ _LIMITS = {
     "min_load_time_factor": ("Least × PNG speed", 0.25),
     "min_agreement": ("Least agreement", 0.01),
     "max_depth_rmse": ("Largest RMSE, mm", 1.0),
-    "max_size_vs_source": ("Largest size, × today", 0.1),
+    "max_size_vs_source": ("Most × your size", 0.1),
 }
 _COLOUR_LIMITS = ("min_psnr", "min_ssim", "min_vmaf", "min_load_time_factor")
 _SIZE_LIMIT = "max_size_vs_source"
@@ -174,7 +174,7 @@ def _recommend(scope: str, depth: SourceFacts | None, more_limits: list[str]) ->
         names = ["min_psnr", _SIZE_LIMIT, *_COLOUR_LIMITS[1:], *more_limits]
         if aim == FASTEST:
             options = _limits(group, names[:2], {_SIZE_LIMIT: 1.0}, {"min_psnr": "as today"})
-            st.caption("As they start, the limits are: no worse and no larger than today.")
+            st.caption("By default: no worse and no larger than today.")
             with section("More limits", "limits", lambda: _has_limit(group, names[2:])):
                 options |= _limits(group, names[2:], {})
         else:

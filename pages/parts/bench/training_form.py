@@ -22,7 +22,6 @@ def chosen_train_size() -> str | None:
         "Training size",
         dict.fromkeys([*_SIZES, *filter(None, [recall("train-size")])]),
         None,
-        format_func=lambda text: text.replace("x", "×"),
         accept_new_options=True,
         placeholder="as recorded",
         **described(SweepRequest, "train_size", "train-size"),
