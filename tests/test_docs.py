@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from clips import write_video
+from clips import shared, write_video
 from in_process import run_command
 from robots import write_v2
 
@@ -114,6 +114,16 @@ def test_the_lerobot_page(commands_of, tmp_path, frames, monkeypatch):
     (example,) = examples("lerobot", "python")
     exec(example, names := {})
     assert names["batch"]["is_pad"][:, 0].tolist() == [True, True, False, False]
+
+
+def test_the_training_page(tmp_path, monkeypatch):
+    (tmp_path / "my-dataset").symlink_to(shared("lerobot/v30_video"))
+    monkeypatch.chdir(tmp_path)
+    samples, _, frames = examples("training", "python")  # `make lerobot` runs the second
+    exec(samples, names := {})
+    assert names["batch"]["observation.images.wrist"].shape == (8, 3, 224, 224)
+    exec(frames, names)
+    assert names["batch"]["frames"].shape == (4, 2, 96, 128, 3)
 
 
 def test_the_sonar_page(commands_of):

@@ -1,6 +1,7 @@
 """In one environment with the real LeRobot. Only `make lerobot` collects this file."""
 
 import json
+import os
 import re
 import shlex
 import subprocess
@@ -390,13 +391,14 @@ def test_a_size_gives_what_lerobots_resize_gives():
             torch.testing.assert_close(ours[index][WRIST], theirs[index][WRIST], rtol=0, atol=gap)
 
 
+OFFLINE = {"HF_HUB_OFFLINE": "1"}
 TINY_ACT = (
     "--policy.type=act --policy.device=cpu --policy.push_to_hub=false --policy.chunk_size=5 "
     "--policy.n_action_steps=5 --policy.pretrained_backbone_weights=null --policy.dim_model=32 "
     "--policy.dim_feedforward=32 --policy.n_heads=2 --policy.n_encoder_layers=1 "
     "--policy.n_vae_encoder_layers=1 --batch_size=2 --steps=3 --log_freq=1 --seed=1 "
-    "--dataset.repo_id=lab/arm --dataset.episodes=[0,2,3] --dataset.eval_split=0.3 "
-    "--eval_steps=3 --dataset.image_transforms.enable=false"
+    "--dataset.repo_id=lab/arm --dataset.episodes=[0,1,2] --dataset.eval_split=0.3 "
+    "--eval_steps=3 --trackio.enable=false"
 )
 
 
@@ -405,7 +407,7 @@ def trained(script, out, *flags):
     (path := out.with_suffix(".py")).write_text(script)
     root = f"--dataset.root={shared('lerobot/v30_video')}"
     command = [sys.executable, path, root, f"--output_dir={out}", *TINY_ACT.split(), *flags]
-    done = subprocess.run(command, capture_output=True, text=True)
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | OFFLINE)
     assert done.returncode == 0, done.stderr
     saved = out / "checkpoints" / "last" / "pretrained_model"
     losses = re.findall(r"loss[:=](\d+\.\d+)", done.stderr + done.stdout)
@@ -416,18 +418,20 @@ def trained(script, out, *flags):
 def test_lerobots_training_learns_the_same_with_the_one_changed_line(tmp_path):
     manual = (Path(__file__).parents[2] / "docs" / "training.md").read_text(encoding="utf-8")
     (script,) = re.findall(r"```python\n(# train\.py.*?)```", manual, re.DOTALL)
-    (line,) = re.findall(r".*for_lerobot.*", script)
-    _, inputs, losses = trained(script, tmp_path / "sized", "--num_workers=1")
-    assert (inputs[WRIST]["shape"], len(losses) >= 4) == ([3, 224, 224], True)
-    ours, theirs = (
-        trained(script.replace(line, changed), tmp_path / name, "--num_workers=0")
-        for name, changed in (("ours", line.replace("size=(224, 224)", "")), ("theirs", ""))
+    ours, inputs, losses = trained(script, tmp_path / "ours", "--num_workers=1")
+    assert (inputs[WRIST]["shape"], len(set(losses)) >= 3) == ([3, 224, 224], True)
+    own_class = (
+        "from torchvision.transforms.v2 import Resize; real = factory.LeRobotDataset; "
+        "resizing = {'image_transforms': Resize((224, 224))}; "
+        "factory.LeRobotDataset = lambda name, **given: real(name, **given | resizing)"
     )
-    assert ours[1:] == theirs[1:]
-    assert len(set(ours[2])) >= 3
-    torch.testing.assert_close(ours[0], theirs[0], rtol=0, atol=0)
+    script = re.sub(r".*for_lerobot.*", own_class, script)
+    theirs, _, their_losses = trained(script, tmp_path / "theirs", "--num_workers=0")
+    assert losses == their_losses
+    torch.testing.assert_close(ours, theirs, rtol=0, atol=0)
 
 
+@pytest.mark.filterwarnings("ignore:meta lists a stale")
 def test_loaders_times_the_real_class_and_never_lets_it_download(cli, tmp_path):
     options = "--train-size=64x48", "--workers=0", "--batch-size=4", "--rounds=3", "--frames=8"
     results = results_of(cli("loaders", shared("lerobot/v30_video"), *options)["run"])

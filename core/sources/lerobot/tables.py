@@ -8,8 +8,8 @@ import hashlib
 import json
 import time
 from collections import OrderedDict
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +18,9 @@ import pyarrow as pa
 from filelock import FileLock
 
 from ...base.atomic import publishing
-from ...base.errors import FramegaugeError
+from ...base.errors import FramegaugeError, reason
 from ...base.steps import Record
-from ...base.workspace import cache_folder
+from ...base.workspace import CACHE_VARIABLE, cache_folder
 from .rows import explained, opened, stamp
 
 _SMALL_BYTES = 2_000_000
@@ -61,13 +61,15 @@ class Table:
 
     def _read(self) -> pa.Table:
         with opened(self.path) as file:
-            return file.read(list(self._features), use_threads=False).combine_chunks()
+            table = file.read(list(self._features), use_threads=False)
+            # In one piece numbers need no copy, but a piece holds only 2 GB of images.
+            return table.combine_chunks() if table.nbytes < 1 << 31 else table
 
     def _mapped(self) -> pa.Table:
         key = json.dumps([str(self.path.resolve()), stamp(self.path), list(self._features)])
         folder = cache_folder("rows")
         unpacked = folder / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.arrow"
-        with explained(unpacked), FileLock(unpacked.with_suffix(".lock")):
+        with _caching(self.path, folder), FileLock(unpacked.with_suffix(".lock")):
             with suppress(FileNotFoundError, pa.ArrowInvalid):
                 return _map(unpacked)
             _remove_unused(folder)
@@ -122,6 +124,17 @@ def delivered_type(feature: Record) -> type:
     """LeRobot makes tensors of Python's numbers, so only three types reach a policy."""
     name = str(feature["dtype"])
     return np.bool_ if name == "bool" else np.int64 if "int" in name else np.float32
+
+
+@contextmanager
+def _caching(path: Path, folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise FramegaugeError(
+            f"{path} cannot be unpacked into {folder}: {reason(error).rstrip('.')}. Make room, or "
+            f"set {CACHE_VARIABLE} to another folder."
+        ) from error
 
 
 def _map(unpacked: Path) -> pa.Table:

@@ -25,17 +25,31 @@ class Match(NamedTuple):
     note: str | None = None
 
 
-class _Timeline(NamedTuple):
-    """What the episodes of one video share, and would otherwise each work out."""
+class _Timeline:
+    """When a video's frames are shown. It is worked out once, for all the episodes in the file."""
 
-    shown: np.ndarray  # each frame's time
-    between: np.ndarray  # the times halfway from each to the next
-    steady_rate: float | None
+    def __init__(self, video: VideoReader, fps: Fraction) -> None:
+        shown = _shown_seconds(video, fps)
+        self.frames, self.first, self.last = len(shown), float(shown[0]), float(shown[-1])
+        self.steady_rate = _steady_rate(video, shown)
+        self._step = (self.last - self.first) / max(1, self.frames - 1) or 1
+        # Even times need no table, which each worker would hold for every file.
+        is_even = np.abs(self.first + self._step * np.arange(self.frames) - shown).max() < 1e-9
+        self._table = None if is_even else shown
+
+    def seconds(self, frames: np.ndarray) -> np.ndarray:
+        return self.first + self._step * frames if self._table is None else self._table[frames]
 
     def nearest(self, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each time the nearest frame, and how far off it is."""
-        frames = np.searchsorted(self.between, wanted)
-        return frames, np.abs(self.shown[frames] - wanted)
+        if self._table is None:
+            later = np.ceil((wanted - self.first) / self._step).clip(0, self.frames - 1).astype(int)
+        else:
+            later = np.searchsorted(self._table, wanted).clip(0, self.frames - 1)
+        earlier = (later - 1).clip(0)
+        halfway = (self.seconds(earlier) + self.seconds(later)) / 2
+        frames = np.where(wanted <= halfway, earlier, later)
+        return frames, np.abs(self.seconds(frames) - wanted)
 
 
 _timelines: WeakKeyDictionary[VideoReader, _Timeline] = WeakKeyDictionary()
@@ -53,17 +67,19 @@ def matched(
     video: VideoReader, episode: int, rows: RowTimes, start: float | None, fps: Fraction
 ) -> Match:
     """`start` is where the episode begins in a shared video; None in a video of its own."""
-    timeline, wanted = _timeline(video, fps), rows.seconds + (start or 0)
-    rate, shown, own_rate = float(fps), timeline.shown, timeline.steady_rate
-    if start is None and _counts_from_one(rows, shown, rate):
+    if video not in _timelines:
+        _timelines[video] = _Timeline(video, fps)
+    timeline, wanted = _timelines[video], rows.seconds + (start or 0)
+    rate, count, own_rate = float(fps), timeline.frames, timeline.steady_rate
+    if start is None and _counts_from_one(rows, timeline, rate):
         return Match(
-            np.arange(len(shown)),
+            np.arange(count),
             note="Timestamps start at 1/fps and end one frame past the video, as in NVIDIA's GR00T "
             "data. Each row gets the frame of its own number; LeRobot's loader gives it the next "
             "one, and fails on the last row.",
         )
     frames, gaps = timeline.nearest(wanted)
-    is_within = (shown[0] <= wanted) & (wanted <= shown[-1])
+    is_within = (timeline.first <= wanted) & (wanted <= timeline.last)
     is_off_grid, notes = bool((gaps[is_within] > _ROUNDING_SECONDS).any()), []
     if own_rate and abs(own_rate / rate - 1) > 1e-4:
         remark = f"{video.path} runs at {own_rate:.5g} frames a second, but the dataset at {rate:g}"
@@ -76,9 +92,9 @@ def matched(
             problem = f"{remark}, so its frames cannot be matched to the rows."
             return Match(np.full(len(wanted), NO_FRAME), problem)
         notes.append(f"{remark}.")
-    elif own_rate and is_off_grid and start is None and _is_by_the_clock(rows, frames, len(shown)):
+    elif own_rate and is_off_grid and start is None and _is_by_the_clock(rows, frames, count):
         return Match(
-            np.arange(len(shown)),
+            np.arange(count),
             note=f"The timestamps of episode {episode} stray from its video's, so LeRobot's loader "
             "fails on it. It has a frame for each row, and they are paired in order.",
         )
@@ -94,21 +110,13 @@ def matched(
     if is_found.all():
         return Match(frames, None, note)
     row = int(is_found.argmin())
-    if wanted[row] > shown[-1]:
-        needed = len(shown) + round((wanted.max() - shown[-1]) * (own_rate or rate))
-        cause = f"has {counted(len(shown), 'frame')}, and episode {episode} needs {needed:,}"
+    if wanted[row] > timeline.last:
+        needed = count + round((wanted.max() - timeline.last) * (own_rate or rate))
+        cause = f"has {counted(count, 'frame')}, and episode {episode} needs {needed:,}"
     else:
         cause = f"starts late or has gaps in time, within episode {episode}"
     problem = f"{video.path} {cause}: row {row}, at {wanted[row]:.3f} s, has no frame."
     return Match(frames, problem, note)
-
-
-def _timeline(video: VideoReader, fps: Fraction) -> _Timeline:
-    if video not in _timelines:
-        shown = _shown_seconds(video, fps)
-        between = (shown[:-1] + shown[1:]) / 2
-        _timelines[video] = _Timeline(shown, between, _steady_rate(video, shown))
-    return _timelines[video]
 
 
 def _is_by_the_clock(rows: RowTimes, nearest: np.ndarray, count: int) -> bool:
@@ -137,10 +145,9 @@ def _steady_rate(video: VideoReader, shown: np.ndarray) -> float | None:
     return float(video.fps) if np.abs(steps - np.arange(len(shown))).max() < 0.25 else None
 
 
-def _counts_from_one(rows: RowTimes, shown: np.ndarray, rate: float) -> bool:
+def _counts_from_one(rows: RowTimes, timeline: _Timeline, rate: float) -> bool:
     """A row for each frame, stamped with the time at which that frame ends."""
-    return (
-        not rows.first_frame_index
-        and len(rows.seconds) == len(shown)
-        and bool(np.abs((rows.seconds - shown) * rate - 1).max() < 0.25)
-    )
+    if rows.first_frame_index or len(rows.seconds) != timeline.frames:
+        return False
+    shown = timeline.seconds(np.arange(timeline.frames))
+    return bool(np.abs((rows.seconds - shown) * rate - 1).max() < 0.25)

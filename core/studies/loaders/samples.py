@@ -2,6 +2,7 @@
 
 import hashlib
 import random
+import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -87,7 +88,9 @@ def prepare_samples(spec: LoadersSpec) -> tuple[SampleSet, SampleSetFacts]:
         notes.append(
             f"Only the first {_HUB_EPISODES} episodes are used, to keep the download small."
         )
-    dataset = RobotDataset(root, episodes=episodes, size=spec.train_wh)
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+        dataset = RobotDataset(root, episodes=episodes, size=spec.train_wh)
+    notes += [str(one.message) for one in caught if one.category is UserWarning]
     rows = range(len(dataset))[spec.source.start :]
     count, largest = min(spec.images or len(rows), len(rows)), max(spec.batch_sizes)
     if count < largest:
