@@ -4,7 +4,7 @@ Training: the same FrameDataset through a shuffling DataLoader with two workers,
 on torchcodec decoders that are all kept open (approximate seeking, its quicker mode to open). The
 sides take turns, an epoch each, after one to warm up.
 Transcoding: the whole command against ffmpeg on each file, one at a time on all cores or one for
-each core, whichever is faster. ffmpeg is spared our estimate and verification.
+each core, whichever is faster. ffmpeg is spared our verification and scoring.
 """
 
 import json
@@ -32,7 +32,7 @@ from framegauge.core.sources.lerobot.recording import DEFAULT
 from framegauge.core.video.encoding import Encoding
 from framegauge.core.video.stored import write_encoding
 
-from harness import DATA, report, scratch_workspace, watched
+from harness import DATA, PROGRAM, report, scratch_workspace, watched
 
 KEY, FPS = "observation.images.exterior", Fraction(30)
 TEMPLATE = DATA / "lerobot" / "v30_video"
@@ -169,7 +169,10 @@ def transcoding(root: Path, scratch: Path, codec: str, encoder: str, speed: str)
             list(pool.map(partial(ffmpeg, threads=threads), root.rglob("*.mp4")))
         theirs.append(time.perf_counter() - start)
     options = [f"--codec={codec}", "--gop=10", "--crf=25", f"--speed={speed}"]
-    ours = watched("transcode", root, "--out", scratch / codec, *options)[1]
+    start = time.perf_counter()  # as ffmpeg is run: watching its memory would take CPU from it
+    command = [PROGRAM, "transcode", root, "--out", scratch / codec, *options]
+    subprocess.run(command, check=True, capture_output=True)
+    ours = time.perf_counter() - start
     return {"seconds": ours, "ffmpeg_seconds": theirs, "speedup (target 1)": min(theirs) / ours}
 
 

@@ -5,18 +5,20 @@ import shutil
 import sys
 import time
 import traceback
-from collections.abc import Iterator
-from contextlib import nullcontext, suppress
+from collections.abc import Generator, Iterator
+from contextlib import closing, nullcontext, suppress
 
 from .base.atomic import remove, remove_drafts
 from .base.errors import FramegaugeError, is_disk_full, reason
 from .base.steps import Record
 from .base.text import counted, printable
 from .base.workspace import home, timing_lock
+from .jobs.runner.supervisor import makers_at_hand
 from .runs import store
 from .runs.database import StoreError, disk_full_message, transaction
 from .runs.events import Batch, Event, Finding, ItemDone, ItemStarted, Progress
 from .runs.inputs import InputChangedError, with_inputs_checked
+from .runs.starting import importing
 
 _WAIT_SECONDS = 0.5
 _ATTEMPT = "Worker started."
@@ -65,13 +67,20 @@ def _execute(run: store.Run) -> None:
 
 
 def _attempt(run: store.Run, crashed_on: str | None) -> None:
-    # Imported only now: loading the libraries would disturb the timings of the run ahead.
-    from .base.machine import describe_machine
-    from .kinds import events_of
-    from .video.decoders import DECODE_THREADS
+    with closing(_events(run, crashed_on)) as events:
+        _record(run, with_inputs_checked(run, events))
 
-    store.add_to_summary(run.id, {"machine": describe_machine(), "decode_threads": DECODE_THREADS})
-    _record(run, with_inputs_checked(run, events_of(run, crashed_on)))
+
+def _events(run: store.Run, crashed_on: str | None) -> Generator[Event, None, None]:
+    """Under the timing lock from the start: loading the libraries would disturb a timing."""
+    with makers_at_hand(run.local_workers):  # they import beside this process, and not after it
+        with importing():
+            from .base.machine import describe_machine
+            from .kinds import events_of
+            from .video.decoders import DECODE_THREADS
+
+        yield Finding({"machine": describe_machine(), "decode_threads": DECODE_THREADS})
+        yield from events_of(run, crashed_on)
 
 
 def _failure(error: Exception) -> Record:

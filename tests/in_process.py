@@ -21,7 +21,7 @@ import cv2
 from framegauge.core import cli, worker
 from framegauge.core.base import confinement, isolation
 from framegauge.core.jobs.runner import maker, supervisor
-from framegauge.core.runs import control, store
+from framegauge.core.runs import control, starting, store
 
 _follow, _isolated = control.follow, isolation.isolated
 _queued = set()
@@ -64,7 +64,7 @@ def confined_as_on(address):
 def _as_a_process(out, err):
     """With its own output, and leaving behind none of what the product sets for a process."""
     torch = sys.modules.get("torch")
-    with ExitStack() as stack, mock.patch.dict(os.environ):
+    with ExitStack() as stack, mock.patch.dict(os.environ), mock.patch.object(starting, "gc"):
         stack.callback(cv2.setNumThreads, cv2.getNumThreads())
         if torch:
             stack.callback(torch.set_num_threads, torch.get_num_threads())
@@ -95,6 +95,7 @@ def _isolated_here(subject, function, *arguments):
 
 class _Maker:
     _turn = threading.Lock()  # an item expects to have its process to itself
+    last_used = float("inf")
 
     def ask(self, make, draft, stall_seconds):
         with self._turn:

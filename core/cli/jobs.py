@@ -1,5 +1,6 @@
 """The commands that write a dataset, or its lists."""
 
+import os
 from typing import Annotated
 
 import typer
@@ -11,6 +12,7 @@ from ..jobs.extract import ExtractRequest
 from ..jobs.runner import JobRequest
 from ..jobs.sonar_yolo import SonarRequest
 from ..jobs.transcode import TranscodeRequest
+from ..runs.starting import importing
 from .command import Json, with_flags
 from .output import emit, note, reporting, say, show_table
 
@@ -38,9 +40,12 @@ def extract(request: ExtractRequest, dry_run: DryRun = False, as_json: Json = Fa
 
 
 def _run_job(request: JobRequest, dry_run: bool, as_json: bool) -> None:
-    from ..kinds import plan_job
-    from ..runs.control import launch
-    from .watching import watch
+    # A job has no use for these threads, which spin as they start. Its worker inherits this.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    with importing():
+        from ..kinds import plan_job
+        from ..runs.control import launch
+        from .watching import watch
 
     with reporting():
         spec = plan_job(request, with_costs=dry_run)

@@ -34,7 +34,7 @@ from .store import (
 )
 
 _WORKER = "framegauge.core.worker"
-_POLL_SECONDS = 0.2
+_POLL_SECONDS, _QUICKEST_POLL_SECONDS = 0.2, 0.02
 _DYING_SECONDS = 30  # a dead mount can hold a killed process for ever
 # A hidden console of its own, which its children share and our Ctrl-C does not reach.
 _WINDOWS_FLAGS = sum(
@@ -86,7 +86,9 @@ def follow(run_id: str) -> Iterator[Run]:
     """The run's state a few times a second, ending with its last."""
     while (run := get_run(run_id)).is_active:
         yield run
-        time.sleep(_POLL_SECONDS)
+        # More often around its expected end, so that nobody waits for a run that is over.
+        distance = abs((run.expected_end or 0) - time.time())
+        time.sleep(min(_POLL_SECONDS, _QUICKEST_POLL_SECONDS + distance / 10))
     yield run
 
 

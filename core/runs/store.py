@@ -100,6 +100,12 @@ class Run:
     def is_local(self) -> bool:
         return not (self.is_job and self.spec.get("crew", {}).get("scheduler"))
 
+    @property
+    def local_workers(self) -> int:
+        """How many items of a job this machine makes at once."""
+        workers = self.spec.get("crew", {}).get("workers") if self.is_job and self.is_local else 0
+        return workers if isinstance(workers, int) else 0
+
     def record(self) -> Record:
         return {
             "run": self.id,

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 
 from ..base.atomic import publishing
 from ..base.frames import Pixels
 from .depth import DepthReader, DepthScale, require_depth_form
+from .encode.ahead import mapped_ahead
 from .encode.encoder import Times, encode_frames, encode_video, pixel_layout
 from .encode.samples import Samples
 from .encoding import Encoding
@@ -39,7 +41,8 @@ def write_encoding(
     """
     encoding = require_depth_form(encoding) if depth else encoding
     if (stored_wh := encoding.stored_wh(size_wh)) != size_wh:
-        frames, size_wh, samples = (resized(one, stored_wh) for one in frames), stored_wh, None
+        frames = mapped_ahead(partial(resized, size_wh=stored_wh), frames, threads)
+        size_wh, samples = stored_wh, None
     with publishing(path) as draft:
         if encoding.traits.is_still:
             write_stills(enumerate(frames), encoding, draft)

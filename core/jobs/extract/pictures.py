@@ -22,7 +22,10 @@ from .flow import flow_method, stored
 
 _JPEG_MATRICES = (2, 5, 6)  # unspecified and BT.601's two tags: JPEG's own colours
 # Gain and offset from video range to full range, for Y, Cb and Cr.
-_TO_FULL = [(255 / 219, -16 * 255 / 219), *2 * [(255 / 224, 128 - 128 * 255 / 224)]]
+_TO_FULL = [
+    np.array([[255 / span, full - video * 255 / span]], np.float32)
+    for span, video, full in ((219, 16, 0), (224, 128, 128), (224, 128, 128))
+]
 
 
 class Picture(NamedTuple):
@@ -51,12 +54,12 @@ def pictures_of(path: Path, recipe: Recipe) -> Iterator[Picture]:
     for frame, tags in whole_frames(path):
         if geometry is None:
             geometry = Geometry.of(frame, tags)
-            size_wh = recipe.size_of(geometry.size_wh)
+            size_wh, is_plain = recipe.size_of(geometry.size_wh), geometry.is_plain
         elif (frame.width, frame.height) != geometry.coded_wh and not (
-            geometry.is_plain and recipe.size_of((frame.width, frame.height)) == size_wh
+            is_plain and recipe.size_of((frame.width, frame.height)) == size_wh
         ):
             raise FramegaugeError(f"{path} changes its size. Choose one size for all frames.")
-        if not geometry.is_plain:
+        if not is_plain:
             upright = np.ascontiguousarray(geometry.upright(to_rgb(frame)))
             frame = av.VideoFrame.from_numpy_buffer(upright, "rgb24")
         if size_wh != (frame.width, frame.height):
@@ -79,10 +82,8 @@ def _jpeg_planes(frame: av.VideoFrame) -> list[np.ndarray] | None:
     ]
     if frame.color_range == ColorRange.JPEG or frame.format.name == "yuvj420p":
         return planes
-    return [  # three times as fast as a look-up table, or as libswscale
-        cv2.addWeighted(plane, gain, plane, 0, offset)
-        for plane, (gain, offset) in zip(planes, _TO_FULL, strict=True)
-    ]
+    # Three times as fast as a look-up table, or as libswscale.
+    return list(map(cv2.transform, planes, _TO_FULL))
 
 
 def extract_clip(video: str, recipe: Recipe, folder: Path) -> ClipRow:

@@ -110,22 +110,25 @@ def _leftover_note(output: Output) -> str | None:
 def _in_pool(
     items: Sequence[Item], stack: list[int], pool: Pool, tally: "_Tally", noun: str
 ) -> Iterator[Event]:
-    running: dict[Future[Outcome], tuple[Item, tuple[str, int]]] = {}
+    running: dict[Future[Outcome], tuple[int, tuple[str, int]]] = {}
     count, drafts = len(stack), tally.output.drafts
     with started(pool) as (executor, window):
         while stack or running:
             room = window()
             # A study that waits gets its turn once what is under way has ended.
             gives_way = bool(running) and not pool.scheduler and is_timing_lock_wanted()
+            if gives_way:
+                stack += [running.pop(one)[0] for one in reversed([*running]) if one.cancel()]
             while stack and len(running) < room and not gives_way:
-                item = items[stack.pop()]
+                item = items[number := stack.pop()]
                 survey, name = item.survey(), PurePosixPath(item.name).name
                 task = pickle.dumps(tally.work_on(item)), drafts, name, pool.stall_seconds
-                running[executor.submit(supervised, *task)] = item, survey
-            if not running:
+                running[executor.submit(supervised, *task)] = number, survey
+            if not room and not running:
                 time.sleep(1)
             for future in wait(running, _REPORT_SECONDS, FIRST_COMPLETED).done:
-                tally.settle(*running.pop(future), _outcome_of(future, pool))
+                number, survey = running.pop(future)
+                tally.settle(items[number], survey, _outcome_of(future, pool))
             message = f"{count - len(stack) - len(running):,} of {counted(count, noun)}"
             if tally.failed:
                 message += f", {tally.failed:,} failed"

@@ -21,6 +21,7 @@ from ...base.errors import reason
 from ...base.text import printable
 from ...base.workspace import disk_bytes
 from ...runs.rows import OK
+from ...runs.starting import importing
 from .rows import ClipRow
 
 IDLE_SECONDS = 60  # then it ends, so that none lingers on a cluster
@@ -75,6 +76,10 @@ def _serve() -> None:
             answer(WORKING)
 
     threading.Thread(target=listen, daemon=True).start()
+    with importing():  # what every job needs, while its worker is still planning
+        import cv2  # noqa: F401
+
+        from ...video.read import sequential  # noqa: F401
     progress.listeners.append(tell_progress)
     with suppress(Empty):
         while True:

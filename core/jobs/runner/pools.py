@@ -31,7 +31,7 @@ class Pool(BaseModel, frozen=True):
 
 class Started(NamedTuple):
     executor: Executor
-    window: Callable[[], int]  # how many items may be under way; 0 while there are no workers
+    window: Callable[[], int]  # how many items to hand over at a time; 0 while there are no workers
 
 
 def pool_of(options: PoolOptions) -> Pool:
@@ -57,10 +57,11 @@ def pool_of(options: PoolOptions) -> Pool:
 
 @contextmanager
 def started(pool: Pool) -> Iterator[Started]:
+    """The window is twice the threads, so that none waits while we publish and report."""
     if pool.scheduler is None:
         executor = ThreadPoolExecutor(pool.workers)
         try:
-            yield Started(executor, lambda: pool.workers)
+            yield Started(executor, lambda: 2 * pool.workers)
         finally:
             executor.shutdown(cancel_futures=True)
             end_idle_makers()
@@ -69,7 +70,7 @@ def started(pool: Pool) -> Iterator[Started]:
         threads, counted = 0, 0.0
 
         def window() -> int:
-            """Twice the threads, so that none waits for us; a cluster may grow and shrink."""
+            """A cluster may grow and shrink."""
             nonlocal threads, counted
             if client.status != "running":
                 raise ConnectionError(f"The scheduler {pool.scheduler} is gone")

@@ -10,7 +10,8 @@ import sys
 import threading
 import time
 import uuid
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import NamedTuple
@@ -107,6 +108,16 @@ def supervised(make: bytes, drafts: Path, name: str, stall_seconds: float) -> Ou
         if row:
             return Outcome(row)
     return Outcome(ClipRow(status="failed", error="The process that worked on it died, twice."))
+
+
+@contextmanager
+def makers_at_hand(count: int) -> Iterator[None]:
+    """Starts them before there are items."""
+    try:
+        _idle.extend(_Maker() for _ in range(count))
+        yield
+    finally:
+        end_idle_makers()
 
 
 def end_idle_makers() -> None:

@@ -25,23 +25,29 @@ from .scoring import Scoring, sample_of, scored
 
 
 def convert(clip: Clip, encoding: Encoding, path: Path, threads: int, scoring: Scoring) -> ClipRow:
-    wanted = set(sample_of(clip))
+    wanted, rgb = set(sample_of(clip)), RgbConverter()
     samples: dict[int, np.ndarray] = {}
     notes = {"Audio is left out."} if clip.video and clip.video.facts.has_audio else set()
 
     def pictures() -> Iterator[np.ndarray]:
         notes.update(clip.notes)
-        for index in range(clip.length):
-            pixels = clip.read(index)
+        frames = map(clip.read, range(clip.length))
+        if clip.video and not clip.depth:  # its decoder can then have threads
+            frames = map(clip.video.facts.geometry.upright, map(rgb, whole(clip.video)))
+        for index, pixels in enumerate(frames):
             if clip.depth and encoding.pix_fmt == CODES:
                 notes.update(_code_losses(clip, clip.depth, pixels))
             samples.update({index: pixels} if index in wanted else {})
             yield pixels
 
-    def decoded(video: VideoReader) -> Iterator[av.VideoFrame]:
-        rgb, geometry = RgbConverter(), video.facts.geometry
+    def whole(video: VideoReader) -> Iterator[av.VideoFrame]:
         for index, (frame, _) in enumerate(whole_frames(video.path, threads)):
-            refuse_other_size(video.path, frame, index, geometry.coded_wh)
+            refuse_other_size(video.path, frame, index, video.facts.geometry.coded_wh)
+            yield frame
+
+    def decoded(video: VideoReader) -> Iterator[av.VideoFrame]:
+        geometry = video.facts.geometry
+        for index, frame in enumerate(whole(video)):
             if index in wanted:
                 samples[index] = clip.read(index) if clip.depth else geometry.upright(rgb(frame))
             yield frame

@@ -87,8 +87,8 @@ class TranscodeSpec(JobSpec):
     def plan(self) -> Plan:
         workers, path = self.pool.workers, Path(self.source.location)
         threads = 1 if self.pool.scheduler else max(1, usable_cores() // workers)
-        scoring = Scoring(bool(self.promised), self.train_size)
-        plan = Plan(self.encoding, threads if self.pool.scheduler or workers > 1 else 0, scoring)
+        threads = threads if self.pool.scheduler or workers > 1 else 0
+        plan = Plan(self.encoding, threads, Scoring(bool(self.promised), self.train_size, threads))
         if LeRobotSource.accepts(path):
             from .lerobot import plan_lerobot  # pyarrow is slow to import
 

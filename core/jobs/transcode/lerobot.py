@@ -32,7 +32,7 @@ from ...video.size_notes import size_notes
 from ..runner.items import Item
 from .clip import Clip
 from .plan import Plan
-from .statistics import BY_EPISODE, WHOLE, Statistics
+from .statistics import BY_EPISODE, WHOLE, Statistics, unit_of
 
 _VIDEO_PATHS = {
     True: "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4",
@@ -204,7 +204,7 @@ def _shape(
 
 def _plan_meta(plan: Plan, new: Layout, imaged: list[str], resized: list[str]) -> None:
     """These files are written anew each time: the rows and the new videos decide them."""
-    units = {key: _unit(new.cameras[key]) for key in resized}
+    units = {key: unit_of(new.cameras[key], new.root) for key in resized}
     statistics = cache(lambda: Statistics(units, plan.written))
     numbers = {id(line): episode for episode, line in new.episodes.items()}
     lines = iter(new.listing)
@@ -227,11 +227,6 @@ def _plan_meta(plan: Plan, new: Layout, imaged: list[str], resized: list[str]) -
             plan.last.append(
                 Item(name, partial(write_statistics, source), [source], is_inline=True)
             )
-
-
-def _unit(camera: Camera) -> float:
-    """Colour's statistics run from 0 to 1, and depth's are in the unit that was recorded."""
-    return 255 if not camera.depth else 1000 if camera.info.get("depth_unit") == "m" else 1
 
 
 def _plan_videos(

@@ -12,6 +12,7 @@ from ...base.errors import FramegaugeError
 from ...base.frames import Pixels
 from ...metrics.pixels import frame_error, psnr
 from ...metrics.sampling import first_to_last, odd_and_even
+from ...video.encode.ahead import mapped_ahead
 from ...video.encoding import Encoding
 from ...video.resize import resized
 from ...video.sizes import size_label, size_text
@@ -31,6 +32,7 @@ _LEAST_COARSE_PSNR = 16
 class Scoring(NamedTuple):
     takes_all: bool = False  # of a clip's frames, and not a sample
     train_wh: tuple[int, int] | None = None  # both sides are resized to it; else to the stored size
+    threads: int = 1
 
     @property
     def train_size(self) -> str | None:
@@ -67,33 +69,37 @@ def scored(
     at_hand: Mapping[int, np.ndarray] | None = None,
 ) -> ClipRow:
     """Raises if `path` is not that clip. Originals that are not `at_hand` are read again."""
-    sample, scores = sample_of(clip), []
+    sample, stored_wh = sample_of(clip), encoding.stored_wh(clip.size_wh)
     frames = range(clip.length) if scoring.takes_all else sample
-    stored_wh = encoding.stored_wh(clip.size_wh)
-    scored_wh = scoring.train_wh or stored_wh
     checked = first_to_last(sample, _CHECKED_FRAMES)  # so a promise changes nothing that is kept
+
+    def read(index: int) -> tuple[int, np.ndarray, np.ndarray]:
+        progress.advance()
+        original = at_hand[index] if at_hand and index in at_hand else clip.read(index)
+        return index, original, written[index]
+
+    def score(frame: tuple[int, np.ndarray, np.ndarray]) -> list[float]:
+        index, original, kept = frame
+        if kept.shape[1::-1] != stored_wh:
+            raise FramegaugeError(
+                f"What was written of {clip.name} is not {size_label(stored_wh)}."
+            )
+        pair = [resized(one, scoring.train_wh or stored_wh) for one in (original, kept)]
+        if clip.depth:
+            gaps = cv2.absdiff(*pair)[pair[0] > clip.depth_blank]
+            return [np.square(gaps, dtype=float).sum(), gaps.size]
+        if index in checked and not _is_alike(resized(original, stored_wh), kept):
+            raise FramegaugeError(
+                f"What was written does not look like {clip.name}, so it is discarded."
+            )
+        return [psnr(frame_error(*pair).mse)]
+
     with open_encoding(path) as written:
         if len(written) != clip.length:
             raise FramegaugeError(
                 f"{clip.name} has {clip.length} frames, but {len(written)} were written."
             )
-        for index in frames:
-            progress.advance()
-            original = at_hand[index] if at_hand and index in at_hand else clip.read(index)
-            if (kept := written[index]).shape[1::-1] != stored_wh:
-                raise FramegaugeError(
-                    f"What was written of {clip.name} is not {size_label(stored_wh)}."
-                )
-            pair = resized(original, scored_wh), resized(kept, scored_wh)
-            if clip.depth:
-                gaps = cv2.absdiff(*pair)[pair[0] > clip.depth_blank]
-                scores.append([np.square(gaps, dtype=float).sum(), gaps.size])
-                continue
-            if index in checked and not _is_alike(resized(original, stored_wh), kept):
-                raise FramegaugeError(
-                    f"What was written does not look like {clip.name}, so it is discarded."
-                )
-            scores.append([psnr(frame_error(*pair).mse)])
+        scores = list(mapped_ahead(score, map(read, frames), scoring.threads))
         weights = _weights(frames, clip.length, written.keyframes)
         episodes = (clip.episodes or {}) if stored_wh != clip.size_wh else {}
         levels = {str(one): levels_of(written.__getitem__, rows) for one, rows in episodes.items()}

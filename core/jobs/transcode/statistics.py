@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,13 @@ import numpy as np
 from ...base import progress
 from ...base.errors import FramegaugeError, reason
 from ...base.steps import Record
-from ...base.tables import read_text
+from ...base.tables import read_json, read_text
+from ...sources.lerobot.layout import Camera
 from ..runner.rows import ClipRow
 
 WHOLE, BY_EPISODE = "meta/stats.json", "meta/episodes_stats.jsonl"
 _PERCENTS = (1, 10, 50, 90, 99)
+_FARTHEST_METRES = 66  # that 16 bits of millimetres hold
 
 # By name, a value for each channel in the pixels' own levels. `count` is the number of frames.
 Levels = dict[str, list[float]]
@@ -66,11 +69,22 @@ def _together(episodes: list[Levels]) -> Levels:
     return {name: value.tolist() for name, value in found.items()}
 
 
+def unit_of(camera: Camera, root: Path) -> int:
+    """The level that its statistics call 1: white for colour, and for depth the recorded unit."""
+    if not camera.depth:
+        return 255
+    if unit := camera.info.get("depth_unit"):
+        return 1000 if unit == "m" else 1
+    with suppress(FramegaugeError, LookupError, TypeError, ValueError):  # then their size tells
+        return 1000 if np.max(read_json(root / WHOLE)[camera.key]["max"]) < _FARTHEST_METRES else 1
+    return 1
+
+
 class Statistics:
     """Puts what the job has measured in place of what a dataset states. It adds no entry."""
 
     def __init__(self, units: Mapping[str, float], rows: Iterable[ClipRow]) -> None:
-        """`units` has, for each resized camera, the level that its statistics call 1."""
+        """`units` has `unit_of` each resized camera."""
         self.units = units
         self._levels: dict[str, dict[int | None, Levels]] = {key: {} for key in units}
         for row in rows:
