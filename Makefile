@@ -56,7 +56,7 @@ newest: .venv/.dev
 # Its training needs accelerate. A variable, since `call` would split at the comma.
 LEROBOT := lerobot[dataset,accelerate-dep]==0.7.1
 lerobot: .venv/.dev
-	$(call short_run,$(LEROBOT),tests/beside/lerobot_checks.py)
+	$(call short_run,$(LEROBOT),tests/beside/lerobot_checks.py tests/beside/lerobot_resized_checks.py)
 
 ultralytics: .venv/.dev
 	$(call short_run,ultralytics,tests/beside/ultralytics_checks.py)

@@ -14,10 +14,11 @@ from framegauge.core import FramegaugeError, kinds, open_source, transcode
 from framegauge.core.jobs.runner.rows import ClipRow
 from framegauge.core.jobs.transcode import TranscodeRequest
 from framegauge.core.jobs.transcode.clip import Clip
-from framegauge.core.jobs.transcode.scoring import scored
+from framegauge.core.jobs.transcode.scoring import Scoring, scored
 from framegauge.core.kinds import results_of
 from framegauge.core.reports.exports import FORMATS, exported
 from framegauge.core.runs import control, store
+from framegauge.core.video.encoding import Encoding
 
 from clips import moving_frames, shared, write_images, write_video
 from reports import table_in
@@ -268,8 +269,11 @@ def test_a_full_disk_stops_the_job_which_then_goes_on(cli, tmp_path):
 def test_verification_notices_lost_frames_and_wrong_pictures(tmp_path, frames):
     path = write_video(tmp_path / "clip.mp4", frames)
     clip = Clip("clip", 12, frames.__getitem__, (96, 64), 25)
-    assert scored(clip, path, False)["psnr"] > 25
+    rest = Encoding.of("h264"), path, Scoring()
+    assert scored(clip, *rest)["psnr"] > 25
+    with pytest.raises(FramegaugeError, match="is not 48×32"):
+        scored(clip, Encoding.of("h264", size="32"), path, Scoring())
     with pytest.raises(FramegaugeError, match="does not look like"):
-        scored(clip, path, False, {11: moving_frames(1, seed=1)[0]})
+        scored(clip, *rest, {11: moving_frames(1, seed=1)[0]})
     with pytest.raises(FramegaugeError, match="13 frames, but 12"):
-        scored(clip._replace(length=13), path, False)
+        scored(clip._replace(length=13), *rest)

@@ -156,3 +156,22 @@ def test_a_jobs_settings_come_back_whole(app, kind, videos, tmp_path, request):
     visit(app, "datasets", settings=job.attrs["run"])
     specs = [finished(app, label).spec, job.attrs["spec"]]
     assert specs[0] | {"estimate": None} == specs[1] | {"estimate": None}
+
+
+def test_a_stored_size_is_explained_and_stays_with_its_dataset(app, videos, tmp_path):
+    add_path(str(shared("lerobot/v30_video")))
+    shown = {"dataset": "dataset:v30_video", "write": "convert"}
+    assert "cannot be undone" not in visit(app, "datasets", **shown)
+    widget(app, "Stored size").set_value("large")
+    assert "it must be width and height" in drawn(app)
+    widget(app, "Stored size").set_value("32x32")
+    assert "320×192 becomes 32×32" in drawn(app)
+    visit(app, "datasets", task="Convert a folder", folder=str(videos))
+    assert widget(app, "Stored size").value == ""
+    widget(app, "Stored size").set_value("32")
+    widget(app, "Fast decoding").check()
+    widget(app, "Training size").set_value("16x16")
+    assert "cannot be undone" in drawn(app)
+    spec = finished(app, "Write the copy").spec
+    assert (spec["encoding"]["size"], spec["encoding"]["fast_decode"]) == ("32", True)
+    assert spec["train_size"] == [16, 16]

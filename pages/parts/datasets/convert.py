@@ -1,27 +1,34 @@
 """Converting a dataset, or any tree of clips, with settings that the user chooses."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import streamlit as st
 
+from framegauge.core import FramegaugeError, open_source
 from framegauge.core.base.options import words_of
 from framegauge.core.base.steps import Record
 from framegauge.core.base.text import markdown_text
 from framegauge.core.jobs.transcode import TranscodeRequest, per_camera_text
+from framegauge.core.jobs.transcode.by_camera import word_of
 from framegauge.core.sonar.recording import is_recording
 from framegauge.core.sources.episodes import Contents, short_camera
 from framegauge.core.sources.opening import contents_of, locate
 from framegauge.core.sources.source import FAN
 from framegauge.core.video.codecs import CODECS, codec_named
 from framegauge.core.video.encode.encoder import working_codecs
-from framegauge.core.video.encoding import Encoding
+from framegauge.core.video.encoding import ON, Encoding
+from framegauge.core.video.grid import values_of
+from framegauge.core.video.size_notes import SMALLER, size_notes
+from framegauge.core.video.sizes import stored_wh
 
 from ..common import place
 from ..common.datasets import VIEW_LABELS, choice_for, dataset_label
 from ..common.jobs import DIALOG, fill_job_form, job_card, job_dialog_button, job_form, jobs_on
 from ..common.memory import fill, kept
+from ..common.messages import errors_shown, notes
 from ..common.widgets import section
 from ..common.write_form import beside, scoped
 from .fields import Text, path_field, text_fields, texts_of
@@ -35,9 +42,19 @@ _SETTINGS = {
     "quality": Text("Quality", "default", "From 1 to 100. Lower is smaller, and loses more."),
     "speed": Text("Speed", "default", "The encoder's preset."),
 }
+_SIZE = {
+    "size": Text(
+        "Stored size",
+        "the source's",
+        "Width and height such as 224x224, or a short side such as 256, which keeps the shape.",
+    )
+}
 _OF_CAMERAS = {"per_camera": Text("A camera's own settings", "wrist:crf=20")}
 _OF_CLIPS = {"fps": Text("Frame rate", "the source's")}
-_OF_ALL = {"promised": Text("Promised", "nothing")}
+_OF_ALL = {
+    "promised": Text("Promised", "nothing"),
+    "train_size": Text("Training size", "as stored"),
+}
 _OF_SONAR = {"background": Text("Background frames", "1000"), "beams": Text("Beam table", "none")}
 
 
@@ -68,12 +85,12 @@ def load_transcode(request: TranscodeRequest) -> None:
     form, contents = _form(source.path), _contents(source.path)
     names = words_of(request.camera)
     own = {
-        name: per_camera_text(value) if isinstance(value, Mapping) else value
-        for name in (*_OF_CAMERAS, *_OF_CLIPS, *_OF_ALL, *_OF_SONAR)
+        name: per_camera_text(value) if isinstance(value, Mapping) else word_of(name, value)
+        for name in (*_SIZE, *_OF_CAMERAS, *_OF_CLIPS, *_OF_ALL, *_OF_SONAR)
         for value in [getattr(request, name)]
     }
-    codec = codec_named(request.codec).name
-    _fill_settings({"codec": codec} | {name: getattr(request, name) for name in _SETTINGS})
+    settings = {name: getattr(request, name) for name in (*_SETTINGS, "fast_decode")}
+    _fill_settings({"codec": codec_named(request.codec).name} | settings)
     fill(texts_of(form, own))
     fill({f"{form}-cameras": list(map(contents.camera, names)) if contents else []})
     fill_job_form(form, request, request.out)
@@ -89,6 +106,7 @@ def load_transcode(request: TranscodeRequest) -> None:
 def convert_as(folder: Path, encoding: Encoding) -> None:
     """Turns the page to converting it."""
     _fill_settings(encoding.options)
+    fill(texts_of(_form(locate(str(folder)).path), {"size": encoding.size}))
     place.move(task=CONVERT, **{_FOLDER: str(folder)})
 
 
@@ -96,6 +114,7 @@ def _fill_settings(options: Record) -> None:
     codec = options["codec"]
     settings = {name: options.get(name) for name in _SETTINGS}
     fill({"convert-codec": codec} | texts_of(f"convert-{codec}", settings))
+    fill({f"convert-{codec}-fast_decode": options.get("fast_decode") in (ON, True)})
 
 
 def _form(path: Path) -> str:
@@ -105,6 +124,24 @@ def _form(path: Path) -> str:
 @st.cache_data(ttl=60, max_entries=16, show_spinner="Reading the dataset…")
 def _contents(path: Path) -> Contents | None:
     return contents_of(path)
+
+
+@st.cache_data(ttl=60, max_entries=16, show_spinner="Reading the dataset…")
+def _frame_size(location: str, camera: str | None, view: str | None) -> tuple[int, int]:
+    with open_source(location, camera=camera, view=view, frames=1) as source:
+        return source.width, source.height
+
+
+def _size_notes(location: str, size: str, cameras: list[str | None], view: str | None) -> list[str]:
+    """A tree has no `cameras`, and no one size."""
+    if (parsed := values_of("size", size)[0]) is None:
+        return []
+    sizes = []
+    for camera in cameras:
+        with suppress(FramegaugeError):  # the job says what cannot be read
+            sizes.append(_frame_size(location, camera, view))
+    told = (note for one in sizes for note in size_notes(one, stored_wh(parsed, one)))
+    return list(dict.fromkeys(told)) if sizes else [SMALLER]
 
 
 def _convert_form(location: str, path: Path, view: str | None) -> None:
@@ -120,16 +157,27 @@ def _convert_form(location: str, path: Path, view: str | None) -> None:
         # Each codec has its own scale of CRF and speed, and so its own fields.
         fields = {name: one for name, one in _SETTINGS.items() if name in CODECS[codec].settings}
         options = text_fields(TranscodeRequest, f"convert-{codec}", fields)
-    if contents:
-        cameras = st.multiselect(
-            "Cameras",
-            list(contents.cameras),
-            format_func=short_camera,
-            placeholder="all that the codec suits",
-            help="The others are copied as they are.",
-            **kept(f"{form}-cameras"),
-        )
-        options["camera"] = cameras or None
+    with st.container(horizontal=True, gap="xsmall", vertical_alignment="bottom"):
+        if contents:
+            cameras = st.multiselect(
+                "Cameras",
+                list(contents.cameras),
+                format_func=short_camera,
+                placeholder="all that the codec suits",
+                help="The others are copied as they are.",
+                **kept(f"{form}-cameras"),
+            )
+            options["camera"] = cameras or None
+        options |= text_fields(TranscodeRequest, form, _SIZE)  # it must not follow to other data
+        if "fast_decode" in CODECS[codec].settings:
+            about = "Files are quicker to decode, and somewhat larger."
+            is_on = st.checkbox("Fast decoding", help=about, **kept(f"convert-{codec}-fast_decode"))
+            options["fast_decode"] = ON if is_on else None
+    if size := options["size"]:
+        alone = [None] if path.is_file() else []
+        with errors_shown():
+            shown = (options["camera"] or list(contents.cameras)) if contents else alone
+            notes(_size_notes(location, size, shown, view))
     more: Record = {}
     with section("More", f"{form}-more", lambda: any(more.values())):
         with st.container(horizontal=True):
@@ -139,6 +187,8 @@ def _convert_form(location: str, path: Path, view: str | None) -> None:
             with st.container(horizontal=True):
                 view = view or _view_of_recordings(form)
                 more |= text_fields(TranscodeRequest, form, _OF_SONAR)
+    if "size=" in (more.get("per_camera") or "") and not size:
+        notes([SMALLER])
     if view and is_recording(path):
         st.caption(f"The frames are in the view “{VIEW_LABELS[view]}”.")
     request = partial(TranscodeRequest, location, codec=codec, view=view, **options, **more)
