@@ -296,7 +296,7 @@ class Advice:
         assert self.best
         if not (is_lerobot(self.facts) and self.spec.wants_speed) or self.keeps:
             return []
-        text = "LeRobot loads the copy with no change to your code."
+        text = "LeRobot loads the copy as it is."
         if speed := self.final.speed_with_our_reader(self.best):
             text += f" With RobotDataset in place of LeRobotDataset, its frames load {pace(speed)}."
         return [text]

@@ -1,8 +1,9 @@
 """Which encoding to measure next, to find the quickest to load within a user's limits.
 
 A ladder's last rung that is good enough is also its quickest, so ladders are searched as for the
-smallest. Most need not be: of one codec and pixel format, more pixels, a longer GOP and the lack
-of fast decoding each only slow the loading down. All here is a pure function of what is stored.
+smallest. Most need not be. In one pixel format, more pixels, a longer GOP and the lack of fast
+decoding each only slow the loading down, and no video codec is quicker than H.264 with fast
+decoding. All here is a pure function of what is stored.
 """
 
 import math
@@ -19,6 +20,7 @@ from .rows import EncodingRow
 from .search import Bracket, Ladder, Measured, Shortfalls, base_of, good_enough
 
 _FINALISTS = 4
+_SLOWER_CODECS = ("hevc", "av1", "vp9")
 _DB_TO_DOUBLE = 3.5  # about what twice the bytes buy
 _MUCH_SLOWER = 0.9  # rows are timed apart, so only such a gap rules one out
 
@@ -55,7 +57,7 @@ class Search:
             if self._is_settled(bracket) or any(self._beats(one, ladder[0]) for one in brackets):
                 continue
             family = [one for one in brackets if _family(one.ladder) == _family(ladder)]
-            if not bracket.rows and any(map(self._fails, family)):
+            if not (self.qualified or bracket.rows) and any(map(self._fails, family)):
                 # If the smallest of the family cannot meet the limits either, none can.
                 smallest = max(family, key=lambda one: _thrift(one.ladder[0]))
                 if self._fails(smallest):
@@ -106,9 +108,17 @@ class Search:
 
     def _beats(self, bracket: Bracket, base: Encoding) -> bool:
         """Whether what is known of that ladder shows that this one cannot win."""
-        if not (row := bracket.best or bracket.miss) or not _is_quicker(row, base):
+        if not (row := bracket.miss or bracket.best):
             return False
-        return self._fits(bracket) or self._loses(bracket)
+        is_lossless = (row.codec, row.crf) == ("h264", 0) and row is bracket.miss
+        if is_lossless and (row.size, row.pix_fmt) == (base.size, base.pix_fmt):
+            return not base.traits.is_still  # the size and the pixel format alone lose too much
+        if not _is_quicker(row, base):
+            return False
+        if self._fits(bracket):
+            return True
+        is_known = bool(self.qualified) and (bracket.miss is not None or bracket.is_closed)
+        return is_known and row.mean_load_speed.value <= self.qualified[0].mean_load_speed.value
 
 
 def _family(ladder: Ladder) -> tuple[object, ...]:
@@ -123,8 +133,11 @@ def _thrift(base: Encoding) -> tuple[bool, int]:
 def _is_quicker(row: EncodingRow, base: Encoding) -> bool:
     """By its settings alone, at the same quality."""
     one = row.encoding
-    is_akin = (one.codec, one.pix_fmt, one.speed) == (base.codec, base.pix_fmt, base.speed)
-    if not is_akin or base_of(one) == base_of(base) or one.fast_decode < base.fast_decode:
+    if one.codec == base.codec:
+        is_akin = one.speed == base.speed and one.fast_decode >= base.fast_decode
+    else:
+        is_akin = one.codec == "h264" and one.fast_decode and base.codec in _SLOWER_CODECS
+    if not is_akin or one.pix_fmt != base.pix_fmt or base_of(one) == base_of(base):
         return False
     gop, other_gop = one.gop or LONG_GOP, base.gop or LONG_GOP
     # A request for neighbouring frames can gain from a GOP that holds them all.

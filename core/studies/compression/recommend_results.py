@@ -159,7 +159,8 @@ class RecommendResults(CompressionResults[RecommendSpec]):
 
     @property
     def _recording(self) -> tuple[list[str], str] | None:
-        return super()._recording if self.advice and self.advice.best else None
+        best = self.advice.best if self.advice else None
+        return super()._recording if best and not best.size else None  # it cannot resize
 
     def _standings(self) -> list[Standing]:
         if not (advice := self.advice) or not self.answer.featured:
