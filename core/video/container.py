@@ -1,6 +1,6 @@
 """Opens a video file, and says plainly why when it cannot be read."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     VideoPacket = av.Packet[VideoStream]
 else:
     VideoPacket = av.Packet  # generic only in its stub
+
+# Of so many bytes. FFmpeg allocates it, with the padding that its decoders read past the end.
+new_packet = cast(Callable[[int], VideoPacket], av.Packet)
 
 # Self-contained formats only: playlists and scripts would make FFmpeg open other files.
 _VIDEO_FORMATS = (
@@ -81,11 +84,6 @@ def open_decoder(path: Path, threads: int) -> VideoCodecContext:
     decoder.thread_count = threads
     decoder.thread_type = ThreadType.AUTO
     return decoder
-
-
-def new_packet(size: int) -> VideoPacket:
-    """Allocated by FFmpeg, with the padding that its decoders read past the end."""
-    return cast(VideoPacket, av.Packet(size))
 
 
 def packets_of(container: InputContainer, stream: VideoStream) -> Iterator[VideoPacket]:

@@ -24,7 +24,7 @@ def nearest(maps: np.ndarray, size_wh: tuple[int, int]) -> np.ndarray:
         (2 * np.arange(new) + 1) * old // (2 * new)
         for old, new in zip(maps.shape[-2:], size_wh[::-1], strict=True)
     )
-    return maps.take(rows, axis=-2).take(columns, axis=-1)
+    return np.asarray(maps.take(rows, axis=-2).take(columns, axis=-1))
 
 
 def resized_for_training(frames: Pixels, size_wh: tuple[int, int]) -> Pixels:

@@ -44,22 +44,7 @@ class Entry(NamedTuple):
 
 def packed(stamp: Stamp, facts: VideoFacts, index: Index) -> bytes:
     body = bytearray()
-
-    def described(value: Any) -> Any:
-        if isinstance(value, PacketTable):
-            return {name: described(part) for name, part in vars(value).items()}
-        if not isinstance(value, array | bytearray):
-            return value
-        column = np.asarray(value)
-        if column.dtype.kind != "f":
-            if np.array_equal(column, np.arange(len(column))):
-                return ["range", 0, len(column)]
-            column = column.astype(_narrowest(column))
-        start = len(body)
-        body.extend(column.tobytes() + bytes(-column.nbytes % _ALIGNMENT))
-        return [column.dtype.char, start, start + column.nbytes]
-
-    fields = {name: described(value) for name, value in vars(index).items()}
+    fields = {name: _described(value, body) for name, value in vars(index).items()}
     if isinstance(index, DecodedIndex):
         fields["segments"] = [[one.start, one.stop] for one in index.segments]
     record = {
@@ -86,20 +71,37 @@ def unpacked(content: Content) -> Entry | None:
     if zlib.crc32(body) != record["digest"]:
         return None
 
-    def restored(value: Any) -> Any:
-        if isinstance(value, dict):
-            return PacketTable(**{name: restored(part) for name, part in value.items()})
-        if not isinstance(value, list):
-            return value
-        code, start, stop = value
-        return range(stop) if code == "range" else body[start:stop].cast(code)
-
     segments = record["fields"].pop("segments", None)
-    fields = {name: restored(value) for name, value in record["fields"].items()}
+    fields = {name: _restored(value, body) for name, value in record["fields"].items()}
     if segments is not None:
         fields["segments"] = [range(*one) for one in segments]
     index = _KINDS[record["kind"]](**fields)
     return Entry(content, Stamp(*record["stamp"]), _facts(record["facts"]), index, record["digest"])
+
+
+def _described(value: Any, body: bytearray) -> Any:
+    """For the header. A column goes into `body`, and is its type and its place there."""
+    if isinstance(value, PacketTable):
+        return {name: _described(part, body) for name, part in vars(value).items()}
+    if not isinstance(value, array | bytearray):
+        return value
+    column = np.asarray(value)
+    if column.dtype.kind != "f":
+        if np.array_equal(column, np.arange(len(column))):
+            return ["range", 0, len(column)]
+        column = column.astype(_narrowest(column))
+    start = len(body)
+    body.extend(column.tobytes() + bytes(-column.nbytes % _ALIGNMENT))
+    return [column.dtype.char, start, start + column.nbytes]
+
+
+def _restored(value: Any, body: memoryview) -> Any:
+    if isinstance(value, dict):
+        return PacketTable(**{name: _restored(part, body) for name, part in value.items()})
+    if not isinstance(value, list):
+        return value
+    code, start, stop = value
+    return range(stop) if code == "range" else body[start:stop].cast(code)
 
 
 def _narrowest(column: np.ndarray) -> str:

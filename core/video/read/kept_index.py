@@ -14,11 +14,13 @@ from .stamp import Stamp
 from .table import index_from_table
 
 TABLE, PACKETS, FRAMES = "table", "packets", "frames"  # what was read to build it
-_BUILDERS = {TABLE: index_from_table, PACKETS: build_index, FRAMES: index_by_decoding}
+BUILDERS = {TABLE: index_from_table, PACKETS: build_index, FRAMES: index_by_decoding}
 
 
 class KeptIndex:
     """A large one is mapped from the cache. It is let go when idle, and is not pickled."""
+
+    _entry: Entry | None
 
     def __init__(self, path: Path) -> None:
         self._path, stamp = path, Stamp.of(path)
@@ -58,7 +60,7 @@ class KeptIndex:
 
     def forget(self) -> None:
         """For a file whose packets have changed, perhaps under the same stamp."""
-        for kind in _BUILDERS:
+        for kind in BUILDERS:
             if (slot := Slot(self._path, kind)).found(self.stamp):
                 slot.empty()
 
@@ -70,7 +72,7 @@ class KeptIndex:
         return entry
 
     def _hold(self, entry: Entry) -> None:
-        self._entry: Entry | None = entry
+        self._entry = entry
         self.stamp, self._digest = entry.stamp, entry.digest
 
     def __getstate__(self) -> dict[str, Any]:
@@ -89,7 +91,7 @@ def _entry(path: Path, kind: str, stamp: Stamp) -> Entry | None:
 def _built(path: Path, kind: str, stamp: Stamp) -> bytes | None:
     """Under the stamp from before: if the file changes meanwhile, no later opening matches it."""
     try:
-        index = _BUILDERS[kind](path)
+        index = BUILDERS[kind](path)
     except OSError as error:
         raise FramegaugeError(f"{path} cannot be read: {reason(error)}.") from error
     if index is None:

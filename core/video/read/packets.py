@@ -13,7 +13,7 @@ from av.container import InputContainer
 from av.video.stream import VideoStream
 
 from ...base.errors import FramegaugeError, reason
-from ..container import VideoPacket, open_video, packets_of
+from ..container import VideoPacket, new_packet, open_video, packets_of
 from ..pyav import SHOWS_SIDE_DATA
 
 _BLOCK_HEADER_BYTES = 32  # containers point at a small header before a packet's data
@@ -53,10 +53,10 @@ class PacketTable:
         self.sizes.append(packet.size)
         self.key_flags.append(packet.is_keyframe)
         self.checksums.append(zlib.crc32(packet))
-        if SHOWS_SIDE_DATA and (
-            packet.has_sidedata("new_extradata") or packet.has_sidedata("palette")
-        ):
-            self.has_side_data = True
+        # Asking for a kind by its name is slow, and most packets have none at all.
+        if SHOWS_SIDE_DATA and next(packet.iter_sidedata(), None) is not None:
+            self.has_side_data |= packet.has_sidedata("new_extradata")
+            self.has_side_data |= packet.has_sidedata("palette")
 
     def holds(self, number: int, packet: VideoPacket) -> bool:
         return packet.size == self.sizes[number] and zlib.crc32(packet) == self.checksums[number]
@@ -102,7 +102,7 @@ class PacketReader:
             position, size = table.positions[number], table.sizes[number]
             if position < 0:
                 return None
-            packet: VideoPacket = av.Packet(size)  # with the padding that decoders read
+            packet = new_packet(size)
             file.seek(position + shift)
             if file.readinto(packet) != size or zlib.crc32(packet) != table.checksums[number]:
                 return None

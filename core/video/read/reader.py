@@ -74,18 +74,18 @@ class VideoReader(FrameSequence):
 
     @property
     def keyframes(self) -> list[int]:
-        return list(self._kept.index.keyframes)
+        return list(self._index().keyframes)
 
     @property
     def frame_bytes(self) -> list[int]:
         """What each frame's packet takes in the file."""
-        index = self._kept.index
+        index = self._index()
         return [0 if one == LOST else index.packets.sizes[one] for one in index.frame_packets]
 
     @property
     def frame_seconds(self) -> list[float] | None:
         """When each frame is shown; None where the file's timestamps are not to be trusted."""
-        return list(self._kept.index.frame_seconds) or None
+        return list(self._index().frame_seconds) or None
 
     @property
     def index_kind(self) -> str:
@@ -223,6 +223,10 @@ class VideoReader(FrameSequence):
             else PacketReader(path, index.packets)
         )
         return ChainCursor(decoder, packets, index.reads)
+
+    def _index(self) -> Index:
+        with self._lock:
+            return self._kept.index
 
     def _surveyed(self) -> Index:
         """An index for which every packet was looked at."""

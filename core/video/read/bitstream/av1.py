@@ -4,6 +4,7 @@ Each frame lists the reference slots that it reads and refreshes, so its depende
 """
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from .units import Bits, Unit, UntrustedError
@@ -12,7 +13,7 @@ _SEQUENCE_HEADER, _FRAME_HEADER, _TILE_GROUP, _FRAME = 1, 3, 4, 6
 _KEY, _INTER, _INTRA_ONLY, _SWITCH = range(4)
 _ALL_SLOTS = 0xFF
 _PER_FRAME = 2  # a sequence-level tool that each frame switches for itself
-_HEADER_BYTES = 48
+_HEADER_BYTES = 7  # all that is read of a frame's header, and so the same for many frames
 
 
 class _Sequence(NamedTuple):
@@ -32,10 +33,10 @@ class Av1Parser:
         has_sequence_header = False
         for kind, start, end in _split(packet):
             if kind == _SEQUENCE_HEADER:
-                self._sequence = _parse_sequence(Bits(packet[start:end]))
+                self._sequence = _parse_sequence(packet[start:end])
                 has_sequence_header = True
             elif kind in (_FRAME, _FRAME_HEADER) and self._sequence:
-                header = Bits(packet[start : min(end, start + _HEADER_BYTES)])
+                header = packet[start : min(end, start + _HEADER_BYTES)]
                 reads, writes, is_shown = _parse_frame(header, self._sequence)
                 if not reads and (units or not has_sequence_header):
                     raise UntrustedError("a keyframe lacks its sequence header")
@@ -75,7 +76,9 @@ def _split(packet: bytes) -> Iterator[tuple[int, int, int]]:
         position += size
 
 
-def _parse_sequence(bits: Bits) -> _Sequence:
+@lru_cache(maxsize=8)
+def _parse_sequence(header: bytes) -> _Sequence:
+    bits = Bits(header)
     if bits.take(5) & 1:
         raise UntrustedError("it is a still picture")
     if bits.take(1):  # timing info
@@ -101,8 +104,10 @@ def _parse_sequence(bits: Bits) -> _Sequence:
     return _Sequence(screen_content, integer_motion, bits.take(3) + 1 if has_order_hint else 0)
 
 
-def _parse_frame(bits: Bits, sequence: _Sequence) -> tuple[int, int, bool]:
+@lru_cache(maxsize=1024)
+def _parse_frame(header: bytes, sequence: _Sequence) -> tuple[int, int, bool]:
     """The slots that a frame reads and writes, and whether it is shown."""
+    bits = Bits(header)
     if bits.take(1):  # show_existing_frame
         return 1 << bits.take(3), 0, True
     kind, is_shown = bits.take(2), bool(bits.take(1))
