@@ -3,10 +3,11 @@
 import pytest
 from playwright.sync_api import expect
 
-from framegauge.core import sweep
+from framegauge.core import open_source, sweep
+from framegauge.core.runs import store
 from framegauge.core.sources.opening import add_path
 
-from browsing import choose, expect_done, press
+from browsing import choose, enter, expect_done, look, press
 from clips import shared, write_images
 from robots import depth_maps
 
@@ -59,3 +60,37 @@ def test_depth_is_recommended_for_in_millimetres(page, address, tmp_path):
     press(page, "Run")
     expect_done(page)
     expect(page.get_by_text("the smallest that reaches depth RMSE 5 mm")).to_be_visible()
+
+
+def test_a_training_size_leads_to_a_copy_at_that_size(page, address, tmp_path):
+    add_path(str(shared("lerobot/v30_video")))
+    page.goto(f"{address}/datasets")
+    press(page, "v30_video")
+    press(page, "Measure on Bench")
+    page.get_by_role("radio", name="Recommend").click()
+    choose(page, "Training size", "96x96")
+    expect(page.get_by_label("Least PSNR, dB")).to_have_attribute("placeholder", "as today")
+    expect(page.get_by_label("Most × your size")).to_have_value("1")
+    page.locator("summary", has_text="Frames").click()
+    enter(page, "Frames", 8)
+    page.get_by_text("Loading and search").click()
+    for label, option in (("Decoder", "framegauge"), ("Stored size", "96x96")):
+        choose(page, label, option)
+    press(page, "Run")
+    expect_done(page)
+    expect(page.get_by_text("within today's size")).to_be_visible()
+    expect(page.get_by_text("cannot be undone").first).to_be_attached()
+    run = store.list_runs()[0].id
+    press(page, "Apply")
+    expect(page.get_by_role("dialog").get_by_text("cannot be undone")).to_be_visible()
+    enter(page, "Folder to write to", tmp_path / "small")
+    press(page, "Write the dataset")
+    expect(page.get_by_text("The copy is ready")).to_be_visible(timeout=120_000)
+    look(page, "training-size")
+    exec(page.get_by_role("dialog").locator("code").last.inner_text(), names := {})
+    assert names["dataset"][0]["observation.images.wrist"].shape == (3, 96, 96)
+    assert open_source(tmp_path / "small").width == 96
+    with page.expect_response("**/api/frames/**") as frame:
+        page.goto(f"{address}/compare?run={run}")
+    assert len(frame.value.body()) == 96 * 96 * 3
+    expect(page.get_by_text("Original at 96×96")).to_be_visible()

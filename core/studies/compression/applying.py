@@ -129,13 +129,6 @@ def transcode_command(facts: ReferenceFacts, promises: Promises) -> str | None:
     return shell_line([program(), "transcode", facts["location"], out, *flags])
 
 
-def training_code(facts: ReferenceFacts, folder: str) -> str:
-    """Python that reads the copy at the training size."""
-    name = "RobotDataset" if is_lerobot(facts) else "FrameDataset"
-    size = f", size={seen_wh(facts)}" if "train_wh" in facts else ""
-    return f"from framegauge.core import {name}\n\ndataset = {name}({folder!r}{size})"
-
-
 def out_folder(facts: ReferenceFacts, encodings: Mapping[str | None, Encoding]) -> str:
     name = re.split(r"[/\\]", without_commit(facts["location"]))[-1]
     name = name if is_lerobot(facts) else Path(name).stem.replace(":", "-")

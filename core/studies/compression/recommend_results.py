@@ -6,13 +6,15 @@ from typing import Literal, Self
 
 from ...base.steps import Record
 from ...base.text import counted
+from ...jobs.transcode.reading_code import reading_code
 from ...metrics.intervals import Ratio
 from ...reports.headline import Headline
 from ...runs.rows import ok_rows
 from ...runs.store import Run
+from ...sources.lerobot.recording import is_lerobot
 from ...video.encoding import Encoding
 from .advice import LARGER, NO_FASTER, Advice
-from .applying import Promise, ffmpeg_command, out_folder, training_code
+from .applying import Promise, ffmpeg_command, out_folder
 from .details import ADVISED
 from .headline import UNVOUCHED, Finding, headline_of
 from .limits import Limits
@@ -144,7 +146,8 @@ class RecommendResults(CompressionResults[RecommendSpec]):
         if not (is_asked and self.advice and self.transcode_command):
             return None
         encodings = {camera: one.encoding for camera, one in self.advice.promises.items()}
-        return training_code(self.advice.facts, out_folder(self.advice.facts, encodings))
+        facts = self.advice.facts
+        return reading_code(out_folder(facts, encodings), is_lerobot(facts), facts.get("train_wh"))
 
     @property
     def tip(self) -> str | None:

@@ -12,10 +12,12 @@ from framegauge.core.base.steps import Record
 from framegauge.core.jobs.runner import JobRequest, PoolOptions
 from framegauge.core.jobs.runner.results import JobResults
 from framegauge.core.jobs.runner.spec import Estimate, JobSpec
+from framegauge.core.jobs.transcode.reading_code import reading_code
 from framegauge.core.kinds import RUNS_PAGE, page_of, plan_job
 from framegauge.core.reports.results import Results
 from framegauge.core.runs.control import launch
 from framegauge.core.runs.store import Run, failures_of, list_runs
+from framegauge.core.sources.lerobot.source import LeRobotSource
 
 from . import place, presses
 from .answers import answer_card
@@ -24,7 +26,7 @@ from .memory import fill, recall, remember
 from .messages import errors_shown, notes, page_text
 from .runs import NEW, cached_results, run_heading
 from .status import live_progress
-from .widgets import described, option_input, optional_number, section
+from .widgets import code_block, described, option_input, optional_number, section
 from .write_form import folder_field, folder_key, write_button
 
 DIALOG = "write"  # the address's name for the dialog that is open, so that a reload keeps it
@@ -184,6 +186,10 @@ def job_card(run: Run) -> st.delta_generator.DeltaGenerator:
     """Returns the row of buttons for what comes next."""
     run_heading(run, st.container(horizontal=True, vertical_alignment="center", gap="xsmall"))
     run_state(run)
+    if (run.kind, run.status) == ("transcode", "done") and (size := run.spec.get("train_size")):
+        st.caption("Train from it:")
+        out = run.spec["out"]
+        code_block(reading_code(out, LeRobotSource.accepts(Path(out)), size))
     with (row := st.container(horizontal=True, key=f"presses-{run.id}")):
         add = partial(presses.action, work=lambda: as_choice(run.spec["out"]), doing="Opening it…")
         if run.status != "done" or not run.summary.get("written_bytes", 1):
