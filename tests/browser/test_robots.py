@@ -93,4 +93,4 @@ def test_a_training_size_leads_to_a_copy_at_that_size(page, address, tmp_path):
     with page.expect_response("**/api/frames/**") as frame:
         page.goto(f"{address}/compare?run={run}")
     assert len(frame.value.body()) == 96 * 96 * 3
-    expect(page.get_by_text("Original at 96×96")).to_be_visible()
+    expect(page.get_by_text("Original at 96×96").first).to_be_visible()

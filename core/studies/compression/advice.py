@@ -351,6 +351,7 @@ class Advice:
                 for camera, one in self.promises.items()
             )
             sentences.append(f"By camera: {', '.join(each)}.")
+            sentences.append(f"Load times are those of {short_camera(self.facts['camera'] or '')}.")
         return sentences
 
     @property

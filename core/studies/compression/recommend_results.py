@@ -23,6 +23,7 @@ from .results import Answer, CompressionResults
 from .rows import EncodingRow
 from .spec import RecommendSpec
 from .standings import Standing
+from .verdict import pace
 
 
 class RecommendResults(CompressionResults[RecommendSpec]):
@@ -106,15 +107,15 @@ class RecommendResults(CompressionResults[RecommendSpec]):
             return Headline(
                 "Too noisy to say", detail, headline.figures, "caution", "Run it again."
             )
-        today, after = advice.waits
+        today, _ = advice.waits
         if today and advice.is_fed and advice.keeps:
             detail = f"Training does not wait for data, so it gains nothing from {row.label}."
             return headline._replace(detail=" ".join([detail, *advice.doubts]))
-        if today and after:
-            waits = f"Training {today.words} today"
-            waits += "." if advice.keeps else f"; from the copy, it {after.words}."
-            return headline._replace(detail=f"{headline.detail} {waits}")
-        return headline
+        lines = [headline.detail, today and f"Today, training {today.words}."]
+        if advice.best and not advice.keeps and is_lerobot(advice.facts):
+            speed = advice.final.speed_with_our_reader(advice.best)
+            lines.append(speed and f"With RobotDataset, it loads {pace(speed)}.")
+        return headline._replace(detail=" ".join(filter(None, lines)))
 
     @property
     def warnings(self) -> list[str]:
