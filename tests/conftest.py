@@ -52,6 +52,12 @@ def tmp_path(tmp_path_factory):
     return tmp_path_factory.mktemp("t")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def scratch_cache(tmp_path_factory):
+    """For fixtures of a wider scope than `home`, since opening a video writes to the cache."""
+    os.environ["FRAMEGAUGE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """An empty workspace, with no worker left behind."""
