@@ -1,14 +1,15 @@
 """Shuffled two-camera samples a second: `RobotDataset` over the real `LeRobotDataset`.
 
-LeRobot records the dataset itself, in its default encoding, from the two 640-pixel clips. Each
-loader is a plain DataLoader with two workers, and a timing is a whole epoch, with the start of the
-workers and the opening of the files. The loaders take turns. LeRobot decodes with torchcodec, and
-resizes with torchvision as its image transform. Its training asks for uint8 and its class defaults
-to float32, so both are timed. It needs the environment of `make lerobot`.
+LeRobot records the dataset itself, in its default encoding, from the two 640-pixel clips, and the
+applied one is a copy at the training size.
+
+Each loader is a plain DataLoader with two workers, and a timing is a whole epoch, with the start of
+the workers and the opening of the files. The loaders take turns. LeRobot decodes with torchcodec,
+and resizes with torchvision as its image transform. Its training asks for uint8 and its class
+defaults to float32, so both are timed. It needs the environment of `make lerobot`.
 """
 
 import os
-import subprocess
 import sys
 from functools import partial
 from importlib.util import find_spec
@@ -21,11 +22,11 @@ import numpy as np
 from framegauge.core import VideoReader
 from framegauge.core.metrics.timing import interleaved_ms
 
-from harness import CLIPS, PROGRAM, ROOT, report, scratch_workspace
+from harness import CLIPS, ROOT, report, scratch_workspace, watched
 
 CAMERAS = {"observation.images.front": "asl_book.mkv", "observation.images.side": "bottle*.mp4"}
 EPISODES, LENGTH, BATCH, ROUNDS, SIZE = 8, 120, 32, 3, (224, 224)
-APPLY = "--codec h264 --size 224x224 --pix-fmt yuv444p --fast-decode on --gop 2 --crf 12"
+APPLY = "--codec h264 --size 224x224 --pix-fmt yuv444p --fast-decode on --gop 2 --crf 10"
 RATIOS = {  # of the first loader's rate over the second's
     "after_apply (target 3)": ("ours, applied", "lerobot"),
     "same_files (target 1.2)": ("ours", "lerobot"),
@@ -59,9 +60,7 @@ def recorded(root: Path) -> Path:
 
 
 def applied(root: Path) -> Path:
-    out = root.with_name("applied")
-    command = [PROGRAM, "transcode", root, "--out", out, *APPLY.split(), "--json"]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    watched("transcode", root, "--out", out := root.with_name("applied"), *APPLY.split())
     return out
 
 
@@ -124,11 +123,15 @@ def measure(original: Path, small: Path) -> None:
     for kind in ("uint8", "float32"):
         loaders = datasets(original, small, kind == "uint8")
         figures.setdefault("applied_psnr_against_today", differences(loaders))
-        ms = interleaved_ms({name: partial(epoch, one) for name, one in loaders.items()}, ROUNDS)
+        ratios = {
+            name: pair for name, pair in RATIOS.items() if kind == "uint8" or "target" in name
+        }
+        timed = {name: partial(epoch, loaders[name]) for pair in ratios.values() for name in pair}
+        ms = interleaved_ms(timed, ROUNDS)
         rates = {name: 1000 * EPISODES * LENGTH / np.array(one) for name, one in ms.items()}
         figures[kind] = {
             name: float(np.median(rates[top] / rates[bottom]))
-            for name, (top, bottom) in RATIOS.items()
+            for name, (top, bottom) in ratios.items()
         } | {"samples_per_second": {name: round(np.median(one)) for name, one in rates.items()}}
     report("robot_dataset", figures, apply=APPLY)
 
