@@ -33,6 +33,7 @@ def resized_for_training(frames: Pixels, size_wh: tuple[int, int]) -> Pixels:
         return frames
     import torch  # slow to import, and whoever trains has done so
 
-    planes = torch.from_numpy(frames).permute(0, 3, 1, 2)
+    # Given other strides, even the 0 that `[None]` leaves, PyTorch takes nearly twice as long.
+    planes = torch.from_numpy(frames.ravel().reshape(frames.shape)).permute(0, 3, 1, 2)
     result = torch.nn.functional.interpolate(planes, size_wh[::-1], mode="bilinear", antialias=True)
     return np.ascontiguousarray(result.permute(0, 2, 3, 1).numpy())

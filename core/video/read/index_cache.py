@@ -106,6 +106,7 @@ def _is_short_lived(video: Path) -> bool:
 @contextmanager
 def _locked(path: Path) -> Iterator[None]:
     path.parent.mkdir(parents=True, exist_ok=True)
+    path.with_name(_TOTAL).touch()  # raises in a read-only folder, where a lock may just look taken
     lock = FileLock(path)
     while not lock.is_locked:
         progress.advance()  # or a job would take the wait for a hang

@@ -204,9 +204,7 @@ class VideoReader(FrameSequence):
 
     @staticmethod
     def _resized(frame: Pixels, size_wh: tuple[int, int]) -> Pixels:
-        # Not `[None]`: with its stride of 0, PyTorch takes the channels to come first, and copies.
-        frames = np.ascontiguousarray(frame).reshape(1, *frame.shape)
-        pixels: Pixels = resized_for_training(frames, size_wh)[0]
+        pixels: Pixels = resized_for_training(frame[None], size_wh)[0]
         return pixels
 
     def _new_batch(self, count: int) -> Pixels:
