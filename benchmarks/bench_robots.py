@@ -4,7 +4,7 @@ Training: the same FrameDataset through a shuffling DataLoader with two workers,
 on torchcodec decoders that are all kept open (approximate seeking, its quicker mode to open). The
 sides take turns, an epoch each, after one to warm up.
 Transcoding: the whole command against ffmpeg on each file, one at a time on all cores or one for
-each core, whichever is faster. ffmpeg is spared our verification and scoring.
+each core, whichever is faster, three times in turns. ffmpeg is spared our checks and scores.
 """
 
 import json
@@ -162,18 +162,27 @@ def transcoding(root: Path, scratch: Path, codec: str, encoder: str, speed: str)
         command = ["ffmpeg", "-y", *limit, "-i", path, *options, scratch / f"ffmpeg-{path.name}"]
         subprocess.run(command, check=True, capture_output=True)
 
-    theirs = []
-    for jobs, threads in ((1, 0), (os.cpu_count(), 1)):
-        start = time.perf_counter()
+    def theirs(jobs: int, threads: int, _: int) -> None:
         with ThreadPoolExecutor(jobs) as pool:
             list(pool.map(partial(ffmpeg, threads=threads), root.rglob("*.mp4")))
-        theirs.append(time.perf_counter() - start)
-    options = [f"--codec={codec}", "--gop=10", "--crf=25", f"--speed={speed}"]
-    start = time.perf_counter()  # as ffmpeg is run: watching its memory would take CPU from it
-    command = [PROGRAM, "transcode", root, "--out", scratch / codec, *options]
-    subprocess.run(command, check=True, capture_output=True)
-    ours = time.perf_counter() - start
-    return {"seconds": ours, "ffmpeg_seconds": theirs, "speedup (target 1)": min(theirs) / ours}
+
+    def ours(number: int) -> None:
+        options = [f"--codec={codec}", "--gop=10", "--crf=25", f"--speed={speed}"]
+        command = [PROGRAM, "transcode", root, "--out", scratch / f"{codec}-{number}", *options]
+        subprocess.run(command, check=True, capture_output=True)
+
+    sides = {
+        "ffmpeg, one at a time": partial(theirs, 1, 0),
+        "ffmpeg, one for each core": partial(theirs, os.cpu_count(), 1),
+        "ours": ours,
+    }
+    seconds = {name: [] for name in sides}
+    for number, (name, side) in product(range(3), sides.items()):
+        start = time.perf_counter()
+        side(number)
+        seconds[name].append(time.perf_counter() - start)
+    *others, own = map(median, seconds.values())
+    return {"seconds": seconds, "speedup (target 1)": min(others) / own}
 
 
 def main() -> None:

@@ -191,6 +191,7 @@ def _shape(
     stated: object, source_wh: tuple[int, int], stored_wh: tuple[int, int], channels: int
 ) -> list[int]:
     """In the stated order, which its numbers tell: `names` often contradict them."""
+    after: list[int]
     match stated:
         case [1 | 3 | 4 as first, one, other] if (first, one) != source_wh[::-1]:
             before, after = [first], []

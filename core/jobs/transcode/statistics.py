@@ -88,7 +88,7 @@ class Statistics:
         self.units = units
         self._levels: dict[str, dict[int | None, Levels]] = {key: {} for key in units}
         for row in rows:
-            if row.camera in units:
+            if row.camera and row.camera in units:
                 for episode, levels in (row.levels or {}).items():
                     self._levels[row.camera][int(episode)] = levels
         for episodes in filter(None, self._levels.values()):

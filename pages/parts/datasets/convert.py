@@ -1,6 +1,6 @@
 """Converting a dataset, or any tree of clips, with settings that the user chooses."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -132,7 +132,9 @@ def _frame_size(location: str, camera: str | None, view: str | None) -> tuple[in
         return source.width, source.height
 
 
-def _size_notes(location: str, size: str, cameras: list[str | None], view: str | None) -> list[str]:
+def _size_notes(
+    location: str, size: str, cameras: Sequence[str | None], view: str | None
+) -> list[str]:
     """A tree has no `cameras`, and no one size."""
     if (parsed := values_of("size", size)[0]) is None:
         return []
