@@ -9,9 +9,19 @@ import torch
 from skimage.metrics import peak_signal_noise_ratio
 from torchvision.transforms.v2.functional import resize
 
-from framegauge.core import FramegaugeError, kinds, recommend, sweep, transcode, worst_frames
+from framegauge.core import (
+    FramegaugeError,
+    kinds,
+    open_source,
+    recommend,
+    sweep,
+    transcode,
+    worst_frames,
+)
 from framegauge.core.studies.compression import RecommendRequest, SweepRequest
+from framegauge.core.studies.compression.applying import transcode_options
 from framegauge.core.studies.compression.measure import load_times
+from framegauge.core.video.encoding import Encoding
 from framegauge.core.video.sizes import stored_wh
 
 from clips import decoded_in_order, moving_frames, write_images, write_video
@@ -183,13 +193,38 @@ def test_the_fastest_is_no_worse_and_no_larger_on_every_camera(tmp_path, cli, mo
     assert names["dataset"][3][advice["checked"][0]["camera"]].shape == (3, 48, 64)
 
 
+def test_each_camera_is_written_at_its_own_size(tmp_path):
+    root = copy_of("v30_video", tmp_path)
+    facts = open_source(root).describe()
+    encodings = Encoding.of("h264", size="32x32", fast_decode=True), Encoding.of("h264")
+    by_camera = dict(zip(facts["cameras"], encodings, strict=True))
+    transcode(root, tmp_path / "out", **transcode_options(facts, by_camera, {}))
+    widths = [open_source(tmp_path / "out", camera=key).width for key in by_camera]
+    assert widths == [32, open_source(root, camera=facts["cameras"][1]).width]
+
+
+def test_no_one_is_told_that_training_is_fed_while_a_camera_is_not_counted(tmp_path):
+    root = write_v2(tmp_path / "robot", [FRAMES], depths=[depth_maps(len(FRAMES), 192, 128)])
+    loop = {"step_ms": 1e6, "decoder": "framegauge", "min_psnr": 25}
+    advice = recommend(root, **H264, gop=2, **loop).attrs
+    assert advice["training"]["today"]["waits"] == "unsure"
+    assert "That leaves out depth." in " ".join(advice["verdict"])
+
+
 def test_a_size_that_nothing_reaches_is_named(tmp_path):
     video = write_video(tmp_path / "clip.mp4", FRAMES)
     limits = {"min_psnr": 35, "max_size_vs_source": 0.01}
     for goal in ("smallest", "fastest"):
-        advice = recommend(video, **H264, gop=2, train_size=SEEN, goal=goal, **limits).attrs
+        rows = recommend(video, **H264, gop=2, train_size=SEEN, goal=goal, step_ms=1e5, **limits)
+        advice, nearest = rows.attrs, rows.attrs["nearest"]
         assert (advice["best"], advice["binding"]) == (None, ["size_vs_source"])
-        assert advice["nearest"]["psnr"] >= 35
+        assert nearest["psnr"] >= 35
+        same = rows[
+            rows["path"]
+            == nearest["path"].replace(f"crf{nearest['crf']}", f"crf{nearest['crf'] + 1}")
+        ]
+        assert same["psnr"].item() < 35
+        assert "training does not wait for data" in " ".join(advice["verdict"])
         assert "within 0.01× today's size" in advice["verdict"][0]
 
 

@@ -159,7 +159,9 @@ class Advice:
     def final(self) -> FinalTimes:
         if not (self.is_trusted and (final := self.summary.get("final"))):
             return FinalTimes(self.spec, {}, 1)
-        return FinalTimes(self.spec, final["load_ms"], final["cores"])
+        return FinalTimes(
+            self.spec, final["load_ms"], final["cores"], self.facts.get("cameras", ())
+        )
 
     @property
     def waits(self) -> tuple[Wait | None, Wait | None]:
@@ -210,8 +212,9 @@ class Advice:
         if self.best and row.key == self.best.key:
             return ""
         if self.best and self.spec.wants_speed:
-            return NO_FASTER
-        if self.best and row.bytes >= self.best.bytes:
+            if row.mean_load_speed.over(self.best.mean_load_speed).side() <= 0:
+                return NO_FASTER
+        elif self.best and row.bytes >= self.best.bytes:
             return LARGER
         return "likely to fail the check, as others did"
 
@@ -229,8 +232,8 @@ class Advice:
             )
             caveats = *self._depth_notes(), *self._on_writing()
             warnings = *self._unchecked(), *self._harm(), *noise
-            training = " ".join([*self._on_waiting(), *self._on_reading()])
-            losses = " ".join([*self._as_today(), *resizing_notes(self.best)])
+            training = " ".join([*waiting_sentences(*self.waits), *self._on_reading()])
+            losses = " ".join([*self._as_today(), *self.size_notes])
             rest = filter(None, [training, losses, evidence])
             return [self._answer(needs), *warnings, *rest, *caveats]
         if not self.limits:
@@ -239,6 +242,7 @@ class Advice:
             return [
                 f"Nothing reaches {needs}.",
                 self._why_nothing(self.nearest),
+                *waiting_sentences(*self.waits),
                 *self._as_today(),
                 *noise,
             ]
@@ -288,9 +292,12 @@ class Advice:
     def _as_checked(self, row: EncodingRow) -> EncodingRow:
         return as_checked(row, self.checks_of(row), self.limits)
 
-    def _on_waiting(self) -> list[str]:
-        today, after = self.waits
-        return waiting_sentences(today, after) if after else []
+    @property
+    def size_notes(self) -> list[str]:
+        """Of the winner, on every camera: their sizes may differ."""
+        checked = (EncodingRow.from_records(check["row"]) for check in self._passed)
+        rows = [self.best, *checked] if self.best else []
+        return list(dict.fromkeys(note for row in rows for note in resizing_notes(row)))
 
     def _on_reading(self) -> list[str]:
         assert self.best
@@ -307,10 +314,16 @@ class Advice:
         own = [
             f"{_part(check, 'all frames')} {check['limits']['psnr']:g} dB" for check in self._passed
         ]
-        each = f" ({', '.join(own)})" if len(own) > 1 else ""
+        each = f" ({', '.join(own)})" if own and len(self._passed) > 1 else ""
+        others = (
+            f"{_part(check, '')} has no such setting, and is held to {check['limits']['psnr']:g} dB."
+            for check in self._passed
+            if not check.get("has_setting")
+        )
         return [
             f"The least PSNR is what today's setting gives on these pictures{each}. So a copy "
-            "loses no more than the recording did, but its loss comes on top."
+            "loses no more than the recording did, but its loss comes on top.",
+            *others,
         ]
 
     def _answer(self, needs: str) -> str:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ...base.options import declared
 from ...base.steps import Record
 from ...jobs.transcode import per_camera_text
+from ...jobs.transcode.settings import own_options
 from ...reports.scripts import program
 from ...sources.episodes import short_camera
 from ...sources.hub_location import without_commit
@@ -99,7 +100,9 @@ def transcode_options(
         return name if len(namesakes) == 1 else camera
 
     first = next(iter(encodings.values()))
-    others = {brief(camera): one.options for camera, one in encodings.items() if one != first}
+    others = {
+        brief(camera): own_options(one, first) for camera, one in encodings.items() if one != first
+    }
     has_rate = is_lerobot(facts) or _is_video(facts)
     options = first.options | {name: facts.get(name) for name in declared(Sonar)}
     options |= {

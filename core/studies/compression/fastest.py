@@ -71,6 +71,9 @@ class Search:
     def _towards_nearest_miss(self, brackets: list[Bracket]) -> tuple[int, Encoding] | None:
         """Where nothing is small enough, the user will want to know what size it takes."""
         passing = good_enough(self.measured, self.limits, self.shortfalls)
+        for number, one in enumerate(brackets):
+            if passing and one.best is passing[0] and (rung := one.next_rung(0)):
+                return number, rung
         likely = {
             number: one.miss.bytes * 2 ** (-one.margins[one.bad] / _DB_TO_DOUBLE)
             for number, one in enumerate(brackets)

@@ -1,9 +1,11 @@
 """What the finalists' timing in one loop with the source comes to."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...metrics.intervals import Ratio
 from ...metrics.timing import ratio, trimmed_mean
+from ...sources.episodes import short_camera
 from ...video.decoders import OURS
 from ...video.patterns import SEQUENTIAL, SEQUENTIAL_FRAMES, offsets_of
 from .rows import EncodingRow
@@ -18,6 +20,7 @@ class FinalTimes:
     spec: RecommendSpec
     load_ms: dict[str, dict[str, list[float]]]  # as in `Final`; empty unless they are trusted
     cores: int
+    cameras: Sequence[str] = ()  # all that the dataset has
 
     @property
     def _own(self) -> dict[str, list[float]]:
@@ -44,4 +47,5 @@ class FinalTimes:
         pattern = self.spec.protocol.patterns[0]
         frames = SEQUENTIAL_FRAMES if pattern == SEQUENTIAL else len(offsets_of(pattern))
         frames *= training.batch_size * max(1, len(self.spec.cameras))
-        return Wait(training, frames * float(trimmed_mean(self._own[slug])), self.cores)
+        others = tuple(short_camera(one) for one in self.cameras if one not in self.spec.cameras)
+        return Wait(training, frames * float(trimmed_mean(self._own[slug])), self.cores, others)

@@ -125,8 +125,11 @@ def plan_recommend(request: RecommendRequest) -> RecommendSpec:
         for one in sources.items():
             _refuse_as_colour(*one)
         first_notes = []
+    if train_wh and request.goal is None and goal == SMALLEST:
+        first_notes.append("With a limit, the goal is the smallest. --goal fastest asks for speed.")
     if as_today:
-        usual, first_notes = _psnr_as_today(name, source)
+        usual, on_psnr = _psnr_as_today(name, source)
+        first_notes += on_psnr
         limits, as_today = usual | limits, not usual
     protocol = Protocol(
         patterns=tuple(_patterns(request.pattern) or ["1_frame"]),
@@ -212,8 +215,8 @@ def _psnr_as_today(name: str, source: Source) -> tuple[dict[str, float], list[st
         if setting_of(source):
             return {}, []
     return {"psnr": HARD_TO_SEE_DB}, [
-        f"{name} is not H.264, HEVC, AV1 or VP9, so there is no setting whose loss to match. The "
-        f"least PSNR is {HARD_TO_SEE_DB:g} dB, where loss is hard to see; --min-psnr sets another."
+        f"{name} is no lossy video of a kind that framegauge writes, so there is no loss to match. "
+        f"The least PSNR is {HARD_TO_SEE_DB:g} dB, where loss is hard to see."
     ]
 
 

@@ -96,7 +96,9 @@ def run(spec: RecommendSpec, attempt: Attempt[EncodingRow]) -> Iterator[Event]:
                 stored = [trials.measured[row.encoding][0] for row in again]
                 for row in trials.timed_again(stored, spec.protocol.seed + 1):
                     yield trials.done(row.encoding, [replace(row, is_timed_again=True)])
-            elif entrants := _due_for_final(timed, rows, final, may_repeat):
+            elif (entrants := _due_for_final(timed, rows, final, may_repeat)) or (
+                spec.training and not final  # whether it waits today needs no winner
+            ):
                 yield report(last, 0, 0, "Timing the finalists and the source, together")
                 final = yield from trials.final(entrants)
                 noisy_finals += final["is_noisy"]
@@ -155,7 +157,7 @@ def _after_checks(
 def _due_for_final(
     finalists: list[EncodingRow], rows: Measured, final: Final | None, may_repeat: bool
 ) -> list[Encoding]:
-    """None if the last final had them all and still counts. No entrant leaves, so finals end."""
+    """Empty if the last final had them all and still counts. No entrant leaves, so finals end."""
     slugs, wanted = set(final["slugs"] if final else ()), {row.encoding.slug for row in finalists}
     is_spoilt = final is not None and final["is_noisy"] and may_repeat
     if wanted <= slugs and not is_spoilt:

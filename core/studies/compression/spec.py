@@ -165,6 +165,7 @@ class Check(TypedDict, total=False):
     unseen_frames: int
     assured: dict[str, float]  # by limit, the worse of the row's value and the whole's bound
     limits: dict[str, float]  # those that are this camera's own
+    has_setting: bool  # from which they were measured
     whole: Record  # what transcode is expected to write
     problems: list[str]  # clips that could not be read
     is_all_scored: bool  # the model saw every frame, so its agreement is no estimate

@@ -14,6 +14,7 @@ class Wait(NamedTuple):
     training: Training
     work_ms: float  # that one process takes to load the frames of a batch
     cores: int
+    uncounted: tuple[str, ...] = ()  # cameras that were not timed
 
     @property
     def batch_ms(self) -> float:
@@ -31,35 +32,39 @@ class Wait(NamedTuple):
     def waits(self) -> Literal["yes", "no", "unsure"]:
         if self.share:
             return "yes"
-        return "no" if _HEADROOM * self.batch_ms < self.training.step_ms else "unsure"
+        has_room = _HEADROOM * self.batch_ms < self.training.step_ms
+        return "no" if has_room and not self.uncounted else "unsure"
 
     @property
     def words(self) -> str:
         """For after "training"."""
         if self.waits == "yes":
             return f"waits for data at least {max(self.share, 0.01):.0%} of its time"
-        return "does not wait for data" if self.waits == "no" else "may just wait for data"
+        return "does not wait for data" if self.waits == "no" else "may or may not wait for data"
 
     def record(self) -> Record:
         return {"batch_ms": self.batch_ms, "waits": self.waits, "waiting_share": self.share}
 
 
-def waiting_sentences(today: Wait | None, after: Wait) -> list[str]:
-    training = after.training
+def waiting_sentences(today: Wait | None, after: Wait | None) -> list[str]:
+    if not (either := today or after):
+        return []
+    training, sentences = either.training, []
     loop = (
         f"With a step of {training.step_ms:g} ms, batches of {training.batch_size:,} and "
         f"{counted(training.workers, 'worker')}"
     )
-    if training.workers > after.cores:
-        loop += f" on this machine's {counted(after.cores, 'core')}"
-    then = f"a batch would take {_ms(after)}, so it {after.words}"
+    if training.workers > either.cores:
+        loop += f" on this machine's {counted(either.cores, 'core')}"
     if today:
-        first = f"{loop}, training {today.words} today: a batch takes {_ms(today)} to load."
-        sentences = [first, f"From the new copy {then}."]
-    else:
-        sentences = [f"{loop}, {then.replace('so it', 'so training')}."]
-    if "unsure" in (after.waits, today and today.waits):
-        sentences.append("That counts only the frames; framegauge loaders times whole samples.")
+        sentences.append(f"{loop}, a batch takes {_ms(today)} to load: training {today.words}.")
+    if after:
+        start = "From" if today else f"{loop}, from"
+        sentences.append(f"{start} the copy a batch takes {_ms(after)}: training {after.words}.")
+    if either.uncounted:
+        sentences.append(f"That leaves out {' and '.join(either.uncounted)}.")
+    if any(one and one.waits == "unsure" for one in (today, after)):
+        sentences.append("It counts only frames; framegauge loaders times whole samples.")
     return sentences
 
 

@@ -14,6 +14,7 @@ CONTROLS = {
     "--batch-size": "Batch sizes",
     "--crf": "CRF",
     "--fps": "Frame rate",
+    "--goal": "Find the",
     "--gop": "GOP",
     "--camera": "Camera",
     "--fast-decode": "Fast decoding",

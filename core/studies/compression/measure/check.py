@@ -264,6 +264,7 @@ class Checker:
             unseen_frames=int(is_unseen.sum()),
             assured=assured,
             limits=own_limits,
+            has_setting=self._settings.get(camera) is not None,
             whole={
                 "frames": len(source),
                 "clips": clips,
