@@ -128,7 +128,8 @@ def reversed_and_dimmed(samples):
 def test_any_collate_gets_what_single_samples_would_give(collate):
     dataset = RobotDataset(shared("lerobot/v30_video"), size=(96, 64), return_uint8=True)
     order = [[70, 3, 70, -1, 4], [5, 100, 6, 7, 8]] * 4
-    loaded = list(DataLoader(dataset, batch_sampler=order, num_workers=1, collate_fn=collate))
+    workers = {"num_workers": 1, "multiprocessing_context": "fork"}
+    loaded = list(DataLoader(dataset, batch_sampler=order, collate_fn=collate, **workers))
     for indices, batch in zip(order, loaded, strict=True):
         expected = collate([dataset[index] for index in indices])
         assert_same(

@@ -38,7 +38,7 @@ class _Timeline:
         self._table = None if is_even else shown
 
     def seconds(self, frames: np.ndarray) -> np.ndarray:
-        return self.first + self._step * frames if self._table is None else self._table[frames]
+        return self.first + self._step * frames if self._table is None else self._table.take(frames)
 
     def nearest(self, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For each time the nearest frame, and how far off it is."""
