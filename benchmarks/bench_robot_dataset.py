@@ -10,7 +10,9 @@ defaults to float32, so both are timed. It needs the environment of `make lerobo
 """
 
 import os
+import shlex
 import sys
+import time
 from functools import partial
 from importlib.util import find_spec
 from itertools import cycle, islice
@@ -19,14 +21,13 @@ from typing import Any
 
 import numpy as np
 
-from framegauge.core import VideoReader
+from framegauge.core import VideoReader, recommend
 from framegauge.core.metrics.timing import interleaved_ms
 
 from harness import CLIPS, ROOT, report, scratch_workspace, watched
 
 CAMERAS = {"observation.images.front": "asl_book.mkv", "observation.images.side": "bottle*.mp4"}
 EPISODES, LENGTH, BATCH, ROUNDS, SIZE = 8, 120, 32, 3, (224, 224)
-APPLY = "--codec h264 --size 224x224 --pix-fmt yuv444p --fast-decode on --gop 2 --crf 10"
 RATIOS = {  # of the first loader's rate over the second's
     "after_apply (target 3)": ("ours, applied", "lerobot"),
     "same_files (target 1.2)": ("ours", "lerobot"),
@@ -59,9 +60,16 @@ def recorded(root: Path) -> Path:
     return root
 
 
-def applied(root: Path) -> Path:
-    watched("transcode", root, "--out", out := root.with_name("applied"), *APPLY.split())
-    return out
+def applied(root: Path) -> tuple[Path, dict[str, Any]]:
+    """The copy that `recommend` advises when it is told only the training size, and the advice."""
+    start, loop = time.perf_counter(), {"step_ms": 50, "batch_size": BATCH, "workers": 2}
+    advice = recommend(root, train_size=SIZE, **loop).attrs
+    told = ("encodes", "timing_trusted", "speed_vs_source", "speed_with_our_reader", "training")
+    about = {"seconds": time.perf_counter() - start} | {key: advice[key] for key in told}
+    command = shlex.split(advice["transcode_command"])
+    subprocess.run(command, cwd=root.parent, check=True, capture_output=True)
+    (out,) = root.parent.glob(f"{root.name}-*")
+    return out, about | {"verdict": advice["verdict"]}
 
 
 def datasets(original: Path, small: Path, as_uint8: bool) -> dict[str, Any]:
@@ -118,7 +126,7 @@ def video_bytes(root: Path) -> int:
     return sum(path.stat().st_size for path in root.rglob("*.mp4"))
 
 
-def measure(original: Path, small: Path) -> None:
+def measure(original: Path, small: Path, advice: dict[str, Any]) -> None:
     figures: dict[str, Any] = {"applied_bytes": video_bytes(small) / video_bytes(original)}
     for kind in ("uint8", "float32"):
         loaders = datasets(original, small, kind == "uint8")
@@ -133,14 +141,14 @@ def measure(original: Path, small: Path) -> None:
             name: float(np.median(rates[top] / rates[bottom]))
             for name, (top, bottom) in ratios.items()
         } | {"samples_per_second": {name: round(np.median(one)) for name, one in rates.items()}}
-    report("robot_dataset", figures, apply=APPLY)
+    report("robot_dataset", figures | {"advice": advice})
 
 
 def main() -> None:
     with scratch_workspace() as scratch:
         os.environ["HF_DATASETS_CACHE"] = str(scratch / "datasets")
         original = recorded(scratch / "original")
-        measure(original, applied(original))
+        measure(original, *applied(original))
 
 
 if __name__ == "__main__":

@@ -303,7 +303,7 @@ class Advice:
         assert self.best
         if not (is_lerobot(self.facts) and self.spec.wants_speed) or self.keeps:
             return []
-        text = "LeRobot loads the copy as it is."
+        text = "LeRobot loads the copy as it is, though its whole samples gain less than frames."
         if speed := self.final.speed_with_our_reader(self.best):
             text += f" With RobotDataset in place of LeRobotDataset, its frames load {pace(speed)}."
         return [text]
@@ -311,15 +311,14 @@ class Advice:
     def _as_today(self) -> list[str]:
         if not self.spec.is_psnr_as_today:
             return []
-        own = [
-            f"{_part(check, 'all frames')} {check['limits']['psnr']:g} dB" for check in self._passed
-        ]
-        each = f" ({', '.join(own)})" if own and len(self._passed) > 1 else ""
-        others = (
-            f"{_part(check, '')} has no such setting, and is held to {check['limits']['psnr']:g} dB."
-            for check in self._passed
-            if not check.get("has_setting")
-        )
+        own, others = [], []
+        for check in self._passed if len(self._passed) > 1 else []:
+            camera, limit = _part(check, ""), f"{check['limits']['psnr']:g} dB"
+            if check["has_setting"]:
+                own.append(f"{camera} {limit}")
+            else:
+                others.append(f"{camera} has no such setting, and is held to {limit}.")
+        each = f" ({', '.join(own)})" if own else ""
         return [
             f"The least PSNR is what today's setting gives on these pictures{each}. So a copy "
             "loses no more than the recording did, but its loss comes on top.",

@@ -1,5 +1,6 @@
 """Recommend: find the smallest or the fastest encoding within the limits, and confirm it."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
@@ -145,12 +146,18 @@ def _after_checks(
     """The ladders that `transcode` can write, their rows, and what the checks took off those."""
     refused = {base_of(one) for one in trials.measured if refusal_in(checks.get(one.slug))}
     rows = {one: row for one, (row,) in trials.measured.items() if base_of(one) not in refused}
-    shortfalls = {}
+    shortfalls: dict[Encoding, float] = {}
+    growths: dict[str | None, list[float]] = defaultdict(list)  # by stored size
     for encoding, row in rows.items():
         if encoding.slug in checks:
             checked = as_checked(row, checks[encoding.slug], limits)
             shortfalls[encoding] = shortfall_of(row, checked, limits)
             rows[encoding] = replace(row, size_vs_source=checked.size_vs_source)
+            growths[encoding.size].append(checked.size_vs_source / row.size_vs_source)
+    for encoding in rows.keys() - shortfalls.keys():  # going by the kindest check
+        if (growth := min(growths[encoding.size], default=1)) > 1:
+            row = rows[encoding]
+            rows[encoding] = replace(row, size_vs_source=growth * row.size_vs_source)
     return [ladder for ladder in ladders if base_of(ladder[0]) not in refused], rows, shortfalls
 
 

@@ -49,6 +49,7 @@ _FRAMES = 960
 _PSNR_MARGIN_DB, _SIZE_MARGIN = 0.4, 0.08
 _MOST_DOWNLOADS = 8  # of each camera's files, for a dataset on the hub
 _MOST_GROWTH = 8  # of the frames that the model is shown, from one try to the next
+_KEPT_BYTES = 400_000_000
 _SSIM_STEP = 29  # where no limit is on it
 
 
@@ -115,6 +116,7 @@ class Checker:
         self._budgets: dict[str | None, int] = defaultdict(lambda: budget)
         self._stack = ExitStack()
         self._settings: dict[str | None, Encoding | None] = {}
+        self._seen: dict[tuple[str | None, int], np.ndarray] = {}  # by camera and frame
         self._psnr_today: dict[str | None, float] = {}
 
     def psnr_today(self) -> float:
@@ -367,7 +369,7 @@ class Checker:
         height, width = source[frames[0]].shape[:2]  # a folder's clips may differ
         fps = (pieces and pieces[0][0].fps) or source.fps or self.reference.fps
 
-        def pictures() -> Iterator[np.ndarray]:
+        def pictures(frames: list[int]) -> Iterator[np.ndarray]:
             for frame in frames:
                 pixels = source.depth(frame) if depth else source[frame]
                 if pixels.shape[:2] != (height, width):
@@ -381,9 +383,24 @@ class Checker:
 
         # A recorder starts from RGB. Handed its own samples, an encoder loses next to nothing.
         size_wh, samples = (width, height), None if is_today else samples_in(pieces)
-        write_encoding(pictures(), size_wh, fps, row.encoding, path, depth, samples=samples)
         seen_wh = self.reference.seen_wh_of(size_wh)
-        originals = (resized(pixels, seen_wh) for pixels in pictures())
+
+        def seen(frame: int) -> np.ndarray:
+            """Small frames are kept: decoding and resizing them is most of a check."""
+            if (pixels := self._seen.get((row.camera, frame))) is None:
+                pixels = resized(next(pictures([frame])), seen_wh)
+                has_room = len(self._seen) * pixels.nbytes < _KEPT_BYTES
+                if has_room and seen_wh != size_wh and not depth:
+                    self._seen[row.camera, frame] = pixels
+            return pixels
+
+        if row.encoding.stored_wh(size_wh) == seen_wh != size_wh:
+            write_encoding(map(seen, frames), seen_wh, fps, row.encoding, path, depth)
+        else:
+            write_encoding(
+                pictures(frames), size_wh, fps, row.encoding, path, depth, samples=samples
+            )
+        originals = map(seen, frames)
         with open_encoding(path) as written:
             decoded = ResizedFrames(written, seen_wh)
             if depth:
