@@ -189,9 +189,9 @@ def _converted_layout(
 
 def _shape(
     stated: object, source_wh: tuple[int, int], stored_wh: tuple[int, int], channels: int
-) -> list[int]:
+) -> list[object]:
     """In the stated order, which its numbers tell: `names` often contradict them."""
-    after: list[int]
+    after: list[object]
     match stated:
         case [1 | 3 | 4 as first, one, other] if (first, one) != source_wh[::-1]:
             before, after = [first], []
