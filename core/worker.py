@@ -5,8 +5,8 @@ import shutil
 import sys
 import time
 import traceback
-from collections.abc import Generator, Iterator
-from contextlib import closing, nullcontext, suppress
+from collections.abc import Iterator
+from contextlib import nullcontext, suppress
 
 from .base.atomic import remove, remove_drafts
 from .base.errors import FramegaugeError, is_disk_full, reason
@@ -67,20 +67,16 @@ def _execute(run: store.Run) -> None:
 
 
 def _attempt(run: store.Run, crashed_on: str | None) -> None:
-    with closing(_events(run, crashed_on)) as events:
-        _record(run, with_inputs_checked(run, events))
-
-
-def _events(run: store.Run, crashed_on: str | None) -> Generator[Event, None, None]:
-    """Under the timing lock from the start: loading the libraries would disturb a timing."""
+    # Imported only now: loading the libraries would disturb the timings of the run ahead.
     with makers_at_hand(run.local_workers):  # they import beside this process, and not after it
         with importing():
             from .base.machine import describe_machine
             from .kinds import events_of
             from .video.decoders import DECODE_THREADS
 
-        yield Finding({"machine": describe_machine(), "decode_threads": DECODE_THREADS})
-        yield from events_of(run, crashed_on)
+        conditions = {"machine": describe_machine(), "decode_threads": DECODE_THREADS}
+        store.add_to_summary(run.id, conditions)
+        _record(run, with_inputs_checked(run, events_of(run, crashed_on)))
 
 
 def _failure(error: Exception) -> Record:
