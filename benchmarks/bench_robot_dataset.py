@@ -1,7 +1,7 @@
 """Shuffled two-camera samples a second: `RobotDataset` over the real `LeRobotDataset`.
 
 LeRobot records the dataset itself, in its default encoding, from the two 640-pixel clips, and the
-applied one is a copy at the training size.
+applied one is what `recommend --train-size 224x224` advises, written by its printed command.
 
 Each loader is a plain DataLoader with two workers, and a timing is a whole epoch, with the start of
 the workers and the opening of the files. The loaders take turns. LeRobot decodes with torchcodec,
@@ -11,6 +11,7 @@ defaults to float32, so both are timed. It needs the environment of `make lerobo
 
 import os
 import shlex
+import subprocess
 import sys
 import time
 from functools import partial
@@ -24,7 +25,7 @@ import numpy as np
 from framegauge.core import VideoReader, recommend
 from framegauge.core.metrics.timing import interleaved_ms
 
-from harness import CLIPS, ROOT, report, scratch_workspace, watched
+from harness import CLIPS, ROOT, report, scratch_workspace
 
 CAMERAS = {"observation.images.front": "asl_book.mkv", "observation.images.side": "bottle*.mp4"}
 EPISODES, LENGTH, BATCH, ROUNDS, SIZE = 8, 120, 32, 3, (224, 224)
