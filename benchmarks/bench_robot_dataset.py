@@ -102,7 +102,7 @@ def first_batch(dataset: Any) -> dict[str, Any]:
     """In a worker: LeRobot's decoders must not be opened before a fork."""
     from torch.utils.data import DataLoader
 
-    spread = range(0, len(dataset), len(dataset) // BATCH)
+    spread = range(0, len(dataset), len(dataset) // BATCH - 1)  # odd, or all are keyframes
     return next(iter(DataLoader(dataset, BATCH, sampler=spread, num_workers=1)))
 
 

@@ -184,7 +184,7 @@ def test_the_fastest_is_no_worse_and_no_larger_on_every_camera(tmp_path, cli, mo
         today = psnr_as_seen(originals, decoded_in_order(path))
         assert check["limits"]["psnr"] == pytest.approx(today, abs=0.8)
         copied = np.concatenate(list(map(decoded_in_order, new)))
-        assert psnr_as_seen(originals, copied) >= check["limits"]["psnr"]
+        assert 0 <= psnr_as_seen(originals, copied) - check["limits"]["psnr"] < 2
         before += sum(one.stat().st_size for one in old)
         after += sum(one.stat().st_size for one in new)
     assert after <= before

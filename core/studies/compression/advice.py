@@ -118,7 +118,7 @@ class Advice:
     def promises_of(self, row: EncodingRow) -> dict[str | None, Promise]:
         """Only for what was measured. The searched camera has at least its row in the search."""
         return {row.camera: Promise.projected([row], self.facts, self.limits)} | {
-            check["row"]["camera"]: Promise.checked(row.encoding, check, self.limits)
+            check["row"]["camera"]: Promise.checked(check, self.limits)
             for check in self.checks_of(row)
             if "whole" in check
         }
@@ -293,6 +293,15 @@ class Advice:
         return as_checked(row, self.checks_of(row), self.limits)
 
     @property
+    def own_crfs(self) -> list[str]:
+        """Of the cameras that do not take the winner's."""
+        return [
+            f"{short_camera(camera or '')} at CRF {one.encoding.crf}"
+            for camera, one in self.promises.items()
+            if self.best and one.encoding != self.best.encoding
+        ]
+
+    @property
     def size_notes(self) -> list[str]:
         """Of the winner, on every camera: their sizes may differ."""
         checked = (EncodingRow.from_records(check["row"]) for check in self._passed)
@@ -329,13 +338,14 @@ class Advice:
         name, row = self.facts["name"].split(" · episode ")[0], self.whole
         if len(self.promises) > 1:
             name = f"the {len(self.promises)} colour cameras of {name.rpartition(' · ')[0]}"
+        label = "; ".join([row.label, *self.own_crfs])
         takes = outcome(row, self.present, self.spec.subjects[0].as_lerobot, "about ")
         smallest = f"the {self.spec.goal} that reaches {needs}"
         if self.spec.wants_speed and not self.is_trusted:
             smallest = f"which reaches {needs}"
         if self.keeps:
-            return f"Keep what you have for {name}: {smallest}, {row.label}, takes {takes}."
-        return f"Store {name} as {row.label}, {smallest}: all of it takes {takes}."
+            return f"Keep what you have for {name}: {smallest}, {label}, takes {takes}."
+        return f"Store {name} as {label}, {smallest}: all of it takes {takes}."
 
     @property
     def _passed(self) -> list[Check]:

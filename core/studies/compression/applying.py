@@ -44,7 +44,8 @@ class Promise(NamedTuple):
     limits: Limits
 
     @classmethod
-    def checked(cls, encoding: Encoding, check: Check, limits: Limits) -> "Promise":
+    def checked(cls, check: Check, limits: Limits) -> "Promise":
+        encoding = EncodingRow.from_records(check["row"]).encoding
         whole = {name: check["whole"][name] for name in cls._fields[1:-1]}
         return cls(encoding, limits={**limits, **check.get("limits", {})}, **whole)
 

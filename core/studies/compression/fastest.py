@@ -2,7 +2,7 @@
 
 A ladder's last rung that is good enough is also its quickest, so ladders are searched as for the
 smallest. Most need not be. In one pixel format, more pixels, a longer GOP and the lack of fast
-decoding each only slow the loading down, and no video codec is quicker than H.264 with fast
+decoding each only slow the loading down, and other codecs are slower than H.264 with fast
 decoding. All here is a pure function of what is stored.
 """
 
@@ -20,7 +20,8 @@ from .rows import EncodingRow
 from .search import Bracket, Ladder, Measured, Shortfalls, base_of, good_enough
 
 _FINALISTS = 4
-_SLOWER_CODECS = ("hevc", "av1", "vp9")
+# The least that they take, as a multiple of H.264's time with fast decoding at equal quality.
+_SLOWER_CODECS = {"hevc": 1.5, "av1": 1.3, "vp9": 1.0}
 _DB_TO_DOUBLE = 3.5  # about what twice the bytes buy
 _MUCH_SLOWER = 0.9  # rows are timed apart, so only such a gap rules one out
 
@@ -52,7 +53,7 @@ class Search:
         for number, bracket in enumerate(brackets):
             ladder = bracket.ladder
             start = starts.get(ladder[0].codec, len(ladder) // 2)
-            if bracket.best and len(ladder) > 1:
+            if bracket.best and bracket.is_closed and len(ladder) > 1:
                 starts[ladder[0].codec] = bracket.good
             if self._is_settled(bracket) or any(self._beats(one, ladder[0]) for one in brackets):
                 continue
@@ -121,7 +122,9 @@ class Search:
         if self._fits(bracket):
             return True
         is_known = bool(self.qualified) and (bracket.miss is not None or bracket.is_closed)
-        return is_known and row.mean_load_speed.value <= self.qualified[0].mean_load_speed.value
+        speed = row.mean_load_speed.value
+        speed /= 1 if base.codec == row.codec else _SLOWER_CODECS[base.codec]
+        return is_known and speed <= self.qualified[0].mean_load_speed.value
 
 
 def _family(ladder: Ladder) -> tuple[object, ...]:

@@ -111,6 +111,9 @@ class RecommendResults(CompressionResults[RecommendSpec]):
         if today and advice.is_fed and advice.keeps:
             detail = f"Training does not wait for data, so it gains nothing from {row.label}."
             return headline._replace(detail=" ".join([detail, *advice.doubts]))
+        if advice.own_crfs:
+            label = "; ".join([row.label, *advice.own_crfs])
+            headline = headline._replace(detail=headline.detail.replace(row.label, label))
         lines = [headline.detail, today and f"Today, training {today.words}."]
         if advice.best and not advice.keeps and is_lerobot(advice.facts):
             speed = advice.final.speed_with_our_reader(advice.best)
@@ -125,7 +128,7 @@ class RecommendResults(CompressionResults[RecommendSpec]):
         found = super().measured(location)
         for row in ok_rows(self.rows):
             for camera, promise in (self.advice.promises_of(row) if self.advice else {}).items():
-                found.setdefault(camera, {})[row.encoding] = promise
+                found.setdefault(camera, {})[promise.encoding] = promise
         return found
 
     @cached_property

@@ -7,7 +7,7 @@ from ...base.text import counted
 from .spec import Training
 
 # Load times leave out a sample's other values, transforms and collating.
-_HEADROOM = 2
+_HEADROOM = 3
 
 
 class Wait(NamedTuple):

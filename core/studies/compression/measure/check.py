@@ -49,6 +49,7 @@ _FRAMES = 960
 _PSNR_MARGIN_DB, _SIZE_MARGIN = 0.4, 0.08
 _MOST_DOWNLOADS = 8  # of each camera's files, for a dataset on the hub
 _MOST_GROWTH = 8  # of the frames that the model is shown, from one try to the next
+_MOST_CRFS, _CRFS_SPAN_DB = 3, 28  # further tries; about what all of the CRFs span
 _KEPT_BYTES = 400_000_000
 _SSIM_STEP = 29  # where no limit is on it
 
@@ -227,6 +228,8 @@ class Checker:
             raise UnsupportedError(f"{camera} {why}")
         own_limits = yield from self._own_limits(source, camera)
         sample = yield from self._sample(source, row)
+        if own_limits and camera != self.reference.facts["camera"]:
+            row, sample = yield from self._at_own_crf(source, row, sample, own_limits["psnr"])
         excess = max(sample.margin("psnr") / _PSNR_MARGIN_DB, sample.size_margin / _SIZE_MARGIN)
         needed = min(MOST_FRAMES, frames_for(max(1, excess), len(sample.frames), len(source)))
         if excess > 1 and needed > self._budgets[camera]:
@@ -281,6 +284,23 @@ class Checker:
             is_all_scored=sample.is_all_scored,
             frames_compared=sample.frames_compared,
         )
+
+    def _at_own_crf(
+        self, source: Source, row: EncodingRow, sample: _Sample, least_psnr: float
+    ) -> Steps[tuple[EncodingRow, _Sample]]:
+        """A camera with a limit of its own gets the highest CRF that was seen to meet it."""
+        if not (crfs := row.encoding.traits.crf_range) or row.crf is None:
+            return row, sample
+        samples, crf = {row.crf: sample}, row.crf
+        for _ in range(_MOST_CRFS):
+            room = samples[crf].bound("psnr") - least_psnr
+            crf = min(max(crf + math.floor(room * len(crfs) / _CRFS_SPAN_DB), crfs[0]), crfs[-1])
+            if crf in samples:
+                break
+            samples[crf] = yield from self._sample(source, replace(row, crf=crf))
+        good = [one for one, tried in samples.items() if tried.bound("psnr") >= least_psnr]
+        crf = max(good, default=min(samples))
+        return replace(row, crf=crf), samples[crf]
 
     def _model_columns(self, sample: _Sample) -> Record:
         if not self.scorer:
