@@ -64,6 +64,11 @@ def test_the_sweep_commands(commands_of):
     assert [result["status"] for result in commands_of("sweeps")] == ["done", "done"]
 
 
+def test_the_training_size_page(commands_of):
+    (result,) = commands_of("training-size")
+    assert (result["goal"], result["best"]["train_size"]) == ("fastest", "128x96")
+
+
 def test_the_model_commands(commands_of, blazepose, resnet):
     exported, added = commands_of("models")
     assert (len(exported["files"]), added["family"]) == (4, "blazepose")
@@ -111,9 +116,6 @@ def test_the_lerobot_page(commands_of, tmp_path, frames, monkeypatch):
     sample, dataset = commands_of("lerobot")
     assert sample["rows"][1]["bytes"] < sample["rows"][0]["bytes"] / 3
     assert dataset["lerobot_options"]
-    (example,) = examples("lerobot", "python")
-    exec(example, names := {})
-    assert names["batch"]["is_pad"][:, 0].tolist() == [True, True, False, False]
 
 
 def test_the_training_page(tmp_path, monkeypatch):
@@ -124,6 +126,7 @@ def test_the_training_page(tmp_path, monkeypatch):
     assert names["batch"]["observation.images.wrist"].shape == (8, 3, 224, 224)
     exec(frames, names)
     assert names["batch"]["frames"].shape == (4, 2, 96, 128, 3)
+    assert names["batch"]["is_pad"][:, 0].tolist() == [True, True, False, False]
 
 
 def test_the_sonar_page(commands_of):
