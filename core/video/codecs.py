@@ -56,7 +56,8 @@ _SOFTWARE = (
         speeds=_X26X_SPEEDS,
         # By default x264 spends more on a frame that is shown for longer. A model sees each once.
         options={"x264-params": "force-cfr=1"},
-        fast_decode_options={"tune": "fastdecode"},
+        # Bits that are spent to please the eye take time to decode too.
+        fast_decode_options={"tune": "fastdecode", "aq-mode": "0", "psy": "0"},
         aliases=("x264", "avc", "h.264"),
     ),
     Codec(

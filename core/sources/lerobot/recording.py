@@ -50,6 +50,10 @@ def recorded_settings(encoding: Encoding, is_depth: bool) -> Record:
     extra = {"x265-params": x265} if encoding.codec == "hevc" else {}
     if encoding.traits.is_nvenc and "bf" in encoder_options(encoding):
         extra["bf"] = "0"
+    if encoding.fast_decode and encoding.codec == "h264":  # LeRobot's own switch sets only the tune
+        extra |= {
+            key: one for key, one in encoding.traits.fast_decode_options.items() if key != "tune"
+        }
     return {
         "pix_fmt": encoding.pix_fmt,
         "g": encoding.gop,

@@ -255,6 +255,8 @@ class Advice:
     def _needs(self) -> str:
         limits = self.limits.items()
         text = " and ".join(amount(name, one, self.terms) for name, one in limits if name != SIZE)
+        if self.spec.is_psnr_as_today and len(self.spec.cameras) > 1:  # each has its own
+            text = text.replace(amount("psnr", self.limits["psnr"], self.terms), "today's PSNR")
         if (size := self.limits.get(SIZE)) is None:
             return text
         return f"{text} within {'' if size == 1 else f'{size:g}× '}today's size"
@@ -293,13 +295,15 @@ class Advice:
         return as_checked(row, self.checks_of(row), self.limits)
 
     @property
-    def own_crfs(self) -> list[str]:
-        """Of the cameras that do not take the winner's."""
-        return [
+    def label(self) -> str:
+        """The winner's, with any cameras that have another CRF."""
+        assert self.best
+        others = [
             f"{short_camera(camera or '')} at CRF {one.encoding.crf}"
             for camera, one in self.promises.items()
-            if self.best and one.encoding != self.best.encoding
+            if one.encoding != self.best.encoding
         ]
+        return self.best.label + (f" ({', '.join(others)})" if others else "")
 
     @property
     def size_notes(self) -> list[str]:
@@ -338,14 +342,13 @@ class Advice:
         name, row = self.facts["name"].split(" · episode ")[0], self.whole
         if len(self.promises) > 1:
             name = f"the {len(self.promises)} colour cameras of {name.rpartition(' · ')[0]}"
-        label = "; ".join([row.label, *self.own_crfs])
         takes = outcome(row, self.present, self.spec.subjects[0].as_lerobot, "about ")
         smallest = f"the {self.spec.goal} that reaches {needs}"
         if self.spec.wants_speed and not self.is_trusted:
             smallest = f"which reaches {needs}"
         if self.keeps:
-            return f"Keep what you have for {name}: {smallest}, {label}, takes {takes}."
-        return f"Store {name} as {label}, {smallest}: all of it takes {takes}."
+            return f"Keep what you have for {name}: {smallest}, {self.label}, takes {takes}."
+        return f"Store {name} as {self.label}, {smallest}: all of it takes {takes}."
 
     @property
     def _passed(self) -> list[Check]:

@@ -111,10 +111,8 @@ class RecommendResults(CompressionResults[RecommendSpec]):
         if today and advice.is_fed and advice.keeps:
             detail = f"Training does not wait for data, so it gains nothing from {row.label}."
             return headline._replace(detail=" ".join([detail, *advice.doubts]))
-        if advice.own_crfs:
-            label = "; ".join([row.label, *advice.own_crfs])
-            headline = headline._replace(detail=headline.detail.replace(row.label, label))
-        lines = [headline.detail, today and f"Today, training {today.words}."]
+        detail = headline.detail.replace(row.label, advice.label if advice.best else row.label)
+        lines = [detail, today and f"Today, training {today.words}."]
         if advice.best and not advice.keeps and is_lerobot(advice.facts):
             speed = advice.final.speed_with_our_reader(advice.best)
             lines.append(speed and f"With RobotDataset, it loads {pace(speed)}.")
