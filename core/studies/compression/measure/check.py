@@ -134,10 +134,11 @@ class Checker:
         if not self.spec.is_psnr_as_today:
             return {}
         if camera not in self._psnr_today:
-            self._psnr_today[camera] = HARD_TO_SEE_DB
+            psnr = HARD_TO_SEE_DB
             if row := self._row_today(source, camera):
                 sample = yield from self._sample(source, row, is_today=True)
-                self._psnr_today[camera] = _rounded_up(mean_of("psnr", sample.joined))
+                psnr = _rounded_up(mean_of("psnr", sample.joined))
+            self._psnr_today[camera] = psnr
         return {"psnr": self._psnr_today[camera]}
 
     def _row_today(self, source: Source, camera: str | None) -> EncodingRow | None:
