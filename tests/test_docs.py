@@ -91,7 +91,7 @@ def test_the_variants_page(commands_of, resnet):
 
 
 def test_the_jobs_page(commands_of, tmp_path):
-    assert [result["done"] for result in commands_of("jobs")] == [1]
+    assert [result["done"] for result in commands_of("jobs")] == [1, 1]
     assert (tmp_path / "smaller" / "tabletop.mp4").exists()
 
 

@@ -66,6 +66,7 @@ def test_a_training_size_leads_to_a_copy_at_that_size(page, address, tmp_path):
     add_path(str(shared("lerobot/v30_video")))
     page.goto(f"{address}/datasets")
     press(page, "v30_video")
+    expect(page.get_by_text("4 episodes, 133 frames")).to_be_visible()
     press(page, "Measure on Bench")
     page.get_by_role("radio", name="Recommend").click()
     choose(page, "Training size", "96x96")

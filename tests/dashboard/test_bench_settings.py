@@ -41,7 +41,14 @@ def requests(folder, tmp_path):
             folder, preset="codecs", size="48,source", fast_decode="on", train_size="40x30"
         ),
         RecommendRequest(robots, train_size="50x40", step_ms=90, batch_size=3, workers=1, **ours),
-        RecommendRequest(folder, train_size="96x96", min_psnr=31, max_size_vs_source=0.5, size=48),
+        RecommendRequest(
+            folder,
+            goal="smallest",
+            train_size="96x96",
+            min_psnr=31,
+            max_size_vs_source=0.5,
+            size=48,
+        ),
         RecommendRequest(folder, goal="fastest", min_ssim=0.9),
         RecommendRequest(depth, max_depth_rmse=2),
         SweepRequest(folder),

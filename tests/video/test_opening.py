@@ -68,9 +68,10 @@ def entries():
     return sorted(index_cache.folder().glob("*.packets"))
 
 
-def check(path):
+def check(path, frames=None):
+    frames = decoded_in_order(path) if frames is None else frames
     with VideoReader(path) as video:
-        assert np.array_equal(video.read(ORDER), decoded_in_order(path)[ORDER])
+        assert np.array_equal(video.read(ORDER), frames[ORDER])
 
 
 def told(video):
@@ -99,10 +100,11 @@ def test_a_file_is_indexed_once_and_nothing_is_put_beside_it(videos, built, tmp_
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_processes_and_threads_that_open_at_once_index_once(videos, built):
     context = multiprocessing.get_context("fork")
-    children = [context.Process(target=check, args=[videos / "mpeg4.avi"]) for _ in range(3)]
+    frames = decoded_in_order(path := videos / "mpeg4.avi")  # its threads do not survive a fork
+    children = [context.Process(target=check, args=[path, frames], daemon=True) for _ in range(3)]
     [child.start() for child in children]
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(check, [videos / "mpeg4.avi"] * 2))
+        list(pool.map(check, [path] * 2, [frames] * 2))
     [child.join(60) for child in children]
     assert [child.exitcode for child in children] == [0, 0, 0]
     assert built() == ["packets"]

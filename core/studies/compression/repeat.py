@@ -68,7 +68,7 @@ def _recommendation(results: Results[RecommendSpec, Any]) -> RecommendRequest:
         pattern=unless(spec.protocol.patterns[0], "1_frame"),
         decoder=unless(spec.protocol.decoders[0], None if source.camera else OURS),
         precision=unless(scoring.precisions[0], FP32) if scoring else None,
-        goal=spec.goal if spec.wants_speed or (spec.protocol.train_wh and not limits) else None,
+        goal=spec.goal if spec.wants_speed or spec.protocol.train_wh else None,
         max_size_vs_source=limits.get(SIZE),
         **(spec.training.model_dump() if spec.training else {}),
         **_ladder_grid(spec),
