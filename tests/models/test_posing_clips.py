@@ -477,7 +477,8 @@ def test_memory_is_flat_in_the_clips_length(program, toy, tmp_path):
             time.sleep(0.01)
         return np.array([peaks[process.pid], peaks[store.list_runs()[0].worker_pid]])
 
-    pose(tmp_path / "short.mp4", model=toy, frames=1)  # the model is checked only once
+    for name in ("short.mp4", "long.mp4"):  # the model is checked, and a video indexed, only once
+        pose(tmp_path / name, model=toy, frames=1)
     short, long = peaks_kb("short.mp4"), peaks_kb("long.mp4")
     assert len(json.loads((tmp_path / "printed.json").read_text())["people"]) == 3600
     # The further frames are 430 MB, and their people 10 MB as Python's objects.
