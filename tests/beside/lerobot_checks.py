@@ -32,6 +32,7 @@ from framegauge.core import FrameDataset, RobotDataset, open_source, transcode
 from framegauge.core.base.errors import UnsupportedError
 from framegauge.core.kinds import results_of
 from framegauge.core.video.decoders import LEROBOT_DECODERS, reading_with
+from framegauge.core.video.encode.priority import priority_kept
 from framegauge.core.video.encoding import Encoding
 from framegauge.core.video.stored import write_encoding
 
@@ -365,7 +366,8 @@ def test_every_kind_of_feature_is_lerobots(tmp_path, unit):
         for number in range(4):
             row = {key: make() for key, make in values.items()}
             recorder.add_frame(row | {"task": task, "remark": f"step {number}"})
-        recorder.save_episode(parallel_encoding=False)
+        with priority_kept():  # LeRobot's SVT-AV1 would leave this process real-time
+            recorder.save_episode(parallel_encoding=False)
     recorder.finalize()
     assert_same_samples(root, depth_output_unit=unit, return_uint8=unit == "m")
     deltas = {key: [-0.1, 0.2] for key in values}

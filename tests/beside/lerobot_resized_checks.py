@@ -14,6 +14,7 @@ from PIL import Image
 from torchvision.transforms.v2.functional import resize
 
 from framegauge.core import transcode
+from framegauge.core.video.encode.priority import priority_kept
 
 from clips import moving_frames, shared
 from robots import CAMERA, DEPTH, depth_maps
@@ -37,7 +38,8 @@ def recorded(root, lengths, shape, names, depth_type=None, use_videos=True):
                 depth = depth / 1000 if depth_type == "f4" else depth
                 frame[DEPTH] = depth.astype(depth_type)[..., None]
             dataset.add_frame(frame | {"task": "move"})
-        dataset.save_episode()
+        with priority_kept():  # LeRobot's SVT-AV1 would leave this process real-time
+            dataset.save_episode()
     dataset.finalize()
     return root
 
