@@ -5,12 +5,9 @@ calls it in a DataLoader's worker: with float32 times, for uint8, and with one t
 A cell's figure is the median of its requests' ratios. It needs the environment of `make lerobot`.
 """
 
-import os
-import sys
 from collections import Counter
 from contextlib import ExitStack
 from fractions import Fraction
-from importlib.util import find_spec
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -25,7 +22,7 @@ from framegauge.core.video.encoding import Encoding
 from framegauge.core.video.patterns import requests
 from framegauge.core.video.stored import write_encoding
 
-from harness import ROOT, clips, report, scratch_workspace
+from harness import beside_lerobot, clips, report, scratch_workspace
 
 FPS, WINDOW, ROUNDS, WARM_UP = 30, 60, 40, 2
 SIZES = ((96, 96), (320, 192), (640, 480))
@@ -108,11 +105,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    beside = ROOT / ".venv" / "lerobot"
-    python = beside / "bin" / "python"
-    if find_spec("lerobot"):
-        main()
-    elif python.exists() and Path(sys.prefix).resolve() != beside.resolve():
-        os.execv(python, [python, *sys.argv])
-    else:
-        print("Skipped: this needs LeRobot. `make lerobot PYTHON=python3.12` installs it.")
+    beside_lerobot(main)

@@ -12,10 +12,8 @@ defaults to float32, so both are timed. It needs the environment of `make lerobo
 import os
 import shlex
 import subprocess
-import sys
 import time
 from functools import partial
-from importlib.util import find_spec
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
@@ -25,7 +23,7 @@ import numpy as np
 from framegauge.core import VideoReader, recommend
 from framegauge.core.metrics.timing import interleaved_ms
 
-from harness import CLIPS, ROOT, report, scratch_workspace
+from harness import CLIPS, beside_lerobot, report, scratch_workspace
 
 CAMERAS = {"observation.images.front": "asl_book.mkv", "observation.images.side": "bottle*.mp4"}
 EPISODES, LENGTH, BATCH, ROUNDS, SIZE = 8, 120, 32, 3, (224, 224)
@@ -153,11 +151,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    beside = ROOT / ".venv" / "lerobot"
-    python = beside / "bin" / "python"
-    if find_spec("lerobot"):
-        main()
-    elif python.exists() and Path(sys.prefix).resolve() != beside.resolve():
-        os.execv(python, [python, *sys.argv])
-    else:
-        print("Skipped: this needs LeRobot. `make lerobot PYTHON=python3.12` installs it.")
+    beside_lerobot(main)

@@ -6,8 +6,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +58,18 @@ def scratch_packages(folder: Path, *names: str) -> None:
     pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", folder]
     subprocess.run([*pip, *names], check=True)
     sys.path.append(str(folder))
+
+
+def beside_lerobot(main: Callable[[], None]) -> None:
+    """Runs it here if LeRobot is installed, or else starts the script again where it is."""
+    beside = ROOT / ".venv" / "lerobot"
+    python = beside / "bin" / "python"
+    if find_spec("lerobot"):
+        main()
+    elif python.exists() and Path(sys.prefix).resolve() != beside.resolve():
+        os.execv(python, [python, *sys.argv])
+    else:
+        print("Skipped: this needs LeRobot. `make lerobot PYTHON=python3.12` installs it.")
 
 
 def report(name: str, figures: dict[str, Any], **details: Any) -> None:
