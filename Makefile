@@ -36,6 +36,7 @@ oldest:
 # The main jobs, and whatever leans on PyAV, OpenCV or the hub client.
 SHORT := tests/test_docs.py tests/video tests/metrics tests/sources/test_hub.py \
 	tests/sources/test_lerobot.py tests/pipeline/test_frames.py tests/prepare/test_extract.py \
+	tests/sources/test_robot_layouts.py tests/sources/test_robot_damage.py \
 	tests/prepare/test_transcode.py tests/pipeline/test_loader.py \
 	tests/browser/test_journeys.py::test_a_sonar_recording_is_seen_measured_and_exported
 
@@ -56,7 +57,7 @@ newest: .venv/.dev
 # Its training needs accelerate. A variable, since `call` would split at the comma.
 LEROBOT := lerobot[dataset,accelerate-dep]==0.7.1
 lerobot: .venv/.dev
-	$(call short_run,$(LEROBOT),tests/beside/lerobot_checks.py tests/beside/lerobot_resized_checks.py)
+	$(call short_run,$(LEROBOT),$(wildcard tests/beside/lerobot_*checks.py))
 
 ultralytics: .venv/.dev
 	$(call short_run,ultralytics,tests/beside/ultralytics_checks.py)

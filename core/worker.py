@@ -23,6 +23,7 @@ from .runs.starting import importing
 _WAIT_SECONDS = 0.5
 _ATTEMPT = "Worker started."
 _ROOMY_BYTES = 1 << 30
+_LEAST_GAIN = 1e-4  # less may be only a job's small files, which say nothing of its pace
 
 
 def main(run_id: str) -> None:
@@ -139,7 +140,7 @@ class _Clock:
     def expected_end(self, share: float) -> float | None:
         self._first = self._first or (time.monotonic(), share)
         seconds, gained = time.monotonic() - self._first[0], share - self._first[1]
-        if gained <= 0 or seconds < 1:
+        if gained < _LEAST_GAIN or seconds < 1:
             return None
         return time.time() + seconds * (1 - share) / gained
 

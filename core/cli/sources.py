@@ -17,7 +17,7 @@ def inspect(request: SourceRequest, as_json: Json = False) -> None:
     """Show a source's kind, size, length and rate."""
     from ..sources.opening import open_source
     from ..sources.sonar import header_line
-    from ..sources.source import summary_line
+    from ..sources.source import format_of, step_lines, summary_line
 
     with reporting(), open_source(**request.values(SourceRequest)) as source:
         facts = source.describe()
@@ -29,11 +29,15 @@ def inspect(request: SourceRequest, as_json: Json = False) -> None:
         say(f"Hub commit {facts['revision']}")
     if "cameras" in facts:
         say(
-            f"{facts['format']} {facts['version']}, {counted(facts['episodes'], 'episode')}, "
+            f"{format_of(facts)}, {counted(facts['episodes'], 'episode')}, "
             f"showing {facts['camera']}"
         )
         for key, setting in facts["settings"].items():
             say(f"  {key}: {setting}")
+    if steps := step_lines(facts):
+        for line in steps:
+            say(f"  {line}")
+        say(f"Read with --colours {facts['colours']} --turn {facts['turn']}")
     if "sonar" in facts:
         say(header_line(facts["sonar"]))
     for warning in facts["warnings"]:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ..base.errors import FramegaugeError
+from ..base.frames import Pixels
 from ..sources.images import ImageSource
 from ..sources.opening import open_source
 from .jpeg import UNNAMED
@@ -16,7 +17,8 @@ class ImageDataset:
 
     Labels number the top folders in sorted order, as in torchvision's ImageFolder, or come from a
     parquet file's column; without either all are 0. `boxes` has left, top, right and bottom by an
-    image's path within the source. `narrowing` is as for `open_source`.
+    image's path within the source. `narrowing` is as for `open_source`. Frames, and images that
+    `colours` or `turn` change, reach the transform as pixels.
     """
 
     def __init__(
@@ -43,6 +45,8 @@ class ImageDataset:
         names = self.source.names if isinstance(self.source, ImageSource) else []
         if unknown := set(boxes or ()).difference(names):
             raise FramegaugeError(f"{self.source.path} has no image {min(unknown)} for its box.")
+        if boxes:
+            self.source.require_unturned("A box")
         self._boxes = {at: boxes[name] for at, name in enumerate(names) if boxes and name in boxes}
 
     def __len__(self) -> int:
@@ -50,7 +54,10 @@ class ImageDataset:
 
     def __getitem__(self, index: int) -> tuple[Any, int]:
         source, label, index = self.source, self.labels[index], self._frames[index]
-        picture = source.content(index) if isinstance(source, ImageSource) else source[index]
+        if isinstance(source, ImageSource) and source.is_as_stored:
+            picture: bytes | Pixels = source.content(index)
+        else:
+            picture = source[index]
         box = [self._boxes[index]] if index in self._boxes else []
         try:
             return self.transform(picture, *box), label

@@ -12,8 +12,9 @@ import numpy as np
 import torch
 
 from ..base.errors import FramegaugeError, FrameIndexError
-from ..sources.opening import open_source
-from ..sources.source import Source
+from ..base.steps import Record
+from ..sources.opening import open_source, open_spec
+from ..sources.source import Source, SourceSpec
 from ..video.read.pool import MOST_OPEN, ReaderPool
 from ..video.resize import nearest, resized_for_training
 from ..video.sizes import exact_size
@@ -27,7 +28,8 @@ class FrameDataset(torch.utils.data.Dataset):  # type: ignore[misc]
     A sample is a dict: `frames`, uint8 [T, H, W, 3] (uint16 [T, H, W] for depth maps);
     `is_pad`, bool [T], true where an offset left the episode and its edge frame stands in; and
     the numbers `index`, `source` and `episode`. Each process keeps `max_open_files` videos open.
-    With `size`, as (width, height), frames are resized before any `transform`.
+    With `size`, as (width, height), frames are resized before any `transform`. `colours`, `turn`
+    and `keys` are as for `open_source`.
     """
 
     def __init__(
@@ -40,6 +42,9 @@ class FrameDataset(torch.utils.data.Dataset):  # type: ignore[misc]
         transform: Callable[[Any], Any] | None = None,
         max_open_files: int = MOST_OPEN,
         size: tuple[int, int] | None = None,
+        colours: str | None = None,
+        turn: int | None = None,
+        keys: str | None = None,
     ) -> None:
         self.size = None if size is None else exact_size("size", size)
         given = [source] if isinstance(source, Source | str | os.PathLike) else list(source)
@@ -52,10 +57,14 @@ class FrameDataset(torch.utils.data.Dataset):  # type: ignore[misc]
                 "FrameDataset needs a source, an offset, and one open file or more."
             )
         self.sources, self.transform = [], transform
+        reading: Record = {"colours": colours, "turn": turn, "keys": keys}
         for one in given:
-            opened = (
-                one if isinstance(one, Source) else open_source(one, camera=camera, episode=episode)
-            )
+            if not isinstance(one, Source):
+                opened = open_source(one, camera=camera, episode=episode, **reading)
+            elif stated := {key: value for key, value in reading.items() if value is not None}:
+                opened = open_spec(SourceSpec.model_validate(vars(one.spec) | stated), one.name)
+            else:
+                opened = one
             opened.keep_open(max(1, max_open_files // len(given)))
             opened.close()
             for note in opened.left_out_notes():

@@ -1,35 +1,49 @@
-"""`RobotDataset`: whole samples of a LeRobot dataset, as `LeRobotDataset` gives them."""
+"""`RobotDataset`: whole samples of a robot's data, as `LeRobotDataset` gives them."""
 
 import math
 import operator
 import os
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from fractions import Fraction
 from functools import partial
 from importlib import import_module
 from numbers import Real
-from typing import Any, SupportsIndex
+from typing import Any, NamedTuple, SupportsIndex
 
 import numpy as np
 import torch
 
 from ..base.errors import FramegaugeError, FrameIndexError
 from ..base.steps import Record
-from ..base.text import some
+from ..sources.episodes import require_episodes
 from ..sources.lerobot.dataset import Dataset
 from ..sources.lerobot.layout import INFO
-from ..sources.lerobot.meta import MILLIMETRES, Meta
+from ..sources.lerobot.meta import MILLIMETRES, Meta, StoredMeta
+from ..sources.lerobot.source import LeRobotSource
 from ..sources.lerobot.tables import is_numeric
 from ..sources.lerobot.videos import TOLERANCE_SECONDS
-from ..sources.opening import locate
+from ..sources.opening import Place, locate, open_place
+from ..sources.robot.meta import RecordingMeta
+from ..sources.robot.source import RobotSource
+from ..sources.source import BGR, SourceSpec
 from ..video.read.pool import ReaderPool
 from ..video.read.reader import VideoReader
 from ..video.sizes import exact_size
 from .batches import samples_of
 from .robot_cameras import CameraLoader, Delivery
-from .robot_rows import Positions, Rows, Selection
+from .robot_recording import RecordingCamera, RecordingRows
+from .robot_rows import Positions, Rows, Selection, StoredRows
 
 Transform = Callable[[torch.Tensor], torch.Tensor]
+
+
+class _Parts(NamedTuple):
+    meta: Meta
+    rows: Rows
+    cameras: Mapping[str, CameraLoader | RecordingCamera]
+    files: ReaderPool[VideoReader] | RobotSource
+    notes: list[str]
 
 
 class RobotDataset(torch.utils.data.Dataset):  # type: ignore[misc]
@@ -40,6 +54,9 @@ class RobotDataset(torch.utils.data.Dataset):  # type: ignore[misc]
     dataset. With `size`, as (width, height), all cameras arrive at that size. `image_transforms`,
     `return_uint8` and `depth_output_unit` are LeRobot's. Each process keeps `max_open_files`
     videos open.
+
+    A robot recording gives the samples of the LeRobot dataset that it converts to. `colours`,
+    `turn`, `keys` and `fps` are as for `open_source`; all that counts seconds needs a rate.
     """
 
     def __init__(
@@ -54,6 +71,10 @@ class RobotDataset(torch.utils.data.Dataset):  # type: ignore[misc]
         return_uint8: bool = False,
         depth_output_unit: str = "mm",
         max_open_files: int = 64,
+        colours: str | None = None,
+        turn: int | None = None,
+        keys: str | None = None,
+        fps: Fraction | float | str | None = None,
     ) -> None:
         self.size = None if size is None else exact_size("size", size)
         if depth_output_unit not in MILLIMETRES:
@@ -64,26 +85,62 @@ class RobotDataset(torch.utils.data.Dataset):  # type: ignore[misc]
             raise FramegaugeError(f"max_open_files is {max_open_files}; it must be 1 or more.")
         self.set_image_transforms(image_transforms)
         self.episodes = None if episodes is None else _whole_numbers(episodes)
-        self.repo_id, dataset = _opened(source)
-        self.root, self.depth_output_unit = dataset.root, depth_output_unit
-        keys, chosen = _cameras(dataset, cameras), _episodes(dataset, self.episodes)
-        self.meta = meta = Meta(dataset, self.repo_id, keys, self.size, depth_output_unit)
+        place, spec = _located(source, colours=colours, turn=turn, keys=keys, fps=fps)
+        self.repo_id = place.name.removeprefix("hf:").partition("@")[0]
+        self.root, self.depth_output_unit = place.path, depth_output_unit
+        delivery = Delivery(self.size, return_uint8, depth_output_unit, spec.colours, spec.turn)
+        if LeRobotSource.accepts(place.path):
+            parts = self._of_lerobot(spec, cameras, delivery, max_open_files)
+        else:
+            parts = self._of_recording(place, spec, cameras, delivery)
+        self.meta, self._rows, self._cameras, self._files, notes = parts
         self.delta_timestamps = delta_timestamps
-        self._steps = _steps(meta, delta_timestamps or {})
-        columns = {key: one for key, one in meta.features.items() if key not in meta.video_keys}
-        self._rows = rows = Rows(dataset, chosen, columns)
-        self._tasks = meta.task_names if "task_index" in columns else None
+        self._steps = _steps(self.meta, delta_timestamps or {})
+        self._tasks = self.meta.task_names if "task_index" in self.features else None
         self.absolute_to_relative_idx: Mapping[int, int] | None = (
-            None if self.episodes is None else Positions(dataset.lengths, rows)
+            None if self.episodes is None else Positions(self._rows)
         )
-        delivery = Delivery(self.size, return_uint8, depth_output_unit)
-        self._videos: ReaderPool[VideoReader] = ReaderPool(max_open_files)
-        self._cameras = {
-            key: CameraLoader(dataset, rows, dataset.layout.cameras[key], delivery, self._videos)
+        for note in notes:
+            warnings.warn(note, stacklevel=2)
+
+    def _of_lerobot(
+        self, spec: SourceSpec, cameras: Iterable[str] | None, delivery: Delivery, most_open: int
+    ) -> _Parts:
+        if spec.keys:
+            raise FramegaugeError(f"{self.root} is no robot recording, which keys is for.")
+        dataset = Dataset(self.root)
+        keys, chosen = _cameras(dataset, cameras), self._chosen(dataset.lengths)
+        is_bgr = spec.colours == BGR
+        meta = StoredMeta(dataset, self.repo_id, keys, self.size, delivery.depth_unit, is_bgr)
+        columns = {key: one for key, one in meta.features.items() if key not in meta.video_keys}
+        rows, videos = StoredRows(dataset, chosen, columns), ReaderPool[VideoReader](most_open)
+        loaders = {
+            key: CameraLoader(dataset, rows, dataset.layout.cameras[key], delivery, videos)
             for key in keys
         }
-        for note in dataset.rows.notes(chosen):
-            warnings.warn(note, stacklevel=2)
+        notes = dataset.rows.notes(chosen)
+        if spec.fps and spec.fps != dataset.layout.fps:
+            notes = [*notes, f"{self.root} has a rate of its own ({meta.fps}), so fps is not used."]
+        return _Parts(meta, rows, loaders, videos, notes)
+
+    def _of_recording(
+        self, place: Place, spec: SourceSpec, cameras: Iterable[str] | None, delivery: Delivery
+    ) -> _Parts:
+        with open_place(place, spec) as source:
+            assert isinstance(source, RobotSource)
+            meta = RecordingMeta(source, self.repo_id, _names(cameras), self.size)
+        rows = RecordingRows(meta, self._chosen(meta.lengths))
+        loaders = {key: RecordingCamera(meta, key, delivery) for key in meta.camera_keys}
+        return _Parts(meta, rows, loaders, source, meta.notes)
+
+    def _chosen(self, known: Mapping[int, int]) -> list[int]:
+        """In the order of the rows, however they were listed."""
+        wanted = self.episodes
+        require_episodes(self.root, known, wanted or ())
+        chosen = known.keys() if wanted is None else set(wanted)
+        if not any(known[one] for one in chosen):
+            raise FramegaugeError(f"episodes is {wanted}, which leaves no frame of {self.root}.")
+        return [one for one in known if one in chosen]
 
     @classmethod
     def for_lerobot(cls, **options: Any) -> Callable[..., "RobotDataset"]:
@@ -116,7 +173,7 @@ class RobotDataset(torch.utils.data.Dataset):  # type: ignore[misc]
 
     def close(self) -> None:
         """Release open files. A later read opens them again."""
-        self._videos.close()
+        self._files.close()
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -174,15 +231,24 @@ class RobotDataset(torch.utils.data.Dataset):  # type: ignore[misc]
         return number % count
 
 
-def _opened(source: str | os.PathLike[str]) -> tuple[str, Dataset]:
+def _located(source: str | os.PathLike[str], **options: object) -> tuple[Place, SourceSpec]:
     if not isinstance(source, str | os.PathLike):
         raise FramegaugeError(f"source is {source!r}; it must be a path, a name or hf:owner/name.")
     place = locate(os.fspath(source))
-    if not (place.path / INFO).is_file():
+    if not (LeRobotSource.accepts(place.path) or RobotSource.accepts(place.path)):
         raise FramegaugeError(
-            f"{place.path} is no LeRobot dataset: it has no {INFO}. FrameDataset takes any source."
+            f"{place.path} is no LeRobot dataset: it has no {INFO}. Nor is it a robot recording. "
+            "FrameDataset takes any source."
         )
-    return place.name.removeprefix("hf:").partition("@")[0], Dataset(place.path)
+    return place, place.completed(SourceSpec.model_validate({"location": "", **options}))
+
+
+def _names(cameras: Iterable[str] | None) -> list[str] | None:
+    if not (cameras is None or isinstance(cameras, Iterable)):
+        raise FramegaugeError(f"cameras is {cameras!r}; it must list their names.")
+    return (
+        None if cameras is None else [cameras] if isinstance(cameras, str) else [*map(str, cameras)]
+    )
 
 
 def _whole_numbers(episodes: Iterable[int]) -> list[int]:
@@ -192,27 +258,10 @@ def _whole_numbers(episodes: Iterable[int]) -> list[int]:
         raise FramegaugeError(f"episodes is {episodes!r}; it must list whole numbers.") from error
 
 
-def _episodes(dataset: Dataset, wanted: list[int] | None) -> list[int]:
-    """In the order of the rows, however they were listed."""
-    known = dataset.lengths
-    if unknown := [one for one in wanted or () if one not in known]:
-        raise FramegaugeError(
-            f"{dataset.root} has no episode {some(unknown)}: its episodes are {min(known)} to "
-            f"{max(known)}."
-        )
-    chosen = known.keys() if wanted is None else set(wanted)
-    if not any(known[one] for one in chosen):
-        raise FramegaugeError(f"episodes is {wanted}, which leaves no frame of {dataset.root}.")
-    return [one for one in known if one in chosen]
-
-
 def _cameras(dataset: Dataset, wanted: Iterable[str] | None) -> list[str]:
     dataset.look_for_cameras(ask_hub=wanted is None)
-    contents = dataset.contents
-    names = contents.cameras if wanted is None else [wanted] if isinstance(wanted, str) else wanted
-    if not isinstance(names, Iterable):
-        raise FramegaugeError(f"cameras is {wanted!r}; it must list their names.")
-    keys = list(dict.fromkeys(contents.camera(str(name)) for name in names))
+    contents, names = dataset.contents, _names(wanted)
+    keys = list(dict.fromkeys(map(contents.camera, contents.cameras if names is None else names)))
     if absent := [key for key in keys if contents.cameras[key].is_absent]:
         there = [key for key, one in contents.cameras.items() if not one.is_absent]
         raise FramegaugeError(
@@ -276,9 +325,11 @@ def _from_lerobots_arguments(
         recorded = import_module("lerobot.utils.constants").HF_LEROBOT_HOME / repo_id
         on_hub = f"hf:{repo_id}@{revision}" if revision else f"hf:{repo_id}"
         root = recorded if (recorded / INFO).is_file() else on_hub
-    if delta_timestamps and (cameras := make.keywords.get("cameras")) is not None:
+    path = _located(root)[0].path
+    cameras = make.keywords.get("cameras")
+    if delta_timestamps and cameras is not None and LeRobotSource.accepts(path):
         # A policy with a history asks for it of every camera that is stored.
-        dataset = _opened(root)[1]
+        dataset = Dataset(path)
         left_out = dataset.layout.cameras.keys() - set(_cameras(dataset, cameras))
         delta_timestamps = {k: one for k, one in delta_timestamps.items() if k not in left_out}
     options = {name: others[name] for name in shared if name in others}

@@ -17,14 +17,14 @@ from ..base.images import open_image, upright
 from ..sources.lerobot.dataset import Dataset
 from ..sources.lerobot.layout import Camera
 from ..sources.lerobot.meta import MILLIMETRES
-from ..sources.lerobot.tables import Table
 from ..sources.lerobot.videos import NO_FRAME, matched, open_video
+from ..sources.source import corrected
 from ..video.depth import CODES
 from ..video.read.pool import ReaderPool
 from ..video.read.reader import VideoReader
 from ..video.resize import nearest, resized_for_training
 from .batches import empty
-from .robot_rows import Rows, Selection
+from .robot_rows import Columns, Selection, StoredRows
 
 _CHUNK = 4  # frames decoded at a time: they are still in the processor's cache for the next step
 _WHITE, _TOP_CODE = np.float32(255), 4095
@@ -34,9 +34,11 @@ class Delivery(NamedTuple):
     size_wh: tuple[int, int] | None
     as_uint8: bool  # for colour videos only, as in LeRobot
     depth_unit: str
+    colours: str | None
+    turn: int | None
 
 
-class _Picture(NamedTuple):
+class Picture(NamedTuple):
     places: list[int]  # in the batch
     pixels: np.ndarray  # [H, W, C]: uint8 colour, or float32 depth
     origin: object  # for messages
@@ -46,7 +48,7 @@ class CameraLoader:
     def __init__(
         self,
         dataset: Dataset,
-        rows: Rows,
+        rows: StoredRows,
         camera: Camera,
         delivery: Delivery,
         videos: ReaderPool[VideoReader],
@@ -59,29 +61,15 @@ class CameraLoader:
         self._has_warned = False
 
     def load(self, selection: Selection, is_sent: bool) -> torch.Tensor:
-        camera = self._camera
+        camera, colours, turn = self._camera, self._delivery.colours, self._delivery.turn
         as_uint8 = self._delivery.as_uint8 and camera.is_video and not camera.is_depth
         pictures = self._from_videos(selection) if camera.is_video else self._from_images(selection)
-        batch, first = None, None
-        for picture in pictures:
-            height, width, channels = picture.pixels.shape
-            if batch is None or first is None:
-                shape = (selection.offsets.size, channels, height, width)
-                batch = empty(shape, torch.uint8 if as_uint8 else torch.float32, is_sent)
-                first, out = picture, batch.numpy()
-            elif picture.pixels.shape != first.pixels.shape:
-                raise _unlike(camera.key, first, picture)
-            place, *repeats = picture.places
-            _write_planes(picture.pixels, out[place])
-            for repeat in repeats:
-                out[repeat] = out[place]
-        assert batch is not None
-        steps = selection.offsets.shape[1:]
+        pictures = (one._replace(pixels=corrected(one.pixels, colours, turn)) for one in pictures)
+        batch = batch_of(camera.key, pictures, selection, as_uint8, is_sent)
         # LeRobot drops the axis of time from a video's window of one frame.
-        steps = () if camera.is_video and steps == (1,) else steps
-        return batch.view(len(selection.episodes), *steps, *batch.shape[1:])
+        return batch[:, 0] if camera.is_video and selection.offsets.shape[1:] == (1,) else batch
 
-    def _from_videos(self, selection: Selection) -> Iterator[_Picture]:
+    def _from_videos(self, selection: Selection) -> Iterator[Picture]:
         """Each file is visited once, and read forwards."""
         by_file: dict[str, list[tuple[int, list[int], list[int]]]] = {}
         for one in selection.by_episode():
@@ -97,7 +85,7 @@ class CameraLoader:
             numbers = sorted(places_of)
             decoded = self._depths if self._camera.is_depth else _colours
             for number, pixels in zip(numbers, decoded(video, numbers), strict=True):
-                yield _Picture(places_of[number], pixels, video.path)
+                yield Picture(places_of[number], pixels, video.path)
 
     def _file_of(self, episode: int) -> str:
         if episode not in self._files:
@@ -146,8 +134,8 @@ class CameraLoader:
         depths = metres if self._delivery.depth_unit == "m" else (1000 * metres).round()
         return np.asarray(depths.numpy(), np.float32)
 
-    def _from_images(self, selection: Selection) -> Iterator[_Picture]:
-        places_of: dict[tuple[Table, int], list[int]] = {}
+    def _from_images(self, selection: Selection) -> Iterator[Picture]:
+        places_of: dict[tuple[Columns, int], list[int]] = {}
         for place, cell in enumerate(selection.cells()):
             places_of.setdefault(cell, []).append(place)
         size_wh = self._delivery.size_wh
@@ -160,13 +148,34 @@ class CameraLoader:
             else:
                 depth = (nearest(pixels, size_wh) if size_wh else pixels).astype(np.float32)
                 pixels = self._in_unit(depth, self._camera.info.get("depth_unit"))[..., None]
-            yield _Picture(places, pixels, origin)
+            yield Picture(places, pixels, origin)
 
     def _in_unit(self, depth: np.ndarray, unit: str | None) -> np.ndarray:
         """Where the dataset states no unit, LeRobot leaves the values as they are."""
         if unit not in MILLIMETRES or unit == self._delivery.depth_unit:
             return depth
         return np.asarray(depth * 1000 if unit == "m" else depth / 1000, np.float32)
+
+
+def batch_of(
+    key: str, pictures: Iterator[Picture], selection: Selection, as_uint8: bool, is_sent: bool
+) -> torch.Tensor:
+    """In the shape of the selection's `offsets`, and then [C, H, W]."""
+    batch, first = None, None
+    for picture in pictures:
+        height, width, channels = picture.pixels.shape
+        if batch is None or first is None:
+            shape = (selection.offsets.size, channels, height, width)
+            batch = empty(shape, torch.uint8 if as_uint8 else torch.float32, is_sent)
+            first, out = picture, batch.numpy()
+        elif picture.pixels.shape != first.pixels.shape:
+            raise _unlike(key, first, picture)
+        place, *repeats = picture.places
+        _write_planes(picture.pixels, out[place])
+        for repeat in repeats:
+            out[repeat] = out[place]
+    assert batch is not None
+    return batch.view(*selection.offsets.shape, *batch.shape[1:])
 
 
 def _colours(video: VideoReader, numbers: list[int]) -> Iterator[np.ndarray]:
@@ -203,7 +212,7 @@ def _write_planes(pixels: np.ndarray, out: np.ndarray) -> None:
         np.divide(planes, _WHITE, out=out)
 
 
-def _unlike(key: str, *pictures: _Picture) -> FramegaugeError:
+def _unlike(key: str, *pictures: Picture) -> FramegaugeError:
     one, other = (
         "{1}×{0}×{2} in {origin}".format(*picture.pixels.shape, origin=picture.origin)
         for picture in pictures

@@ -1,8 +1,10 @@
 """From a sample's number to its episode and its row in a data file, with nothing kept per row."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -10,19 +12,27 @@ from ..base.errors import FramegaugeError
 from ..base.steps import Record
 from ..sources.lerobot.dataset import Dataset
 from ..sources.lerobot.rows import RowTimes
-from ..sources.lerobot.tables import Table, Tables, delivered_type
+from ..sources.lerobot.tables import Tables, delivered_type
 
 
-class Rows:
+class Columns(Protocol):
+    """Rows that lie together, as a data file's do."""
+
+    path: Path
+    numbers: dict[str, np.ndarray]
+
+    def value(self, name: str, row: int) -> Any: ...
+
+
+class Rows(ABC):
     """The chosen episodes end to end, in the order of the dataset's rows."""
 
     def __init__(
-        self, dataset: Dataset, episodes: Sequence[int], features: Mapping[str, Record]
+        self, lengths: Mapping[int, int], episodes: Sequence[int], features: Mapping[str, Record]
     ) -> None:
-        self._dataset, self._features = dataset, features
-        self._tables = Tables(dataset.root, features)
+        self.lengths, self._features = lengths, features
         self.episodes = np.array(episodes)
-        self.starts = np.cumsum([0, *(dataset.lengths[one] for one in episodes)])
+        self.starts = np.cumsum([0, *(lengths[one] for one in episodes)])
 
     def __len__(self) -> int:
         return int(self.starts[-1])
@@ -37,7 +47,23 @@ class Rows:
         held = wanted.clip(0, (self.starts[places + 1] - self.starts[places] - 1)[:, None])
         return Selection(self, self.episodes[places], held, held != wanted)
 
-    def in_tables(self, episode: int) -> Iterator[tuple[Table, range]]:
+    @abstractmethod
+    def in_tables(self, episode: int) -> Iterator[tuple[Columns, range]]: ...
+
+    def dtype(self, name: str) -> type:
+        return delivered_type(self._features[name])
+
+
+class StoredRows(Rows):
+    """Those in a LeRobot dataset's data files."""
+
+    def __init__(
+        self, dataset: Dataset, episodes: Sequence[int], features: Mapping[str, Record]
+    ) -> None:
+        super().__init__(dataset.lengths, episodes, features)
+        self._dataset, self._tables = dataset, Tables(dataset.root, features)
+
+    def in_tables(self, episode: int) -> Iterator[tuple[Columns, range]]:
         for span in self._dataset.spans(episode):
             yield self._tables.get(span.file), range(span.first, span.stop)
 
@@ -52,9 +78,6 @@ class Rows:
         if len(joined) != self._dataset.lengths[episode] or not np.isfinite(joined).all():
             raise FramegaugeError(f"{table.path} cannot be read: a row has no timestamp.")
         return RowTimes(joined, int(table.numbers["frame_index"][rows.start].item()))
-
-    def dtype(self, name: str) -> type:
-        return delivered_type(self._features[name])
 
 
 class Selection:
@@ -75,9 +98,9 @@ class Selection:
             yield episode, list(range(number * count, (number + 1) * count)), offsets
 
     @cached_property
-    def _by_table(self) -> dict[Table, tuple[np.ndarray, np.ndarray]]:
+    def _by_table(self) -> dict[Columns, tuple[np.ndarray, np.ndarray]]:
         """For each data file the places in the flat `offsets`, and their rows in the file."""
-        spans: dict[Table, list[tuple[int, int, int, int]]] = {}
+        spans: dict[Columns, list[tuple[int, int, int, int]]] = {}
         for sample, episode in enumerate(self.episodes.tolist()):
             before = 0
             for table, rows in self._rows.in_tables(episode):
@@ -104,7 +127,7 @@ class Selection:
             values[places] = table.numbers[name][rows]
         return values.reshape(*self.offsets.shape, *shape)
 
-    def cells(self) -> list[tuple[Table, int]]:
+    def cells(self) -> list[tuple[Columns, int]]:
         """Each row's file and its number there, in the order of the flat `offsets`."""
         found = {
             place: (table, row)
@@ -117,7 +140,8 @@ class Selection:
 class Positions(Mapping[int, int]):
     """From a row's number in the whole dataset to its number among the chosen episodes."""
 
-    def __init__(self, lengths: Mapping[int, int], rows: Rows) -> None:
+    def __init__(self, rows: Rows) -> None:
+        lengths = rows.lengths
         starts = dict(zip(lengths, np.cumsum([0, *lengths.values()]).tolist(), strict=False))
         self._firsts = np.array([starts[episode] for episode in rows.episodes.tolist()])
         self._starts = rows.starts

@@ -6,8 +6,10 @@ from typing import NamedTuple, TypeVar
 
 from ..base import workspace
 from ..base.errors import FramegaugeError
+from ..base.options import declared
 from ..base.steps import Record
 from ..sources import hub, library, samples
+from ..sources.options import Selection
 from ..sources.source import SourceSpec
 
 Value = TypeVar("Value")
@@ -23,6 +25,7 @@ class Origin(NamedTuple):
 
     location: str
     kept: dict[str, Path] = {}  # noqa: RUF012 - the labels and beam table that come with that name
+    stated: dict[str, str] = {}  # noqa: RUF012 - and its colours, turn, keys and rate
 
     @classmethod
     def of(cls, source: SourceSpec, name: str | None) -> "Origin":
@@ -39,8 +42,10 @@ class Origin(NamedTuple):
                 return cls(sample, {"labels": labels} if sample == samples.SONAR else {})
         for dataset in library.list_datasets():
             is_meant = name is None or f"{name} · ".startswith(f"{dataset.name} · ")
-            if is_meant and _lies_at(dataset, source.location):
-                return cls(library.PREFIX + dataset.name, dataset.kept)
+            # No option unsays what the user has stated of the dataset since.
+            is_alike = all(getattr(source, key) is not None for key in dataset.stated)
+            if is_meant and is_alike and _lies_at(dataset, source.location):
+                return cls(library.PREFIX + dataset.name, dataset.kept, dataset.stated)
         return cls(hub.location_of(path) or source.location)
 
     @classmethod
@@ -70,14 +75,28 @@ def sonar_options(recordings: Sequence[tuple[SourceSpec, Origin]]) -> Record:
     return options
 
 
+def stated_options(
+    sources: Sequence[tuple[SourceSpec, Origin]], names: Iterable[str] = library.STATED
+) -> Record:
+    """Those of `Interpretation`, and the rate; without what the sources' names bring along."""
+    options: Record = {}
+    for key in names:
+        values = [_text(getattr(source, key)) for source, _ in sources]
+        brought = [origin.stated.get(key) for _, origin in sources]
+        # Of several sources, only the robot recordings take keys.
+        given = filter(None, values) if key == "keys" else values
+        options[key] = None if values == brought else shared(key, given)
+    return options
+
+
 def selection_of(source: SourceSpec) -> Record:
     """The options of `Selection`."""
-    plain = source.model_dump(include={"camera", "episode", "start", "view"})
+    plain = source.model_dump(include=set(declared(Selection)))
     return plain | {"frames": source.frames or "all"}
 
 
-def rate_of(source: SourceSpec) -> str | None:
-    return None if source.fps is None else str(source.fps)
+def _text(value: object) -> str | None:
+    return None if value is None else str(value)
 
 
 def shared(what: str, values: Iterable[Value]) -> Value | None:

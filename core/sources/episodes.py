@@ -2,15 +2,20 @@
 
 import bisect
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from itertools import accumulate, groupby
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
+
+import numpy as np
 
 from ..base.errors import FramegaugeError
 from ..base.frames import Pixels
+from ..base.text import some
 from .hub_location import without_commit
 from .source import Source, SourceFacts, SourceSpec
+
+FILLER = "filler"  # how a camera is stored that has only blank frames
 
 
 class CameraFacts(NamedTuple):
@@ -30,7 +35,10 @@ class Contents(NamedTuple):
         """Its key, from the key or its last part; by default the first that is not depth."""
         if name is None:
             return self.colour_cameras[0]
-        found = [key for key in self.cameras if key.endswith(f".{name}")]
+        short = short_camera(name)
+        found = [key for key in self.cameras if key == short or key.endswith(f".{name}")]
+        # robomimic and LIBERO put an ending after the camera's own name.
+        found = found or [key for key in self.cameras if key in (f"{short}_image", f"{short}_rgb")]
         if name not in self.cameras and len(found) != 1:
             raise FramegaugeError(
                 f"{self.path} has no camera {name}, only {', '.join(self.cameras)}."
@@ -48,19 +56,22 @@ def short_camera(key: str) -> str:
     return key.removeprefix("observation.images.")
 
 
+def require_episodes(path: Path, known: Collection[int], named: Iterable[int]) -> None:
+    if unknown := [number for number in named if number not in known]:
+        raise FramegaugeError(
+            f"{path} has no episode {some(unknown)}: its episodes are {min(known)} to {max(known)}."
+        )
+
+
 class EpisodeSource(Source):
     """One camera of a dataset: one episode, or all of them end to end."""
 
-    format: ClassVar[str]  # as its makers spell it
+    format: str  # as its makers spell it
 
     def __init__(self, contents: Contents, spec: SourceSpec) -> None:
         self._contents, self.camera_key = contents, contents.camera(spec.camera)
         known = contents.lengths
-        if spec.episode is not None and spec.episode not in known:
-            raise FramegaugeError(
-                f"{contents.path} has no episode {spec.episode}: its episodes are "
-                f"{min(known)} to {max(known)}."
-            )
+        require_episodes(contents.path, known, [] if spec.episode is None else [spec.episode])
         if spec.episode is not None and not known[spec.episode]:
             raise FramegaugeError(f"Episode {spec.episode} of {contents.path} has no frames.")
         self._episodes = list(known) if spec.episode is None else [spec.episode]
@@ -70,11 +81,20 @@ class EpisodeSource(Source):
 
     @classmethod
     @abstractmethod
-    def contents(cls, path: Path) -> Contents: ...
+    def contents(cls, path: Path, keys: str | None = None) -> Contents:
+        """The `keys` are a robot recording's, as in `SourceSpec`."""
 
     @property
     def depth_cameras(self) -> list[str]:
         return [key for key, one in self._contents.cameras.items() if one.is_depth]
+
+    @property
+    def has_actions(self) -> bool:
+        return self.actions(self.episode_of(0)[0]) is not None
+
+    def actions(self, episode: int) -> np.ndarray | None:
+        """[T, N], a row for each of the whole episode's frames; None if the dataset has none."""
+        return None
 
     def pieces(self, indices: Iterable[int]) -> Iterator[tuple[int, list[int]]]:
         """Runs of the window's frames in one episode: the episode, and their numbers within it."""
@@ -85,6 +105,10 @@ class EpisodeSource(Source):
         place = self._place_of(self.window[index])
         first, stop = (number - self.start for number in self._starts[place : place + 2])
         return self._episodes[place], range(max(0, first), min(len(self), stop))
+
+    def episode_frames(self) -> list[range]:
+        """The window's frames, by episode."""
+        return super().clips()
 
     def first_frame_of(self, episode: int) -> int:
         return self._starts[self._episodes.index(episode)]
@@ -99,6 +123,7 @@ class EpisodeSource(Source):
             "format": self.format,
             "version": version,
             "episodes": len(lengths),
+            "has_actions": self.has_actions,
             "episode_range": [min(lengths), max(lengths)],
             "dataset_frames": sum(lengths.values()),
             "cameras": list(cameras),

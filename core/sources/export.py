@@ -24,7 +24,7 @@ from ..base.tree import real_path, refuse_overlap
 from ..base.workspace import disk_bytes
 from ..video.stills import PNG, still_name, write_stills
 from .episodes import short_camera
-from .source import FAN, Source
+from .source import FAN, Source, corrections
 
 _FRAME = re.compile(r"([0-9]{6}|[1-9][0-9]{6,})\.png")
 # Each file says in its own text chunks what it is a frame of, so the folder holds nothing else.
@@ -86,8 +86,18 @@ def frame_numbers(text: str) -> list[int]:
 def _texts(source: Source) -> dict[str, str]:
     spec = source.spec
     episode = None if spec.episode is None else f"episode {spec.episode}"
-    words = source.name, short_camera(spec.camera or ""), episode, spec.view and f"{spec.view} view"
-    reading = spec.camera, spec.episode, spec.view or FAN, spec.background, spec.labels, spec.beams
+    corrected = corrections(source.colours, source.turn)
+    view = spec.view and f"{spec.view} view"
+    words = source.name, short_camera(spec.camera or ""), episode, view, *corrected
+    reading: tuple[object, ...] = (
+        spec.camera,
+        spec.episode,
+        spec.view or FAN,
+        spec.background,
+        spec.labels,
+        spec.beams,
+    )
+    reading += tuple(filter(None, [spec.keys, *corrected]))
     sequence = " ".join(map(str, (real_path(source.path), source.total_frames, *reading)))
     return {
         _ORIGIN: printable(" · ".join(filter(None, words))),

@@ -1,7 +1,8 @@
 """`hf:owner/name`: a dataset on the Hugging Face hub, read at one commit.
 
 The files lie in the hub client's cache. A folder of ours for each commit links to them:
-`datasets/OWNER--NAME/COMMIT/lerobot`, filled as frames are read, or `split-NAME`, filled at once.
+`datasets/OWNER--NAME/COMMIT/lerobot`, filled as frames are read, `split-NAME`, filled at once,
+or `recording-NAME`, filled at once but for a Zarr's chunks.
 Those without `COMMIT` are from the first release, which took what `main` held and noted nothing.
 """
 
@@ -11,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import accumulate
 from pathlib import Path
+from posixpath import join
 from urllib.parse import quote
 
 from filelock import FileLock
@@ -21,14 +23,17 @@ from ..base.errors import FramegaugeError, RefusedError, UnreachableError
 from ..base.paths import escapes, is_litter
 from .holders import Folder
 from .hub_client import HubFile, Repository, link_to
-from .hub_location import PREFIX, HubLocation
+from .hub_location import PREFIX, HubLocation, names_split
+from .hub_recordings import HubRecording, choose_recording
 from .parquet import PARTIAL_NOTE
 
-_MOST_BYTES = 1_000_000_000  # further files of a larger image dataset are left on the hub
+_MOST_BYTES = 1_000_000_000  # further files of a larger dataset are left on the hub
 _LEROBOT, _SPLIT, _LEROBOT_INFO = "lerobot", "split-", "meta/info.json"
-_COMPLETE = ".complete"
+_RECORDING, _COMPLETE = "recording-", ".complete"
+_FOLDERS = _LEROBOT, _SPLIT, _RECORDING
 # LeRobot loads the tag of its format, and each earlier release that of its own.
 _LEROBOT_TAGS, _MAIN = ("v3.0", "v2.1", "v2.0"), "main"
+_NOTHING_ELSE = f"and no {_LEROBOT_INFO} or robot recording"
 _ANSWER_SECONDS = 5  # after which what is in the cache is used
 
 
@@ -93,18 +98,18 @@ def sizes_in(root: Path, folder: str) -> dict[str, int]:
             if not repository.cached_files(str(at.commit)):
                 repository.require_answer(_LEROBOT_INFO, _ANSWER_SECONDS)
             files = _files(at).items()
-        sizes = {name: file.size for name, file in files if name.startswith(f"{folder}/")}
+        sizes = {name: file.size for name, file in files if name.startswith(join(folder, ""))}
         publish(note, json.dumps(sizes))
     return dict(json.loads(note.read_bytes()))
 
 
 def fetch_all(root: Path) -> None:
-    if root.name != _LEROBOT or (where := _location_of(root)) is None:
+    if root.name.startswith(_SPLIT) or (where := _location_of(root)) is None:
         return
     if not ((root / _COMPLETE).exists() and _has_its_files(root)):
         with _explained(where):
             at = _pinned(where, root)
-            for relative in _files(at):
+            for relative in _files(at) if root.name == _LEROBOT else _recording(at).used:
                 _fetch(at, root, relative)
         (root / _COMPLETE).touch()
 
@@ -138,7 +143,10 @@ def _commit_for(asked: HubLocation, has_unpinned: bool) -> str:
 def _folder_at(at: HubLocation) -> Path:
     parent = workspace.cache_folder("datasets", _home(at).name)
     images, robots = (parent / str(at.commit) / name for name in (_split_name(at), _LEROBOT))
+    recording = images.with_name(_RECORDING + (at.split or ""))
     with FileLock(parent / ".lock"):
+        if recording.exists() and _has_its_files(recording):
+            return recording
         if not (images.exists() or robots.exists()) and (unpinned := _unpinned_folder(at)):
             if _is_of(unpinned, at):
                 return unpinned
@@ -148,6 +156,9 @@ def _folder_at(at: HubLocation) -> Path:
                         link_to(unpinned / name, robots / name)
         if not (at.split or images.exists()) and _is_lerobot(at, robots):
             return robots
+        if not images.exists() and (chosen := _recording(at)).used:
+            _download_all(at, recording, {name: name for name in chosen.at_once}, chosen.note)
+            return recording
         if not (images.exists() and _has_its_files(images)):
             _download_images(at, images)
     return images
@@ -194,9 +205,9 @@ def _has_its_files(folder: Path) -> bool:
 def _parquet_files(at: HubLocation) -> tuple[dict[str, HubFile], int]:
     """Those to use, and how many the split has."""
     files = {name: one for name, one in _files(at).items() if name.endswith(".parquet")}
-    chosen = [name for name in files if (at.split or "train") in re.split(r"[/.-]", name)]
+    chosen = [name for name in files if names_split(name, at.split or "train")]
     if not files or (at.split and not chosen):
-        found = f"only such as {next(iter(files))}" if files else f"and no {_LEROBOT_INFO}"
+        found = f"only such as {next(iter(files))}" if files else _NOTHING_ELSE
         raise FramegaugeError(
             f"{at.repository} has no parquet files of {at.split or 'images'}, {found}."
         )
@@ -207,15 +218,27 @@ def _parquet_files(at: HubLocation) -> tuple[dict[str, HubFile], int]:
 
 def _download_images(at: HubLocation, folder: Path) -> None:
     files, count = _parquet_files(at)
+    note = f"Only the first {len(files)} of {at.repository}'s {count} files are used."
+    names = {name: _flat(name) for name in files}
+    _download_all(at, folder, names, note if len(files) < count else None)
+
+
+def _download_all(at: HubLocation, folder: Path, names: dict[str, str], note: str | None) -> None:
+    """The `names` are those on the hub, and those in the folder."""
     with publishing(folder) as draft:
         draft.mkdir()
-        if len(files) < count:
-            note = f"Only the first {len(files)} of {at.repository}'s {count} files are used."
+        if note:
             (draft / PARTIAL_NOTE).write_text(note, encoding="utf-8")
-        for name in files:
+        for name, ours in names.items():
             if (cached := _download(at, name)) is None:
                 raise UnreachableError(f"the hub lists {name}, but does not send it")
-            link_to(cached, draft / _flat(name))
+            link_to(cached, draft / ours)
+
+
+def _recording(at: HubLocation) -> HubRecording:
+    files = Repository(at.repository, "dataset").files(str(at.commit))
+    sizes = {name: file.size for name, file in files.items() if not escapes(name)}
+    return choose_recording(at, sizes, _MOST_BYTES)
 
 
 def _flat(name: str) -> str:
@@ -232,10 +255,10 @@ def _split_name(where: HubLocation) -> str:
 
 def _location_of(folder: Path) -> HubLocation | None:
     datasets = workspace.cache() / "datasets"
-    if datasets not in folder.parents[1:3] or not folder.name.startswith((_LEROBOT, _SPLIT)):
+    if datasets not in folder.parents[1:3] or not folder.name.startswith(_FOLDERS):
         return None
     name, *commit = folder.parent.relative_to(datasets).parts
-    split = folder.name.removeprefix(_SPLIT) if folder.name != _LEROBOT else None
+    split = folder.name.partition("-")[2]
     revision = commit[0] if commit else _noted_commit(folder)
     return HubLocation(name.replace("--", "/"), revision, split or None)
 

@@ -38,6 +38,11 @@ class HubLocation(NamedTuple):
         return f"{PREFIX}{self.repository}{revision}{split}"
 
 
+def names_split(file: str, split: str) -> bool:
+    """Whether a folder or a word of that file's name is the split's."""
+    return split in re.split(r"[/.-]", file)
+
+
 def commit_in(location: str) -> str | None:
     """None for any source that is not on the hub."""
     return HubLocation.parse(location).commit if location.startswith(PREFIX) else None

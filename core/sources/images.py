@@ -104,7 +104,7 @@ class ImageSource(Source):
     def ffmpeg_inputs(self, fps: Fraction) -> list[str] | None:
         """Only for consecutively numbered PNGs; ffmpeg would order or decode others differently."""
         first = re.fullmatch(r"([^/]*?)(\d+)(\.png)", self._all_names[0], re.IGNORECASE)
-        if first is None or not self.path.is_dir():
+        if first is None or not (self.path.is_dir() and self.is_as_stored):
             return None
         stem = str(self.path / f"{first[1]}0")[:-1].replace("%", "%%")
         pattern, start = f"{stem}%0{len(first[2])}d{first[3]}", int(first[2])
@@ -129,7 +129,7 @@ class ImageSource(Source):
         return self._names
 
     def content(self, index: int) -> bytes:
-        """The file as it is."""
+        """The file as it is: the frame only if `is_as_stored`."""
         file = self._holder.file(self._names[index])
         if self._holder.size(self._names[index]) > MAX_FILE_BYTES:
             raise FramegaugeError(f"{file} is over 1 GiB, the limit for one image.")
@@ -189,7 +189,7 @@ class ImageSource(Source):
     def mixes_depth(self) -> bool:
         return len({one.is_depth for one in self._survey[0].values()}) > 1
 
-    def depth(self, index: int) -> np.ndarray:
+    def _depth(self, index: int) -> np.ndarray:
         return load_depth(self._holder.file(self._names[index]), self.frame_name(index))
 
     def reading_notes(self) -> list[str]:

@@ -15,9 +15,11 @@ from ..base import workspace
 from ..base.atomic import publish, remove
 from ..base.errors import FramegaugeError, reason
 from ..base.paths import escapes, is_litter
+from .robot_files import is_zarr_metadata
 
 FORMAT_VERSION = 1
 PREFIX = "dataset:"
+STATED = ("colours", "turn", "keys", "fps")  # the options that a dataset remembers
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Dataset:
     path: Path
     uploaded: bool
     kept: dict[str, Path] = field(default_factory=dict)  # a recording's labels and beams
+    stated: dict[str, str] = field(default_factory=dict)  # what the user said of `STATED`
 
 
 def list_datasets() -> list[Dataset]:
@@ -57,12 +60,16 @@ def _dataset_in(file: Path) -> Dataset:
         case {"version": int(version)} if version > FORMAT_VERSION:
             raise FramegaugeError(f"{file} was written by a later framegauge. Upgrade this one.")
         case {"name": str(name), "path": str(path), "uploaded": bool(uploaded)}:
-            kept = record.get("kept", {})
-            if isinstance(kept, dict) and all(isinstance(one, str) for one in kept.values()):
+            kept, stated = record.get("kept", {}), record.get("stated", {})
+            if _are_texts(kept) and _are_texts(stated) and stated.keys() <= set(STATED):
                 paths = {key: Path(value) for key, value in kept.items()}
                 # An upload's path is relative, so that the workspace can move.
-                return Dataset(file.stem, name, workspace.home() / path, uploaded, paths)
+                return Dataset(file.stem, name, workspace.home() / path, uploaded, paths, stated)
     raise ValueError("it does not describe a dataset")
+
+
+def _are_texts(values: object) -> bool:
+    return isinstance(values, dict) and all(isinstance(one, str) for one in values.values())
 
 
 def find_dataset(name: str) -> Dataset | None:
@@ -91,6 +98,7 @@ def save(dataset: Dataset) -> None:
         "path": path.relative_to(workspace.home()).as_posix() if dataset.uploaded else str(path),
         "uploaded": dataset.uploaded,
         "kept": {key: str(value) for key, value in dataset.kept.items()},
+        "stated": dataset.stated,
     }
     publish(_record_path(dataset), json.dumps(record))
 
@@ -111,7 +119,8 @@ def saved_upload(files: Sequence[tuple[str, IO[bytes]]]) -> Iterator[tuple[str, 
     upload_id = uuid.uuid4().hex[:12]
     root = workspace.folder("uploads", upload_id)
     try:
-        yield upload_id, _save([file for file in files if not is_litter(file[0])], root)
+        kept = [file for file in files if not is_litter(file[0]) or is_zarr_metadata(file[0])]
+        yield upload_id, _save(kept, root)
     except BaseException:
         remove(root)
         raise

@@ -18,7 +18,7 @@ from ..sonar.fan import Fan, fan_of, geometry_of
 from ..sonar.geometry import Geometry
 from ..sonar.labels import Boxes, LabelledClip, Labels
 from ..sonar.recording import Recording, is_recording
-from .source import FAN, POLAR, THREE_CHANNEL, Source, SourceFacts, SourceSpec
+from .source import BGR, FAN, POLAR, THREE_CHANNEL, Source, SourceFacts, SourceSpec
 
 # Frames that belong together: they share a range window, and one labelled clip if there are any.
 Part = tuple[range, LabelledClip | None]
@@ -50,6 +50,8 @@ class SonarSource(Source):
         self.recording, self.view, path = recording, spec.view or FAN, recording.path
         spare = int(self.view == THREE_CHANNEL)  # the last frame has no motion
         self._parts = [part for part in parts if len(part[0]) > spare]
+        if spare and spec.colours == BGR:
+            raise FramegaugeError(f"The three channels of {path} are no colours, and so not BGR.")
         if not self._parts:
             raise FramegaugeError(f"{path} has no two frames in a row, which motion needs.")
         super().__init__(path, spec, self._parts[-1][0].stop - spare)
@@ -96,7 +98,9 @@ class SonarSource(Source):
             return None
         boxes = shares * np.tile(size_wh, 2)
         if self.view == POLAR:
-            return np.reshape(list(filter(None, map(self._fan.polar_box, boxes))), (-1, 4))
+            boxes = np.reshape(list(filter(None, map(self._fan.polar_box, boxes))), (-1, 4))
+        if self.turn:
+            boxes = np.tile((self.width, self.height), 2) - boxes[:, [2, 3, 0, 1]]
         return np.asarray(boxes)
 
     def real_paths(self) -> list[Path]:

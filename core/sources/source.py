@@ -2,11 +2,12 @@
 
 import os
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, Literal, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, SupportsIndex, TypedDict
 
+import cv2
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
 
@@ -17,6 +18,7 @@ from ..base.paths import user_path
 from ..base.text import counted, human_bytes, printable
 from ..base.tree import real_path, walk
 from ..video.depth import DepthScale
+from ..video.encode.samples import Samples, samples_in
 from ..video.read.reader import VideoReader
 from .hub_location import commit_in, without_commit
 
@@ -24,6 +26,9 @@ FALLBACK_FPS = Fraction(30)  # for encoding frames that have no rate
 VIEWS = POLAR, FAN, THREE_CHANNEL = "polar", "fan", "three-channel"
 STORED = "stored"  # the context in which a spec that was checked before is read back
 SONAR_OPTIONS = ("view", "labels", "beams", "background")
+COLOURS = RGB, BGR = "rgb", "bgr"
+TURNS = 0, 180
+_SWAPS = {3: cv2.COLOR_BGR2RGB, 4: cv2.COLOR_BGRA2RGBA}  # by the number of channels
 
 
 class SourceSpec(BaseModel):
@@ -41,11 +46,36 @@ class SourceSpec(BaseModel):
     labels: Path | None = None
     beams: Path | None = None
     background: int | Literal["all"] | None = None  # how many frames it is taken from
+    colours: str | None = None  # these two override what the layout implies
+    turn: int | None = None
+    keys: str | None = None  # the arrays of a robot recording in an unknown layout
 
     @field_validator("view", mode="before")
     @classmethod
     def _view(cls, value: Any) -> str | None:
         return None if value is None else one_of(VIEWS, "view", str(value).strip().lower())
+
+    @field_validator("colours", mode="before")
+    @classmethod
+    def _order(cls, value: Any) -> str | None:
+        if value is not None and (value := str(value).strip().lower()) not in COLOURS:
+            raise FramegaugeError(f"colours is {value}; it must be rgb or bgr.")
+        return None if value is None else str(value)
+
+    @field_validator("turn", mode="before")
+    @classmethod
+    def _degrees(cls, value: Any) -> int | None:
+        if value is not None and str(value).strip() not in map(str, TURNS):
+            raise FramegaugeError(f"turn is {value}; it must be 0 or 180.")
+        return None if value is None else int(value)
+
+    @field_validator("keys", mode="before")
+    @classmethod
+    def _keys(cls, value: Any) -> str | None:
+        """The recording's reader parses them."""
+        if value is not None and not (isinstance(value, str) and value.strip()):
+            raise FramegaugeError(f"keys is {value!r}; give text such as camera=A,action=B.")
+        return None if value is None else str(value).strip()
 
     @field_validator("labels", "beams", mode="before")
     @classmethod
@@ -101,6 +131,14 @@ class SourceSpec(BaseModel):
         return rate.limit_denominator(1001)
 
 
+class Columns(TypedDict):
+    """The numbers that a recording has for each step."""
+
+    count: int
+    dtype: str
+    names: list[str] | None
+
+
 class SourceFacts(TypedDict):
     """What `inspect` prints, and what a run records of its input."""
 
@@ -122,16 +160,26 @@ class SourceFacts(TypedDict):
     camera: str | None
     episode: int | None
     warnings: list[str]
+    colours: NotRequired[str]  # the stored order, and the turn, that it is read with
+    turn: NotRequired[int]
     fingerprint: NotRequired[str]  # of the frames that a run has read
     # Of a dataset with cameras and episodes:
     format: NotRequired[str]
     version: NotRequired[str]
     episodes: NotRequired[int]
+    has_actions: NotRequired[bool]
     episode_range: NotRequired[list[int]]
     dataset_frames: NotRequired[int]
     cameras: NotRequired[list[str]]
     settings: NotRequired[dict[str, str]]
     shapes: NotRequired[dict[str, list[int] | None]]
+    # Of a robot recording:
+    keys: NotRequired[str | None]
+    layout_colours: NotRequired[str]  # what holds unless the user says otherwise
+    layout_turn: NotRequired[int]
+    action: NotRequired[Columns | None]
+    state: NotRequired[Columns | None]
+    task: NotRequired[str | None]  # of the window's first episode
     # Of a sonar recording:
     view: NotRequired[str]
     labels: NotRequired[str | None]
@@ -145,11 +193,13 @@ class SourceFacts(TypedDict):
 class Source(FrameSequence):
     """A window on a dataset: frame 0 here is frame `start` of the whole.
 
-    A new kind implements the abstract methods and is listed in `opening.SOURCES`.
+    A new kind implements the abstract methods and is listed in `opening.SOURCES`. Its `_frame`,
+    `_frames` and `_depth` give pictures as they are stored; reading applies `colours` and `turn`.
     """
 
     kind: str
     fps: Fraction | None
+    layout_colours, layout_turn = RGB, 0  # which hold unless the spec says otherwise
 
     def __init__(self, path: Path, spec: SourceSpec, total_frames: int) -> None:
         if spec.start >= total_frames:
@@ -192,6 +242,43 @@ class Source(FrameSequence):
         """What a user should know before trusting these frames."""
 
     @property
+    def colours(self) -> str:
+        """The order in which they are stored. Depth has none, whatever its dataset's cameras do."""
+        order = self.spec.colours or self.layout_colours
+        return RGB if order == BGR and self.depth_scale else order
+
+    @property
+    def turn(self) -> int:
+        return self.layout_turn if self.spec.turn is None else self.spec.turn
+
+    @property
+    def is_as_stored(self) -> bool:
+        """Only then may its files or samples stand in for its frames."""
+        return self.colours == RGB and not self.turn
+
+    def corrected(self, stored: Pixels) -> Pixels:
+        """One stored picture or a batch of them, upright and in RGB."""
+        return corrected(stored, self.colours, self.turn)
+
+    def require_unturned(self, labels: object) -> None:
+        """For labels with places in its pictures, which do not say whether those were turned."""
+        if self.turn != self.layout_turn:
+            raise FramegaugeError(
+                f"{labels} may be for {self.name} as it is stored, so it is not used with --turn. "
+                "Save the turned frames, and label those."
+            )
+
+    def __getitem__(self, index: SupportsIndex | slice) -> Pixels:
+        pixels = super().__getitem__(index)
+        return pixels if isinstance(index, slice) else self.corrected(pixels)  # `read` has done it
+
+    def read(self, indices: Iterable[SupportsIndex]) -> Pixels:
+        return self.corrected(super().read(indices))
+
+    def __iter__(self) -> Iterator[Pixels]:
+        return map(self.corrected, super().__iter__())
+
+    @property
     def depth_scale(self) -> DepthScale | None:
         """For a source of depth maps, which `depth` reads: how they become 12-bit codes."""
         return None
@@ -203,6 +290,10 @@ class Source(FrameSequence):
 
     def depth(self, index: int) -> np.ndarray:
         """uint16 [H, W]."""
+        stored = self._depth(index)
+        return np.ascontiguousarray(stored[::-1, ::-1]) if self.turn else stored
+
+    def _depth(self, index: int) -> np.ndarray:
         raise FramegaugeError(f"{self.name} holds no depth maps.")
 
     def boxes(self, index: int) -> np.ndarray | None:
@@ -234,8 +325,15 @@ class Source(FrameSequence):
         return found
 
     def in_videos(self, indices: Iterable[int]) -> list[tuple[VideoReader, list[int]]]:
-        """Runs of those frames in one video, by their numbers there; none if it has no videos."""
+        """Runs of those frames in one video, by their numbers there; none if it has no videos.
+
+        The readers know nothing of `colours` and `turn`.
+        """
         return []
+
+    def samples(self, indices: Iterable[int]) -> Samples | None:
+        """Those frames as its videos hold them, where an encoder can take that in their place."""
+        return samples_in(self.in_videos(indices)) if self.is_as_stored else None
 
     def keep_open(self, most: int) -> None:
         """Limits the open files of a source that has many."""
@@ -301,10 +399,51 @@ class Source(FrameSequence):
             "camera": None,
             "episode": None,
             "warnings": self.warnings,
+            "colours": self.colours,
+            "turn": self.turn,
         }
 
     def _frames(self, indices: list[int]) -> Pixels:
         return np.stack([self._frame(index) for index in indices])
+
+
+def corrected(stored: np.ndarray, colours: str | None, turn: int | None) -> np.ndarray:
+    """[..., H, W, C], upright and in RGB. A single channel has no order."""
+    if not (stored.size and (colours == BGR or turn)):
+        return stored
+    swap = _SWAPS.get(stored.shape[-1]) if colours == BGR else None
+    pixels = np.empty(stored.shape, stored.dtype)
+    for at in np.ndindex(stored.shape[:-3]):  # OpenCV is many times as fast as a strided copy
+        picture = stored[at] if swap is None else cv2.cvtColor(stored[at], swap)
+        pixels[at] = (cv2.flip(picture, -1) if turn else picture).reshape(stored.shape[-3:])
+    return pixels
+
+
+def corrections(colours: str | None, turn: int | None) -> list[str]:
+    """Why frames differ from the stored pictures, in words."""
+    return (["stored as BGR"] if colours == BGR else []) + ([f"turned by {turn}°"] if turn else [])
+
+
+def step_lines(facts: SourceFacts) -> list[str]:
+    """What a robot recording holds beside its pictures."""
+    if "action" not in facts:
+        return []
+    lines = [f"action: {_in_words(facts['action'])}", f"state: {_in_words(facts['state'])}"]
+    lines += [f"task: {printable(facts['task'])}"] if facts["task"] else []
+    return lines
+
+
+def _in_words(columns: Columns | None) -> str:
+    if columns is None:
+        return "none"
+    names = columns["names"] or []
+    span = f" ({' to '.join(dict.fromkeys([names[0], names[-1]]))})" if names else ""
+    return f"{columns['count']} × {columns['dtype']}{span}"
+
+
+def format_of(facts: SourceFacts) -> str:
+    """A recording's layout has no version."""
+    return f"{facts['format']} {facts['version']}".strip()
 
 
 def summary_line(facts: SourceFacts) -> str:
@@ -313,7 +452,9 @@ def summary_line(facts: SourceFacts) -> str:
     if facts["frames"] != facts["total_frames"]:
         length = f"{facts['frames']:,} of {length}"
     rate = f", {facts['fps']:.4g} fps" if facts["fps"] else ""
+    rate = rate or (", no rate stated" if "action" in facts else "")
     size = f"{facts['width']}×{facts['height']}"
     kind = facts["kind"] + (" depth" if facts["depth"] else "")
     kind += f", {facts['view']} view" if facts.get("view") else ""
-    return f"{kind}, {size}, {length}{rate}, {human_bytes(facts['bytes'])}"
+    corrected = corrections(facts.get("colours"), facts.get("turn"))
+    return ", ".join([kind, size, length + rate, human_bytes(facts["bytes"]), *corrected])

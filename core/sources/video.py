@@ -98,9 +98,9 @@ class VideoSource(Source):
     def pixel_formats(self) -> set[str]:
         return {self.reader.facts.pix_fmt}
 
-    def depth(self, index: int) -> np.ndarray:
+    def _depth(self, index: int) -> np.ndarray:
         if self.depth_scale is None:
-            return super().depth(index)
+            return super()._depth(index)
         self._depths = self._depths or DepthReader(self.path, self.depth_scale)
         return self._depths[self.window[index]]
 
@@ -113,7 +113,8 @@ class VideoSource(Source):
         is_steady = (
             np.abs((seconds - seconds[0]) * float(fps) - np.arange(len(seconds))).max() < 0.25
         )
-        return ["-i", str(self.path)] if is_steady and not (self.width | self.height) % 2 else None
+        is_alike = is_steady and self.is_as_stored and not (self.width | self.height) % 2
+        return ["-i", str(self.path)] if is_alike else None
 
     def require_uniform(self) -> None:
         if damaged := self._damaged():

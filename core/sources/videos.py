@@ -105,7 +105,7 @@ class VideosSource(Source):
     def pixel_formats(self) -> set[str]:
         return {video.pix_fmt for video in self._in_window()}
 
-    def depth(self, index: int) -> np.ndarray:
+    def _depth(self, index: int) -> np.ndarray:
         ((video, (frame,)),) = self._pieces([index])
         return video.depth(frame)
 

@@ -37,6 +37,11 @@ class Codec:
         return "gop" not in self.settings
 
     @property
+    def depends_on_rate(self) -> bool:
+        """At one CRF, x264 and x265 spend more on each frame at a lower rate. Hardware may too."""
+        return self.name.startswith(("h264", "hevc"))
+
+    @property
     def is_nvenc(self) -> bool:
         return self.encoder.endswith("_nvenc")
 

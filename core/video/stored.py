@@ -1,6 +1,6 @@
 """Writes and reopens an encoding, whether it is a video file or a folder of stills."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
@@ -32,12 +32,14 @@ def write_encoding(
     threads: int = 0,
     times: Times | None = None,
     samples: Samples | None = None,
+    keyframes: Collection[int] = (),
 ) -> None:
     """The one way in which studies and jobs encode.
 
     With `depth`, the frames are depth maps. `samples` are the same frames as their video holds
     them, and are taken instead where the encoding can hold them. `size_wh` is the frames' own
-    size, and the encoding says at which they are stored.
+    size, and the encoding says at which they are stored. A video begins a new GOP at each of the
+    `keyframes`.
     """
     encoding = require_depth_form(encoding) if depth else encoding
     if (stored_wh := encoding.stored_wh(size_wh)) != size_wh:
@@ -51,9 +53,11 @@ def write_encoding(
             is_padded = geometry.cropped_wh != geometry.coded_wh
             comment = depth.comment if depth else size_comment(*size_wh) if is_padded else ""
             colours = samples.format.primaries, samples.format.transfer
-            encode_frames(upright, colours, fps, encoding, draft, comment, threads, times)
+            encode_frames(
+                upright, colours, fps, encoding, draft, comment, threads, times, keyframes
+            )
         else:
-            encode_video(frames, size_wh, fps, encoding, draft, depth, threads, times)
+            encode_video(frames, size_wh, fps, encoding, draft, depth, threads, times, keyframes)
 
 
 def open_encoding(path: Path) -> VideoReader | StillsReader:

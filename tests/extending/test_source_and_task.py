@@ -26,14 +26,14 @@ class NpzSource(EpisodeSource):
 
     @classmethod
     def accepts(cls, path):
-        return path.suffix == ".npz"
+        return path.suffix == ".cams"
 
     @classmethod
     def open(cls, path, spec):
         return cls(path, spec)
 
     @classmethod
-    def contents(cls, path):
+    def contents(cls, path, keys=None):
         shapes = {key: array.shape for key, array in np.load(path).items()}
         cameras = {key: CameraFacts(False, list(one[2:]), "raw") for key, one in shapes.items()}
         episodes, frames = next(iter(shapes.values()))[:2]
@@ -56,14 +56,15 @@ class NpzSource(EpisodeSource):
 def test_a_new_source_has_its_cameras_and_episodes_everywhere(cli, tmp_path, monkeypatch):
     monkeypatch.setattr(opening, "SOURCES", [NpzSource, *opening.SOURCES])
     episodes = np.reshape(moving_frames(12), (4, 3, 64, 96, 3))
-    np.savez(path := tmp_path / "robot.npz", top=episodes, wrist=episodes[::-1])
+    with (path := tmp_path / "robot.cams").open("wb") as file:
+        np.savez(file, top=episodes, wrist=episodes[::-1])
     facts = cli("inspect", path, "--camera=wrist", "--episode=1")
     assert (facts["cameras"], facts["episodes"], facts["frames"]) == (["top", "wrist"], 4, 3)
     assert np.array_equal(opening.open_source(path, camera="wrist")[4], episodes[2, 1])
 
     swept = sweep(path, crf=30, camera="all", sample_episodes=2)
     assert list(swept["source"]) == [
-        f"robot.npz · {camera} · episode {number}"
+        f"robot.cams · {camera} · episode {number}"
         for camera in ("top", "wrist")
         for number in (1, 3)
     ]

@@ -17,7 +17,7 @@ from .work import Work
 
 _MOST_PATCHES, _MOST_PATCH_BYTES = 4096, 400 << 20  # for each layer, and for all
 _MOST_HEADROOM = 2
-_HALF_LIMIT = float(np.finfo(np.float16).max)
+HALF_LIMIT = float(np.finfo(np.float16).max)
 
 
 @dataclass
@@ -178,7 +178,7 @@ class _Watcher:
                 for layer in (one for one in self.readers.get(name, ()) if one.name in patches):
                     found = np.nan_to_num(_patches(layer, value, count, chance))
                     free = patches[layer.name][filled[layer.name] :]
-                    free[: len(found)] = found.clip(-_HALF_LIMIT, _HALF_LIMIT)
+                    free[: len(found)] = found.clip(-HALF_LIMIT, HALF_LIMIT)
                     filled[layer.name] += len(found)
         return extremes, {name: patches[name][:end] for name, end in filled.items()}
 

@@ -7,11 +7,9 @@ import numpy as np
 import onnx
 
 from ..graphs.builder import GraphBuilder, Operand
-from .calibration import Calibration, grid
+from .calibration import HALF_LIMIT, Calibration, grid
 from .layers import Layer, LayerGraph
 from .scaling import rescaled
-
-_HALF_LIMIT = float(np.finfo(np.float16).max)
 
 
 def quantized(
@@ -137,7 +135,7 @@ class _Whole(_Writer):
             return
         weights, bias = rescaled(layer, self.folded.get(layer.source), scales)
         stored: Operand = weights
-        if np.abs(weights).max() <= _HALF_LIMIT:
+        if np.abs(weights).max() <= HALF_LIMIT:
             stored = add("Cast", weights.astype(np.float16), to=onnx.TensorProto.FLOAT)
         found = self.product(layer, layer.source, stored, bias)
         if layer.is_rectified and scales is None and math.isfinite(layer.ceiling):
@@ -148,5 +146,5 @@ class _Whole(_Writer):
                 add("Min", found, layer.ceiling / scales)
         if layer.result in self.sources:
             # ONNX Runtime would round the weights of a float layer between two pairs by itself.
-            add("Min", add.nodes[-1].output[0], _HALF_LIMIT + self.ranges[layer.result][1])
+            add("Min", add.nodes[-1].output[0], HALF_LIMIT + self.ranges[layer.result][1])
         add.nodes[-1].output[0] = layer.result

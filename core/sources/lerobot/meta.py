@@ -1,9 +1,11 @@
 """What training asks of a dataset's `meta`, under the names that LeRobot gives it."""
 
 import json
-from collections.abc import Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -45,36 +47,37 @@ class EpisodeTable:
         return frame
 
 
-class Meta:
+class Meta(ABC):
     """Of the whole dataset, with the cameras that are delivered and in their delivered size."""
 
-    def __init__(
-        self,
-        dataset: Dataset,
-        repo_id: str,
-        cameras: Sequence[str],
-        size_wh: tuple[int, int] | None,
-        depth_unit: str,
-    ) -> None:
-        self._layout = layout = dataset.layout
-        self._lengths, self._depth_unit = dataset.lengths, depth_unit
-        self.root, self.repo_id = layout.root, repo_id
-        self.fps: float = layout.info["fps"]
-        self.robot_type: str | None = layout.info.get("robot_type")
-        self.total_episodes, self.total_frames = len(self._lengths), sum(self._lengths.values())
-        self.camera_keys = [key for key in layout.cameras if key in cameras]
-        self.video_keys = [key for key in self.camera_keys if layout.cameras[key].is_video]
-        self.image_keys = [key for key in self.camera_keys if key not in self.video_keys]
-        self.depth_keys = [key for key in self.camera_keys if layout.cameras[key].is_depth]
-        with layout.reading("meta/info.json"):
-            self.features: dict[str, Record] = {
-                key: _feature(feature, size_wh if key in cameras else None)
-                for key, feature in layout.info["features"].items()
-                if key in cameras or key not in layout.cameras
-            }
-        self.has_language_columns = any(
-            feature["dtype"] == "language" for feature in self.features.values()
-        )
+    root: Path
+    repo_id: str
+    robot_type: str | None = None
+    features: dict[str, Record]
+    camera_keys: list[str]
+    video_keys: list[str]
+    image_keys: list[str]
+    depth_keys: list[str]
+    has_language_columns = False
+
+    def __init__(self, lengths: Mapping[int, int]) -> None:
+        self._lengths = lengths
+        self.total_episodes, self.total_frames = len(lengths), sum(lengths.values())
+
+    @property
+    @abstractmethod
+    def fps(self) -> float: ...
+
+    @cached_property
+    @abstractmethod
+    def task_names(self) -> dict[int, str]: ...
+
+    @cached_property
+    @abstractmethod
+    def stats(self) -> Stats | None: ...
+
+    @abstractmethod
+    def _listed_episodes(self) -> dict[int, Record]: ...
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
@@ -88,40 +91,12 @@ class Meta:
     def total_tasks(self) -> int:
         return len(self.task_names)
 
-    @cached_property
-    def task_names(self) -> dict[int, str]:
-        """By `task_index`, which in v3.0 LeRobot takes for a place in the table."""
-        layout = self._layout
-        if not layout.is_shared:
-            lines = _lines(layout, "meta/tasks.jsonl", "task_index", "task")
-            return {number: str(task) for number, task in sorted(lines)}
-        import pandas as pd  # slow to import
-
-        with layout.reading("meta/tasks.parquet") as path:
-            table = pd.read_parquet(path)
-            return dict(enumerate(map(str, table.get("task", table.index))))
-
     @property
     def tasks(self) -> "pd.DataFrame":
         import pandas as pd
 
         names = pd.Index(list(self.task_names.values()), name="task")
         return pd.DataFrame({"task_index": list(self.task_names)}, names)
-
-    @cached_property
-    def stats(self) -> Stats | None:
-        """None if the dataset has none. Those of depth are in the unit that is delivered."""
-        stats = _stored_stats(self._layout)
-        if stats is None:
-            return None
-        for key in stats.keys() & self.depth_keys:
-            unit = self._layout.cameras[key].info.get("depth_unit")
-            if unit in MILLIMETRES and unit != self._depth_unit:
-                factor = MILLIMETRES[unit] / MILLIMETRES[self._depth_unit]
-                scaled = {name: one * factor for name, one in stats[key].items() if name != "count"}
-                stats[key] |= scaled
-        left_out = self._layout.cameras.keys() - self.camera_keys
-        return {key: one for key, one in stats.items() if key not in left_out}
 
     @cached_property
     def episodes(self) -> EpisodeTable:
@@ -137,6 +112,73 @@ class Meta:
             )
         return EpisodeTable(pa.Table.from_struct_array(pa.array(lines)))
 
+
+class StoredMeta(Meta):
+    """From a LeRobot dataset's own files."""
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        repo_id: str,
+        cameras: Sequence[str],
+        size_wh: tuple[int, int] | None,
+        depth_unit: str,
+        is_bgr: bool,
+    ) -> None:
+        self._layout = layout = dataset.layout
+        super().__init__(dataset.lengths)
+        self._depth_unit, self._is_bgr = depth_unit, is_bgr
+        self.root, self.repo_id = layout.root, repo_id
+        self.robot_type = layout.info.get("robot_type")
+        self.camera_keys = [key for key in layout.cameras if key in cameras]
+        self.video_keys = [key for key in self.camera_keys if layout.cameras[key].is_video]
+        self.image_keys = [key for key in self.camera_keys if key not in self.video_keys]
+        self.depth_keys = [key for key in self.camera_keys if layout.cameras[key].is_depth]
+        with layout.reading("meta/info.json"):
+            self.features = {
+                key: delivered_feature(feature, size_wh if key in cameras else None)
+                for key, feature in layout.info["features"].items()
+                if key in cameras or key not in layout.cameras
+            }
+        self.has_language_columns = any(
+            feature["dtype"] == "language" for feature in self.features.values()
+        )
+
+    @property
+    def fps(self) -> float:
+        rate: float = self._layout.info["fps"]
+        return rate
+
+    @cached_property
+    def task_names(self) -> dict[int, str]:
+        """By `task_index`, which in v3.0 LeRobot takes for a place in the table."""
+        layout = self._layout
+        if not layout.is_shared:
+            lines = _lines(layout, "meta/tasks.jsonl", "task_index", "task")
+            return {number: str(task) for number, task in sorted(lines)}
+        import pandas as pd  # slow to import
+
+        with layout.reading("meta/tasks.parquet") as path:
+            table = pd.read_parquet(path)
+            return dict(enumerate(map(str, table.get("task", table.index))))
+
+    @cached_property
+    def stats(self) -> Stats | None:
+        """None if the dataset has none. Those of depth are in the unit that is delivered."""
+        stats = _stored_stats(self._layout)
+        if stats is None:
+            return None
+        for key in stats.keys() & self.depth_keys:
+            unit = self._layout.cameras[key].info.get("depth_unit")
+            if unit in MILLIMETRES and unit != self._depth_unit:
+                factor = MILLIMETRES[unit] / MILLIMETRES[self._depth_unit]
+                scaled = {name: one * factor for name, one in stats[key].items() if name != "count"}
+                stats[key] |= scaled
+        for key in stats.keys() & self.camera_keys if self._is_bgr else ():
+            stats[key] = {name: one[::-1].copy() for name, one in stats[key].items()}
+        left_out = self._layout.cameras.keys() - self.camera_keys
+        return {key: one for key, one in stats.items() if key not in left_out}
+
     def _listed_episodes(self) -> dict[int, Record]:
         import pyarrow.parquet as pq  # slow to import
 
@@ -151,7 +193,7 @@ class Meta:
         return {number: by_listing[id(line)] for number, line in layout.episodes.items()}
 
 
-def _feature(stated: Record, size_wh: tuple[int, int] | None) -> Record:
+def delivered_feature(stated: Record, size_wh: tuple[int, int] | None) -> Record:
     feature: Record = stated | {"shape": tuple(stated.get("shape") or (1,))}
     if size_wh is None:
         return feature

@@ -28,6 +28,11 @@ def can_hold(encoding: Encoding) -> bool:
     return not encoding.traits.is_still and encoding.codec != "ffv1"
 
 
+def can_hold_recording(encoding: Encoding) -> bool:
+    """A new dataset can also have PNG images, as LeRobot writes them when it is to lose nothing."""
+    return can_hold(encoding) or encoding.codec == "png"
+
+
 def padding_refusal(encoding: Encoding, size_wh: tuple[int, int]) -> str | None:
     """What to say after the name of a camera whose frames, of that size, would be padded."""
     stored_wh = encoding.stored_wh(size_wh)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import cached_property
 from itertools import groupby, islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -24,6 +25,10 @@ from .images import FARTHEST_MM, ImageTable
 from .layout import INFO
 from .videos import NO_FRAME, Match, open_video
 
+if TYPE_CHECKING:
+    from .tables import Tables
+
+ACTION = "action"
 _SIZED_EPISODES = 4
 # Notes come from the first episodes' videos, since opening one reads all of it.
 _CHECKED_EPISODES, _CHECKED_BYTES = 50, 50_000_000
@@ -59,7 +64,7 @@ class LeRobotSource(EpisodeSource):
         return cls(path, spec)
 
     @classmethod
-    def contents(cls, path: Path) -> Contents:
+    def contents(cls, path: Path, keys: str | None = None) -> Contents:
         dataset = Dataset(path, count=False)
         dataset.look_for_cameras()
         return dataset.contents
@@ -88,6 +93,28 @@ class LeRobotSource(EpisodeSource):
 
         shared = [list(episodes) for _, episodes in groupby(super().clips(), file_of)]
         return [range(episodes[0].start, episodes[-1].stop) for episodes in shared]
+
+    @property
+    def has_actions(self) -> bool:
+        from .tables import is_numeric  # pyarrow is slow to import
+
+        features = self.layout.info["features"]
+        return ACTION in features and is_numeric(features[ACTION])
+
+    def actions(self, episode: int) -> np.ndarray | None:
+        if not self.has_actions:
+            return None
+        tables = self._action_tables
+        parts = [
+            tables.get(file).numbers[ACTION][a:b] for file, a, b in self.dataset.spans(episode)
+        ]
+        return np.concatenate(parts)
+
+    @cached_property
+    def _action_tables(self) -> "Tables":
+        from .tables import Tables
+
+        return Tables(self.path, {ACTION: self.layout.info["features"][ACTION]})
 
     def in_videos(self, indices: Iterable[int]) -> list[tuple[VideoReader, list[int]]]:
         pieces = self.pieces(indices) if self.camera.is_video else ()
@@ -151,7 +178,7 @@ class LeRobotSource(EpisodeSource):
     def pixel_formats(self) -> set[str]:
         return {self._video(self.episode_of(0)[0]).facts.pix_fmt} if self.camera.is_video else set()
 
-    def depth(self, index: int) -> np.ndarray:
+    def _depth(self, index: int) -> np.ndarray:
         return np.asarray(self._stored([index])[0])
 
     def _frames(self, indices: list[int]) -> Pixels:

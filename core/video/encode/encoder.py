@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from fractions import Fraction
 from functools import cache
 from itertools import chain, count, islice
@@ -12,6 +12,7 @@ from typing import NamedTuple
 import av
 import numpy as np
 from av.codec.context import ThreadType
+from av.video.frame import PictureType
 from av.video.reformatter import ColorRange, VideoReformatter
 from av.video.stream import VideoStream
 
@@ -48,6 +49,7 @@ def encode_video(
     depth: DepthScale | None = None,
     threads: int = 0,
     times: Times | None = None,
+    keyframes: Collection[int] = (),
 ) -> None:
     """BT.601 and limited range, and tagged so: decoders that ignore the tags assume the same.
 
@@ -66,7 +68,8 @@ def encode_video(
     comment = (
         depth.comment if depth else "" if (width, height) == size_wh else size_comment(*size_wh)
     )
-    encode_frames(map(converted, frames), SRGB, fps, encoding, path, comment, threads, times)
+    pictures = map(converted, frames)
+    encode_frames(pictures, SRGB, fps, encoding, path, comment, threads, times, keyframes)
 
 
 def frame_from(
@@ -95,14 +98,20 @@ def encode_frames(
     comment: str = "",
     threads: int = 0,
     times: Times | None = None,
+    keyframes: Collection[int] = (),
 ) -> None:
     """Frames already in the encoding's pixel format, with their own matrix and range.
 
-    Without `times`, they come at a constant rate.
+    Without `times`, they come at a constant rate. A new GOP begins at each of the `keyframes`.
     """
     frames = _timed(frames, times or Times(count(), 1 / fps))
     head = list(islice(frames, 3))
     options = encoder_options(encoding, head[0].width)
+    if threads == 1 and encoding.codec == "av1":
+        # It ignores FFmpeg's count of threads and takes memory for all cores, for the same bytes.
+        options["svtav1-params"] = ":".join(filter(None, [options.get("svtav1-params"), "lp=1"]))
+    if keyframes and (encoding.codec == "hevc" or encoding.traits.is_nvenc):
+        options["forced-idr"] = "1"  # or they would be I-frames at which decoding cannot start
     with av.open(str(path), "w", container_options={"fflags": "+bitexact"}) as container:
         if comment:
             container.metadata["comment"] = comment
@@ -112,7 +121,9 @@ def encode_frames(
         context.thread_count = threads
         context.color_primaries, context.color_trc = primaries_and_transfer
         open_encoder(stream, head[0], encoding)
-        for frame in chain(head, frames, [None]):
+        for index, frame in enumerate(chain(head, frames, [None])):
+            if frame is not None and index in keyframes:
+                frame.pict_type = PictureType.I
             for packet in stream.encode(frame):
                 if len(head) < 3:  # x265 takes so short a clip's decoding times from stale memory
                     packet.dts = packet.pts

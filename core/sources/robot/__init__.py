@@ -1,0 +1,1 @@
+"""Robot recordings as their recorders write them: HDF5, Zarr, RLDS and NumPy."""
