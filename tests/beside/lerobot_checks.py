@@ -1,11 +1,8 @@
 """In one environment with the real LeRobot. Only `make lerobot` collects this file."""
 
 import json
-import os
 import re
 import shlex
-import subprocess
-import sys
 from contextlib import contextmanager
 from fractions import Fraction
 from functools import partial
@@ -23,7 +20,7 @@ from lerobot.datasets.language import language_feature_info
 from lerobot.datasets.lerobot_dataset import LeRobotDataset
 from lerobot.datasets.utils import get_safe_version
 from lerobot.datasets.video_utils import FrameTimestampError, decode_video_frames
-from safetensors.torch import load_file
+from lerobot_training import pixels_of, trained
 from skimage.metrics import peak_signal_noise_ratio
 from torchcodec import decoders
 from torchvision.transforms.v2 import Resize
@@ -54,11 +51,6 @@ from robots import (
 )
 
 WRIST = "observation.images.wrist"
-
-
-def pixels_of(images):
-    """LeRobot's float [..., 3, H, W] as ours."""
-    return (255 * images).round().to(torch.uint8).movedim(-3, -1)
 
 
 @pytest.mark.parametrize("backend", ["torchcodec", "pyav"])
@@ -391,30 +383,6 @@ def test_a_size_gives_what_lerobots_resize_gives():
         ours = RobotDataset(root, size=(128, 96), return_uint8=as_uint8)
         for index in range(0, 133, 12):
             torch.testing.assert_close(ours[index][WRIST], theirs[index][WRIST], rtol=0, atol=gap)
-
-
-OFFLINE = {"HF_HUB_OFFLINE": "1"}
-TINY_ACT = (
-    "--policy.type=act --policy.device=cpu --policy.push_to_hub=false --policy.chunk_size=5 "
-    "--policy.n_action_steps=5 --policy.pretrained_backbone_weights=null --policy.dim_model=32 "
-    "--policy.dim_feedforward=32 --policy.n_heads=2 --policy.n_encoder_layers=1 "
-    "--policy.n_vae_encoder_layers=1 --batch_size=2 --steps=3 --log_freq=1 --seed=1 "
-    "--dataset.repo_id=lab/arm --dataset.episodes=[0,1,2] --dataset.eval_split=0.3 "
-    "--eval_steps=3 --trackio.enable=false"
-)
-
-
-def trained(script, out, *flags):
-    """The weights and the settings that LeRobot's own training saves, and its losses."""
-    (path := out.with_suffix(".py")).write_text(script)
-    root = f"--dataset.root={shared('lerobot/v30_video')}"
-    command = [sys.executable, path, root, f"--output_dir={out}", *TINY_ACT.split(), *flags]
-    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | OFFLINE)
-    assert done.returncode == 0, done.stderr
-    saved = out / "checkpoints" / "last" / "pretrained_model"
-    losses = re.findall(r"loss[:=](\d+\.\d+)", done.stderr + done.stdout)
-    settings = json.loads((saved / "config.json").read_text())
-    return load_file(saved / "model.safetensors"), settings["input_features"], losses
 
 
 def test_lerobots_training_learns_the_same_with_the_one_changed_line(tmp_path):

@@ -1,7 +1,10 @@
 """The forms that write, without a browser."""
 
+import h5py
+import numpy as np
 import pytest
 import yaml
+from converted import Converted
 from streamlit.testing.v1.element_tree import Widget
 
 from framegauge.core import export_sonar, extract, open_source, transcode
@@ -9,9 +12,11 @@ from framegauge.core.jobs.action_lists.download import ADDRESSES
 from framegauge.core.runs import control, store
 from framegauge.core.sonar.simulation import write_simulation
 from framegauge.core.sources.opening import add_path, attach
+from framegauge.pages.parts.datasets.tasks import CONVERT
 
 from clips import moving_frames, shared, write_video
 from forms import app_at, drawn, press, visit, widget
+from robot_recordings import replay_buffer
 
 FOLDER = "Folder to write to"
 
@@ -175,3 +180,38 @@ def test_a_stored_size_is_explained_and_stays_with_its_dataset(app, videos, tmp_
     spec = finished(app, "Write the copy").spec
     assert (spec["encoding"]["size"], spec["encoding"]["fast_decode"]) == ("32", True)
     assert spec["train_size"] == [16, 16]
+
+
+def test_a_recording_is_converted_once_it_has_a_rate(app, tmp_path):
+    written, out = replay_buffer(tmp_path / "a.zarr"), tmp_path / "out"
+    visit(app, "datasets", task=CONVERT, folder="sample:tabletop")
+    widget(app, "Codec").set_value("jpeg")  # which a LeRobot dataset cannot hold
+    drawn(app)
+    visit(app, "datasets", task=CONVERT, folder=str(written.path))
+    assert "JPEG" not in widget(app, "Codec").options
+    widget(app, FOLDER).set_value(str(out))
+    widget(app, "Codec").set_value("png")
+    assert "was recorded at with “Frame rate”" in press(app, "Write the dataset")
+    for label, text in {
+        "Frame rate": "12",
+        "Task in words": "push",
+        "Episodes": "1",
+        "Orientation": "180",
+    }.items():
+        widget(app, label).set_value(text)
+    assert finished(app, "Write the dataset").status == "done"
+    dataset = Converted(out)
+    assert (dataset.info["fps"], dataset.tasks) == (12, ["push"])
+    assert np.array_equal(dataset.frames("img"), written.episodes[1].frames["img"][:, ::-1, ::-1])
+
+
+def test_an_unknown_layout_is_converted_by_its_arrays(app, tmp_path, frames):
+    with h5py.File(path := tmp_path / "a.h5", "w") as file:
+        file["my/eye"], file["moves"] = frames, np.arange(2 * len(frames)).reshape(-1, 2)
+    assert "my/eye" in visit(app, "datasets", task=CONVERT, folder=str(path))
+    widget(app, "Arrays").set_value("camera=my/eye,action=moves")
+    drawn(app)
+    widget(app, FOLDER).set_value(str(tmp_path / "out"))
+    widget(app, "Frame rate").set_value("5")
+    assert finished(app, "Write the dataset").status == "done"
+    assert Converted(tmp_path / "out").numbers("action")[1].tolist() == [2, 3]

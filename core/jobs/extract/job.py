@@ -17,7 +17,7 @@ from ...reports.headline import Headline, KeyFigure
 from ...runs.events import Attempt, Event, Finding
 from ...sources import hub, library, samples
 from ...sources.opening import locate
-from ...sources.source import SourceSpec
+from ...sources.source import SourceSpec, corrections
 from ..runner.items import Item, run_items, stamps_of
 from ..runner.output import Output
 from ..runner.pools import pool_of
@@ -106,6 +106,12 @@ def _source(request: ExtractRequest) -> tuple[Path, str]:
     if not text.strip().startswith((samples.PREFIX, library.PREFIX)):
         return (path := user_path(text)), path.name
     place = locate(text)
+    stated = place.completed(SourceSpec(location=place.location))
+    if words := corrections(stated.colours, stated.turn):
+        raise FramegaugeError(
+            f"{place.name} is {' and '.join(words)}, and extract takes frames only as they are "
+            f"stored. Transcode it first, or give {place.path} to take them so."
+        )
     hub.fetch_all(place.path)
     return place.path, place.name
 

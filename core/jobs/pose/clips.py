@@ -12,13 +12,22 @@ from ...sources.episodes import short_camera
 from ...sources.images import ImageSource
 from ...sources.opening import open_source, open_spec
 from ...sources.options import Selection
+from ...sources.robot.source import RobotSource
 from ...sources.source import FALLBACK_FPS, Source
 from ...sources.videos import VideosSource
 from . import PoseRequest
 
 
 def opened(request: PoseRequest, location: str) -> Source:
-    return open_source(location, fps=request.fps, **request.values(Selection))
+    with open_source(location, fps=request.fps, **request.values(Selection)) as source:
+        if isinstance(source, RobotSource) and not source.has_times:
+            raise FramegaugeError(
+                f"{source.name} states no frame rate, which tracks and their times need. Give it "
+                "with --fps."
+            )
+        if request.labels:
+            source.require_unturned(request.labels)
+    return source
 
 
 def is_clip(source: Source) -> bool:

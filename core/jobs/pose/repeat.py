@@ -6,7 +6,14 @@ from ...base.steps import Record
 from ...models.options import FROM_LABELS
 from ...models.store.card import cached_card
 from ...reports.results import Results
-from ...runs.repeating import NotRepeatableError, Origin, rate_of, selection_of, shared, unless
+from ...runs.repeating import (
+    NotRepeatableError,
+    Origin,
+    selection_of,
+    shared,
+    stated_options,
+    unless,
+)
 from . import PoseRequest
 from .clip_spec import PoseSpec, StoredModel
 
@@ -16,14 +23,15 @@ ENDING = "print(rows.attrs['verdict'])"
 def request_of(results: Results[PoseSpec, Any]) -> PoseRequest:
     spec = results.spec
     sources = [one.source for one in spec.given]
+    origins = [Origin.of(one.source, one.name) for one in spec.given]
+    selection: Record = stated_options(list(zip(sources, origins, strict=True)))
     selections = list(map(selection_of, sources))
-    selection: Record = {
-        key: shared(key, (one[key] for one in selections)) for key in selections[0]
-    }
+    for key in selections[0].keys() - selection.keys():
+        selection[key] = shared(key, (one[key] for one in selections))
     selection["frames"] = unless(selection["frames"], "all")
     boxes = FROM_LABELS if spec.boxes_from_labels else None
     return PoseRequest(
-        [Origin.of(one.source, one.name).location for one in spec.given],
+        [origin.location for origin in origins],
         video=True,
         model=_named(spec.model),
         boxes=_named(spec.finder) if spec.finder else boxes,
@@ -32,7 +40,6 @@ def request_of(results: Results[PoseSpec, Any]) -> PoseRequest:
         out=str(spec.copy_to) if spec.copy_to else None,
         labels=spec.labels,
         smooth=spec.smooth,
-        fps=rate_of(sources[0]),
         one_person=spec.one_person,
         joint_threshold=spec.joint_threshold,
         provider=spec.provider,

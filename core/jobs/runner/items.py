@@ -44,6 +44,7 @@ class Item:
     is_inline: bool = False
     recipe: str = ""  # whatever else decides the output
     review: Review | None = None
+    size: int | None = None  # of the part of its inputs that it reads, if not all
 
     @property
     def key(self) -> str:
@@ -58,7 +59,7 @@ class Item:
                 stat = os.stat(path)  # noqa: PTH116 - 300,000 Paths take seconds to make
                 facts.append((stat.st_size, stat.st_mtime_ns))
         stamp = hashlib.sha256(ascii((facts, self.recipe)).encode()).hexdigest()[:20]
-        return stamp, sum(size for size, _ in facts)
+        return stamp, self.size if self.size and facts else sum(size for size, _ in facts)
 
 
 def stamps_of(items: Iterable[Item]) -> Iterator[tuple[str, str]]:

@@ -172,14 +172,14 @@ class Output:
         draft.replace(path)
         draft.parent.rmdir()
         seal = {"stamp": [stamp, self._settings_stamp], "changed_ns": path.stat().st_mtime_ns}
-        self._append({"name": name, **seal, "newest_ns": _newest_ns(path), "row": _known(row)})
+        self._append({"name": name, **seal, "newest_ns": _newest_ns(path), "row": row.known()})
         return notes
 
     def amend(self, name: str, row: ClipRow) -> None:
         """Gives a finished output a new row. With one that has failed, it is finished no more."""
         entry = json.loads(self._entries[name])
         unfinished = {"name": name, "newest_ns": entry.get("newest_ns", 0)}
-        self._append(entry | {"row": _known(row)} if row.status == OK else unfinished)
+        self._append(entry | {"row": row.known()} if row.status == OK else unfinished)
 
     def is_edited(self, name: str) -> bool:
         """Whether somebody has changed an output since it was published."""
@@ -291,11 +291,6 @@ def _in_words(setting: object) -> str:
         case list():
             return "x".join(map(str, setting))
     return str(setting) or "empty"
-
-
-def _known(row: ClipRow) -> Record:
-    values = (row.record() | row.sample_record()).items()
-    return {key: value for key, value in values if value is not None}
 
 
 def _newest_ns(path: Path) -> int:

@@ -25,6 +25,13 @@ class Pool(BaseModel, frozen=True):
     most_at_once: int | None = None  # on a cluster, if the user set a limit
     stall_seconds: float = PoolOptions.stall_seconds
 
+    @property
+    def threads(self) -> int:
+        """For each worker's encoder. With 0, it chooses for itself."""
+        if self.scheduler:
+            return 1
+        return max(1, usable_cores() // self.workers) if self.workers > 1 else 0
+
     def at_most(self, items: int) -> Self:
         return self.model_copy(update={"workers": min(self.workers, items)})
 

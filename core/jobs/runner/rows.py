@@ -1,5 +1,6 @@
 """A job's rows: one for each clip, and for any other file that failed."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from ...base.steps import Record
@@ -38,8 +39,10 @@ class ClipRow(Row):
     # fmt: on
     source: str | None = samples("source", lambda: None)  # where names alone could clash
     readings: float | None = samples("readings", lambda: None)  # pixels in a mean depth map
-    # Of a resized camera, by episode: what its statistics are made of.
+    # Of a new or changed camera, by episode: what its statistics are made of.
     levels: dict[str, Record] | None = samples("levels", lambda: None)
+    histograms: list[list[int]] | None = samples("histograms", lambda: None)  # of a new one
+    cameras: list[Record] | None = samples("cameras", lambda: None)  # a data file's, as rows
 
     @property
     def label(self) -> str:
@@ -48,3 +51,16 @@ class ClipRow(Row):
     @property
     def gist(self) -> str:
         return "skipped" if self.skipped else human_bytes(self.bytes)
+
+    def known(self) -> Record:
+        values = (self.record() | self.sample_record()).items()
+        return {key: value for key, value in values if value is not None}
+
+
+def of_each_camera(rows: Iterable[ClipRow]) -> list[ClipRow]:
+    """A file that holds the images of several cameras counts as a row for each."""
+    return [
+        one
+        for row in rows
+        for one in [ClipRow.from_records(part, part) for part in row.cameras or ()] or [row]
+    ]

@@ -34,6 +34,7 @@ def convert(clip: Clip, encoding: Encoding, path: Path, threads: int, scoring: S
         frames = map(clip.read, range(clip.length))
         if clip.video and not clip.depth:  # its decoder can then have threads
             frames = map(clip.video.facts.geometry.upright, map(rgb, whole(clip.video)))
+            frames = map(clip.correct, frames) if clip.correct else frames
         for index, pixels in enumerate(frames):
             if clip.depth and encoding.pix_fmt == CODES:
                 notes.update(_code_losses(clip, clip.depth, pixels))
@@ -58,9 +59,20 @@ def convert(clip: Clip, encoding: Encoding, path: Path, threads: int, scoring: S
     times = times_of(video) if video else None
     if video and not times and len(video) > 1 and not encoding.traits.is_still:
         notes.add("The source has no usable timestamps, so the frames get a constant rate.")
-    own = Samples(SampleFormat.of(video), partial(decoded, video)) if video else None
+    own = None
+    if video and not clip.correct:
+        own = Samples(SampleFormat.of(video), partial(decoded, video))
     write_encoding(
-        pictures(), clip.size_wh, clip.fps, encoding, path, clip.depth, threads, times, own
+        pictures(),
+        clip.size_wh,
+        clip.fps,
+        encoding,
+        path,
+        clip.depth,
+        threads,
+        times,
+        own,
+        clip.keyframes,
     )
     notes.update(size_notes(clip.size_wh, encoding.stored_wh(clip.size_wh)))
     return replace(scored(clip, encoding, path, scoring, samples), notes=sorted(notes))

@@ -9,7 +9,6 @@ from pathlib import Path
 import av
 
 from ...base.errors import FramegaugeError
-from ...base.machine import usable_cores
 from ...base.workspace import disk_bytes
 from ...metrics.sampling import evenly
 from ...video.encode.samples import samples_in
@@ -24,29 +23,35 @@ _TRIAL_CLIPS, _TRIAL_FRAMES = 2, 24
 
 def estimate_of(plan: Plan, out: Path, pool: Pool) -> Estimate:
     """From the start of each camera's first and middle clip, scaled by the size of the sources."""
-    sized = [(item, item.survey()[1]) for item in plan.items]
-    encodes = [size for item, size in sized if not item.is_inline]
+    encodes, copied = _sizes(plan)
     cameras = defaultdict(list)
     for conversion, size in zip(plan.clips, encodes, strict=True):
         cameras[conversion.camera].append((conversion, size))
-    costs = [_costs(clips) for clips in cameras.values()]
-    sizes = {item.inputs[0]: size for item, size in sized}
-    # A table that is an encode's input too loses its images, and with them nearly all its size.
-    copied = sum(sizes.values()) - sum(
-        sizes[one] for one in {item.inputs[0] for item, _ in sized if not item.is_inline}
-    )
+    costs = [_costs(clips, pool.threads) for clips in cameras.values()]
     return Estimate(
-        clips=len(encodes),
+        clips=sum(not item.is_inline for item in plan.items),
         amount=plan.amount,
         source_bytes=plan.source_bytes(),
         bytes=round(sum(written for written, _ in costs)) + copied,
-        seconds=sum(seconds for _, seconds in costs) / _gain(pool),
+        seconds=sum(seconds for _, seconds in costs) / pool.workers,
         free_bytes=free_bytes(out),
     )
 
 
-def _costs(clips: list[tuple[Conversion, int]]) -> tuple[float, float]:
-    """The bytes and seconds of all these clips, each given with the size of its source."""
+def _sizes(plan: Plan) -> tuple[list[int], int]:
+    """Of each clip's source, and of all that is written as it is."""
+    if plan.whole_bytes is not None:
+        return [clip.weight for clip in plan.clips], plan.added_bytes
+    sized = [(item, item.survey()[1]) for item in plan.items]
+    sizes = {item.inputs[0]: size for item, size in sized}
+    # A table that is an encode's input too loses its images, and with them nearly all its size.
+    encoded = {item.inputs[0] for item, _ in sized if not item.is_inline}
+    copied = sum(sizes.values()) - sum(sizes[one] for one in encoded)
+    return [size for item, size in sized if not item.is_inline], copied
+
+
+def _costs(clips: list[tuple[Conversion, int]], threads: int) -> tuple[float, float]:
+    """The bytes and one worker's seconds for all these clips, each with the size of its source."""
     tried = written = seconds = 0.0
     for conversion, size in evenly(clips, _TRIAL_CLIPS):
         # A clip that cannot be converted fails in the run, by name, and the others go on.
@@ -62,7 +67,8 @@ def _costs(clips: list[tuple[Conversion, int]]) -> tuple[float, float]:
                 encoding,
                 path,
                 clip.depth,
-                samples=samples_in([(video, frames)]) if video else None,
+                threads,
+                samples=samples_in([(video, frames)]) if video and not clip.correct else None,
             )
             if conversion.scoring.takes_all:
                 start_only = clip._replace(length=count, episodes=None)
@@ -71,8 +77,3 @@ def _costs(clips: list[tuple[Conversion, int]]) -> tuple[float, float]:
             tried += size * count / clip.length
     scale = sum(size for _, size in clips) / max(tried, 1)
     return written * scale, seconds * scale
-
-
-def _gain(pool: Pool) -> float:
-    """Over the trial, which had all cores to itself, though an encoder cannot use them fully."""
-    return float(pool.workers / (usable_cores() if pool.scheduler else pool.workers) ** 0.5)

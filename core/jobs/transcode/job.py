@@ -9,20 +9,21 @@ from pydantic import Field
 
 from ...base.atomic import remove
 from ...base.errors import FramegaugeError
-from ...base.machine import usable_cores
-from ...base.options import words_of
+from ...base.options import declared, listed, one_of, words_of
 from ...base.paths import out_folder
 from ...base.steps import Record
-from ...base.text import counted, human_bytes
+from ...base.text import counted, human_bytes, printable
 from ...base.tree import real_path
 from ...reports.headline import Headline, KeyFigure
 from ...runs.events import Attempt, Batch, Event, Finding
 from ...runs.rows import OK
 from ...sources import hub
+from ...sources.episodes import short_camera
 from ...sources.hub_location import commit_in
+from ...sources.lerobot.layout import Layout
 from ...sources.lerobot.source import LeRobotSource
 from ...sources.opening import Place, contents_of, locate
-from ...sources.options import Sonar
+from ...sources.options import Interpretation, Sonar
 from ...sources.parquet import ParquetSource
 from ...sources.source import SourceSpec
 from ...video.encoding import Encoding
@@ -32,15 +33,15 @@ from ..runner.items import run_items, stamps_of
 from ..runner.output import Output, job_in
 from ..runner.pools import pool_of
 from ..runner.results import JobResults
-from ..runner.rows import ClipRow
+from ..runner.rows import ClipRow, of_each_camera
 from ..runner.spec import WORTH_AN_ESTIMATE_BYTES, JobSpec
-from . import TranscodeRequest
+from . import LEROBOT, TranscodeRequest
 from .by_camera import word_of
 from .estimate import estimate_of
 from .plan import Plan, episodes_by_cameras, noun_for, plan_tree, size_notes_of
-from .promises import Promise, deliveries, described, falls_short, promises_of
+from .promises import Promise, deliveries, described, falls_short, promises_of, rate_note
 from .scoring import Scoring
-from .settings import KEYS, encoding_of, own_encodings
+from .settings import KEYS, encoding_of, is_robot_recording, own_encodings
 
 
 class TranscodeSpec(JobSpec):
@@ -54,14 +55,17 @@ class TranscodeSpec(JobSpec):
     promised: tuple[Promise, ...] = ()
     train_size: tuple[int, int] | None = None  # width and height at which the output is scored
     episodes: int | None = None  # of a dataset with cameras
+    to: str | None = None
+    is_recording: bool = False  # a robot's, which becomes a LeRobot dataset
+    chosen_episodes: tuple[int, ...] = ()
+    task: str | None = None  # another one rewrites the data files, and is the same job
 
     @property
     def title(self) -> str:
         labels = [self.encoding.label] * self.uses_main_encoding + [
-            f"{one.label} for {key.removeprefix('observation.images.')}"
-            for key, one in self.per_camera.items()
+            f"{one.label} for {short_camera(key)}" for key, one in self.per_camera.items()
         ]
-        return f"{self.name} to {'; '.join(labels)}"
+        return f"{self.name} to {'LeRobot in ' * self.is_recording}{'; '.join(labels)}"
 
     @property
     def source_paths(self) -> list[Path]:
@@ -76,23 +80,31 @@ class TranscodeSpec(JobSpec):
         names = {"kind", "encoding", "cameras", "source"}
         if self.per_camera:  # the folders of releases without it must stay their jobs' own
             names.add("per_camera")
+        if self.chosen_episodes:
+            names.add("chosen_episodes")
         job = self.model_dump(mode="json", include=names)
         for encoding in (job["encoding"], *job.get("per_camera", {}).values()):
             for name in ("size", "fast_decode"):  # and so must those of releases without these
                 if not encoding[name]:
                     del encoding[name]
+        for name in declared(Interpretation):  # or these
+            if job["source"][name] is None:
+                del job["source"][name]
         job["source"]["location"] = str(Path(self.source.location).resolve())
         return Output(self.out, job)
 
     def plan(self) -> Plan:
-        workers, path = self.pool.workers, Path(self.source.location)
-        threads = 1 if self.pool.scheduler else max(1, usable_cores() // workers)
-        threads = threads if self.pool.scheduler or workers > 1 else 0
+        threads, path = self.pool.threads, Path(self.source.location)
         plan = Plan(self.encoding, threads, Scoring(bool(self.promised), self.train_size, threads))
-        if LeRobotSource.accepts(path):
-            from .lerobot import plan_lerobot  # pyarrow is slow to import
+        if self.is_recording:
+            from .recording import Choice, plan_recording  # pyarrow is slow to import
 
-            plan_lerobot(plan, path, self.cameras, self.per_camera)
+            choice = Choice(self.cameras, self.per_camera, self.chosen_episodes, self.task)
+            plan_recording(plan, self.source, choice, self.out)
+        elif LeRobotSource.accepts(path):
+            from .lerobot import plan_lerobot
+
+            plan_lerobot(plan, self.source, self.cameras, self.per_camera)
         elif self.cameras or contents_of(path) or (path.is_dir() and ParquetSource.accepts(path)):
             raise FramegaugeError(
                 f"{path} is not a LeRobot dataset with cameras, nor a tree of clips."
@@ -126,9 +138,11 @@ class TranscodeResults(JobResults[TranscodeSpec]):
     def counts(self) -> tuple[KeyFigure, ...]:
         before = KeyFigure("Size before", human_bytes(self.sizes[0]), "Of the same data.")
         if self.spec.episodes and self.is_whole:
+            which = "Those chosen." if self.spec.chosen_episodes else "All of the dataset's."
+            others = f"Any other is {'left out' if self.spec.is_recording else 'copied'}."
             return (
-                KeyFigure("Episodes", f"{self.spec.episodes:,}", "All of the dataset's."),
-                KeyFigure("Cameras encoded", f"{len(self._cameras):,}", "Any other is copied."),
+                KeyFigure("Episodes", f"{self.spec.episodes:,}", which),
+                KeyFigure("Cameras encoded", f"{len(self._cameras):,}", others),
                 before,
             )
         frames = sum(row.frames or 0 for row in self.made)
@@ -142,9 +156,10 @@ class TranscodeResults(JobResults[TranscodeSpec]):
         where = f"In {self.spec.out}"
         if self.is_whole and falls_short(self.rows, self.spec.promised):
             return Headline("Written, but not as promised", where, tone="caution")
+        ready = f"The {'LeRobot dataset' if self.spec.is_recording else 'copy'} is ready"
         if self.sizes[1] > self.sizes[0]:
-            return Headline("The copy is ready, and larger", where, tone="neutral")
-        return Headline("The copy is ready", where)
+            return Headline(f"{ready}, and larger", where, tone="neutral")
+        return Headline(ready, where)
 
     @property
     def remarks(self) -> list[str]:
@@ -178,7 +193,7 @@ class TranscodeResults(JobResults[TranscodeSpec]):
 
     @property
     def _cameras(self) -> set[str]:
-        return {row.camera for row in self.made if row.camera}
+        return {row.camera for row in of_each_camera(self.made) if row.camera}
 
     @property
     def noun(self) -> str:
@@ -194,44 +209,107 @@ def plan(request: TranscodeRequest, with_costs: bool = False) -> TranscodeSpec:
     settings = {name: word_of(name, getattr(request, name)) for name in KEYS}
     train_size = request.train_size
     encoding = encoding_of(settings)
-    path, name, location, kept = _place_of(os.fspath(request.source), folder)
-    per_camera, notes = own_encodings(request.per_camera, settings, path)
-    reading = request.values(Sonar) | {"beams": request.beams or kept.get("beams")}
+    place = _place_of(os.fspath(request.source), folder)
+    source, path = _source_of(request, place), place.path
+    per_camera, notes = own_encodings(request.per_camera, settings, source)
+    notes += _target_notes(request, source)
+    episodes = listed("episode", request.episode, _episode_number)
     spec = TranscodeSpec(
-        name=name,
-        source=SourceSpec.model_validate({"location": str(path), "fps": request.fps, **reading}),
-        revision=commit_in(location),
+        name=place.name,
+        source=source,
+        revision=commit_in(place.location),
+        to=request.to and LEROBOT,
+        is_recording=is_robot_recording(path),
+        chosen_episodes=tuple(sorted(episodes)),
+        task=request.task and printable(request.task.strip()),
         out=folder,
         encoding=encoding,
         cameras=tuple(words_of(request.camera)),
         per_camera=per_camera,
-        promised=promises_of(request.promised, path),
+        promised=promises_of(request.promised, source),
         train_size=None if train_size is None else exact_size("train-size", train_size),
     )
     spec.output.check([path])
     hub.fetch_all(path)
     work = spec.plan()
-    for promise in spec.promised:
-        if promise.camera is not None and promise.camera not in work.cameras:
-            raise FramegaugeError(f"promised names {promise.camera}, which this job only copies.")
-    spec.output.check(_linked_places(path, work))
+    promised = _promises_for(spec, work, notes)
+    spec.output.check([*_linked_places(path, work), *work.places])
     if encoding.size and not work.cameras:
         notes += size_notes_of(work)
-    pool = pool.at_most(len(work.clips))
+    pool = pool.at_most(sum(not item.is_inline for item in work.items))
     is_large = (size := work.source_bytes()) > WORTH_AN_ESTIMATE_BYTES
     estimate = estimate_of(work, folder, pool) if with_costs or is_large else None
     found = {
         "pool": pool,
+        "promised": promised,
         "estimate": estimate,
         "source_bytes": size,
         "episodes": work.episodes,
         "replaces": spec.output.replaced(
             stamps_of(work.items), lambda rows: counted(len(rows), work.noun)
         ),
-        "warnings": (*work.notes, *unused_settings([encoding], **settings), *notes),
+        "warnings": (*work.notes, *unused_settings([encoding], **settings), *dict.fromkeys(notes)),
         "uses_main_encoding": not per_camera or work.cameras.keys() != per_camera.keys(),
     }
     return spec.model_copy(update=found)
+
+
+def _source_of(request: TranscodeRequest, place: Place) -> SourceSpec:
+    """With what a dataset's name brings, but for its labels."""
+    given = request.values(Sonar) | request.values(Interpretation) | {"fps": request.fps}
+    source = place.completed(SourceSpec.model_validate({"location": str(place.path), **given}))
+    return source.model_copy(update={"labels": None})
+
+
+def _episode_number(word: str) -> int:
+    if not word.isdecimal():
+        raise FramegaugeError(f"episode is {word}; give whole numbers, such as 0,3,4.")
+    return int(word)
+
+
+def _target_notes(request: TranscodeRequest, source: SourceSpec) -> list[str]:
+    """Refuses a `to` that does not fit the source, and what only a recording takes."""
+    path, to = Path(source.location), request.to
+    if to is not None:
+        one_of([LEROBOT], "target", to.strip().lower())
+    if is_robot_recording(path):
+        if to is None:
+            raise FramegaugeError(
+                f"{path} is a robot recording, which is not written back in its own format. Add "
+                "--to lerobot to get a LeRobot dataset of it."
+            )
+        return []
+    given = {"episode": request.episode, "task": request.task, "keys": source.keys}
+    if name := next((name for name, value in given.items() if value is not None), None):
+        raise FramegaugeError(f"{path} is no robot recording, which --{name} is for.")
+    if to is None:
+        return []
+    if not LeRobotSource.accepts(path):
+        raise FramegaugeError(
+            f"{path} is no robot recording (HDF5, Zarr, RLDS or NumPy), which --to lerobot is "
+            "for. Without it, you get a copy with the same layout."
+        )
+    if (layout := Layout(path)).is_shared:
+        return []
+    return [
+        f"{path} is a LeRobot dataset already, and its copy stays {layout.version}. LeRobot's own "
+        "convert_dataset_v21_to_v30 upgrades that."
+    ]
+
+
+def _promises_for(spec: TranscodeSpec, work: Plan, notes: list[str]) -> tuple[Promise, ...]:
+    """Of one that was measured at another rate, only the user's limits are left."""
+    promises = []
+    for promise in (one for one in spec.promised if one.camera not in work.fillers):
+        if promise.camera is not None and promise.camera not in work.cameras:
+            fate = "leaves out" if spec.is_recording else "only copies"
+            raise FramegaugeError(f"promised names {promise.camera}, which this job {fate}.")
+        encoding = work.cameras.get(promise.camera or "", spec.encoding)
+        if note := rate_note(encoding, promise.fps, spec.source.fps):
+            notes.append(note)
+            promise = promise.model_copy(update=dict.fromkeys(("psnr", "depth_rmse", "bytes")))
+        promises.append(promise)
+    return tuple(promises)
 
 
 def _place_of(source: str, out: Path) -> Place:

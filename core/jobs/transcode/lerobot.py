@@ -23,26 +23,28 @@ from ...sources.lerobot.recording import can_hold, padding_refusal, recorded_set
 from ...sources.lerobot.rows import Span, times_of
 from ...sources.lerobot.source import LeRobotSource
 from ...sources.lerobot.videos import TOLERANCE_SECONDS, matched, open_video
-from ...sources.source import SourceSpec
-from ...video.depth import CODES
+from ...sources.source import SourceSpec, corrections
+from ...video.depth import CODES, DepthScale
 from ...video.encode.encoder import pixel_layout
 from ...video.encoding import Encoding
 from ...video.read.pool import ReaderPool
 from ...video.size_notes import size_notes
 from ..runner.items import Item
-from .clip import Clip
-from .plan import Plan
+from .clip import Clip, Correction, correction
+from .plan import Opener, Plan
 from .statistics import BY_EPISODE, WHOLE, Statistics, unit_of
 
-_VIDEO_PATHS = {
+VIDEO_PATHS = {
     True: "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4",
     False: "videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_index:06d}.mp4",
 }
 _MOST_FILLER_SECONDS = 3600  # in one episode's video, where rows were dropped
 
 
-def plan_lerobot(plan: Plan, root: Path, named: Sequence[str], own: Mapping[str, Encoding]) -> None:
-    dataset = Dataset(root)
+def plan_lerobot(
+    plan: Plan, spec: SourceSpec, named: Sequence[str], own: Mapping[str, Encoding]
+) -> None:
+    dataset = Dataset(root := Path(spec.location))
     dataset.look_for_cameras()
     old, episodes = dataset.layout, list(dataset.filled_episodes())
     spans = {episode: dataset.spans(episode) for episode in episodes}
@@ -51,17 +53,27 @@ def plan_lerobot(plan: Plan, root: Path, named: Sequence[str], own: Mapping[str,
     there = [old.cameras[key] for key, one in dataset.contents.cameras.items() if not one.is_absent]
     plan.cameras = _encodings(plan, dataset, there, named, own)
     sizes = _sizes(dataset, plan.cameras)
+    correct = {
+        key: correction(None if old.cameras[key].depth else spec.colours, spec.turn)
+        for key in sizes
+    }
+    if (words := corrections(spec.colours, spec.turn)) and len(sizes) < len(there):
+        plan.notes.append(f"Only the cameras that are encoded are corrected: {', '.join(words)}.")
     told = (size_notes(size, plan.cameras[key].stored_wh(size)) for key, size in sizes.items())
     plan.notes += dict.fromkeys(chain.from_iterable(told))
     new = _converted_layout(old, sizes, plan.cameras)
-    resized = [key for key, size in sizes.items() if plan.cameras[key].stored_wh(size) != size]
+    changed = [  # so that their statistics no longer hold
+        key
+        for key, size in sizes.items()
+        if plan.cameras[key].stored_wh(size) != size or correct[key]
+    ]
     imaged = [key for key in sizes if not old.cameras[key].is_video]
     slots = {one: _slots(plan, old, one, spans[one]) for one in episodes if imaged}
     for camera in map(old.cameras.__getitem__, sizes):
         if camera.is_video:
-            _plan_videos(plan, dataset, camera, spans, camera.key in resized)
+            _plan_videos(plan, dataset, camera, spans, camera.key in changed, correct[camera.key])
         else:
-            _plan_images(plan, new, camera, spans, slots)
+            _plan_images(plan, new, camera, spans, slots, correct[camera.key])
     handled = {INFO, *(item.name for item in plan.items)}
     if imaged:
         rewrites = {name: partial(_without, root / name, imaged) for name in dataset.rows.files}
@@ -69,8 +81,8 @@ def plan_lerobot(plan: Plan, root: Path, named: Sequence[str], own: Mapping[str,
             Item(name, make, [root / name], is_inline=True) for name, make in rewrites.items()
         ]
         handled |= rewrites.keys()
-    if imaged or resized:
-        _plan_meta(plan, new, imaged, resized)
+    if imaged or changed:
+        _plan_meta(plan, new, imaged, changed)
         handled |= {item.name for item in plan.last}
     kept = [one for one in there if one.is_video and one.key not in sizes]
     needed = [
@@ -84,7 +96,7 @@ def plan_lerobot(plan: Plan, root: Path, named: Sequence[str], own: Mapping[str,
     for name in dict.fromkeys([*needed, *present]):
         if name not in handled:
             plan.copy(name, old.file(name))
-    plan.last.append(Item(INFO, partial(_write_info, new.info), [root / INFO], is_inline=True))
+    plan.last.append(Item(INFO, partial(write_info, new.info), [root / INFO], is_inline=True))
 
 
 def _encodings(
@@ -159,21 +171,15 @@ def _converted_layout(
     old: Layout, sizes: dict[str, tuple[int, int]], encodings: dict[str, Encoding]
 ) -> Layout:
     new = copy.deepcopy(old)
-    new.info["video_path"] = old.info.get("video_path") or _VIDEO_PATHS[old.is_shared]
+    new.info["video_path"] = old.info.get("video_path") or VIDEO_PATHS[old.is_shared]
     for key, size_wh in sizes.items():
         camera, feature, encoding = old.cameras[key], new.info["features"][key], encodings[key]
-        width, height = stored_wh = encoding.stored_wh(size_wh)
+        stored_wh = encoding.stored_wh(size_wh)
         if stored_wh != size_wh:
             channels = 1 if camera.depth else 3
             feature["shape"] = _shape(feature.get("shape"), size_wh, stored_wh, channels)
-        facts = {"height": height, "width": width, "codec": encoding.codec.partition("_")[0]}
-        facts |= {"pix_fmt": pixel_layout(encoding).name.replace("nv12", "yuv420p")}
-        facts |= {"fps": old.info["fps"], "channels": 1 if camera.depth else 3}
-        if old.is_shared:
-            facts = recorded_settings(encoding, bool(camera.depth)) | facts
-        facts |= camera.depth._asdict() if camera.depth else {}
         flag = "is_depth_map" if old.is_shared else "video.is_depth_map"
-        fresh = {f"video.{name}": value for name, value in facts.items()} | {"has_audio": False}
+        fresh = video_info(encoding, stored_wh, old.info["fps"], camera.depth, old.is_shared)
         blocks = [name for name in ("info", "video_info") if feature.get(name)] or ["info"]
         for block in blocks:
             stated = feature.get(block) or {flag: False}
@@ -185,6 +191,24 @@ def _converted_layout(
         videos = sum(feature["dtype"] == "video" for feature in new.info["features"].values())
         new.info["total_videos"] = videos * len(new.episodes)
     return new
+
+
+def video_info(
+    encoding: Encoding,
+    stored_wh: tuple[int, int],
+    fps: float,
+    depth: DepthScale | None,
+    is_shared: bool,
+) -> Record:
+    """What info.json says of a camera's videos, but for whether they are depth."""
+    width, height = stored_wh
+    facts: Record = {"height": height, "width": width, "codec": encoding.codec.partition("_")[0]}
+    facts |= {"pix_fmt": pixel_layout(encoding).name.replace("nv12", "yuv420p")}
+    facts |= {"fps": fps, "channels": 1 if depth else 3}
+    if is_shared:
+        facts = recorded_settings(encoding, bool(depth)) | facts
+    facts |= depth._asdict() if depth else {}
+    return {f"video.{name}": value for name, value in facts.items()} | {"has_audio": False}
 
 
 def _shape(
@@ -203,9 +227,9 @@ def _shape(
     return [*before, *(stored_wh if is_width_first else stored_wh[::-1]), *after]
 
 
-def _plan_meta(plan: Plan, new: Layout, imaged: list[str], resized: list[str]) -> None:
+def _plan_meta(plan: Plan, new: Layout, imaged: list[str], changed: list[str]) -> None:
     """These files are written anew each time: the rows and the new videos decide them."""
-    units = {key: unit_of(new.cameras[key], new.root) for key in resized}
+    units = {key: unit_of(new.cameras[key], new.root) for key in changed}
     statistics = cache(lambda: Statistics(units, plan.written))
     numbers = {id(line): episode for episode, line in new.episodes.items()}
     lines = iter(new.listing)
@@ -222,7 +246,7 @@ def _plan_meta(plan: Plan, new: Layout, imaged: list[str], resized: list[str]) -
     for name, count in new.table_files.items():
         make = partial(write_table, new.root / name, [*islice(lines, count)])
         plan.last.append(Item(name, make, [new.root / name], is_inline=True))
-    for name in (WHOLE, BY_EPISODE) if resized else ():
+    for name in (WHOLE, BY_EPISODE) if changed else ():
         if (source := new.root / name).is_file():
             refuse_lfs_pointer(source)
             plan.last.append(
@@ -231,7 +255,12 @@ def _plan_meta(plan: Plan, new: Layout, imaged: list[str], resized: list[str]) -
 
 
 def _plan_videos(
-    plan: Plan, dataset: Dataset, camera: Camera, spans: dict[int, list[Span]], is_resized: bool
+    plan: Plan,
+    dataset: Dataset,
+    camera: Camera,
+    spans: dict[int, list[Span]],
+    is_changed: bool,
+    correct: Correction | None,
 ) -> None:
     layout = dataset.layout
     for name, episodes in dataset.episodes_in(camera).items():
@@ -239,11 +268,22 @@ def _plan_videos(
         if (path := layout.inside(name)).exists() or rows:
             plan.encode(
                 name,
-                partial(_video_clip, layout.root, name, camera, layout.fps, rows),
+                partial(
+                    _corrected,
+                    partial(_video_clip, layout.root, name, camera, layout.fps, rows),
+                    correct,
+                ),
                 [path],
                 camera.key,
-                repr(rows) if is_resized else "",  # they decide its statistics
+                repr(rows) if is_changed else "",  # they decide its statistics
             )
+
+
+def _corrected(opener: Opener, correct: Correction | None) -> Clip:
+    clip = opener()
+    if correct is None:
+        return clip
+    return clip._replace(read=lambda index: correct(clip.read(index)), correct=correct)
 
 
 def _video_clip(
@@ -299,6 +339,7 @@ def _plan_images(
     camera: Camera,
     spans: dict[int, list[Span]],
     slots: dict[int, np.ndarray],
+    correct: Correction | None,
 ) -> None:
     """In v3.0, one video for each data file that `meta` names, with its episodes in order."""
     videos: dict[str, dict[int, tuple[list[Span], np.ndarray]]] = {}
@@ -316,9 +357,8 @@ def _plan_images(
     for name, parts in videos.items():
         new.inside(name)
         inputs = dict.fromkeys(new.root / span.file for some, _ in parts.values() for span in some)
-        plan.encode(
-            name, partial(_image_clip, new.root, camera, new.fps, parts), list(inputs), camera.key
-        )
+        opener = partial(_image_clip, new.root, camera, new.fps, parts)
+        plan.encode(name, partial(_corrected, opener, correct), list(inputs), camera.key)
 
 
 def _image_clip(
@@ -391,5 +431,5 @@ def _with_statistics(table: pa.Table, episodes: list[int], statistics: Statistic
     return table
 
 
-def _write_info(info: Record, path: Path) -> None:
+def write_info(info: Record, path: Path) -> None:
     path.write_text(json.dumps(info, indent=4, ensure_ascii=False), encoding="utf-8")

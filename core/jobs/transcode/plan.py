@@ -28,7 +28,7 @@ from ...video.encoding import Encoding
 from ...video.size_notes import size_notes
 from ..runner.items import Item, Review
 from ..runner.rows import ClipRow
-from .clip import Clip
+from .clip import Clip, correction
 from .convert import convert
 from .scoring import Scoring, scored
 
@@ -42,6 +42,7 @@ class Conversion(NamedTuple):
     encoding: Encoding
     camera: str | None
     scoring: Scoring
+    weight: int = 0  # its bytes in the source, if it is only a part of its files
 
     def write(self, threads: int, path: Path) -> ClipRow:
         row = convert(self.opener(), self.encoding, path, threads, self.scoring)
@@ -65,6 +66,11 @@ class Plan:
     cameras: dict[str, Encoding] = field(default_factory=dict)  # those that are written
     episodes: int | None = None  # of a dataset with cameras
     notes: list[str] = field(default_factory=list)
+    # Of a robot recording, whose files hold more than is read of them:
+    whole_bytes: int | None = None  # of what is converted
+    added_bytes: int = 0  # of its numbers
+    places: list[Path] = field(default_factory=list)  # where its links lead
+    fillers: list[str] = field(default_factory=list)  # cameras that hold no pictures
 
     @property
     def noun(self) -> str:
@@ -78,6 +84,8 @@ class Plan:
 
     def source_bytes(self) -> int:
         """Each file counts once, though several outputs may be made from it."""
+        if self.whole_bytes is not None:
+            return self.whole_bytes
         inputs = {Path(file) for item in (*self.items, *self.last) for file in item.inputs}
         return sum(map(disk_bytes, inputs))
 
@@ -90,10 +98,13 @@ class Plan:
         recipe: str = "",
     ) -> None:
         encoding = self.encoding if camera is None else self.cameras[camera]
-        self.clips.append(conversion := Conversion(opener, encoding, camera, self.scoring))
+        self.convert(name, Conversion(opener, encoding, camera, self.scoring), inputs, recipe)
+
+    def convert(self, name: str, conversion: Conversion, inputs: list[Path], recipe: str) -> None:
+        self.clips.append(conversion)
         review = Review(self.scoring.is_due, conversion.score)
-        make = partial(conversion.write, self.threads)
-        self.items.append(Item(name, make, inputs, recipe=recipe, review=review))
+        make, size = partial(conversion.write, self.threads), conversion.weight or None
+        self.items.append(Item(name, make, inputs, recipe=recipe, review=review, size=size))
 
     def copy(self, name: str, path: Path) -> None:
         self.items.append(Item(name, partial(_copied, path), [path], is_inline=True))
@@ -101,7 +112,9 @@ class Plan:
 
 def noun_for(encoding: Encoding, has_cameras: bool) -> str:
     """What one clip is to its user. A camera's file may hold any number of episodes."""
-    return "video file" if has_cameras else "image folder" if encoding.traits.is_still else "video"
+    if encoding.traits.is_still:
+        return "data file" if has_cameras else "image folder"
+    return "video file" if has_cameras else "video"
 
 
 def episodes_by_cameras(episodes: int, cameras: int) -> str:
@@ -163,9 +176,8 @@ def plan_tree(plan: Plan, spec: SourceSpec) -> None:
 
 def _clip(path: Path, images: list[str] | None, tree: SourceSpec, encoding: Encoding) -> Clip:
     is_fitting = is_recording(path) or str(path) == tree.location  # a tree may hold other clips
-    spec = (tree if is_fitting else SourceSpec(location="", fps=tree.fps)).model_copy(
-        update={"location": str(path)}
-    )
+    general = SourceSpec(location="", fps=tree.fps, colours=tree.colours, turn=tree.turn)
+    spec = (tree if is_fitting else general).model_copy(update={"location": str(path)})
     source: Source = (
         ImageSource(path, spec, path, Folder(path), images, []) if images else open_spec(spec)
     )
@@ -191,4 +203,5 @@ def _clip(path: Path, images: list[str] | None, tree: SourceSpec, encoding: Enco
         source.reader if isinstance(source, VideoSource) else None,
         [] if depth else source.reading_notes(),
         source.depth_blank,
+        correct=correction(source.colours, source.turn),
     )

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -13,12 +13,14 @@ from ...base.steps import Record
 from ...base.text import human_bytes
 from ...runs.rows import grouped, ok_rows
 from ...runs.spec import Frozen
-from ..runner.rows import ClipRow
+from ...sources.source import SourceSpec
+from ...video.encoding import Encoding
+from ..runner.rows import ClipRow, of_each_camera
 from .by_camera import ByCamera
 from .settings import stated_for_cameras
 
-_KEYS = ("psnr", "depth_rmse", "bytes", "min_psnr", "max_depth_rmse")
-_MARGIN_DB, _MARGIN_SIZE = 0.5, 0.1
+_KEYS = ("psnr", "depth_rmse", "bytes", "min_psnr", "max_depth_rmse", "fps")
+_MARGIN_DB, _MARGIN_SIZE, _MARGIN_RATE = 0.5, 0.1, 0.05
 
 
 class Promise(Frozen):
@@ -28,6 +30,7 @@ class Promise(Frozen):
     bytes: int | None = None
     min_psnr: float | None = None
     max_depth_rmse: float | None = None
+    fps: float | None = None  # at which it was measured, where the source states no rate
 
 
 class Delivery(NamedTuple):
@@ -45,14 +48,30 @@ class Delivery(NamedTuple):
         return own | {f"promised_{name}": getattr(promise, name, None) for name in names}
 
 
-def promises_of(given: ByCamera, path: Path) -> tuple[Promise, ...]:
+def promises_of(given: ByCamera, source: SourceSpec) -> tuple[Promise, ...]:
     promises = []
-    for camera, words in stated_for_cameras("promised", given, _KEYS, path).items():
+    for camera, words in stated_for_cameras("promised", given, _KEYS, source).items():
         if not words:
             raise FramegaugeError(f"promised has no values for {camera}.")
         numbers = {key: _number(key, word) for key, word in words.items()}
         promises.append(Promise.model_validate({"camera": camera, **numbers}))
     return tuple(promises)
+
+
+def rate_note(
+    encoding: Encoding, measured: Fraction | float | None, rate: Fraction | None
+) -> str | None:
+    """If what was `measured` at one rate does not hold at the other."""
+    if not (measured and rate) or abs(float(rate) / float(measured) - 1) < _MARGIN_RATE:
+        return None
+    if not encoding.traits.depends_on_rate:
+        return None
+    effect = "larger and better" if rate < measured else "smaller and worse"
+    return (
+        f"It was measured at {float(measured):g} frames a second. At {float(rate):g}, the same "
+        f"CRF of {encoding.traits.label} gives {effect} files, so the measured size and PSNR are "
+        "no promise. For one, measure again with --fps."
+    )
 
 
 def _number(key: str, word: str) -> float:
@@ -65,7 +84,7 @@ def _number(key: str, word: str) -> float:
 
 def deliveries(rows: Sequence[ClipRow]) -> list[Delivery]:
     """None for the rows of a release that named no cameras, and scored only four frames."""
-    clips = [row for row in ok_rows(rows) if row.frames]
+    clips = [row for row in of_each_camera(ok_rows(rows)) if row.frames]
     if not all(row.scored_frames for row in clips):
         return []
     groups = sorted(grouped(clips, ["camera"]).items())

@@ -1,6 +1,6 @@
 """From a stored transcode back to its request."""
 
-from ...runs.repeating import Origin, rate_of, sonar_options
+from ...runs.repeating import Origin, sonar_options, stated_options
 from ...video.encoding import Encoding
 from ...video.sizes import size_text
 from ..runner.repeat import job_options
@@ -29,7 +29,10 @@ def request_of(results: TranscodeResults) -> TranscodeRequest:
         per_camera=per_camera_text(own) or None,
         promised=per_camera_text(promised) or None,
         train_size=size_text(spec.train_size) if spec.train_size else None,
-        fps=rate_of(source),
+        to=spec.to,
+        episode=list(spec.chosen_episodes) or None,
+        task=spec.task,
+        **stated_options([(source, origin)]),
         **settings,
         **reading,
         **job_options(results),

@@ -9,6 +9,8 @@ from ...base.steps import Record
 from ...sources.episodes import Contents
 from ...sources.lerobot.source import LeRobotSource
 from ...sources.opening import contents_of
+from ...sources.robot.source import RobotSource
+from ...sources.source import SourceSpec
 from ...video.codecs import codec_named
 from ...video.depth import for_depth
 from ...video.encode.encoder import encoder_options, pixel_layout
@@ -24,7 +26,7 @@ def encoding_of(settings: Mapping[str, Listed], is_depth: bool = False) -> Encod
     encoding, *others = encodings_of(**settings)
     if others:
         raise FramegaugeError("transcode takes one value for each setting.")
-    if is_depth or _is_depth_format(encoding.pix_fmt):
+    if is_depth or is_depth_format(encoding.pix_fmt):
         encoding = for_depth(encoding) or encoding
     if not encoding.traits.is_still:
         encoder_options(encoding)
@@ -33,16 +35,17 @@ def encoding_of(settings: Mapping[str, Listed], is_depth: bool = False) -> Encod
 
 
 def stated_for_cameras(
-    flag: str, given: ByCamera, keys: Collection[str], path: Path
+    flag: str, given: ByCamera, keys: Collection[str], source: SourceSpec
 ) -> dict[str | None, dict[str, str]]:
-    """By each camera's whole key; or under None, if the source at `path` has no cameras."""
+    """By each camera's whole key; or under None, if the source has no cameras."""
     if not (stated := by_camera(flag, given, keys)):
         return {}
-    contents = _contents(path)
+    contents, path = _contents(source), source.location
     if contents is None:
         if names := [name for name in stated if name is not None]:
             raise FramegaugeError(
-                f"{flag} names the camera {names[0]}, but {path} is not a LeRobot dataset."
+                f"{flag} names the camera {names[0]}, but {path} is not a LeRobot dataset, nor a "
+                "robot recording."
             )
         return stated
     found: dict[str | None, dict[str, str]] = {}
@@ -58,18 +61,21 @@ def stated_for_cameras(
 
 
 def own_encodings(
-    given: ByCamera, settings: Mapping[str, Listed], path: Path
+    given: ByCamera, settings: Mapping[str, Listed], source: SourceSpec
 ) -> tuple[dict[str, Encoding], list[str]]:
     """Of the cameras that `--per-camera` names; and what the user should know."""
-    if not (stated := stated_for_cameras("per-camera", given, KEYS, path)):
+    if not (stated := stated_for_cameras("per-camera", given, KEYS, source)):
         return {}, []
-    if (contents := _contents(path)) is None:
-        raise FramegaugeError(f"per-camera is for LeRobot datasets, and {path} is not one.")
+    if (contents := _contents(source)) is None:
+        raise FramegaugeError(
+            f"per-camera is for LeRobot datasets and robot recordings, and {source.location} is "
+            "neither."
+        )
     main, encodings, notes = encoding_of(settings), {}, []
     for key, camera in contents.cameras.items():
         if (own := stated.get(key)) is None:
             continue
-        is_depth = camera.is_depth or _is_depth_format(own.get("pix_fmt"))
+        is_depth = camera.is_depth or is_depth_format(own.get("pix_fmt"))
         try:
             foreign = _foreign(main, own.get("codec", main.codec), is_depth)
             inherited = {name: one for name, one in settings.items() if name not in foreign}
@@ -98,13 +104,19 @@ def own_options(encoding: Encoding, main: Encoding) -> Record:
 def _foreign(main: Encoding, codec: str, is_depth: bool) -> tuple[str, ...]:
     """The main settings that would mean something else to such a camera."""
     scaled = () if codec_named(codec).name == main.codec else ("crf", "quality", "speed")
-    crossed = () if is_depth == _is_depth_format(main.pix_fmt) else ("pix_fmt", "crf")
+    crossed = () if is_depth == is_depth_format(main.pix_fmt) else ("pix_fmt", "crf")
     return tuple(dict.fromkeys((*scaled, *crossed)))
 
 
-def _is_depth_format(pix_fmt: str | None) -> bool:
+def is_depth_format(pix_fmt: str | None) -> bool:
     return (pix_fmt or "").lower().startswith("gray1")
 
 
-def _contents(path: Path) -> Contents | None:
-    return contents_of(path) if LeRobotSource.accepts(path) else None
+def is_robot_recording(path: Path) -> bool:
+    return not LeRobotSource.accepts(path) and RobotSource.accepts(path)
+
+
+def _contents(source: SourceSpec) -> Contents | None:
+    path = Path(source.location)
+    has_cameras = LeRobotSource.accepts(path) or is_robot_recording(path)
+    return contents_of(path, source.keys) if has_cameras else None

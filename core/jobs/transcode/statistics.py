@@ -1,53 +1,22 @@
-"""A resized camera's statistics, as LeRobot 0.7 defines them, from the frames that are stored."""
+"""A copied dataset's statistics, renewed for the cameras whose stored frames have changed."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from functools import reduce
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ...base import progress
 from ...base.errors import FramegaugeError, reason
 from ...base.steps import Record
 from ...base.tables import read_json, read_text
 from ...sources.lerobot.layout import Camera
+from ...sources.lerobot.statistics import PERCENTS, Levels
 from ..runner.rows import ClipRow
 
 WHOLE, BY_EPISODE = "meta/stats.json", "meta/episodes_stats.jsonl"
-_PERCENTS = (1, 10, 50, 90, 99)
 _FARTHEST_METRES = 66  # that 16 bits of millimetres hold
-
-# By name, a value for each channel in the pixels' own levels. `count` is the number of frames.
-Levels = dict[str, list[float]]
-
-
-def levels_of(read: Callable[[int], np.ndarray], frames: np.ndarray) -> Levels:
-    """Of one episode. LeRobot looks at some of its frames, and in large ones at some pixels."""
-    count = np.clip(int(len(frames) ** 0.75), min(100, len(frames)), 10_000)
-    sample = frames[np.linspace(0, len(frames) - 1, count).round().astype(int)]
-    histograms = reduce(np.add, map(_histograms, map(read, sample.tolist())))
-    values, shares = np.arange(histograms.shape[1]), histograms / histograms[0].sum()
-    mean, below = shares @ values, histograms.cumsum(axis=1)
-    found = {
-        "min": (below > 0).argmax(axis=1),
-        "max": below.argmax(axis=1),
-        "mean": mean,
-        "std": np.sqrt((shares * (values - mean[:, None]) ** 2).sum(axis=1)),
-        "count": np.array([len(frames)]),
-        **{f"q{n:02d}": (100 * below >= n * below[0, -1]).argmax(axis=1) for n in _PERCENTS},
-    }
-    return {name: value.tolist() for name, value in found.items()}
-
-
-def _histograms(pixels: np.ndarray) -> np.ndarray:
-    progress.advance()
-    step = long // 150 if (long := max(pixels.shape[:2])) >= 300 else 1
-    channels = np.atleast_3d(pixels[::step, ::step]).transpose(2, 0, 1)
-    size = np.iinfo(pixels.dtype).max + 1
-    return np.stack([np.bincount(one.ravel(), minlength=size) for one in channels])
 
 
 def _together(episodes: list[Levels]) -> Levels:
@@ -63,7 +32,7 @@ def _together(episodes: list[Levels]) -> Levels:
         "std": np.sqrt(np.average(spread, axis=0, weights=weights)),
         "count": stacked["count"].sum(axis=0),
     }
-    for percent in _PERCENTS:
+    for percent in PERCENTS:
         name = f"q{percent:02d}"
         found[name] = stacked[name].min(axis=0) if percent <= 50 else stacked[name].max(axis=0)
     return {name: value.tolist() for name, value in found.items()}
