@@ -8,7 +8,7 @@ from ..metrics.shares import wilson
 from ..models.terms import LEAST_FRAMES, MOST_POINTS_LOST, Terms
 from .answer_columns import AnswerColumns
 
-_WITH_LABELS = {"accuracy": "top-1 accuracy", "ap": "AP"}
+WITH_LABELS = {"accuracy": "top-1 accuracy", "ap": "AP"}
 _HOPELESS = 2  # an accuracy or AP below this is that of the wrong labels, or of a model fed wrongly
 _MOST_FRAMES = 5000  # worth asking for
 
@@ -84,7 +84,7 @@ def flaw_in_answers(row: AnswerColumns, frames: int) -> str | None:
     """A clause on harm that agreement alone would let pass."""
     if row.clear_flips and 100 * wilson(row.clear_flips / frames, frames)[0] > MOST_POINTS_LOST:
         return _overturns(row, frames)
-    for name, words in _WITH_LABELS.items():
+    for name, words in WITH_LABELS.items():
         if _points_lost(row, name) > MOST_POINTS_LOST and row[f"{name}_change_high"] < 0:
             return f"it loses {_points_lost(row, name):.1f} points of {words} on your labels"
     return None
@@ -104,7 +104,7 @@ def _overturns(row: AnswerColumns, frames: int) -> str | None:
 
 
 def doubt_from_labels(row: AnswerColumns) -> Doubt | None:
-    for name, words in _WITH_LABELS.items():
+    for name, words in WITH_LABELS.items():
         if row[name] is not None and (exact := row[name] + _points_lost(row, name)) < _HOPELESS:
             return Doubt(
                 "labels do not fit",

@@ -49,6 +49,8 @@ def open_labels(model: Model, source: Source, named: str | None) -> Labels[Any] 
     if named and labels is None:
         why = _INSTEAD.get(task.name, f"it gives {task.name}")
         raise UnusedLabelsError(f"{named} cannot be used for {model.name}: {why}.")
+    if labels and task.name != CLASSIFICATION and not source.spec.labels:  # sonar turns its own
+        source.require_unturned(labels.path)
     return labels
 
 

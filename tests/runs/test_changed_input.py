@@ -13,6 +13,7 @@ from framegauge.core.runs import store
 from framegauge.core.studies.compression.measure import reference
 
 from clips import ffmpeg, moving_frames, shared, write_images, write_video
+from robot_recordings import aloha, episodes
 from robots import write_v2
 from toy_models import encoder_model, marked, marker_model, saved
 
@@ -68,6 +69,16 @@ def test_a_sweep_with_its_own_copy_goes_on_and_tells_of_a_change(
     resumed = cli("runs", "resume", run)
     assert (len(resumed["rows"]), np.array_equal(originals(run), frames)) == (2, True)
     assert sum(f"{folder} has changed" in note for note in resumed["warnings"]) == seed
+
+
+def test_a_probe_goes_on_only_with_the_same_actions(resnet, cli, stopped, tmp_path):
+    made = episodes(["top"], [24] * 10, (32, 32), (2, 2))
+    path = aloha(tmp_path / "robot", made).path
+    run = stopped(store, "save_items", 2, "sweep", path, "--crf=20,30", "--probe", "--frames=6")
+    aloha(path, [*made[:-1], made[-1]._replace(action=made[0].action)])
+    assert f"{path} has changed" in cli("runs", "resume", run, status=2)["error"]
+    aloha(path, made)
+    assert [row["probe_error"] > 0 for row in cli("runs", "resume", run)["rows"]] == [True] * 2
 
 
 def test_a_sweep_that_lost_its_copy_takes_only_the_same_frames(cli, stopped, folder, frames):

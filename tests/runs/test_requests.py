@@ -21,7 +21,7 @@ from framegauge.core.models.store.inventory import remove_model
 from framegauge.core.models.store.resolve import add_model
 from framegauge.core.reports.settings import stated
 from framegauge.core.runs import control, store
-from framegauge.core.sources.opening import add_path, add_upload, attach
+from framegauge.core.sources.opening import add_path, add_upload, attach, state
 from framegauge.core.studies.compression import RecommendRequest, SweepRequest
 from framegauge.core.studies.loaders import LoadersRequest
 from framegauge.core.studies.loaders import spec as loaders_spec
@@ -29,6 +29,7 @@ from framegauge.core.studies.precision import QuantizeRequest
 
 from clips import moving_frames, shared, write_images, write_video
 from recordings import echoes, write_aris, write_fisheye
+from robot_recordings import replay_buffer
 from robots import contents, depth_maps, write_v2
 from toy_models import encoder_model, marker_model, saved, top_down_model
 
@@ -71,6 +72,15 @@ class Data:
         episodes = [moving_frames(3, 32, 32, seed) for seed in range(7)]
         write_v2(self.folder / "long", episodes, depths=[depth_maps(3, 32, 32)] * 7)
         return self.folder / "long"
+
+    @cached_property
+    def push(self):
+        return replay_buffer(self.folder / "push.zarr").path
+
+    @cached_property
+    def stated(self):
+        path = replay_buffer(self.folder / "stated.zarr").path
+        return state(add_path(str(path)), colours="bgr", fps=10).name
 
     @cached_property
     def river(self):
@@ -143,6 +153,7 @@ class Data:
 
 
 LIMITS = {"min_psnr": 30, "min_ssim": 0.9, "min_vmaf": 70, "min_load_time_factor": 0.5}
+READING = {"colours": "bgr", "turn": 180, "keys": "camera=data/img,episode_ends=meta/episode_ends"}
 POOL = {"workers": 1, "stall_seconds": 9}
 
 
@@ -160,6 +171,10 @@ def sweeps(data):
     yield SweepRequest([data.upload, data.video], preset="lerobot-2024", start=2, frames="all")
     yield SweepRequest(data.video, pattern="-8:0,sequential", decoder="opencv", vmaf=True, frames=9)
     yield SweepRequest(data.video, **LIMITS)
+    yield SweepRequest([data.video, data.push], **READING)
+    yield SweepRequest([data.stated, data.push], turn=180)
+    yield SweepRequest([data.push, data.video], probe=True)
+    yield SweepRequest(data.robot, max_probe_error=1.1)
     sizes = {"size": "32x16,source,24", "fast_decode": "on,off", "train_size": (32, 16)}
     yield SweepRequest(data.video, codec="jpeg,h264", **sizes)
     yield SweepRequest(data.video, preset="codecs", **sizes)
@@ -199,6 +214,8 @@ def recommendations(data):
     yield RecommendRequest(data.video, max_size_vs_source=0.5, fast_decode="on")
     yield RecommendRequest(data.long_robot, camera="depth", max_depth_rmse=2)
     yield RecommendRequest(data.robot, min_psnr=30, episode=1)
+    yield RecommendRequest(data.push, min_psnr=30, **READING)
+    yield RecommendRequest(data.push, max_probe_error=1.02)
     yield RecommendRequest(data.river, min_psnr=30, **data.sonar)
 
 
@@ -207,6 +224,8 @@ def precisions(data):
         window = {"start": start, "frames": frames, "calibration_frames": most}
         yield QuantizeRequest(data.encoder, data.video, **window)
     yield QuantizeRequest(data.encoder, data.video, calibration=data.video, frames=4)
+    yield QuantizeRequest(data.encoder, data.push, calibration=data.video, **READING)
+    yield QuantizeRequest(data.encoder, data.stated, calibration=data.push)
     yield QuantizeRequest([data.encoder, data.finder], data.upload, calibration=data.images)
     yield QuantizeRequest(
         data=data.robot, camera="exterior", episode=1, precision="fp16", **data.posing
@@ -229,6 +248,7 @@ def loaders(data):
     yield LoadersRequest("generated:64x48", frames="all", provider="cpu", threads=1)
     yield LoadersRequest(data.robot, camera="exterior", episode=1, start=2)
     yield LoadersRequest(data.labelled, view="polar")
+    yield LoadersRequest(data.push, **READING)
     yield LoadersRequest(data.robot, train_size=(64, 48), episode=1)
 
 
@@ -248,6 +268,9 @@ def transcodes(data):
     yield TranscodeRequest("sample:sonar", data.out, "png")
     sizes = {"size": "32x16", "fast_decode": "on", "train_size": "24x24"}
     yield TranscodeRequest(data.video, data.out, "h264", **sizes)
+    reading = {"colours": "bgr", "turn": 180, "keys": "camera=data/img,action=data/state"}
+    yield TranscodeRequest(data.push, data.out, "png", to="lerobot", fps=10, **reading)
+    yield TranscodeRequest(data.stated, data.out, "av1", to="lerobot", episode="2,0", task="push")
 
 
 def extractions(data):
@@ -272,6 +295,8 @@ def posings(data):
     yield video(data.video, **data.posing, **thresholds)
     yield video(data.images, fps="29.97", model=data.top_down, boxes="labels", labels=data.coco)
     yield video(data.robot, camera="wrist", episode=1)
+    yield video(data.push, fps=10, **READING)
+    yield video([data.stated, data.push], fps=10)
     yield video(data.river, view="polar", boxes=data.finder)
     made = quantize(data.finder, data.images, precision="int8-plain", warm_up=0, runs=1)
     yield video(data.video, variant=made.attrs["run"])
@@ -346,6 +371,15 @@ def test_a_name_that_now_means_something_else_is_not_used(data):
     add_model(saved(encoder_model(seed=1), data.folder / "other.onnx"), "mine", "features")
     with pytest.raises(FramegaugeError, match="the name mine now belongs to another model"):
         _ = results.request
+
+
+def test_a_repeat_reads_a_dataset_as_its_run_did(data):
+    before = results_for(SweepRequest((dataset := add_path(str(data.push))).name))
+    dataset = state(dataset, turn=180)
+    turned = results_for(SweepRequest(dataset.name))
+    assert (before.request.sources, turned.request.turn) == ([str(data.push)], None)
+    state(dataset, turn=None)
+    assert stated(turned.request).items() >= {"turn": "180"}.items()
 
 
 def test_the_first_releases_runs_have_requests_though_their_workspace_has_moved(tmp_path):

@@ -39,6 +39,14 @@ _GOAL = (
     "smallest, or fastest to load. Default: smallest, but fastest where --train-size comes "
     "without any limit. Without limits, it is no worse and no larger than today."
 )
+_PROBE = (
+    "For a source with actions: train a quick stand-in for a policy on each encoding, and give its "
+    "action error over that of training on the originals."
+)
+_PROBE_ERROR = (
+    "The largest action error of the probe, such as 1.02; 1 is as on the originals. The upper end "
+    "of its interval is held to it."
+)
 _STEP = "Milliseconds of one training step without loading. Tells whether training waits for data."
 _SPEED = "The encoder's preset: names such as fast for H.264 and HEVC, numbers for AV1 and VP9."
 
@@ -57,6 +65,7 @@ class LimitOptions(Options):
     max_depth_rmse: Annotated[
         float | None, Option("For depth: the largest RMSE, in millimetres; 0 is lossless.")
     ] = None
+    max_probe_error: Annotated[float | None, Option(_PROBE_ERROR, "X")] = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,10 +98,11 @@ class SweepRequest(CompressionRequest):
     pattern: Annotated[Listed, Option(_PATTERNS, LIST)] = None
     decoder: Annotated[Listed, Option(_DECODERS, LIST)] = None
     vmaf: Annotated[bool, Option("Measure VMAF too: quality as a viewer would rate it.")] = False
+    probe: Annotated[bool, Option(_PROBE)] = False
     precision: Annotated[Listed, Option("fp32 (the default), fp16, int8, int8-plain.", LIST)] = None
-    camera: Annotated[
-        Listed, Option("Of a LeRobot dataset; `all` takes every colour one.", LIST)
-    ] = None
+    camera: Annotated[Listed, Option("Of a robot's data; `all` takes every colour one.", LIST)] = (
+        None
+    )
     episode: Annotated[Listed, Option("Each is measured by itself.", LIST)] = None
     sample_episodes: Annotated[
         int | None, Option("Measure this many episodes, spread over all.", "N", (1, 1000))
@@ -107,7 +117,7 @@ class RecommendRequest(CompressionRequest, Selection):
     source: Annotated[Location, Argument(SOURCE_HELP)]
     _: KW_ONLY
     camera: Annotated[
-        str | None, Option("Of a LeRobot dataset; default: `all`, every colour one.", "KEY")
+        str | None, Option("Of a robot's data; default: `all`, every colour one.", "KEY")
     ] = None
     precision: Annotated[str | None, Option("Of the model.", "P")] = None
     pattern: Annotated[str | None, Option(_PATTERNS, "P")] = None

@@ -8,19 +8,21 @@ from ...base.text import counted, human_bytes, some
 from ...models.options import FP32
 from ...models.terms import Terms, terms_of
 from ...sources.episodes import short_camera
-from ...sources.lerobot.recording import can_hold, is_lerobot
+from ...sources.lerobot.recording import is_lerobot
 from ...video.depth import CODES
 from ..evidence import Doubt, doubt_from_flips, doubt_from_labels, flaw_in_answers
-from .applying import Promise
+from .applying import Promise, becomes_lerobot, can_transcode
 from .effects import agreement_of, doubt_sentence, effect_sentence
 from .final import FinalTimes
 from .limits import (
     DEPTH_RMSE,
     LOAD,
+    PROBE,
     SIZE,
     Limits,
     amount,
     failure,
+    held,
     limit_label,
     missed,
     on_quality,
@@ -28,6 +30,7 @@ from .limits import (
     worst,
 )
 from .pick import Present
+from .probe.belief import STAND_IN, doubt_of, error_in_words, probe_sentence
 from .rows import EncodingRow
 from .spec import TODAY, Check, RecommendSpec, ReferenceFacts, Summary, beyond_codes
 from .verdict import noise_sentences, outcome, pace, resizing_notes
@@ -53,7 +56,7 @@ def as_checked(row: EncodingRow, checks: list[Check], limits: Limits) -> Encodin
         values: Record = {}
         for name, value in check.get("assured", {}).items():
             shift = limits[name] - own[name] if name in (own := check.get("limits", {})) else 0
-            values[name] = worst(name, row[name], value + shift)
+            values[held(name)] = worst(name, row[held(name)], value + shift)
         row = replace(row, **values)
     if SIZE in limits and (wholes := [check["whole"] for check in checks if "whole" in check]):
         most = sum(one["bytes"] * (1 + one["size_margin"]) for one in wholes)
@@ -82,8 +85,14 @@ class Advice:
 
     @property
     def doubt(self) -> Doubt | None:
-        """Why no agreement could be vouched for. Then there is no `best`."""
+        """Why the model or the probe cannot vouch. Then there is no `best`."""
         return Doubt(*self.summary["doubt"]) if "doubt" in self.summary else None
+
+    @property
+    def judge(self) -> str:
+        """Whose doubt that is."""
+        probes = self.summary.get("probes", {}).values()
+        return "probe" if any(doubt_of(one, self.spec.limits[PROBE]) for one in probes) else "model"
 
     @cached_property
     def best(self) -> EncodingRow | None:
@@ -101,7 +110,7 @@ class Advice:
     def binding(self) -> list[str]:
         """The limits that the nearest miss breaks."""
         if self.doubt:
-            return ["agreement"]
+            return [PROBE if self.judge == "probe" else "agreement"]
         return missed(self._as_checked(self.nearest), self.limits) if self.nearest else []
 
     @property
@@ -133,8 +142,10 @@ class Advice:
         assert self.best
         promises = self.promises.values()
         size = sum(one.bytes for one in promises)
+        probed = max([self.best, *self._checked_rows], key=lambda row: row.probe_error or 0)
         return replace(
             self.best.with_answers_of(self._least_kept or self.best),
+            **{name: probed[name] for name in (PROBE, f"{PROBE}_low", held(PROBE))},
             bytes=size,
             size_vs_source=size / sum(one.source_bytes for one in promises),
             psnr=min(one.psnr for one in promises),
@@ -143,10 +154,13 @@ class Advice:
         )
 
     @cached_property
+    def _checked_rows(self) -> list[EncodingRow]:
+        return [EncodingRow.from_records(check["row"]) for check in self._passed]
+
+    @cached_property
     def _least_kept(self) -> EncodingRow | None:
         """Of the winner's checks, the one in which the model agreed the least."""
-        rows = (EncodingRow.from_records(check["row"]) for check in self.checks_of(self.best))
-        scored = (row for row in rows if row.agreement is not None)
+        scored = (row for row in self._checked_rows if row.agreement is not None)
         return min(scored, key=lambda row: row["agreement"], default=None)
 
     @cached_property
@@ -196,14 +210,12 @@ class Advice:
             return "cannot be written"
         row = replace(row, size_vs_source=self._as_checked(row).size_vs_source)
         if names := missed(row, self.limits):
-            return failure(names[0], self.limits, self.terms)
+            return failure(names[0], self.limits, row)
         quality = on_quality(self.limits)
         for check in self.checks_of(row):
             if names := missed(as_checked(row, [check], quality), quality):
-                text, name = (
-                    failure(names[0], quality | check.get("limits", {}), self.terms),
-                    names[0],
-                )
+                name, checked = names[0], EncodingRow.from_records(check["row"])
+                text = failure(name, quality | check.get("limits", {}), checked)
                 if name == "agreement" and check["row"][name] >= self.limits[name]:
                     text = text.replace(" under ", " may be under ")  # by its interval alone
                 return f"{text} on {_part(check, 'the whole source')}"
@@ -234,7 +246,7 @@ class Advice:
             warnings = *self._unchecked(), *self._harm(), *noise
             training = " ".join([*waiting_sentences(*self.waits), *self._on_reading()])
             losses = " ".join([*self._as_today(), *self.size_notes])
-            rest = filter(None, [training, losses, evidence])
+            rest = filter(None, [" ".join(self._on_probes()), training, losses, evidence])
             return [self._answer(needs), *warnings, *rest, *caveats]
         if not self.limits:
             return noise
@@ -242,6 +254,7 @@ class Advice:
             return [
                 f"Nothing reaches {needs}.",
                 self._why_nothing(self.nearest),
+                *self._on_probes(),
                 *waiting_sentences(*self.waits),
                 *self._as_today(),
                 *noise,
@@ -276,6 +289,9 @@ class Advice:
         if not self.best:
             return []
         doubts = ["Not all of the dataset was checked."] if self._unchecked() or self.notes else []
+        for check in self._passed:
+            if (facts := check.get("probe")) and doubt_of(facts, self.limits[PROBE]):
+                doubts.append(f"No verdict on the action error of {_part(check, '')}.")
         if self._is_only_exact:
             doubts.append("That is exact for these frames, but too few to speak for others.")
         return doubts if self.keeps else [*self._harm(), *doubts, *self._on_writing()]
@@ -308,8 +324,7 @@ class Advice:
     @property
     def size_notes(self) -> list[str]:
         """Of the winner, on every camera: their sizes may differ."""
-        checked = (EncodingRow.from_records(check["row"]) for check in self._passed)
-        rows = [self.best, *checked] if self.best else []
+        rows = [self.best, *self._checked_rows] if self.best else []
         return list(dict.fromkeys(note for row in rows for note in resizing_notes(row)))
 
     def _on_reading(self) -> list[str]:
@@ -407,7 +422,23 @@ class Advice:
             sentences += filter(None, [effect_sentence(self.best, exact, "of the search")])
         return sentences
 
+    def _on_probes(self) -> list[str]:
+        if not (probes := self.summary.get("probes")):
+            return []
+        probes = probes | {
+            check["row"]["source"]: facts for check in self._passed if (facts := check.get("probe"))
+        }
+        sentences = [probe_sentence(one, name, self.limits[PROBE]) for name, one in probes.items()]
+        if len(probed := [row for row in self._checked_rows if row.probe_error is not None]) > 1:
+            each = (f"{short_camera(row.camera or '')} {error_in_words(row)}" for row in probed)
+            sentences.append(f"Action error by camera: {', '.join(each)}.")
+        if not self.doubt:
+            sentences += ["It is the interval's upper end that was held to the limit.", STAND_IN]
+        return sentences
+
     def _why_unsure(self, doubt: Doubt) -> str:
+        if self.judge == "probe":
+            return " ".join(self._on_probes())
         assert self.spec.scoring
         encoding = self.nearest.label if self.nearest else "an encoding"
         return doubt_sentence(doubt, self.spec.scoring.model.name, encoding)
@@ -441,7 +472,7 @@ class Advice:
 
     def _on_writing(self) -> list[str]:
         assert self.best
-        if is_lerobot(self.facts) and not can_hold(self.best.encoding):
+        if becomes_lerobot(self.facts) and not can_transcode(self.facts, self.best.encoding):
             return [f"A LeRobot dataset cannot hold {self.best.encoding.traits.label}, though."]
         return ["To write it all the same:"] if self.keeps else []
 
@@ -458,7 +489,7 @@ class Advice:
     def _why_nothing(self, nearest: EncodingRow) -> str:
         binding, row = self.binding, self._as_checked(nearest)
         reached = " and ".join(
-            amount(name, row[name], self.terms, _style(name)) for name in binding
+            amount(name, row[held(name)], self.terms, _style(name)) for name in binding
         )
         if binding == [SIZE]:
             hint = "A lower quality limit or a larger size would help."
@@ -483,6 +514,8 @@ class Advice:
         labels = (
             self.terms.words if name == "agreement" else limit_label(name) for name in binding
         )
+        if PROBE in binding:
+            reached += ", at the upper end of its interval"
         if "agreement" in binding and row.agreement != nearest.agreement:
             reached += ", at the least that its check vouches for"
         return (
@@ -496,4 +529,4 @@ def _part(check: Check, otherwise: str) -> str:
 
 
 def _style(name: str) -> str:
-    return ".4f" if name in ("ssim", "agreement") else ".2f"
+    return ".4f" if name in ("ssim", "agreement", PROBE) else ".2f"

@@ -9,15 +9,16 @@ from typing import NamedTuple
 
 from ...base.options import declared
 from ...base.steps import Record
-from ...jobs.transcode import per_camera_text
+from ...jobs.transcode import LEROBOT, per_camera_text
 from ...jobs.transcode.settings import own_options
 from ...reports.scripts import program
 from ...sources.episodes import short_camera
 from ...sources.hub_location import without_commit
-from ...sources.lerobot.recording import can_hold, is_lerobot
-from ...sources.options import Sonar
+from ...sources.lerobot.recording import can_hold, can_hold_recording, is_lerobot
+from ...sources.opening import is_robot
+from ...sources.options import Interpretation, Sonar
 from ...sources.parquet import ParquetSource
-from ...sources.source import FALLBACK_FPS
+from ...sources.source import FALLBACK_FPS, RGB
 from ...sources.video import VideoSource
 from ...sources.videos import VideosSource
 from ...video.encode.command import ffmpeg_arguments, shell_line
@@ -84,7 +85,14 @@ class Promise(NamedTuple):
 Promises = Mapping[str | None, Promise]  # by camera
 
 
+def becomes_lerobot(facts: ReferenceFacts) -> bool:
+    """Whether `transcode` writes it as a LeRobot dataset."""
+    return is_lerobot(facts) or is_robot(facts)
+
+
 def can_transcode(facts: ReferenceFacts, encoding: Encoding) -> bool:
+    if is_robot(facts):
+        return can_hold_recording(encoding)
     if facts["kind"] == ParquetSource.kind:
         return not Path(facts["path"]).is_dir()
     return can_hold(encoding) or not is_lerobot(facts)
@@ -106,15 +114,27 @@ def transcode_options(
     }
     has_rate = is_lerobot(facts) or _is_video(facts)
     options = first.options | {name: facts.get(name) for name in declared(Sonar)}
+    options |= _interpretation(facts)
+    is_whole = is_robot(facts) and len(encodings) == len(facts["cameras"])
+    # A recording that states no rate gets its real one only now.
+    assumed = {"fps": FALLBACK_FPS} if is_robot(facts) and not facts["fps"] else {}
+    terms = {brief(camera): one.terms() | assumed for camera, one in promises.items()}
     options |= {
+        "to": LEROBOT if is_robot(facts) else None,
         "train_size": _scored_at(facts, encodings) if promises else None,
         "fps": None if has_rate else facts["fps_fraction"],
-        "camera": ",".join(filter(None, map(brief, encodings))) or None,
+        "camera": None if is_whole else ",".join(filter(None, map(brief, encodings))) or None,
         "per_camera": per_camera_text(others) or None,
-        "promised": per_camera_text({brief(key): one.terms() for key, one in promises.items()})
-        or None,
+        "promised": per_camera_text(terms) or None,
     }
     return {name: value for name, value in options.items() if value is not None}
+
+
+def _interpretation(facts: ReferenceFacts) -> Record:
+    """The options of `Interpretation`, where the study did not read it as its layout says."""
+    usual = {"colours": facts.get("layout_colours", RGB), "turn": facts.get("layout_turn", 0)}
+    read = {name: facts.get(name) for name in declared(Interpretation)}
+    return {name: value for name, value in read.items() if value not in (None, usual.get(name))}
 
 
 def _scored_at(facts: ReferenceFacts, encodings: Mapping[str | None, Encoding]) -> str | None:
@@ -127,7 +147,12 @@ def transcode_command(facts: ReferenceFacts, promises: Promises) -> str | None:
     encodings = {camera: promise.encoding for camera, promise in promises.items()}
     if not all(can_transcode(facts, encoding) for encoding in encodings.values()):
         return None
-    options = transcode_options(facts, encodings, promises)
+    written = dict(encodings)
+    if is_robot(facts):  # whose other cameras cannot be copied, and are not to be lost
+        first = next(iter(encodings.values()))
+        written |= {camera: first for camera in facts["cameras"] if camera not in written}
+    options = transcode_options(facts, written, promises)
+    options |= {"fps": "RATE"} if is_robot(facts) and not facts["fps"] else {}
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
     out = f"--out={out_folder(facts, encodings)}"
     return shell_line([program(), "transcode", facts["location"], out, *flags])
@@ -150,7 +175,7 @@ def ffmpeg_command(
 ) -> str | None:
     """Where ffmpeg writes what was measured, or where `transcode` cannot write it at all."""
     # It knows nothing of 12-bit codes or a dataset's tables, and its JPEG is not Pillow's.
-    if "depth_scale" in facts or is_lerobot(facts) or encoding.traits.is_still:
+    if "depth_scale" in facts or becomes_lerobot(facts) or encoding.traits.is_still:
         return None
     if encoding.size:  # nor is its bilinear filter torchvision's
         return None
@@ -164,6 +189,7 @@ def ffmpeg_command(
         frames = f"./{stem}-{facts['fingerprint'][:8]}-frames"
         fps = Fraction(facts["fps_fraction"] or FALLBACK_FPS)
         reading = [f"--{key}={facts.get(key)}" for key in declared(Sonar) if facts.get(key)]
+        reading += [f"--{key}={value}" for key, value in _interpretation(facts).items()]
         steps.append([program(), "frames", facts["path"], "--out", frames, *reading])
         inputs = ["-framerate", str(fps), "-i", f"{frames.replace('%', '%%')}/%06d.png"]
         inputs += ["-frames:v", str(facts["total_frames"])]

@@ -15,6 +15,8 @@ from ...video.codecs import CODECS
 from ...video.encoding import OFF, ON, SETTINGS
 from ...video.sizes import size_label
 from .effects import agreement_of
+from .limits import LOAD, PROBE
+from .probe.belief import error_in_words
 from .rows import CONDITIONS, MEASURES, EncodingRow
 
 FACTORS = {
@@ -26,6 +28,7 @@ FACTORS = {
 }
 _IDENTITY = ("run", *CONDITIONS, "precision", "codec", *SETTINGS)
 _LADDER = [key for key in _IDENTITY if key not in ("crf", "quality")]
+_RATIOS = LOAD, PROBE
 _LONG_LADDER = 6  # a longer one is named at both ends, since one may be too crowded
 _LEAST_SPREAD = 4  # of the speeds that markers span, so that noise does not look like a difference
 _PREFIXES = {key: f"{key.upper()} " for key in ("gop", "crf")}
@@ -66,8 +69,8 @@ def tradeoff(
         axis_of(rows, x, log_x),
         axis_of(rows, y, log_y),
         series,
-        guide_x=1.0 if x == "load_time_factor" else None,
-        guide_y=1.0 if y == "load_time_factor" else None,
+        guide_x=1.0 if x in _RATIOS else None,
+        guide_y=1.0 if y in _RATIOS else None,
         key=key,
     )
 
@@ -112,7 +115,7 @@ def one_factor(rows: list[EncodingRow], factor: str, measure: str) -> Plot:
         Axis(FACTORS[factor], categories=categories),
         axis_of(shown, measure),
         _named_series(lines, points, _all_but(factor)),
-        guide_y=1.0 if measure == "load_time_factor" else None,
+        guide_y=1.0 if measure in _RATIOS else None,
     )
 
 
@@ -223,6 +226,7 @@ def _point(
         f"PSNR {row.psnr:.2f} dB",
         f"{row.load_ms:.2f} ms a frame, {row.load_speed} × PNG",
         *filter(None, [agreement_of(row), row.changes] if row.agreement is not None else []),
+        *([f"Action error {error_in_words(row)}"] if row.probe_error is not None else []),
     )
     across, up = _interval(row, x_measure), _interval(row, y)
     return Point(x, row[y], row.key, hover, x_interval=across, y_interval=up, scale=scale)

@@ -7,11 +7,17 @@ from ...base.steps import Record
 from ...base.text import counted
 from ...models.terms import LEAST_FRAMES
 from ...reports.headline import KeyFigure
-from ..evidence import Doubt, agreement_in_words, mostly_empty, too_few_frames, wrong_measure
+from ..evidence import (
+    WITH_LABELS,
+    Doubt,
+    agreement_in_words,
+    mostly_empty,
+    too_few_frames,
+    wrong_measure,
+)
 from .rows import MEASURES, EncodingRow
 from .spec import ScoredFacts
 
-_WITH_LABELS = {"accuracy": "top-1 accuracy", "ap": "AP"}
 _OF_ANSWERS = (
     *("agreement", "clear_flips", "thin_flips", "divergence"),
     *("boxes_lost", "boxes_invented", "boxes_relabelled", "box_drift", "score_drift"),
@@ -68,7 +74,7 @@ def agreement_of(row: EncodingRow) -> str:
 def effect_sentence(row: EncodingRow, exact: Record, which: str) -> str | None:
     """`exact` has the label columns of FP32 on the originals."""
     parts = [row.changes]
-    for name, words in _WITH_LABELS.items():
+    for name, words in WITH_LABELS.items():
         if row[name] is not None and name in exact:
             unit = MEASURES[name].unit
             text = f"{words} on your labels is {row[name]:.1f}{unit} ({span_of(row, name)}), "

@@ -12,11 +12,12 @@ from ...video.size_notes import SMALLER
 from ...video.sizes import size_label
 from ..evidence import Doubt
 from .effects import agreement_of, answer_figures
+from .limits import PROBE
 from .pick import SIZE_MARGIN
-from .rows import EncodingRow
+from .probe.belief import error_in_words
+from .rows import MEASURES, EncodingRow
 from .verdict import pace, resizing_notes
 
-UNVOUCHED = "The model cannot vouch for any encoding"
 _MOST_NAMED = 2
 
 
@@ -35,6 +36,11 @@ class Finding(NamedTuple):
     mark: float | None = None  # that the model's agreement was held to
     doubt: Doubt | None = None  # why the model cannot vouch for the row
     is_for_speed: bool = False
+    judge: str = "model"  # whose doubt that is
+
+
+def unvouched(judge: str) -> str:
+    return f"The {judge} cannot vouch for any encoding"
 
 
 def headline_of(run: Run, findings: Sequence[Finding], doubts: Sequence[str]) -> Headline:
@@ -66,7 +72,7 @@ def _advice(findings: Sequence[Finding], is_final: bool) -> str:
         if not is_final:
             return "So far, nothing beats what you have"
         if all(one.objection and one.doubt for one in findings):
-            return UNVOUCHED
+            return unvouched(findings[0].judge)
         if all(one.objection for one in findings):
             return "Nothing meets the limits"
         return "Keep what you have"
@@ -169,6 +175,10 @@ def _quality(rows: Sequence[EncodingRow]) -> list[KeyFigure]:
         value = f"{max(errors):.1f} mm" if max(errors) else "none"
         meaning = "The RMSE where the original has a reading, if its values are millimetres."
         figures.append(KeyFigure("Depth error", value, meaning + of_several))
+    if probed := [row for row in rows if row.probe_error is not None]:
+        row, measure = max(probed, key=lambda row: row[PROBE]), MEASURES[PROBE]
+        meaning = f"{measure.help} With its 95% interval: {error_in_words(row)}.{of_several}"
+        figures.append(KeyFigure(measure.label, f"{row[PROBE] - 1:+.1%}", meaning))
     return figures + answer_figures(rows, of_several)
 
 

@@ -16,13 +16,15 @@ from ...metrics.intervals import Ratio
 from ...metrics.pixels import PSNR_CAP
 from ...models.options import FP32
 from ...runs.rows import grouped, ok_rows
-from ...sources.lerobot.recording import can_hold, is_lerobot, padding_refusal
+from ...sources.lerobot.recording import padding_refusal
 from ...video.depth import CODES
 from ..evidence import Doubt, doubt_from_flips, doubt_from_labels, flaw_in_answers
+from .applying import becomes_lerobot, can_transcode
 from .effects import NOTHING_FOUND, blind_measure, empty_frames, thin_evidence
 from .limits import (
     DEPTH_RMSE,
     LOAD,
+    PROBE,
     SIZE,
     Limits,
     failure,
@@ -31,6 +33,7 @@ from .limits import (
     on_quality,
     quality_margin,
 )
+from .probe.belief import USUAL_LIMIT, doubt_of
 from .rows import CONDITIONS, EncodingRow
 from .spec import ReferenceFacts, Summary, beyond_codes
 
@@ -98,10 +101,11 @@ class Pick:
     longest_gop: int | None
     blindness: Doubt | None = None  # of the model's measure on these frames
     is_agreement_asked: bool = False
+    probe_doubt: Doubt | None = None  # where the user has set a limit on its error
 
     def objection(self, row: EncodingRow) -> str | None:
         """The first limit that it fails."""
-        unproven = self.doubt(row) if self.needs_proof else None
+        unproven = self.probe_doubt or (self.doubt(row) if self.needs_proof else None)
         return self.flaw(row) or self._slowness(row) or (unproven.brief if unproven else None)
 
     def doubt(self, row: EncodingRow) -> Doubt | None:
@@ -125,14 +129,14 @@ class Pick:
     def flaw(self, row: EncodingRow) -> str | None:
         """Any objection but to its speed."""
         facts, encoding = self.present.facts, row.encoding
-        if is_lerobot(facts) and not can_hold(encoding):
+        if becomes_lerobot(facts) and not can_transcode(facts, encoding):
             return "LeRobot cannot hold it"
-        if is_lerobot(facts) and padding_refusal(encoding, (row.width, row.height)):
+        if becomes_lerobot(facts) and padding_refusal(encoding, (row.width, row.height)):
             return "would be padded"
         if row.pix_fmt == CODES and beyond_codes(facts):
             return "clips far depth"
         if names := missed(row, on_quality(self.limits)):
-            return failure(names[0], self.limits, row.terms)
+            return failure(names[0], self.limits, row)
         if row.zeros_lost or row.zeros_invented:
             return "changes which pixels have a reading"
         if row.precision == FP32 and (row.people_lost or row.people_invented):
@@ -144,7 +148,7 @@ class Pick:
 
     def _slowness(self, row: EncodingRow) -> str | None:
         if is_slower(row.load_speed, self.limits):
-            return failure(LOAD, self.limits, row.terms)
+            return failure(LOAD, self.limits, row)
         gop = 1 if row.encoding.traits.is_still else row.gop or math.inf
         if self.longest_gop and gop > self.longest_gop:
             return f"GOP over {self.longest_gop}"
@@ -221,7 +225,10 @@ def _pick(
         blindness = blind_measure(measured["agreement"], scored)
     elif "agreement" in given and rows[0].model:
         blindness = NOTHING_FOUND
-    return Pick(name, parts, rows, present, measured, longest_gop, blindness, "agreement" in given)
+    probe = summary.get("probes", {}).get(rows[0].source)
+    probe_doubt = doubt_of(probe, given[PROBE]) if probe and PROBE in given else None
+    doubts = blindness, "agreement" in given, probe_doubt
+    return Pick(name, parts, rows, present, measured, longest_gop, *doubts)
 
 
 def _usual_limits(rows: list[EncodingRow], summary: Summary) -> dict[str, float]:
@@ -230,6 +237,8 @@ def _usual_limits(rows: list[EncodingRow], summary: Summary) -> dict[str, float]
         return {DEPTH_RMSE: _DEPTH_RMSE_MM}
     best = max((row.psnr for row in rows if row.psnr < PSNR_CAP), default=PSNR_CAP)
     limits = {"psnr": float(sorted([*_PSNR_FLOORS, math.floor(best - _PSNR_ROOM)])[1])}
+    if first.probe_error is not None:
+        limits[PROBE] = USUAL_LIMIT
     if first.agreement is not None:
         uncompressed = summary["judged"][first.source].get("on_originals", {})
         loss = 1 - first.terms.pass_mark()

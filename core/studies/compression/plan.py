@@ -24,12 +24,20 @@ from ...video.patterns import pattern_named
 from ...video.sizes import exact_size
 from . import FASTEST, GOALS, SMALLEST, CompressionRequest, RecommendRequest, SweepRequest
 from .ladders import asked_ladders, in_search_order, searched_codecs
-from .limits import DEPTH_RMSE, LOAD, SIZE, Limits, check, checked_limits, on_quality
+from .limits import DEPTH_RMSE, LOAD, PROBE, SIZE, Limits, check, checked_limits, on_quality
 from .measure.today import HARD_TO_SEE_DB, setting_of
 from .measure.windows import MOST_FRAMES, answers_to_show
 from .presets import DEFAULT_PRESET, DEPTH_PRESET, preset_named
+from .probe.planning import with_probes
 from .spec import Protocol, RecommendSpec, Scoring, Subject, SweepSpec, Training
-from .subjects import is_known_depth, joining_note, open_sources, refuses_labels, subjects_of
+from .subjects import (
+    is_known_depth,
+    joining_note,
+    open_sources,
+    rate_notes,
+    refuses_labels,
+    subjects_of,
+)
 
 BESIDE_PRESETS = ("size", "fast_decode")  # the settings that no preset has
 SEARCHED_SETTINGS = ("pix_fmt", "gop", "speed", *BESIDE_PRESETS)
@@ -71,11 +79,15 @@ def plan_sweep(request: SweepRequest) -> SweepSpec:
         decoders=tuple(decoders or (named and named.decoders) or _usual_decoders(sources)),
         vmaf=request.vmaf or "vmaf" in limits,
         train_wh=_train_wh(request),
+        probe=request.probe or PROBE in limits,
     )
     subjects, warnings = subjects_of(sources, protocol, as_depth)
+    if protocol.probe:
+        subjects, notes = with_probes(subjects, sources)
+        warnings += notes
     warnings += filter(None, map(joining_note, sources.items()))
     warnings += _limit_notes(sources, request, limits, as_depth)
-    warnings += _size_note(encodings, protocol)
+    warnings += _size_note(encodings, protocol) + rate_notes(sources, encodings)
     scoring, subjects, notes = _scoring(
         request, precisions_in(request.precision), subjects, sources
     )
@@ -117,7 +129,8 @@ def plan_recommend(request: RecommendRequest) -> RecommendSpec:
     if as_depth if as_today else not limits:
         raise FramegaugeError(
             "State at least one limit: the least PSNR, SSIM, VMAF, agreement or load-time factor, "
-            "such as --min-psnr 38, or for depth the largest RMSE, such as --max-depth-rmse 5."
+            "such as --min-psnr 38; for a robot's dataset --max-probe-error 1.02; or for depth the "
+            "largest RMSE, such as --max-depth-rmse 5."
         )
     if as_depth:
         ladders, first_notes = _depth_ladders(name, source, ladders)
@@ -136,6 +149,7 @@ def plan_recommend(request: RecommendRequest) -> RecommendSpec:
         decoders=tuple(_decoders(request.decoder) or _usual_decoders(sources)[:1]),
         vmaf=request.min_vmaf is not None,
         train_wh=train_wh,
+        probe=PROBE in limits,
     )
     if len(protocol.patterns) > 1 or len(protocol.decoders) > 1:
         raise FramegaugeError("A recommendation is for one pattern and one decoder.")
@@ -147,7 +161,9 @@ def plan_recommend(request: RecommendRequest) -> RecommendSpec:
             f"Use the decoder {OURS}."
         )
     subjects, warnings = subjects_of({name: source}, protocol, as_depth, "searched")
-    first_notes += _limit_notes(sources, request, limits, as_depth)
+    if protocol.probe:
+        subjects, _ = with_probes(subjects, sources)
+    first_notes += _limit_notes(sources, request, limits, as_depth) + rate_notes(sources, ladders)
     if len(precisions := precisions_in(request.precision)) > 1:
         raise FramegaugeError("A recommendation is for one precision.")
     scoring, subjects, notes = _scoring(request, precisions, subjects, sources)

@@ -16,9 +16,10 @@ from ..evidence import Doubt
 from . import fastest
 from .advice import as_checked, refusal_in
 from .effects import blind_measure, empty_frames, thin_evidence
-from .limits import SIZE, Limits, is_slower, missed, untimed
+from .limits import PROBE, SIZE, Limits, is_slower, missed, untimed
 from .measure.check import Checker
 from .measure.encoding import Trials, set_up
+from .probe.belief import doubt_of
 from .rows import EncodingRow
 from .search import (
     Ladder,
@@ -53,7 +54,8 @@ def run(spec: RecommendSpec, attempt: Attempt[EncodingRow]) -> Iterator[Event]:
     if trials.scorer and trials.scorer.is_blank and "agreement" in spec.limits:
         raise FramegaugeError(trials.scorer.variants.spec.blank_note(spec.subjects[0].name))
     mark = spec.limits.get("agreement")
-    if mark and trials.scored and (doubt := blind_measure(mark, [trials.scored])):
+    doubt = blind_measure(mark, [trials.scored]) if mark and trials.scored else None
+    if doubt := (trials.probe and doubt_of(trials.probe.facts, spec.limits[PROBE])) or doubt:
         yield Finding(Summary(best=None, nearest=None, grid_size=0, doubt=list(doubt)))
         trials.reference.drop_samples()
         return
@@ -63,7 +65,7 @@ def run(spec: RecommendSpec, attempt: Attempt[EncodingRow]) -> Iterator[Event]:
             raise FramegaugeError(f"{too_far} Keep it as images, or in ffv1.")
     checks, stays_busy = dict(attempt.summary.get("checks", {})), False
     final, noisy_finals = attempt.summary.get("final"), 0
-    with closing(Checker(spec, trials.reference, trials.scorer)) as checker:
+    with closing(Checker(spec, trials.reference, trials.scorer, trials.probe)) as checker:
         if spec.is_psnr_as_today:
             yield report(0, 0, 1, "Measuring what today's setting loses")
             today = Summary(psnr_today=attempt.summary.get("psnr_today") or checker.psnr_today())

@@ -14,9 +14,9 @@ from ...runs.store import Run
 from ...sources.lerobot.recording import is_lerobot
 from ...video.encoding import Encoding
 from .advice import LARGER, NO_FASTER, Advice
-from .applying import Promise, ffmpeg_command, out_folder
+from .applying import Promise, becomes_lerobot, ffmpeg_command, out_folder
 from .details import ADVISED
-from .headline import UNVOUCHED, Finding, headline_of
+from .headline import Finding, headline_of, unvouched
 from .limits import Limits
 from .pick import Present
 from .results import Answer, CompressionResults
@@ -82,7 +82,7 @@ class RecommendResults(CompressionResults[RecommendSpec]):
             return Headline("Too noisy to say", detail, tone="caution")
         if doubt := advice.doubt:
             detail = f"{advice.sentences[0].rstrip('.')}: {doubt.because}."
-            return Headline(UNVOUCHED, detail, tone="caution", next_step=doubt.remedy)
+            return Headline(unvouched(advice.judge), detail, tone="caution", next_step=doubt.remedy)
         if not (found := advice.best or advice.nearest):
             return Headline("No encoding works here", advice.sentences[0], tone="bad")
         whole = Promise.projected([found], advice.facts, advice.limits)
@@ -149,7 +149,8 @@ class RecommendResults(CompressionResults[RecommendSpec]):
             return None
         encodings = {camera: one.encoding for camera, one in self.advice.promises.items()}
         facts = self.advice.facts
-        return reading_code(out_folder(facts, encodings), is_lerobot(facts), facts.get("train_wh"))
+        folder = out_folder(facts, encodings)
+        return reading_code(folder, becomes_lerobot(facts), facts.get("train_wh"))
 
     @property
     def tip(self) -> str | None:

@@ -12,7 +12,7 @@ from ...base.options import DEFAULT
 from ...base.steps import Record
 from ...models.options import FP32
 from ...reports.results import Results
-from ...runs.repeating import NotRepeatableError, Origin, rate_of, sonar_options, unless
+from ...runs.repeating import NotRepeatableError, Origin, sonar_options, stated_options, unless
 from ...sonar.recording import is_recording
 from ...sources import samples
 from ...sources.opening import contents_of
@@ -24,7 +24,7 @@ from ...video.sizes import SOURCE, size_text
 from ..model_repeat import model_named, model_options
 from . import LimitOptions, RecommendRequest, SweepRequest
 from .ladders import LONG_GOP, asked_ladders, in_search_order, searched_codecs
-from .limits import LOAD, SIZE
+from .limits import LOAD, PROBE, SIZE
 from .plan import BESIDE_PRESETS, SEARCHED_SETTINGS
 from .presets import presets
 from .spec import CompressionSpec, RecommendSpec, Subject, SweepSpec
@@ -50,6 +50,7 @@ def _sweep(results: Results[SweepSpec, Any]) -> SweepRequest:
         pattern=unless(list(protocol.patterns), (preset and preset.patterns) or ["1_frame"]),
         decoder=unless(list(protocol.decoders), (preset and preset.decoders) or usual),
         vmaf=protocol.vmaf and "vmaf" not in spec.limits,
+        probe=protocol.probe and PROBE not in spec.limits,
         precision=unless(list(scoring.precisions), [FP32]) if scoring else None,
         **({"preset": spec.preset, **beside} if preset else _sweep_grid(results)),
         **_parts(places),
@@ -81,12 +82,10 @@ def _shared_options(
 ) -> Record:
     spec: CompressionSpec = results.spec
     first, folder = subjects[0].source, results.run.folder
-    recordings = [
-        (subject.source, origin)
-        for subject, origin in zip(subjects, origins, strict=True)
-        if _is_sonar(subject)
-    ]
-    options = {"start": first.start, "frames": first.frames or "all", "fps": rate_of(first)}
+    sources = [(one.source, origin) for one, origin in zip(subjects, origins, strict=True)]
+    recordings = [pair for pair, one in zip(sources, subjects, strict=True) if _is_sonar(one)]
+    options: Record = {"start": first.start, "frames": first.frames or "all"}
+    options |= stated_options(sources)
     options["train_size"] = size_text(spec.protocol.train_wh) if spec.protocol.train_wh else None
     given = _given_limits(spec)
     limits = {one.name: given.get(one.name.partition("_")[2]) for one in fields(LimitOptions)}
@@ -144,7 +143,9 @@ def _searched_cameras(results: Results[RecommendSpec, Any]) -> str | None:
         return source.camera
     path = next(iter(results.source_paths), Path(source.location))
     with suppress(FramegaugeError):  # the dataset may be gone
-        if (contents := contents_of(path)) and contents.colour_cameras == list(spec.cameras):
+        if (contents := contents_of(path, source.keys)) and contents.colour_cameras == list(
+            spec.cameras
+        ):
             return None
     return ",".join(spec.cameras)
 

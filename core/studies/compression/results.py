@@ -29,9 +29,10 @@ from .applying import Promise, transcode_command
 from .charts import tradeoff
 from .effects import NOTHING_FOUND, effect_sentence
 from .headline import Finding
-from .limits import LOAD, Limits
+from .limits import LOAD, PROBE, Limits
 from .measure.quality import load_errors
 from .pick import Present
+from .probe.belief import doubt_of, probe_notes
 from .report import changed_frames, worst_frame
 from .rows import CONDITIONS, MEASURES, EncodingRow, by_condition
 from .spec import CompressionSpec, ReferenceFacts, Summary
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
 _MOST_BOXES = 30
 _REPORT_LINES = (
     ("tradeoff", "load_speed"),
+    ("action_error",),
     ("load_times",),
     ("regions",),
     ("agreement", "agreement_by_size"),
@@ -114,7 +116,13 @@ class CompressionResults(Results[AnyStudy, EncodingRow]):
                 one.get("looks_like") == "classifier" for one in judged
             ),
         }
-        return [doubt for doubt, holds in doubts.items() if holds]
+        return [*(doubt for doubt, holds in doubts.items() if holds), *self._unprobed(findings)]
+
+    def _unprobed(self, findings: list[Finding]) -> list[str]:
+        doubts = filter(None, map(doubt_of, self.summary.get("probes", {}).values()))
+        if (doubt := next(doubts, None)) and not any(one.doubt == doubt for one in findings):
+            return [f"No verdict on the action error: {doubt.because}."]
+        return []
 
     @cached_property
     def timing_trusted(self) -> bool:
@@ -164,7 +172,9 @@ class CompressionResults(Results[AnyStudy, EncodingRow]):
     def warnings(self) -> list[str]:
         scoring = self.spec.scoring
         notes = scoring_notes(scoring.model, self.summary) if scoring else []
-        return [*self.spec.warnings, *notes, *row_warnings(self.rows)]
+        for name, facts in self.summary.get("probes", {}).items():
+            notes += probe_notes(facts, name.partition(" · episode ")[0])
+        return [*self.spec.warnings, *dict.fromkeys(notes), *row_warnings(self.rows)]
 
     def summary_table(self, brief: bool = False) -> Table:
         if brief and (standings := self._standings()):
@@ -195,7 +205,13 @@ class CompressionResults(Results[AnyStudy, EncodingRow]):
     def findings(self) -> Record:
         recording = {"lerobot_options": self._recording[0]} if self._recording else {}
         command = self.transcode_command
-        return {"timing_trusted": self.timing_trusted, "transcode_command": command, **recording}
+        found = {"timing_trusted": self.timing_trusted, "transcode_command": command, **recording}
+        probes = {
+            name: {**facts, "doubt": doubt._asdict() if doubt else None}
+            for name, facts in self.summary.get("probes", {}).items()
+            for doubt in [doubt_of(facts, self.spec.limits.get(PROBE))]
+        }
+        return found | ({"probes": probes} if probes else {})
 
     @property
     def _recording(self) -> tuple[list[str], str] | None:
@@ -263,7 +279,8 @@ class CompressionResults(Results[AnyStudy, EncodingRow]):
         row = row or self.featured(self.rows)
         peers = by_condition(self.rows)[(*(row[key] for key in CONDITIONS), row.precision)]
         facts, figures = self.source_facts(row), {}
-        for name, y in (("tradeoff", "psnr"), ("load_speed", LOAD)):
+        probed = {} if row.probe_error is None else {"action_error": PROBE}
+        for name, y in {"tradeoff": "psnr", "load_speed": LOAD, **probed}.items():
             plot = self.tradeoff_plot(peers, self.answer, y=y)
             figures[name] = drawing.draw_plot(plot, row.key, 380)
         front = sorted(front_of(peers), key=lambda one: one.bytes)

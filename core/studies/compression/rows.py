@@ -111,6 +111,12 @@ class EncodingRow(AnswerColumns):
         "Where the labelled fish are.", rank=3, brief="RMSE in boxes"))
     rmse_rest: float | None = column(Measure("RMSE of the rest", "levels", ".2f",
         "Outside the boxes, in labelled frames.", rank=3, brief="the rest"))
+    probe_error: float | None = column(Measure("Action error", "× originals", ".3f",
+        "A probe's RMS error when trained on this encoding, over that when trained on the "
+        "originals, both on held-out originals. The probe is a stand-in for a policy.", rank=1,
+        brief="action error"))
+    probe_error_low: float | None = column()
+    probe_error_high: float | None = column()
     model: str | None = column()
     precision: str | None = column()
     agreement: float | None = column(Measure("Agreement", "", ".3f",

@@ -23,6 +23,7 @@ class Protocol(Frozen):
     vmaf: bool = False
     seed: int = 0
     train_wh: tuple[int, int] | None = None
+    probe: bool = False
 
 
 class Training(Frozen):
@@ -55,6 +56,7 @@ class Subject(Frozen):
     as_depth: bool = False
     as_lerobot: bool = False  # whether LeRobot's decoders are used in LeRobot's own way
     labels: str | None = NO_LABELS  # for the model: a path, or None for the source's own
+    is_probed: bool = False
 
 
 class CompressionSpec(Spec):
@@ -157,6 +159,19 @@ class ScoredFacts(Placement):
     against_labels: NotRequired[Record]  # FP32's accuracy or AP
 
 
+class ProbeFacts(TypedDict):
+    """The probe of one camera, trained on its originals."""
+
+    path: str
+    fingerprint: NotRequired[str]  # of the frames and actions that it learnt from
+    episodes: int
+    frames: int
+    size_wh: list[int]
+    is_shrunk: bool  # for want of a training size
+    explained: float | None  # of the actions' variance; None if there were too few episodes
+    left_out: list[str]  # why, for each such episode
+
+
 class Check(TypedDict, total=False):
     """An encoding on one whole camera. It has only a row if that failed."""
 
@@ -170,6 +185,7 @@ class Check(TypedDict, total=False):
     problems: list[str]  # clips that could not be read
     is_all_scored: bool  # the model saw every frame, so its agreement is no estimate
     frames_compared: int  # those in which either side found anything
+    probe: ProbeFacts | None
 
 
 class Final(TypedDict):
@@ -186,6 +202,7 @@ class Summary(TypedDict, total=False):
 
     sources: dict[str, ReferenceFacts]
     judged: dict[str, ScoredFacts]
+    probes: dict[str, ProbeFacts]
     lerobot_default: dict[str, list[Record]]  # its rows, which are a landmark for the charts
     present: dict[str, list[Record]]  # how fast it loads as it is, by pattern and decoder
     # Of a recommendation:
@@ -195,4 +212,4 @@ class Summary(TypedDict, total=False):
     best: str | None  # a slug
     nearest: str | None
     grid_size: int
-    doubt: list[str]  # the fields of a Doubt, where the least agreement cannot be vouched for
+    doubt: list[str]  # the fields of a Doubt, where the model or the probe cannot vouch

@@ -17,9 +17,11 @@ from ...sonar.recording import is_recording
 from ...sources.episodes import Contents, short_camera
 from ...sources.images import ImageSource
 from ...sources.lerobot.source import LeRobotSource
-from ...sources.opening import Place, contents_of, locate, open_place
+from ...sources.opening import Place, locate, open_place
 from ...sources.options import Reading
-from ...sources.source import SONAR_OPTIONS, Source, SourceSpec
+from ...sources.robot.source import RobotSource
+from ...sources.source import FALLBACK_FPS, SONAR_OPTIONS, Source, SourceSpec
+from ...video.encoding import Encoding
 from ...video.patterns import fits
 from .spec import Protocol, Subject
 
@@ -57,6 +59,7 @@ def open_sources(
     if not (places := list(map(locate, locations(given)))):
         raise FramegaugeError("No source was given. Try sample:tabletop.")
     has_sonar = any(is_recording(place.path) for place in places)
+    has_robot = any(RobotSource.accepts(place.path) for place in places)
     if refuses_labels(reading):
         places, reading = list(map(_unlabelled, places)), replace(reading, labels=None)
     namesakes = Counter(name for name, _ in {(place.name, place.path) for place in places})
@@ -66,7 +69,9 @@ def open_sources(
         options = reading.values(Reading) | {"location": place.location}
         if not is_recording(place.path):  # whose labels, if any, are for the model
             options |= dict.fromkeys(SONAR_OPTIONS if has_sonar else ["labels"])
-        contents = contents_of(place.path)
+        if has_robot and not RobotSource.accepts(place.path):
+            options["keys"] = None
+        contents = place.contents(options["keys"])
         named = cameras or words_of(usual)
         parts = _parts(contents, named, episodes, sample_episodes) if contents else [(None, None)]
         for key, number in parts:
@@ -80,7 +85,7 @@ def open_sources(
                     sources[name if number is None else f"{name} · episode {number}"] = source
     if (cameras or episodes or sample_episodes) and not any(key for _, key, _ in seen):
         raise FramegaugeError(
-            f"{locations(given)[0]} has no cameras or episodes; a LeRobot dataset has."
+            f"{locations(given)[0]} has no cameras or episodes; a robot's dataset has."
         )
     return sources
 
@@ -150,6 +155,19 @@ def joining_note(named: tuple[str, Source]) -> str | None:
         f"{'at different rates' if len(rates) > 1 else 'short ones'}, so its size and PSNR will "
         "differ. recommend checks them file by file."
     )
+
+
+def rate_notes(sources: Mapping[str, Source], encodings: Iterable[Encoding]) -> list[str]:
+    """Images are transcoded at the assumed rate too, but a recording is converted at its own."""
+    codecs = dict.fromkeys(one.traits.label for one in encodings if one.traits.depends_on_rate)
+    recordings = (one for one in sources.values() if isinstance(one, RobotSource) and not one.fps)
+    return [
+        f"{name} states no frame rate, so it is encoded as if at {FALLBACK_FPS} a second. At a "
+        f"lower rate, a CRF of {' or '.join(codecs)} gives larger and better files, so give the "
+        "real one with --fps before you choose one."
+        for name in dict.fromkeys(one.name.partition(" · ")[0] for one in recordings)
+        if codecs
+    ]
 
 
 def _fit_notes(name: str, source: Source, protocol: Protocol, verb: str) -> list[str]:

@@ -13,7 +13,7 @@ from .spec import Summary, SweepSpec
 
 def run(spec: SweepSpec, attempt: Attempt[EncodingRow]) -> Iterator[Event]:
     # Saving the baseline, and running a model on it, each take about as long as an encoding.
-    setup = 1 + bool(spec.scoring)
+    setup = 1 + bool(spec.scoring or spec.protocol.probe)
     steps = setup + len(spec.encodings)
     total = steps * sum(subject.pixels for subject in spec.subjects)
 
@@ -23,19 +23,20 @@ def run(spec: SweepSpec, attempt: Attempt[EncodingRow]) -> Iterator[Event]:
         done = before + (step + share) * spec.subjects[number].pixels
         return Progress(done, total, place + message)
 
+    trials = None
     for number, subject in enumerate(spec.subjects):
         reports = partial(report, number, 0), partial(report, number, 1)
         # A landmark for the charts, which is no row unless it was asked for.
         default = DEPTH_DEFAULT if subject.as_depth else DEFAULT
         encodings = (*spec.encodings, default) if subject.as_lerobot else spec.encodings
-        trials = yield from set_up(spec, number, attempt, reports, encodings)
+        trials = yield from set_up(spec, number, attempt, reports, encodings, trials)
         for step, encoding in enumerate(spec.encodings, setup):
             step_report = partial(report, number, step)
             yield from trials.rows(encoding, step_report)
         yield from trials.without_noise(partial(step_report, 1))
         is_known = subject.name in attempt.summary.get("lerobot_default", {})
         if is_lerobot(trials.reference.facts) and not is_known:
-            aside = part(trials.measure(default), 1, 1, "LeRobot's default: ")
+            aside = part(trials.with_probe(default), 1, 1, "LeRobot's default: ")
             rows = trials.measured.get(default) or (yield from reported(aside, step_report))
             yield Finding(Summary(lerobot_default={subject.name: [row.record() for row in rows]}))
         trials.reference.drop_samples()

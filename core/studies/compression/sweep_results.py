@@ -9,9 +9,10 @@ from ...sources.episodes import short_camera
 from .applying import Promise
 from .details import ADVISED
 from .headline import Finding, headline_of
-from .limits import Limits, failure, missed
+from .limits import PROBE, Limits, failure, missed
 from .pick import Pick, least_agreeing, picks_of
 from .presets import factor_tables
+from .probe.belief import STAND_IN, probe_sentence
 from .results import Answer, CompressionResults
 from .rows import EncodingRow
 from .spec import SweepSpec
@@ -42,6 +43,15 @@ class SweepResults(CompressionResults[SweepSpec]):
         if effect := self.effect_of(worst):
             yield f"{worst.source}: {effect}" if is_one_of_many or len(episodes) > 1 else effect
 
+    def _on_probes(self, picks: list[Pick], limits: Limits) -> list[str]:
+        probes = self.summary.get("probes", {})
+        sentences = [
+            probe_sentence(facts, pick.name, limits.get(PROBE))
+            for pick in picks
+            if (facts := probes.get(pick.featured.source))
+        ]
+        return [*sentences, STAND_IN] if sentences else []
+
     def answer_for(self, shown: list[EncodingRow], limits: Limits) -> Answer:
         picks = picks_of(shown, self.summary, limits, self.timing_trusted)
         noise = noise_sentences(self.timing_trusted, limits)
@@ -51,6 +61,7 @@ class SweepResults(CompressionResults[SweepSpec]):
             [answer(pick, self._as_lerobot(pick.featured)) for pick in picks],
             [
                 *(text for pick in picks for text in self._on_answers(pick, len(picks) > 1)),
+                *self._on_probes(picks, limits),
                 *dict.fromkeys(
                     text for pick in picks if pick.row for text in resizing_notes(pick.row)
                 ),
@@ -83,7 +94,7 @@ class SweepResults(CompressionResults[SweepSpec]):
             own = found.limits.get(row.source, {})
             own = {name: limit for name, limit in own.items() if row[name] is not None}
             if row.key not in found.verdicts and (names := missed(row, own)):
-                found.verdicts[row.key] = failure(names[0], own, row.terms)
+                found.verdicts[row.key] = failure(names[0], own, row)
                 found.failing.add(row.key)
         return found
 
@@ -125,5 +136,6 @@ def _finding(pick: Pick) -> Finding:
         pick.row is not None,
         pick.objection(row),
         mark=pick.limits.get("agreement"),
-        doubt=pick.doubt(row),
+        doubt=pick.probe_doubt or pick.doubt(row),
+        judge="probe" if pick.probe_doubt else "model",
     )

@@ -14,8 +14,9 @@ from ...video.size_notes import size_notes
 from ...video.sizes import size_label
 from ..model_spec import ModelSpec, cosine_note
 from .effects import agreement_of, doubt_sentence
-from .limits import DEPTH_RMSE, LOAD, Limits, amount, wanted
+from .limits import DEPTH_RMSE, LOAD, PROBE, Limits, amount, wanted
 from .pick import SIZE_MARGIN, Pick, Present, best_of
+from .probe.belief import error_in_words
 from .rows import EncodingRow
 from .spec import Summary, frames_in
 
@@ -67,6 +68,8 @@ def _picture(row: EncodingRow) -> str:
         text += f" {agreement_of(row)} for {row.model} {row.precision}"
     elif row.agreement is not None:
         text += f" and {row.agreement:.3f} agreement for {row.model} {row.precision}"
+    if row.probe_error is not None:
+        text += f" and {error_in_words(row)} the probe's action error"
     return text
 
 
@@ -83,7 +86,7 @@ def answer(pick: Pick, as_lerobot: bool) -> str:
     keep = f"Keep what you have for {pick.name}"
     if not (objection := pick.objection(row)):
         return f"{keep}: the best encoding, {row.label}, {takes}."
-    meets = "is shown to meet" if pick.doubt(row) else "meets"
+    meets = "is shown to meet" if pick.probe_doubt or pick.doubt(row) else "meets"
     return f"{keep}: no encoding {meets} the rule. The nearest, {row.label} ({objection}), {takes}."
 
 
@@ -106,6 +109,8 @@ def rule(pick: Pick) -> str:
     needs = wanted(pick.limits, row.terms)
     if "agreement" in pick.limits and pick.needs_proof and row.agreement_low is not None:
         needs[list(pick.limits).index("agreement")] += " at the lower end of its interval"
+    if PROBE in pick.limits:
+        needs[list(pick.limits).index(PROBE)] += " at the upper end of its interval"
     if row.precision == FP32 and row.clear_flips is not None:
         needs.append(f"clear flips on at most {MOST_POINTS_LOST:g}% of the frames")
     if row.precision == FP32 and (row.accuracy_change, row.ap_change) != (None, None):
@@ -131,7 +136,7 @@ def alternative(pick: Pick) -> str | None:
     sound = [row for row in pick.rows if not pick.flaw(row) and row.key in speeds]
     sound = [row for row in sound if not (pick.needs_proof and pick.doubt(row))]
     size = chosen.size_vs_source if chosen else 1
-    if not sound or LOAD in pick.limits:
+    if not sound or LOAD in pick.limits or pick.probe_doubt:
         return None
     no_slower = [row for row in sound if speeds[row.key].side() >= 0]
     options = {

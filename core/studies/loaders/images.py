@@ -70,6 +70,7 @@ def prepare_images(spec: LoadersSpec, folder: Path) -> Steps[ImageSet]:
 
 def _taken(source: Source, most: int | None, folder: Path) -> Steps[ImageSet]:
     count, (classes, labels) = min(most or len(source), len(source)), source.classes()
+    are_files = isinstance(source, ImageSource) and source.is_as_stored
     files, sizes, skipped = dict[int, Path](), set[tuple[int, ...]](), list[str]()
     for turn, index in enumerate(evenly(range(len(source)), count)):
         yield 0.9 * turn / count, f"Reading image {turn + 1:,} of {count:,}"
@@ -85,7 +86,7 @@ def _taken(source: Source, most: int | None, folder: Path) -> Steps[ImageSet]:
         except FramegaugeError as error:
             skipped.append(printable(str(error)))
             continue
-        if not isinstance(source, ImageSource):
+        if not (isinstance(source, ImageSource) and are_files):
             files[index] = publish(folder / f"{index:06d}.jpg", _jpeg(pixels))
         elif Path(name).is_file() and printable(name) == name:
             files[index] = Path(name)
@@ -99,7 +100,7 @@ def _taken(source: Source, most: int | None, folder: Path) -> Steps[ImageSet]:
     if count < len(source):
         notes.append(f"{count:,} of {counted(len(source), 'image')} are used, spread over all.")
     images = ImageSet(list(files.values()), [labels[at] for at in files], classes, len(sizes) == 1)
-    if isinstance(source, ImageSource):
+    if are_files:
         return replace(images, notes=notes, skipped=skipped, are_own_files=True)
     notes.append(f"{VIDEO} reads {source.name} itself; the others, its frames as JPEG {_QUALITY}.")
     return replace(images, notes=notes, skipped=skipped, video=source.spec, frames=list(files))

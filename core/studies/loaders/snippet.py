@@ -3,12 +3,14 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from ...base.options import declared
 from ...sources.hub_location import PREFIX
+from ...sources.options import Interpretation
 from . import LEROBOT, LEROBOT_LIKE, REFERENCE, VIDEO
 from .rows import LoaderRow
 from .spec import CLIP, IMAGES, ImageSetFacts, LoadersSpec, SampleSetFacts
 
-_NARROWING = ("camera", "episode", "view", "beams")
+_NARROWING = ("camera", "episode", "view", "beams", *declared(Interpretation))
 
 
 class Data(NamedTuple):

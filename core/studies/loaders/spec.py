@@ -14,7 +14,8 @@ from ...runs.spec import Spec
 from ...sources.lerobot.source import LeRobotSource
 from ...sources.opening import locate, open_source
 from ...sources.options import Selection
-from ...sources.source import SourceSpec
+from ...sources.robot.source import RobotSource
+from ...sources.source import SourceSpec, corrections
 from ...video.sizes import exact_size
 from . import GENERATED, TRANSFORMS, VARIANTS, LoadersRequest
 
@@ -91,10 +92,18 @@ def _size_of_samples(request: LoadersRequest) -> tuple[int, int]:
     size_wh = exact_size("train-size", request.train_size or "")
     location = os.fspath(request.source)
     is_generated = location.partition(":")[0] == GENERATED and not Path(location).exists()
-    if is_generated or not LeRobotSource.accepts(locate(location).path):
+    if is_generated or not LeRobotSource.accepts((place := locate(location)).path):
+        is_recording = not is_generated and RobotSource.accepts(place.path)
+        hint = " LeRobot cannot load it until it is converted." if is_recording else ""
         raise FramegaugeError(
-            f"{location} is no LeRobot dataset, whose whole samples --train-size times."
+            f"{location} is no LeRobot dataset, whose whole samples --train-size times.{hint}"
         )
+    with open_source(location, **request.values(Selection)) as source:
+        if changes := corrections(source.colours, source.turn):
+            raise FramegaugeError(
+                f"{source.name} is {' and '.join(changes)}, but LeRobot loads pictures as they "
+                "are stored, so its whole samples cannot be compared with ours."
+            )
     for name in ("variant", "camera", "task", "size"):
         if getattr(request, name) != getattr(LoadersRequest, name):
             raise FramegaugeError(

@@ -15,7 +15,7 @@ from ...models.options import FEATURE_MODEL
 from ...models.tasks.model import Model
 from ...runs.events import Attempt, Event, Finding, ItemDone, Progress, reported
 from ...runs.rows import OK
-from . import REFERENCE
+from . import REFERENCE, VIDEO
 from .fidelity import Fidelity
 from .images import ImageSet, prepare_images
 from .rows import LoaderRow, with_speed
@@ -108,7 +108,11 @@ def _scored(
         row = LoaderRow(variant=name, status=OK, device=device().type, images=len(images.files))
         try:
             variant = LoaderVariant(name, *arguments)
-            scored = fidelity.scored(row, variant)
+            if name == VIDEO and images.video == spec.source:
+                on_frames = Fidelity(LoaderVariant.reference_on_frames(*arguments), model)
+                scored = on_frames.scored(row, variant)
+            else:
+                scored = fidelity.scored(row, variant)
             for index in fidelity.unscored:  # so that no image fails in a timed pass
                 variant[index]
             row, variants[name] = scored, variant

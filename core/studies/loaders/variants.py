@@ -46,6 +46,16 @@ class LoaderVariant:
             self.stages["read_ms"] = images.frames.__getitem__
             self.stages["decode_ms"] = transforms.Compose([source.__getitem__, ours.decode])
 
+    @classmethod
+    def reference_on_frames(cls, images: ImageSet, *others: Any) -> "LoaderVariant":
+        """For a variant that reads the source itself, and so lacks the JPEG copies' errors."""
+        assert images.video
+        (source := open_spec(images.video)).close()
+        reference = cls(REFERENCE, images, *others)
+        reference.stages["read_ms"] = images.frames.__getitem__
+        reference.stages["decode_ms"] = transforms.Compose([source.__getitem__, Image.fromarray])
+        return reference
+
     def __len__(self) -> int:
         return self._length
 

@@ -1,6 +1,7 @@
 """Which frames a model is scored on, and which it is calibrated on."""
 
 import hashlib
+import os
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -18,8 +19,8 @@ from ...metrics.sampling import first_to_last
 from ...models.tasks.classification.labels import has_classes
 from ...models.tasks.task import Boxes, Frames, Labels
 from ...sources.images import ImageSource
-from ...sources.opening import open_source, open_spec, reopened
-from ...sources.options import Selection
+from ...sources.opening import kind_of, locate, open_source, open_spec, reopened
+from ...sources.options import Interpretation, Selection
 from ...sources.source import Source, SourceFacts
 from . import QuantizeRequest
 from .rows import FEW_FRAMES
@@ -64,7 +65,7 @@ def choose_frames(
             f"{source.name}, which {'are' if len(used) > 1 else 'is'} not scored.{rough}"
         )
     elif calibrates and request.calibration is not None:
-        with _open_like(source, request.calibration) as other:
+        with _open_like(source, request.calibration, request) as other:
             used = _readable(other, first_to_last(range(len(other)), most), broken)
         _require(used, other, broken)
         calibration = Frameset.of(other, used)
@@ -76,12 +77,14 @@ def choose_frames(
     return data, calibration, [*skipped, *notes]
 
 
-def _open_like(scored: Source, location: Location) -> Source:
-    """A model is made for one view of a sonar recording, so both get the same."""
-    with open_source(location) as other:
-        is_alike = other.kind == scored.kind and scored.spec.view
-        view = scored.spec.view if is_alike else other.spec.view
-        return open_spec(other.spec.model_copy(update={"view": view}), other.name)
+def _open_like(scored: Source, location: Location, given: Interpretation) -> Source:
+    """A model is made for one view of a sonar recording, so both get the same.
+
+    Colours and turn hold for every source of a request, and keys for its robot recordings.
+    """
+    is_alike = kind_of(locate(os.fspath(location)).path) is type(scored)
+    view, keys = (scored.spec.view, given.keys) if is_alike else (None, None)
+    return open_source(location, view=view, colours=given.colours, turn=given.turn, keys=keys)
 
 
 def _across_classes(

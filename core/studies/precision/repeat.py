@@ -3,13 +3,15 @@
 from dataclasses import replace
 from typing import Any
 
+from ...base.options import declared
 from ...base.steps import Record
 from ...metrics.sampling import first_to_last
 from ...models.options import PRECISIONS
 from ...models.runtime import USUAL
 from ...models.terms import terms_of
 from ...reports.results import Results
-from ...runs.repeating import Origin, selection_of, unless
+from ...runs.repeating import Origin, selection_of, stated_options, unless
+from ...sources.options import Interpretation
 from ..model_repeat import model_named, model_options
 from . import QuantizeRequest
 from .spec import Frameset, QuantizeSpec
@@ -26,7 +28,7 @@ def request_of(results: Results[QuantizeSpec, Any]) -> QuantizeRequest:
         keep_earlier=spec.keep_earlier,
         provider=spec.provider,
         threads=unless(spec.threads, USUAL.thread_count()),
-        **_selection(spec.data),
+        **_selection(spec.data) | _interpretation(spec),
         **(_calibration_options(spec.data, spec.calibration) if spec.calibration else {}),
         **model_options(spec.models, folder),
         **vars(replace(spec.quantizing, target=_target(spec))),
@@ -45,6 +47,12 @@ def _location(frames: Frameset) -> str:
 
 def _selection(scored: Frameset) -> Record:
     return selection_of(scored.source) | ({"frames": scored.spread} if scored.spread else {})
+
+
+def _interpretation(spec: QuantizeSpec) -> Record:
+    both = filter(None, [spec.data, spec.calibration])
+    sources = [(one.source, Origin.to_read(one.source, one.name)) for one in both]
+    return stated_options(sources, declared(Interpretation))
 
 
 def _calibration_options(scored: Frameset, calibration: Frameset) -> Record:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,14 +26,14 @@ from ....sources.hub_location import commit_in
 from ....sources.lerobot.recording import padding_refusal
 from ....sources.lerobot.source import LeRobotSource
 from ....sources.opening import open_spec
+from ....sources.robot.source import RobotSource
 from ....sources.source import Source
 from ....video.depth import CODES
-from ....video.encode.samples import samples_in
 from ....video.encoding import Encoding
 from ....video.resize import resized
 from ....video.resized_frames import ResizedFrames
 from ....video.stored import open_encoding, stored_name, write_encoding
-from ..limits import DEPTH_RMSE, on_quality, worst
+from ..limits import DEPTH_RMSE, PROBE, held, on_quality, worst
 from ..rows import EncodingRow, shape_columns
 from ..spec import Check, RecommendSpec
 from .quality import FrameErrors, compare_depth, compare_frames, mean_of, with_quality
@@ -42,6 +43,7 @@ from .windows import MOST_FRAMES, answers_to_show, frames_for, margin_of_error, 
 
 if TYPE_CHECKING:
     from ....models.tasks.task import Comparison
+    from ..probe.probe import Probe
     from .scoring import Scorer
 
 # Of each camera, at first: more where its windows differ too much for a promise.
@@ -106,7 +108,13 @@ class _Sample:
 class Checker:
     """Keeps each camera open from one check to the next."""
 
-    def __init__(self, spec: RecommendSpec, reference: Reference, scorer: "Scorer | None") -> None:
+    def __init__(
+        self,
+        spec: RecommendSpec,
+        reference: Reference,
+        scorer: "Scorer | None",
+        probe: "Probe | None",
+    ) -> None:
         self.spec, self.reference, self.limits = spec, reference, on_quality(spec.limits)
         self.scorer = scorer if scorer and not scorer.is_blank else None
         self.folder = reference.folder / f"check{SCRATCH_SUFFIX}"
@@ -119,6 +127,7 @@ class Checker:
         self._settings: dict[str | None, Encoding | None] = {}
         self._seen: dict[tuple[str | None, int], np.ndarray] = {}  # by camera and frame
         self._psnr_today: dict[str | None, float] = {}
+        self._probes = {probe.source.camera: probe} if probe else {}
 
     def psnr_today(self) -> float:
         """What the frames that are searched lose when today's setting records them again."""
@@ -225,7 +234,8 @@ class Checker:
 
     def _check(self, source: Source, row: EncodingRow) -> Steps[Check]:
         size_wh, camera = (source.width, source.height), row.camera
-        if isinstance(source, LeRobotSource) and (why := padding_refusal(row.encoding, size_wh)):
+        is_for_lerobot = isinstance(source, LeRobotSource | RobotSource)
+        if is_for_lerobot and (why := padding_refusal(row.encoding, size_wh)):
             raise UnsupportedError(f"{camera} {why}")
         own_limits = yield from self._own_limits(source, camera)
         sample = yield from self._sample(source, row)
@@ -245,7 +255,7 @@ class Checker:
         header = self._header_bytes(row, size_wh) if len(counted) < len(source) else 0
         per_frame = sum(max(1, size - header) for size in sample.sizes) / len(counted)
         size = round(per_frame * len(source)) + header * clips
-        source_bytes = _source_bytes(source, sample.frames)
+        source_bytes, probe = _source_bytes(source, sample.frames), self._probe_of(camera)
         row = replace(
             with_quality(
                 replace(row, **shape_columns(row.encoding, size_wh, self.spec.protocol.train_wh)),
@@ -256,9 +266,10 @@ class Checker:
             bytes=int(errors["bytes"][counted].sum()),
             size_vs_source=size / source_bytes,
             **self._model_columns(sample),
+            **((yield from probe.columns(row.encoding)) if probe else {}),
         )
-        assured = {name: row[name] for name in self.limits if row[name] is not None}
-        for name in assured.keys() - {"agreement"}:
+        assured = {name: row[held(name)] for name in self.limits if row[name] is not None}
+        for name in assured.keys() - {"agreement", PROBE}:
             assured[name] = worst(name, row[name], sample.bound(name))
         if own_limits:  # they are means over the whole, and not over its unseen part
             assured["psnr"] = sample.bound("psnr")
@@ -284,7 +295,13 @@ class Checker:
             problems=sample.problems,
             is_all_scored=sample.is_all_scored,
             frames_compared=sample.frames_compared,
+            probe=probe.facts if probe else None,
         )
+
+    def _probe_of(self, camera: str | None) -> "Probe | None":
+        if self._probes and camera not in self._probes:
+            self._probes[camera] = next(iter(self._probes.values())).for_camera(camera)
+        return self._probes.get(camera)
 
     def _at_own_crf(
         self, source: Source, row: EncodingRow, sample: _Sample, least_psnr: float
@@ -338,7 +355,8 @@ class Checker:
         clips, searched = source.clips(), self._searched(source, row.camera)
         at_hand = evenly(clips, _MOST_DOWNLOADS, 0.5) if commit_in(source.spec.location) else clips
         gop = 1 if row.encoding.traits.is_still else row.gop
-        chosen = windows_in(at_hand, gop, self._budgets[row.camera], self.spec.protocol.seed)
+        budget, seed = self._budgets[row.camera], self.spec.protocol.seed
+        chosen = windows_in(at_hand, gop, budget, seed, _restarts(source))
         sampled = [at for windows in chosen for one in windows for at in one]
         shown = (
             set() if is_today else self._shown(sampled, searched, self._model_frames[row.camera])
@@ -403,7 +421,7 @@ class Checker:
                 yield pixels
 
         # A recorder starts from RGB. Handed its own samples, an encoder loses next to nothing.
-        size_wh, samples = (width, height), None if is_today else samples_in(pieces)
+        size_wh, samples = (width, height), None if is_today else source.samples(frames)
         seen_wh = self.reference.seen_wh_of(size_wh)
 
         def seen(frame: int) -> np.ndarray:
@@ -415,12 +433,14 @@ class Checker:
                     self._seen[row.camera, frame] = pixels
             return pixels
 
+        # An episode's last window may end within a GOP.
+        restarts, pairs = _restarts(source), enumerate(pairwise(frames), 1)
+        keyframes = {place for place, (last, _) in pairs if last + 1 in restarts}
+        write = partial(write_encoding, depth=depth, keyframes=keyframes)
         if row.encoding.stored_wh(size_wh) == seen_wh != size_wh:
-            write_encoding(map(seen, frames), seen_wh, fps, row.encoding, path, depth)
+            write(map(seen, frames), seen_wh, fps, row.encoding, path)
         else:
-            write_encoding(
-                pictures(frames), size_wh, fps, row.encoding, path, depth, samples=samples
-            )
+            write(pictures(frames), size_wh, fps, row.encoding, path, samples=samples)
         originals = map(seen, frames)
         with open_encoding(path) as written:
             decoded = ResizedFrames(written, seen_wh)
@@ -440,6 +460,12 @@ class Checker:
         flat = np.zeros(shape, np.uint16) if depth else np.zeros((*shape, 3), np.uint8)
         write_encoding([flat], size_wh, self.reference.fps, row.encoding, path, depth)
         return disk_bytes(path)
+
+
+def _restarts(source: Source) -> set[int]:
+    """The frames at which `transcode` begins a GOP anew, though they share a file."""
+    episodes = source.episode_frames() if isinstance(source, RobotSource) else []
+    return {episode.start for episode in episodes}
 
 
 def _rounded_up(psnr: float) -> float:

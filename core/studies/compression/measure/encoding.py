@@ -39,6 +39,7 @@ from .quality import compare_depth, compare_frames, save_errors, with_quality
 from .reference import Reference, prepare_reference
 
 if TYPE_CHECKING:
+    from ..probe.probe import Probe
     from .scoring import Scorer
 
 _RETIMINGS = 2
@@ -56,6 +57,7 @@ class Trials:
     attempt: Attempt[EncodingRow]
     scorer: "Scorer | None" = None
     scored: ScoredFacts | None = None  # what it found on the originals
+    probe: "Probe | None" = None
     measured: dict[Encoding, list[EncodingRow]] = field(default_factory=dict)
     present: list[Record] = field(default_factory=list)  # the timings of the source itself
 
@@ -66,12 +68,18 @@ class Trials:
             self.measured[encoding] = rows
             return rows
         yield ItemStarted(key)
-        steps = part(self.measure(encoding), 0, 0.5 if self.scorer else 1, label)
+        steps = part(self.with_probe(encoding), 0, 0.5 if self.scorer else 1, label)
         rows = yield from reported(steps, report)
         if self.scorer:
             rows = yield from reported(part(self.scorer.scored(rows), 0.5, 1, label), report)
         yield self.done(encoding, rows)
         return rows
+
+    def with_probe(self, encoding: Encoding) -> Steps[list[EncodingRow]]:
+        if not self.probe:
+            return (yield from self.measure(encoding))
+        rows = yield from part(self.measure(encoding), 0, 0.2)
+        return (yield from part(self.probe.probed(rows), 0.2, 1))
 
     def done(self, encoding: Encoding, rows: list[EncodingRow]) -> ItemDone:
         self.measured[encoding] = rows
@@ -211,8 +219,12 @@ def set_up(
     attempt: Attempt[EncodingRow],
     reports: tuple[Report, Report],
     encodings: Sequence[Encoding],
+    earlier: Trials | None = None,
 ) -> Generator[Event, None, Trials]:
-    """Saves the original frames of that source, times it, and shows the frames to any model."""
+    """Saves the original frames of that source, times it, and shows the frames to any model.
+
+    Episodes of one camera share the probe of the `earlier` one.
+    """
     subject, folder = spec.subjects[number], attempt.folder / f"source-{number}"
     for share in prepare_reference(subject, folder, encodings, spec.protocol.train_wh):
         yield reports[0](share, f"Reading {subject.name} and saving the PNG baseline")
@@ -227,6 +239,14 @@ def set_up(
         trials.scorer = Scorer(spec.scoring, subject, trials.reference, attempt.folder)
         trials.scored = yield from reported(trials.scorer.prepare(), reports[1])
         yield Finding(Summary(judged={subject.name: trials.scored}))
+    if subject.is_probed:
+        from ..probe.probe import Probe
+
+        trials.probe = Probe(subject.source, spec.protocol, folder)
+        if earlier and earlier.probe and earlier.probe.source == trials.probe.source:
+            trials.probe = earlier.probe
+        facts = yield from reported(trials.probe.prepare(), reports[1])
+        yield Finding(Summary(probes={subject.name: facts}))
     return trials
 
 

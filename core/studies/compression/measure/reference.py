@@ -25,7 +25,7 @@ from ....sources.images import ImageSource
 from ....sources.opening import open_spec
 from ....sources.source import FALLBACK_FPS, THREE_CHANNEL, Source
 from ....video.depth import DepthScale
-from ....video.encode.samples import Samples, load_samples, samples_in, save_samples
+from ....video.encode.samples import Samples, load_samples, save_samples
 from ....video.encoding import Encoding
 from ....video.resize import resized
 from ....video.resized_frames import ResizedFrames
@@ -185,7 +185,8 @@ def prepare_reference(
         )
         if (pieces := source.in_videos(range(len(source)))) and pieces[0][0].facts.lossy:
             facts["gop"] = int(np.diff(pieces[0][0].keyframes).max(initial=0))
-        if (samples := samples_in(pieces)) and any(map(samples.format.fits, encodings)):
+        samples = source.samples(range(len(source)))
+        if samples and any(map(samples.format.fits, encodings)):
             with publishing(folder / _SAMPLES) as draft:
                 save_samples(samples, draft)
             facts["sample_format"] = asdict(samples.format)

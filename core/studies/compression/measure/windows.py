@@ -2,7 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,17 +13,20 @@ _STANDARD_ERRORS = 2
 MOST_FRAMES = 9600  # of each camera
 
 
-def windows_in(clips: list[range], gop: int | None, frames: int, seed: int) -> list[list[range]]:
+def windows_in(
+    clips: list[range], gop: int | None, frames: int, seed: int, restarts: Collection[int] = ()
+) -> list[list[range]]:
     """By clip, about that many frames: a window at random from each of some equal stretches.
 
-    Windows begin where the whole clip will have a keyframe.
+    Windows begin where the whole clip will have a keyframe. Its GOPs begin anew at the `restarts`.
     """
     gop = min(gop or _LONGEST_WINDOW, _LONGEST_WINDOW)
     length = gop * math.ceil(_WINDOW / gop)
     blocks = [
-        (number, clip[first : first + length])
+        (number, range(first, min(first + length, stop)))
         for number, clip in enumerate(clips)
-        for first in range(0, len(clip), length)
+        for start, stop in pairwise([clip.start, *_within(clip, restarts), clip.stop])
+        for first in range(start, stop, length)
     ]
     count = max(_LEAST_WINDOWS, math.ceil(len(blocks) * frames / sum(map(len, clips))))
     random, chosen = np.random.default_rng(seed), defaultdict(list)
@@ -30,6 +34,10 @@ def windows_in(clips: list[range], gop: int | None, frames: int, seed: int) -> l
         number, window = blocks[random.choice(places)]
         chosen[number].append(window)
     return list(chosen.values())
+
+
+def _within(clip: range, frames: Collection[int]) -> list[int]:
+    return [frame for frame in clip[1:] if frame in frames] if frames else []
 
 
 def margin_of_error(means: Sequence[float], share: float) -> float:
