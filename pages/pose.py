@@ -32,6 +32,7 @@ def photo_page(source: str, title_row: st.delta_generator.DeltaGenerator) -> Non
         thresholds, joint_threshold = threshold_controls(sides)
     if photos and sides:
         with messages.errors_shown():
+            photos.require_fit(sides)
             pose_results(photos, sides, thresholds, joint_threshold)
 
 

@@ -121,9 +121,12 @@ def test_the_lerobot_page(commands_of, tmp_path, frames, monkeypatch):
 def test_the_training_page(tmp_path, monkeypatch):
     (tmp_path / "my-dataset").symlink_to(shared("lerobot/v30_video"))
     monkeypatch.chdir(tmp_path)
-    samples, _, frames = examples("training", "python")  # `make lerobot` runs the second
+    samples, _, recording, frames = examples("training", "python")  # `make lerobot` runs the second
     exec(samples, names := {})
     assert names["batch"]["observation.images.wrist"].shape == (8, 3, 224, 224)
+    (tmp_path / "pusht.zarr").symlink_to(shared("robots/pusht.zarr"))
+    exec(recording, names)
+    assert names["dataset"][0]["action"].shape == (3, 2)
     exec(frames, names)
     assert names["batch"]["frames"].shape == (4, 2, 96, 128, 3)
     assert names["batch"]["is_pad"][:, 0].tolist() == [True, True, False, False]

@@ -54,6 +54,7 @@ def test_depth_is_recommended_for_in_millimetres(page, address, tmp_path):
     add_path(str(write_images(tmp_path / "maps", depth_maps(6))))
     page.goto(f"{address}/datasets")
     press(page, "maps")
+    expect(page.get_by_text("Frame 0 / 5")).to_be_visible()
     press(page, "Measure on Bench")
     page.get_by_role("radio", name="Recommend").click()
     expect(page.get_by_label("Largest RMSE, mm")).to_have_value("5")

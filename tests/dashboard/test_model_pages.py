@@ -22,8 +22,10 @@ from framegauge.pages.parts.common.models import pose_models
 from clips import shared, write_images
 from forms import app_at, drawn, press, visit, widget
 from recordings import echoes, write_aris
+from robot_recordings import replay_buffer
 from toy_models import encoder_model, marked, marker_model, saved, top_down_model
 
+READING = {"colours": "bgr", "turn": 180, "keys": "action=data/state"}
 BRIEF = {"warm_up": 0, "runs": 3, "seconds": 0.2}
 MARKED = [marked((400, 300), (x, 100), 5) for x in (90, 110, 130)]
 
@@ -102,6 +104,8 @@ def every_quantize_option(tmp_path, labelled):
         "scheme": "symmetric",
     }
     yield {"model": ["small", "finder"], "data": river, "precision": "fp32"}
+    recording = replay_buffer(tmp_path / "a.zarr").path
+    yield {"model": ["small"], "data": recording, "precision": "fp32", **READING}
 
 
 def every_loaders_option(tmp_path, _):
@@ -111,6 +115,7 @@ def every_loaders_option(tmp_path, _):
     yield {"start": 2, "frames": "all", "provider": "CPU", "threads": 3, **robot}
     yield {"source": robot["source"], "train_size": "64x48", "episode": 2, "rounds": 5}
     yield {"source": write_aris(tmp_path / "a.aris", echoes(5, 24)), "view": "polar", "frames": 3}
+    yield {"source": replay_buffer(tmp_path / "a.zarr").path, **READING}
 
 
 @pytest.mark.parametrize(

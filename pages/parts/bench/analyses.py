@@ -30,7 +30,7 @@ from .panels import Shown, pick_point
 
 # In the order in which they get room.
 _LEADING = (
-    *("bytes", "depth_rmse", "psnr", "agreement", "accuracy", "ap"),
+    *("bytes", "depth_rmse", "probe_error", "psnr", "agreement", "accuracy", "ap"),
     *("load_time_factor", "compression_factor"),
     *("zeros_lost", "ssim", "vmaf", "load_ms", "size_vs_source"),
 )

@@ -9,11 +9,16 @@ from typing import Any
 import streamlit as st
 
 from framegauge.core import FramegaugeError
+from framegauge.core.base.steps import Record
 from framegauge.core.base.text import human_bytes, markdown_text
 from framegauge.core.jobs.transcode import TranscodeRequest
-from framegauge.core.sources.episodes import short_camera
+from framegauge.core.jobs.transcode.promises import rate_note
+from framegauge.core.sources.episodes import FILLER, short_camera
+from framegauge.core.sources.opening import is_robot
+from framegauge.core.sources.source import FALLBACK_FPS, SourceSpec
 from framegauge.core.studies.compression.applying import (
     Promise,
+    Promises,
     can_transcode,
     folder_ending,
     transcode_options,
@@ -26,12 +31,12 @@ from framegauge.core.video.encoding import Encoding
 from framegauge.core.video.size_notes import size_notes
 
 from ..common import messages
-from ..common.jobs import job_dialog_button, job_form, jobs_on
+from ..common.jobs import job_dialog_button, job_form, jobs_on, recording_fields
 from ..common.memory import kept
 from ..common.runs import cached_results, runs_on_page
 from ..common.write_form import beside, scoped
 
-_COPY = "Copy it as it is"
+_COPY, _LEAVE = "Copy it as it is", "Leave it out"
 Measured = dict[str | None, dict[Encoding, Promise]]  # by camera
 
 
@@ -55,7 +60,8 @@ def _apply_form(
     is_advised = usual.get(selected.camera) == selected.encoding
     usual[selected.camera] = selected.encoding
     if selected.camera:
-        st.markdown(messages.page_text(f"Writes a new copy of {location}."))
+        what = "a LeRobot dataset" if is_robot(facts) else "a new copy"
+        st.markdown(messages.page_text(f"Writes {what} of {location}."))
         encodings = _chosen_by_camera(facts, measured, usual, selected)
     else:
         encodings, outcome = usual, _label(selected.encoding, measured[None])
@@ -63,6 +69,8 @@ def _apply_form(
     if not is_advised:
         messages.notes(["The selected encoding is not the one that the answer advises."])
     if not encodings:
+        if not can_transcode(facts, selected.encoding):
+            messages.notes([f"A LeRobot dataset cannot hold {selected.encoding.traits.label}."])
         st.caption("Choose an encoding for at least one camera.")
         return
     promises = {
@@ -70,14 +78,30 @@ def _apply_form(
         for camera, encoding in encodings.items()
         if encoding in measured.get(camera, {})
     }
-    for camera in encodings.keys() - promises.keys():
-        messages.warning(f"{short_camera(camera or '')} was not measured in that encoding.")
+    if names := [short_camera(camera or "") for camera in encodings if camera not in promises]:
+        verb = "was" if len(names) == 1 else "were"
+        messages.warning(f"{', '.join(names)} {verb} not measured in that encoding.")
+    options = transcode_options(facts, encodings, promises)
+    if is_robot(facts):
+        options |= _recording_options(form, facts, promises)
     source_wh = facts["width"], facts["height"]
     notes = (size_notes(source_wh, one.stored_wh(source_wh)) for one in encodings.values())
     messages.notes(list(dict.fromkeys(chain.from_iterable(notes))))
-    request = partial(TranscodeRequest, location, **transcode_options(facts, encodings, promises))
+    request = partial(TranscodeRequest, location, **options)
     folder = beside(Path(facts["path"]), folder_ending(encodings))
     job_form(form, "Write the dataset", folder, request)
+
+
+def _recording_options(form: str, facts: ReferenceFacts, promises: Promises) -> Record:
+    """A rate that the study had is the one that was measured, and is not asked for again."""
+    with st.container(horizontal=True):
+        options = recording_fields(form, None if facts["fps"] else "needed", facts["task"])
+    if options.get("fps"):
+        with messages.errors_shown():
+            rate = SourceSpec(location="", fps=options["fps"]).fps
+            told = (rate_note(one.encoding, FALLBACK_FPS, rate) for one in promises.values())
+            messages.notes(list(dict.fromkeys(filter(None, told))))
+    return options
 
 
 def _chosen_by_camera(
@@ -87,12 +111,14 @@ def _chosen_by_camera(
     selected: EncodingRow,
 ) -> dict[str | None, Encoding]:
     encodings: dict[str | None, Encoding] = {}
-    for camera in facts["cameras"]:
+    # A recording's camera cannot be copied, and is not to be lost unless the user says so.
+    neither, others = (_LEAVE, selected.encoding.slug) if is_robot(facts) else (_COPY, _COPY)
+    for camera in (one for one in facts["cameras"] if facts.get("settings", {}).get(one) != FILLER):
         own = measured.get(camera, {})
         known = dict.fromkeys([*sorted(own, key=lambda one: own[one].bytes), selected.encoding])
         options = {one.slug: one for one in known if can_transcode(facts, one)}
-        labels = {_COPY: _COPY} | {slug: _label(one, own) for slug, one in options.items()}
-        first = usual[camera].slug if camera in usual else _COPY
+        labels = {neither: neither} | {slug: _label(one, own) for slug, one in options.items()}
+        first = usual[camera].slug if camera in usual else others
         slug = st.selectbox(
             markdown_text(short_camera(camera)),
             list(labels),
@@ -100,7 +126,7 @@ def _chosen_by_camera(
             labels.__getitem__,
             **kept(scoped("apply", camera, selected.key, first)),
         )
-        if slug != _COPY:
+        if slug != neither:
             encodings[camera] = options[slug]
     return encodings
 

@@ -25,15 +25,19 @@ from ..common.datasets import (
     facts_of,
     is_sonar,
 )
-from ..common.memory import fill
+from ..common.memory import fill, kept
 from ..common.messages import errors_shown, notes
 from ..common.selection import fill_window, window_of
 from ..common.widgets import described, optional_number
 
 SAMPLED_EPISODES = 3
 _LISTED_EPISODES = 200  # any other can be typed
+_RATE = (
+    "The recording does not state it. At the same CRF, H.264 and HEVC spend more on each frame at "
+    "a lower rate. Left empty, 30 is assumed. The Datasets page can remember it."
+)
 _TEXT_FIELDS = {
-    "fps": ("Frame rate", "30, for images"),
+    "fps": ("Frame rate", "the source's, or else 30"),
     "background": ("Background frames", "1000, or all"),
     "labels": ("Labels", "its own, a path, or none"),
     "beams": ("Beam table", "the dataset's own"),
@@ -54,16 +58,30 @@ def describe_sources(sources: list[str], window: Record) -> None:
             continue
         with errors_shown():
             view = window["view"] if is_sonar(location) else None
-            facts = facts_of(location, window["start"], window["frames"], view=view)
+            facts = facts_of(
+                location, window["start"], window["frames"], view=view, fps=window["fps"]
+            )
             st.caption(markdown_text(name + summary_line(facts)))
             if facts["lossy"]:
                 notes([f"Already lossy ({facts['lossy']}), which flatters that codec."])
 
 
 def chosen_episodes(sources: list[str], several: bool) -> Record:
-    """Which part of a dataset that has cameras and episodes."""
+    """Which part of a dataset that has cameras and episodes, and its rate if it states none."""
     if not (found := list(filter(None, map(episode_facts, sources)))):
         return {}
+    part = _cameras_and_episodes(found, several)
+    if _lack_a_rate(sources):
+        keywords: Record = kept(_of("fps", sources)) | {"placeholder": "not stated", "help": _RATE}
+        part["fps"] = st.text_input("Frame rate", **keywords).strip() or None
+    return part
+
+
+def _lack_a_rate(sources: list[str]) -> bool:
+    return any(facts and not facts["fps"] for facts in map(episode_facts, sources))
+
+
+def _cameras_and_episodes(found: list[SourceFacts], several: bool) -> Record:
     cameras = list(dict.fromkeys(camera for facts in found for camera in facts["cameras"]))
     if not several:
         style: Record = {"format_func": short_camera, "placeholder": "every colour one"}
@@ -111,7 +129,8 @@ def depth_facts(source: str, camera: str | None) -> SourceFacts | None:
 def chosen_window(sources: list[str], several: bool) -> Record:
     window = window_of("", "Frames")
     for name in _TEXT_FIELDS if any(map(is_sonar, sources)) else ["fps"]:
-        window[name] = text_option(name, sources)
+        if not (name == "fps" and _lack_a_rate(sources)):  # then it stands in plain view
+            window[name] = text_option(name, sources)
     if several:
         key = "more-datasets"
         st.session_state[key] = sources[1:]
@@ -141,7 +160,7 @@ def _of(name: str, sources: list[str]) -> str:
 def load_data(request: SweepRequest | RecommendRequest) -> list[str]:
     """Sets the fields above, and returns the datasets."""
     given = request.sources if isinstance(request, SweepRequest) else request.source
-    sources = list(map(as_choice, locations(given)))
+    sources = [as_choice(one, request) for one in locations(given)]
     cameras = words_of(request.camera)
     if cameras == ["all"] and isinstance(request, RecommendRequest):
         cameras = []

@@ -41,6 +41,7 @@ from .data_form import (
     load_data,
 )
 from .model_form import chosen_model, load_model
+from .probe_form import chosen_probe, has_actions, load_probe
 from .training_form import chosen_aim, chosen_loop, chosen_train_size, load_training
 
 _SWEEP, _RECOMMEND, _CUSTOM = "Sweep", "Recommend", "custom"
@@ -67,10 +68,11 @@ _LIMITS = {
     "min_load_time_factor": ("Least × PNG speed", 0.25),
     "min_agreement": ("Least agreement", 0.01),
     "max_depth_rmse": ("Largest RMSE, mm", 1.0),
+    "max_probe_error": ("Most action error", 0.01),
     "max_size_vs_source": ("Most × your size", 0.1),
 }
 _COLOUR_LIMITS = ("min_psnr", "min_ssim", "min_vmaf", "min_load_time_factor")
-_SIZE_LIMIT = "max_size_vs_source"
+_SIZE_LIMIT, _PROBE_LIMIT = "max_size_vs_source", "max_probe_error"
 _DEPTH_LIMITS = ("max_depth_rmse", "min_load_time_factor", "min_psnr")
 _about = partial(described, SweepRequest)
 
@@ -108,10 +110,13 @@ def bench_form() -> Callable[[], Request]:
     with about_goal:
         scope = _scope(sources[0])
         agreement = ["min_agreement"] if "model" in options else []
+        probe = [_PROBE_LIMIT] if has_actions(sources) and not depth else []
+        if is_sweep and probe:
+            options["probe"] = chosen_probe(sources)
         if is_sweep:
-            return partial(SweepRequest, sources, **options, **_sweep(scope, agreement))
+            return partial(SweepRequest, sources, **options, **_sweep(scope, probe + agreement))
         return partial(
-            RecommendRequest, sources[0], **options, **_recommend(scope, depth, agreement)
+            RecommendRequest, sources[0], **options, **_recommend(scope, depth, probe + agreement)
         )
 
 
@@ -275,6 +280,7 @@ def _load(request: SweepRequest | RecommendRequest) -> None:
         preset = _CUSTOM if is_custom else request.preset or DEFAULT_PRESET
         usual, group = presets().get(preset), "sweep"
         fill({"goal": _SWEEP, f"preset{scope}": preset, "vmaf": request.vmaf})
+        load_probe(request, sources)
         fill({f"patterns-{preset}": patterns or (usual and usual.patterns) or list(PATTERNS[:1])})
         decoders = words_of(request.decoder) or (usual.decoders if usual else [])
         fill({f"decoders-{preset}{scope}": decoders})

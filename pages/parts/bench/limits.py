@@ -7,7 +7,7 @@ import streamlit as st
 
 from framegauge.core import FramegaugeError
 from framegauge.core.metrics.pixels import PSNR_CAP
-from framegauge.core.studies.compression.limits import DEPTH_RMSE, LOAD, Limits, check
+from framegauge.core.studies.compression.limits import DEPTH_RMSE, LOAD, PROBE, Limits, check
 from framegauge.core.studies.compression.results import CompressionResults
 from framegauge.core.studies.compression.rows import EncodingRow
 
@@ -16,7 +16,7 @@ from . import view
 
 _NONE = 0.0
 _PARAMETERS = {name: view.LEAST + name for name in ("psnr", "agreement", LOAD)} | {
-    DEPTH_RMSE: view.MOST + DEPTH_RMSE
+    name: view.MOST + name for name in (DEPTH_RMSE, PROBE)
 }
 _SPEEDS = (0.1, 0.15, 0.2, 0.3, 0.5, 0.7, 1.0, 1.5, 2.0, 3.0, 5.0, 7.0, 10.0, 15.0, 20.0)
 
@@ -64,6 +64,9 @@ def limit_sliders(
         if DEPTH_RMSE in in_force:
             most = float(math.floor(ends(DEPTH_RMSE)[1]) + 1)
             st.slider("Largest RMSE", 0.0, most, step=0.5, format="%.1f mm", **shared(DEPTH_RMSE))
+        if PROBE in in_force:
+            most = math.ceil(20 * ends(PROBE)[1] + 1) / 20
+            st.slider("Most action error", 1.0, most, step=0.005, format="%.3f×", **shared(PROBE))
         if "agreement" in in_force:
             least = min(max(math.floor(20 * ends("agreement")[0]) / 20, 0.05), 0.95)
             least = min(least, in_force["agreement"])

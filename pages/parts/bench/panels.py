@@ -15,9 +15,10 @@ from framegauge.core.runs.store import list_runs
 from framegauge.core.sources.lerobot.recording import is_lerobot
 from framegauge.core.studies.compression import details
 from framegauge.core.studies.compression.frames import worst_indices
-from framegauge.core.studies.compression.limits import DEPTH_RMSE, LOAD
+from framegauge.core.studies.compression.limits import DEPTH_RMSE, LOAD, PROBE
 from framegauge.core.studies.compression.measure.answers import load_answers
 from framegauge.core.studies.compression.measure.quality import load_errors
+from framegauge.core.studies.compression.probe.belief import STAND_IN
 from framegauge.core.studies.compression.results import Answer, CompressionResults
 from framegauge.core.studies.compression.rows import EncodingRow
 from framegauge.core.studies.compression.spec import RecommendSpec
@@ -68,6 +69,7 @@ def _tradeoff(shown: Shown) -> None:
     measures, limits = list(known), shown.answer.limits.get(rows[0].source, {})
     up = DEPTH_RMSE if DEPTH_RMSE in measures else "psnr"
     up = "agreement" if "agreement" in measures and rows[0].terms.is_count else up
+    up = PROBE if PROBE in measures else up
     spec = shown.results.spec
     is_about_speed = LOAD in limits or (isinstance(spec, RecommendSpec) and spec.wants_speed)
     across = LOAD if is_about_speed else "compression_factor"
@@ -89,6 +91,8 @@ def _tradeoff(shown: Shown) -> None:
         {other.run.id: short_name(other.run)} if other else {},
     )
     st.fragment(show)(drawing.draw_plot(plot, height=_LARGE_PX), "tradeoff", pick_point)
+    if PROBE in (x, y):
+        st.caption(STAND_IN)
 
 
 def pick_point(point: dict[str, Any]) -> None:

@@ -1,14 +1,17 @@
 """The first screen: the chosen dataset in motion, a place to drop one's own, and one button."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import streamlit as st
 
+from framegauge.core import FramegaugeError
 from framegauge.core.base.options import Request
 from framegauge.core.base.text import markdown_text
 from framegauge.core.sources import library
 from framegauge.core.sources.samples import SAMPLES
+from framegauge.core.studies.compression import SweepRequest
 
 from ..common import place
 from ..common.adding import drop_zone
@@ -35,14 +38,21 @@ def first_screen(request: Callable[[], Request], doing: str) -> None:
         st.caption(markdown_text(f"{name}. {sample.description}" if sample else name))
     with words:
         st.header("What does compression cost on your data?", anchor=False)
+        error = "**action error**" if _is_probed(request) else "**error**"
         st.markdown(
-            "framegauge stores these frames in many ways, measures each one's **size**, **error** "
+            f"framegauge stores these frames in many ways, measures each one's **size**, {error} "
             "and **loading speed**, and tells you which to use."
         )
         start_button(markdown_text(f"Measure {name}"), "begin", request, doing)
-        drop_zone("Or drop your own video or photos here. Nothing goes to the internet.")
+        drop_zone("Or drop a video, photos or a robot recording. Your data stays here.")
     with st.container(horizontal=True, key="elsewhere"):
         for page, icon, label in _ELSEWHERE:
             st.page_link(
                 f"pages/{page}.py", label=label, icon=f":material/{icon}:", width="stretch"
             )
+
+
+def _is_probed(request: Callable[[], Request]) -> bool:
+    with suppress(FramegaugeError):  # which the button reports
+        return isinstance(asked := request(), SweepRequest) and asked.probe
+    return False

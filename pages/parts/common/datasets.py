@@ -7,11 +7,13 @@ from typing import Any
 import streamlit as st
 
 from framegauge.core import FramegaugeError, open_source
+from framegauge.core.base.options import declared
 from framegauge.core.base.steps import Record
 from framegauge.core.sonar.recording import is_recording
 from framegauge.core.sources import hub, library, samples
 from framegauge.core.sources.episodes import short_camera
-from framegauge.core.sources.opening import add_path
+from framegauge.core.sources.opening import add_path, state
+from framegauge.core.sources.options import Interpretation
 from framegauge.core.sources.source import FAN, POLAR, THREE_CHANNEL, SourceFacts
 
 from . import place
@@ -65,9 +67,36 @@ def choice_for(location: str) -> str | None:
     return None
 
 
-def as_choice(location: str) -> str:
-    """As `choice_for`, but what is not listed yet is added."""
-    return choice_for(location) or library.PREFIX + add_path(location).name
+def as_choice(location: str, request: Interpretation | None = None) -> str:
+    """As `choice_for`, but what is not listed yet is added, and then read as in the `request`."""
+    given = request.values(Interpretation) if request else {}
+    asked = stated_of(location) | {key: str(one) for key, one in given.items() if one is not None}
+    known = dataset_choices()
+    if not (choice := location if location in known else choice_for(location)):
+        dataset = add_path(location, asked.get("keys"))
+        choice = library.PREFIX + dataset.name
+        if asked and choice not in known and not is_sonar(choice):
+            state(dataset, **asked)
+    if request and (asked or stated_of(choice)):
+        _warn_of_differences(choice, facts_of(location, 0, 1, **given))
+    return choice
+
+
+def _warn_of_differences(choice: str, then: SourceFacts) -> None:
+    """The forms have no fields for these, which belong to the dataset."""
+    now = facts_of(choice, 0, 1)
+    if names := [name for name in declared(Interpretation) if now.get(name) != then.get(name)]:
+        warning(
+            f"That run read {dataset_label(choice)} with "
+            f"{' and '.join(f'--{name} {then.get(name)}' for name in names)}. The form reads it as "
+            "the Datasets page shows it."
+        )
+
+
+def stated_of(location: str) -> dict[str, str]:
+    """The colours, turn, keys and rate that a choice brings along."""
+    dataset = location.startswith(library.PREFIX) and library.find_dataset(dataset_label(location))
+    return dataset.stated if dataset else {}
 
 
 def named_datasets(choices: Sequence[str]) -> list[str]:

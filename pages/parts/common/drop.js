@@ -12,3 +12,28 @@ addEventListener("drop", (event) => {
   zone.files = event.dataTransfer.files;
   zone.dispatchEvent(new Event("change", { bubbles: true }));
 });
+
+// A dataset's drop zone would get a folder's files by their bare names, and a Zarr's are all alike.
+async function filesIn(entry) {
+  if (entry.isFile) return [new File([await new Promise((ok, no) => entry.file(ok, no))], entry.fullPath.slice(1))];
+  const reader = entry.createReader();
+  const entries = [];
+  for (let some; (some = await new Promise((ok, no) => reader.readEntries(ok, no))).length; ) entries.push(...some);
+  return (await Promise.all(entries.map(filesIn))).flat();
+}
+addEventListener(
+  "drop",
+  async (event) => {
+    const zone = event.target.closest?.("[class*=st-key-drop-]")?.querySelector("input[type=file]");
+    const entries = [...(event.dataTransfer?.items ?? [])].map((item) => item.webkitGetAsEntry()).filter(Boolean);
+    if (!zone || !entries.some((entry) => entry.isDirectory)) return;
+    event.preventDefault();
+    event.stopPropagation();
+    event.target.dispatchEvent(new DragEvent("dragleave", { bubbles: true })); // which ends its highlight
+    const named = new DataTransfer();
+    for (const file of (await Promise.all(entries.map(filesIn))).flat()) named.items.add(file);
+    zone.files = named.files;
+    zone.dispatchEvent(new Event("change", { bubbles: true }));
+  },
+  true,
+);

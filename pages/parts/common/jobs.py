@@ -12,6 +12,7 @@ from framegauge.core.base.steps import Record
 from framegauge.core.jobs.runner import JobRequest, PoolOptions
 from framegauge.core.jobs.runner.results import JobResults
 from framegauge.core.jobs.runner.spec import Estimate, JobSpec
+from framegauge.core.jobs.transcode import TranscodeRequest
 from framegauge.core.jobs.transcode.reading_code import reading_code
 from framegauge.core.kinds import RUNS_PAGE, page_of, plan_job
 from framegauge.core.reports.results import Results
@@ -22,7 +23,7 @@ from framegauge.core.sources.lerobot.source import LeRobotSource
 from . import place, presses
 from .answers import answer_card
 from .datasets import as_choice
-from .memory import fill, recall, remember
+from .memory import fill, kept, recall, remember
 from .messages import errors_shown, notes, page_text
 from .runs import NEW, cached_results, run_heading
 from .status import live_progress
@@ -72,6 +73,20 @@ def job_form(form: str, label: str, usual: str, request: Callable[..., JobReques
     estimated, spec = st.session_state.get(costs, ("", None))
     if estimated == inputs:
         _costs(spec)
+
+
+def recording_fields(form: str, rate: str | None, own_task: str | None) -> Record:
+    """What a robot recording may not state. `rate` is the placeholder; None omits that field."""
+    options = {}
+    if rate:
+        about = "Frames a second, as it was recorded. A LeRobot dataset has to state it."
+        keywords: Record = kept(f"{form}-fps") | {"placeholder": rate, "help": about, "width": 150}
+        options["fps"] = st.text_input("Frame rate", **keywords)
+    usual = "the recording's own" if own_task else "none; such as Push the block onto the target"
+    options["task"] = st.text_input(
+        "Task in words", placeholder=usual, **described(TranscodeRequest, "task", f"{form}-task")
+    )
+    return {name: text.strip() or None for name, text in options.items()}
 
 
 def _job_key(form: str) -> str:
@@ -195,7 +210,11 @@ def job_card(run: Run) -> st.delta_generator.DeltaGenerator:
         if run.status != "done" or not run.summary.get("written_bytes", 1):
             return row
         if run.kind == "transcode" and (
-            copy := add("Open the copy", f"open-{run.id}", icon=":material/video_library:")
+            copy := add(
+                f"Open the {'dataset' if run.spec.get('is_recording') else 'copy'}",
+                f"open-{run.id}",
+                icon=":material/video_library:",
+            )
         ):
             place.go_to("datasets", dataset=copy)
         if run.spec.get("recipe", {}).get("zip") is False and (

@@ -15,7 +15,7 @@ from .widgets import option_input, optional_number
 
 def place_of(location: Location, selection: Selection) -> Record:
     """For `place.move`. A source that is not listed is added."""
-    dataset = as_choice(str(location))
+    dataset = as_choice(str(location), selection)
     view = (selection.view or FAN) if is_sonar(dataset) else None
     part = {"camera": selection.camera, "episode": selection.episode, "view": view}
     return {"dataset": dataset, **part}

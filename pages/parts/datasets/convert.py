@@ -11,11 +11,14 @@ from framegauge.core import FramegaugeError, open_source
 from framegauge.core.base.options import words_of
 from framegauge.core.base.steps import Record
 from framegauge.core.base.text import markdown_text
-from framegauge.core.jobs.transcode import TranscodeRequest, per_camera_text
+from framegauge.core.jobs.transcode import LEROBOT, TranscodeRequest, per_camera_text
 from framegauge.core.jobs.transcode.by_camera import word_of
+from framegauge.core.jobs.transcode.settings import is_robot_recording
 from framegauge.core.sonar.recording import is_recording
 from framegauge.core.sources.episodes import Contents, short_camera
-from framegauge.core.sources.opening import contents_of, locate
+from framegauge.core.sources.lerobot.recording import can_hold_recording
+from framegauge.core.sources.opening import locate
+from framegauge.core.sources.robot.keys import UnknownLayoutError
 from framegauge.core.sources.source import FAN
 from framegauge.core.video.codecs import CODECS, codec_named
 from framegauge.core.video.encode.encoder import working_codecs
@@ -25,9 +28,17 @@ from framegauge.core.video.size_notes import SMALLER, size_notes
 from framegauge.core.video.sizes import stored_wh
 
 from ..common import place
-from ..common.datasets import VIEW_LABELS, choice_for, dataset_label
-from ..common.jobs import DIALOG, fill_job_form, job_card, job_dialog_button, job_form, jobs_on
-from ..common.memory import fill, kept
+from ..common.datasets import VIEW_LABELS, choice_for, dataset_label, facts_of
+from ..common.jobs import (
+    DIALOG,
+    fill_job_form,
+    job_card,
+    job_dialog_button,
+    job_form,
+    jobs_on,
+    recording_fields,
+)
+from ..common.memory import fill, kept, recall
 from ..common.messages import errors_shown, notes
 from ..common.widgets import section
 from ..common.write_form import beside, scoped
@@ -55,6 +66,12 @@ _OF_ALL = {
     "promised": Text("Promised", "nothing"),
     "train_size": Text("Training size", "as stored"),
 }
+_OF_PICTURES = {
+    "colours": Text("Colour order", "the dataset's", "As it is stored: rgb or bgr."),
+    "turn": Text("Orientation", "the dataset's", "Degrees to turn by: 0 or 180."),
+}
+_EPISODES = {"episode": Text("Episodes", "all, or such as 0,3,4")}
+_ARRAYS = {"keys": Text("Arrays", "the layout's")}
 _OF_SONAR = {"background": Text("Background frames", "1000"), "beams": Text("Beam table", "none")}
 
 
@@ -67,10 +84,13 @@ def convert_button(location: str, path: Path, view: str | None) -> None:
 def convert_folder() -> None:
     left, right = st.columns(2, gap="medium")
     with left:
-        about = "A tree of videos, image folders or recordings, a LeRobot dataset, or one clip."
+        about = "A tree of videos, image folders or recordings, a robot's dataset, or one clip."
         text = path_field("Folder to convert", _FOLDER, "~/recordings", f"{about} It is only read.")
         if not text:
-            st.caption(f"{about} You get a copy in another encoding, with the same layout.")
+            st.caption(
+                f"{about} You get a copy in another encoding, with the same layout. A robot "
+                "recording in HDF5, Zarr or RLDS becomes a LeRobot dataset."
+            )
             return
         path = locate(text).path
         with st.container(border=True):
@@ -82,13 +102,15 @@ def convert_folder() -> None:
 
 def load_transcode(request: TranscodeRequest) -> None:
     source = locate(str(request.source))
-    form, contents = _form(source.path), _contents(source.path)
+    form, contents = _form(source.path), _contents(str(request.source), request.keys)
     names = words_of(request.camera)
     own = {
         name: per_camera_text(value) if isinstance(value, Mapping) else word_of(name, value)
-        for name in (*_SIZE, *_OF_CAMERAS, *_OF_CLIPS, *_OF_ALL, *_OF_SONAR)
+        for fields in (_SIZE, _OF_CAMERAS, _OF_CLIPS, _OF_ALL, _OF_PICTURES, _ARRAYS, _OF_SONAR)
+        for name in fields
         for value in [getattr(request, name)]
     }
+    own |= {"task": request.task, "episode": ",".join(words_of(request.episode))}
     settings = {name: getattr(request, name) for name in (*_SETTINGS, "fast_decode")}
     _fill_settings({"codec": codec_named(request.codec).name} | settings)
     fill(texts_of(form, own))
@@ -122,18 +144,30 @@ def _form(path: Path) -> str:
 
 
 @st.cache_data(ttl=60, max_entries=16, show_spinner="Reading the dataset…")
-def _contents(path: Path) -> Contents | None:
-    return contents_of(path)
+def _contents(location: str, keys: str | None) -> Contents | None:
+    return locate(location).contents(keys)
+
+
+def _contents_by_keys(form: str, location: str) -> tuple[Contents | None, str | None]:
+    """Where they do not open it, the field of the keys is all that there is of the form."""
+    field = f"{form}-keys"
+    keys = st.session_state.get(field, recall(field, "")).strip() or None
+    try:
+        return _contents(location, keys), keys
+    except FramegaugeError as error:
+        if keys or isinstance(error, UnknownLayoutError):
+            text_fields(TranscodeRequest, form, _ARRAYS)
+        raise
 
 
 @st.cache_data(ttl=60, max_entries=16, show_spinner="Reading the dataset…")
-def _frame_size(location: str, camera: str | None, view: str | None) -> tuple[int, int]:
-    with open_source(location, camera=camera, view=view, frames=1) as source:
+def _frame_size(location: str, camera: str | None, reading: Record) -> tuple[int, int]:
+    with open_source(location, camera=camera, frames=1, **reading) as source:
         return source.width, source.height
 
 
 def _size_notes(
-    location: str, size: str, cameras: Sequence[str | None], view: str | None
+    location: str, size: str, cameras: Sequence[str | None], reading: Record
 ) -> list[str]:
     """A tree has no `cameras`, and no one size."""
     if (parsed := values_of("size", size)[0]) is None:
@@ -141,18 +175,24 @@ def _size_notes(
     sizes = []
     for camera in cameras:
         with suppress(FramegaugeError):  # the job says what cannot be read
-            sizes.append(_frame_size(location, camera, view))
+            sizes.append(_frame_size(location, camera, reading))
     told = (note for one in sizes for note in size_notes(one, stored_wh(parsed, one)))
     return list(dict.fromkeys(told)) if sizes else [SMALLER]
 
 
 def _convert_form(location: str, path: Path, view: str | None) -> None:
     """`view` is that of a recording that is being looked at."""
-    form, contents = _form(path), _contents(path)
+    form, is_robot = _form(path), is_robot_recording(path)
+    contents, keys = _contents_by_keys(form, location)
+    if is_robot:
+        st.caption("It becomes a LeRobot v3.0 dataset, with its actions, state and tasks.")
+    codecs = [
+        one for one in working_codecs() if not is_robot or can_hold_recording(Encoding.of(one))
+    ]
     with st.container(horizontal=True, gap="xsmall", wrap=False):
         codec = st.selectbox(
             "Codec",
-            working_codecs(),
+            codecs,
             format_func=lambda name: CODECS[name].label,
             **kept("convert-codec"),
         )
@@ -165,8 +205,8 @@ def _convert_form(location: str, path: Path, view: str | None) -> None:
                 "Cameras",
                 list(contents.cameras),
                 format_func=short_camera,
-                placeholder="all that the codec suits",
-                help="The others are copied as they are.",
+                placeholder="all" if is_robot else "all that the codec suits",
+                help=f"The others are {'left out' if is_robot else 'copied as they are'}.",
                 **kept(f"{form}-cameras"),
             )
             options["camera"] = cameras or None
@@ -179,11 +219,19 @@ def _convert_form(location: str, path: Path, view: str | None) -> None:
         alone = [None] if path.is_file() else []
         with errors_shown():
             shown = (options["camera"] or list(contents.cameras)) if contents else alone
-            notes(_size_notes(location, size, shown, view))
+            notes(_size_notes(location, size, shown, {"view": view, "keys": keys}))
+    if is_robot:
+        facts = facts_of(location, 0, 1, keys=keys)
+        rate = f"{facts['fps']:.4g}" if facts["fps"] else "needed"
+        with st.container(horizontal=True, gap="xsmall"):
+            options |= {"to": LEROBOT} | recording_fields(form, rate, facts["task"])
     more: Record = {}
     with section("More", f"{form}-more", lambda: any(more.values())):
         with st.container(horizontal=True):
             fields = (_OF_CAMERAS if contents else _OF_CLIPS) | _OF_ALL
+            more |= text_fields(TranscodeRequest, form, fields)
+        with st.container(horizontal=True):
+            fields = _OF_PICTURES | (_EPISODES | _ARRAYS if is_robot else {})
             more |= text_fields(TranscodeRequest, form, fields)
         if is_recording(path) or (path.is_dir() and not contents):
             with st.container(horizontal=True):
@@ -194,7 +242,10 @@ def _convert_form(location: str, path: Path, view: str | None) -> None:
     if view and is_recording(path):
         st.caption(f"The frames are in the view “{VIEW_LABELS[view]}”.")
     request = partial(TranscodeRequest, location, codec=codec, view=view, **options, **more)
-    job_form(form, "Write the copy", beside(path, codec), request)
+    label, ending = (
+        ("Write the dataset", f"lerobot-{codec}") if is_robot else ("Write the copy", codec)
+    )
+    job_form(form, label, beside(path, ending), request)
 
 
 def _view_of_recordings(form: str) -> str | None:

@@ -6,7 +6,7 @@ from framegauge.core.base.text import counted, markdown_text
 from framegauge.core.sources import library, samples
 from framegauge.core.sources.episodes import short_camera
 from framegauge.core.sources.sonar import header_line
-from framegauge.core.sources.source import SourceFacts, summary_line
+from framegauge.core.sources.source import SourceFacts, format_of, step_lines, summary_line
 
 from ..common import messages, place
 from ..common.datasets import chosen_part, dataset_label, facts_of, forget_facts, is_sonar
@@ -14,6 +14,7 @@ from ..common.runs import NEW
 from ..viewer import server
 from ..viewer.mount import Pane, frame_viewer
 from .gallery import gallery
+from .reading import reading_controls, show_refusal
 from .sonar import sonar_controls, sonar_player
 from .writing import write_buttons
 
@@ -42,13 +43,16 @@ def _details(location: str) -> None:
                 part = sonar_controls(location, dataset)
             else:
                 part = chosen_part(location, all_episodes=False)
+                if dataset:
+                    reading_controls(dataset, facts_of(location, **part))
+        show_refusal()
         if is_measuring:
             shown = {key: part[key] for key in place.PARTS if key in part}
             place.go_to("bench", dataset=location, run=NEW, **shown)
         facts = facts_of(location, **part)
         with writing:
             write_buttons(location, part)
-        about.markdown(markdown_text(_summary(facts)))
+        about.markdown("  \n".join(map(markdown_text, filter(None, _summary(facts)))))
         messages.notes(facts["warnings"])
         if "sonar" in facts:
             sonar_player(facts)
@@ -58,12 +62,13 @@ def _details(location: str) -> None:
         st.caption("  \n".join(map(messages.page_text, _particulars(facts, sample))))
 
 
-def _summary(facts: SourceFacts) -> str:
+def _summary(facts: SourceFacts) -> list[str]:
     if "cameras" not in facts:
-        return summary_line(facts)
+        return [summary_line(facts)]
     whole = f"{counted(facts['episodes'], 'episode')}, {counted(facts['dataset_frames'], 'frame')}"
     episode = summary_line(facts).removeprefix(facts["kind"]).lstrip(", ")
-    return f"{facts['format']} {facts['version']}: {whole}. This episode: {episode}"
+    steps = " · ".join(line[0].upper() + line[1:] for line in step_lines(facts))
+    return [f"{format_of(facts)}: {whole}. This episode: {episode}", steps]
 
 
 def _particulars(facts: SourceFacts, sample: samples.Sample | None) -> list[str]:

@@ -6,9 +6,9 @@ from framegauge.core.jobs.pose.clip_results import ClipResults
 from framegauge.core.models.conventions import Conventions
 from framegauge.core.models.options import Thresholds
 from framegauge.core.models.tasks.table import family_named
-from framegauge.core.sources.source import FAN
+from framegauge.core.sources.source import FAN, SourceSpec
 
-from ..common.datasets import choice_for
+from ..common.datasets import choice_for, stated_of
 from ..common.model_export import THRESHOLDS
 from ..common.model_variants import variants_at
 from ..common.models import model_choices
@@ -21,13 +21,18 @@ def differences(form: PoseRequest, results: ClipResults) -> list[str]:
         "Clip": ([form.images], [choice_for(one.source.location) for one in spec.given])
     }
     if pairs["Clip"][0] == pairs["Clip"][1]:
+        stated = SourceSpec.model_validate({"location": "", **stated_of(str(form.images))})
+        fps = form.fps or stated.fps
         pairs |= {
+            "Colour order": (stated.colours, source.colours),
+            "Orientation": (stated.turn, source.turn),
+            "Arrays": (stated.keys, source.keys),
             "Camera": (form.camera, results.clips[0].facts["camera"]),
             "Episode": (form.episode, source.episode),
             "Sonar view": (form.view or FAN, source.view or FAN),
             "First frame": (form.start, source.start),
             "Frames": (form.frames, source.frames or "all"),
-            "Frame rate": (round(float(form.fps or 0), 2), round(float(source.fps or 0), 2)),
+            "Frame rate": (round(float(fps or 0), 2), round(float(source.fps or 0), 2)),
         }
     was_unnamed = form.model is None and spec.about_model["why"]
     pairs["Model"] = spec.model.name if was_unnamed else form.model, spec.model.name

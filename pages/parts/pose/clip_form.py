@@ -13,6 +13,7 @@ from framegauge.core.base.steps import Record
 from framegauge.core.jobs.pose import PoseRequest
 from framegauge.core.models.conventions import Conventions
 from framegauge.core.models.options import FROM_LABELS, Thresholds
+from framegauge.core.sources.opening import is_robot
 from framegauge.core.sources.samples import PORTRAIT
 from framegauge.core.sources.source import FALLBACK_FPS
 
@@ -29,6 +30,7 @@ from .photos import drop_zone, left_out
 from .sides import ModelChoice
 
 _SMOOTH = "pose_smooth"
+_RATE = f"The clip states none. A robot's recording needs it; for others {FALLBACK_FPS} is assumed."
 
 
 def chosen_clip() -> Record:
@@ -39,9 +41,10 @@ def chosen_clip() -> Record:
         options = {"images": location, **part}
         with st.container(width=230):
             options |= window_of(range_prefix(location), "Frames", None)
-        if _lacks_rate(location, part):
-            key, usual = f"{range_prefix(location)}fps", str(FALLBACK_FPS)
+        if usual := _without_rate(location, part):
+            key = f"{range_prefix(location)}fps"
             style: Record = {"min_value": 0.001, "max_value": 1000.0, "format": "%g", "step": 1.0}
+            style["help"] = _RATE
             options["fps"] = optional_number("Frame rate", key, None, placeholder=usual, **style)
         options["smooth"] = option_input(PoseRequest, "smooth", "Smooth", _SMOOTH)
         drop_zone("Add photos or videos", key="more-photos")
@@ -49,10 +52,12 @@ def chosen_clip() -> Record:
     return options
 
 
-def _lacks_rate(location: str, part: Record) -> bool:
+def _without_rate(location: str, part: Record) -> str | None:
+    """For a clip that has none, what an empty field means."""
     with suppress(FramegaugeError):  # which whatever reads the clip reports
-        return facts_of(location, 0, 1, **part)["fps"] is None
-    return False
+        if (facts := facts_of(location, 0, 1, **part))["fps"] is None:
+            return "?" if is_robot(facts) else str(FALLBACK_FPS)
+    return None
 
 
 def clip_request(

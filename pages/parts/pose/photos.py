@@ -22,11 +22,12 @@ from framegauge.core.sources.library import PREFIX, Dataset
 from framegauge.core.sources.samples import PORTRAIT
 
 from ..common import messages, place
-from ..common.datasets import chosen_dataset, chosen_part, facts_of, forget_facts
+from ..common.datasets import chosen_dataset, chosen_part, facts_of, forget_facts, stated_of
 from ..common.memory import recall, remember
 from ..common.presses import action
 from ..common.repeat import SETTINGS
 from .clip_start import CLIP, open_clip
+from .sides import Side
 
 OWN, BUILT_IN, DATASET = "own", "built-in", "dataset"
 SOURCE, PHOTO, FRAME = "source", "photo", "frame"  # in the address
@@ -42,6 +43,12 @@ class Photos(NamedTuple):
     frames: int
     selection: Record = {}  # noqa: RUF012 - of the dataset
     frame: int = 0
+
+    def require_fit(self, sides: Sequence[Side]) -> None:
+        """Labels give boxes, which a turn would misplace."""
+        for labels in filter(None, (side.labels for side in sides)) if self.location else ():
+            with open_source(str(self.location), frames=1, **self.selection) as source:
+                source.require_unturned(labels.path)
 
 
 def chosen_source(title_row: st.delta_generator.DeltaGenerator) -> str:
@@ -102,7 +109,7 @@ def _frame() -> Photos:
     count = facts["frames"]
     frame = st.number_input("Frame", 0, count - 1, width=140, **_as_left(FRAME, range(count), 0))
     name = _frame_name(location, frame, **part)
-    key = repr((facts["path"], facts["bytes"], part, frame))
+    key = repr((facts["path"], facts["bytes"], stated_of(location), part, frame))
     photo = Photo(name, partial(_pixels, location, frame, part))
     return Photos({key: photo}, key, location, count, part, frame)
 

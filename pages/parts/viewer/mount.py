@@ -73,7 +73,8 @@ def run_viewer(
     sonar = None
     if "scale" in facts:
         channels = list(CHANNELS.values()) if facts["view"] == THREE_CHANNEL else None
-        scale = None if is_resized else facts["scale"]  # a stretched fan has no ruler
+        # A stretched or turned fan has no ruler.
+        scale = None if is_resized or facts.get("turn") else facts["scale"]
         sonar = {"scale": scale, "boxes": seen_boxes(first.parent, facts), "channels": channels}
     is_drawn = layout == "compare" and any(
         one.reference or one.found for pane in panes for one in pane.answers

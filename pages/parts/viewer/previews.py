@@ -18,7 +18,7 @@ def preview(
     """`dataset` is None for a sample. It stands still for those who ask for less motion."""
     version: object = None
     with suppress(OSError):  # the picture then fails, and shows its text
-        version = dataset and (dataset.id, dataset.path.stat().st_mtime_ns)
+        version = dataset and (dataset.id, dataset.path.stat().st_mtime_ns, repr(dataset.stated))
     address = partial(server.offer_preview, location, version, **part)
     about = escape(dataset.name if dataset else location)
     tags = f'<img src="{address(is_moving=False)}" alt="{about}" loading="lazy">'

@@ -18,8 +18,10 @@ from starlette.routing import Route
 
 from framegauge.core import FramegaugeError, open_source
 from framegauge.core.base.frames import FrameSequence
+from framegauge.core.base.options import declared
 from framegauge.core.base.steps import Record
 from framegauge.core.sources.opening import kind_of
+from framegauge.core.sources.options import Interpretation
 from framegauge.core.sources.previews import moving_preview, thumbnail
 from framegauge.core.sources.source import SONAR_OPTIONS, SourceFacts
 from framegauge.core.video.resized_frames import ResizedFrames
@@ -91,7 +93,7 @@ def offer_at(request: Request) -> Hashable:
 
 def offer_source(facts: SourceFacts) -> str:
     """For the window that `Source.describe` gave these facts of."""
-    keys = ("camera", "episode", "start", *SONAR_OPTIONS)
+    keys = ("camera", "episode", "start", *declared(Interpretation), *SONAR_OPTIONS)
     narrowing: Record = {key: facts.get(key) for key in keys}
     return offer(Path(facts["path"]), is_source=True, **narrowing)
 
