@@ -315,6 +315,14 @@ def test_episodes_whose_numbers_differ_are_refused(tmp_path):
         converted(writers.aloha(tmp_path / "a", made).path, tmp_path / "out")
 
 
+@pytest.mark.skipif(np.longdouble().itemsize <= 8, reason="There are no wider floats here.")
+def test_numbers_wider_than_parquets_are_refused(tmp_path):
+    path = writers.aloha(tmp_path / "wide", episodes(["top"], dtype=np.longdouble)).path
+    with pytest.raises(FramegaugeError, match=r"state of .*wide is float128.*as float64"):
+        converted(path, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
 def test_other_sources_take_the_target_only_if_they_are_lerobots(tmp_path, folder):
     for options in ({"to": "lerobot"}, {"episode": 0}, {"task": "a"}, {"keys": "camera=a"}):
         with pytest.raises(FramegaugeError, match="no robot recording"):

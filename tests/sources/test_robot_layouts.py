@@ -115,6 +115,23 @@ def test_episodes_keep_their_numbers_and_natural_order(tmp_path):
     assert np.array_equal(open_source(many.path)[:], many.frames("front_image"))
 
 
+def test_what_only_later_episodes_hold_is_left_out_with_a_note(tmp_path):
+    def notes(path):
+        return [note for note in open_source(path).notes() if "first episode lacks" in note]
+
+    made = episodes(["top"], lengths=[3]) + episodes(["top", "wrist"], lengths=[3, 3])
+    assert notes(write.aloha(tmp_path / "same", made[1:]).path) == []
+    (note,) = notes(write.aloha(tmp_path / "aloha", made).path)
+    assert "observations/images/wrist, as in episode_1.hdf5" in note
+    (note,) = notes(write.robomimic(tmp_path / "lift.hdf5", made).path)
+    assert "obs/wrist, as in data/demo_1 of lift.hdf5" in note
+    (tmp_path / "numpy").mkdir()
+    np.savez(tmp_path / "numpy" / "0.npz", frames=made[0].frames["top"])
+    np.savez(tmp_path / "numpy" / "1.npz", frames=made[1].frames["top"], action=made[1].action)
+    (note,) = notes(tmp_path / "numpy")
+    assert "action, as in 1.npz" in note
+
+
 def test_a_folder_of_liberos_tasks_is_one_recording(tmp_path):
     tasks = [write.libero(tmp_path / "goal" / f"{task}_demo.hdf5", task=task) for task in "ab"]
     source = open_source(tmp_path / "goal", episode=4)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache, partial
 from itertools import chain
+from math import prod
 from pathlib import Path
 
 import numpy as np
@@ -17,13 +18,11 @@ from ...sources.lerobot.sharing import VIDEO_PIXELS, shared_files
 from ...sources.lerobot.videos import TOLERANCE_SECONDS
 from ...sources.opening import open_spec
 from ...sources.robot.as_lerobot import (
-    PREFIX,
     Episode,
+    Pictured,
     Schema,
-    camera_keys,
     episode_numbers,
-    filler_in,
-    masks_of,
+    pictured,
     surveyed,
 )
 from ...sources.robot.recording import Recording
@@ -64,17 +63,12 @@ def plan_recording(plan: Plan, spec: SourceSpec, choice: Choice, out: Path) -> N
         if corrected := corrections(source.colours, source.turn):
             plan.notes.append(f"Its pictures are corrected: {', '.join(corrected)}.")
         numbers = episode_numbers(recording, choice.episodes, plan.notes)
-        fillers = _cameras(plan, recording, choice, numbers)
-        plan.notes += recording.gaps(list(fillers))
-        keys = camera_keys(recording, list(fillers))
-        masks = masks_of(keys, fillers)
-        schema, episodes = surveyed(recording, numbers, fps, masks, choice.task, plan.notes)
+        taken = _cameras(plan, recording, choice, numbers)
+        plan.notes += recording.gaps([one.name for one in taken])
+        schema, episodes = surveyed(recording, numbers, fps, taken, choice.task, plan.notes)
         _note_long(plan, episodes, fps)
         plan.episodes, plan.added_bytes = len(episodes), schema.row_bytes * episodes[-1].stop
-        cameras = [
-            _plan_camera(plan, source, name, PREFIX + key, episodes, fillers[name])
-            for name, key in keys.items()
-        ]
+        cameras = [_plan_camera(plan, source, one, episodes) for one in taken]
         data_files = _plan_data(plan, source, schema, episodes, cameras)
         plan.whole_bytes = sum(one.weight for one in plan.clips) + plan.added_bytes
         if not (choice.cameras or choice.episodes):
@@ -107,17 +101,17 @@ def _rate(plan: Plan, source: RobotSource) -> Fraction:
 
 def _cameras(
     plan: Plan, recording: Recording, choice: Choice, numbers: list[int]
-) -> dict[str, frozenset[int]]:
-    """Those that are written, each with the episodes in which it is only filler."""
-    contents, fillers = recording.contents, {}
+) -> list[Pictured]:
+    """Those that are written."""
+    contents = recording.contents
     named = {contents.camera(name) for name in choice.cameras} or set(contents.cameras)
-    for name in (name for name in contents.cameras if name in named or name in choice.own):
-        lacking = filler_in(recording, name, numbers)
-        if len(lacking) == len(numbers):
+    asked = [name for name in contents.cameras if name in named or name in choice.own]
+    taken = pictured(recording, asked, numbers)
+    for name in asked:
+        if all(one.name != name for one in taken):
             plan.notes.append(f"{name} is left out: it holds only filler, and no pictures.")
             plan.fillers.append(name)
             continue
-        fillers[name] = lacking
         plan.cameras[name] = encoding = choice.own.get(name, plan.encoding)
         if not can_hold_recording(encoding):
             raise FramegaugeError(
@@ -128,13 +122,13 @@ def _cameras(
             raise FramegaugeError(
                 f"{name} is not depth, and {encoding.pix_fmt} would drop its colour."
             )
-    if not fillers:
+    if not taken:
         raise FramegaugeError(
             f"{recording.path} has only filler, and no pictures, in {', '.join(plan.fillers)}."
         )
-    if others := [name for name in contents.cameras if name not in (*fillers, *plan.fillers)]:
+    if others := [name for name in contents.cameras if name not in asked]:
         plan.notes.append(f"The dataset is written without {', '.join(others)}.")
-    return fillers
+    return taken
 
 
 def _note_long(plan: Plan, episodes: list[Episode], fps: Fraction) -> None:
@@ -148,25 +142,20 @@ def _note_long(plan: Plan, episodes: list[Episode], fps: Fraction) -> None:
 
 
 def _plan_camera(
-    plan: Plan,
-    source: RobotSource,
-    name: str,
-    key: str,
-    episodes: list[Episode],
-    fillers: frozenset[int],
+    plan: Plan, source: RobotSource, taken: Pictured, episodes: list[Episode]
 ) -> Camera:
-    height, width = (source.recording.cameras[name].shape or [])[:2]
-    encoding, size_wh = plan.cameras[name], (width, height)
+    name, key, fillers = taken.name, taken.key, taken.fillers
+    encoding, size_wh = plan.cameras[name], source.recording.size_wh(name)
     if refusal := padding_refusal(encoding, size_wh):
         raise FramegaugeError(f"{name} {refusal}")
     plan.notes += size_notes(size_wh, stored_wh := encoding.stored_wh(size_wh))
     if fillers:
         plan.notes.append(
             f"{name} is only filler in {len(fillers):,} of {counted(len(episodes), 'episode')}. "
-            f"LeRobot needs frames in all, so has_camera.{key.split('.', 2)[2]} says which are "
-            "pictures, and the statistics count only those. --camera can leave it out."
+            f"LeRobot needs frames in all, so {taken.mask} says which are pictures, and the "
+            "statistics count only those. --camera can leave it out."
         )
-    files = [] if encoding.traits.is_still else _files(episodes, width * height, VIDEO_PIXELS)
+    files = [] if encoding.traits.is_still else _files(episodes, prod(size_wh), VIDEO_PIXELS)
     camera = Camera(name, key, encoding, stored_wh, fillers, files)
     own = _opened(source.spec, name)
     for number, held in enumerate(files):

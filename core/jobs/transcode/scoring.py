@@ -12,7 +12,7 @@ from ...base.errors import FramegaugeError
 from ...base.frames import Pixels
 from ...metrics.pixels import frame_error, psnr
 from ...metrics.sampling import first_to_last, odd_and_even
-from ...sources.lerobot.statistics import histograms_of, levels_in, sample_size
+from ...sources.lerobot.statistics import histograms_of, levels_in, weighted
 from ...video.encode.ahead import mapped_ahead
 from ...video.encoding import Encoding
 from ...video.resize import resized
@@ -106,7 +106,7 @@ def scored(
         for episode, rows in (clip.episodes or {}).items() if has_changed else ():
             histograms = histograms_of(written.__getitem__, rows)
             levels[str(episode)] = levels_in(histograms, len(rows))
-            counts += [histograms * (len(rows) / sample_size(len(rows)))] if clip.is_new else []
+            counts += [weighted(histograms, len(rows))] if clip.is_new else []
     means = np.average(scores, axis=0, weights=weights).tolist()
     return ClipRow(
         frames=clip.length,

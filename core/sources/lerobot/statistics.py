@@ -42,6 +42,11 @@ def histograms_of(read: Callable[[int], np.ndarray], frames: np.ndarray) -> np.n
     return reduce(np.add, map(_histograms, map(read, sample.tolist())))
 
 
+def weighted(histograms: np.ndarray, frames: int) -> np.ndarray:
+    """As if all of the episode's frames were counted, so that those of episodes add up."""
+    return np.asarray(histograms * (frames / sample_size(frames)))
+
+
 def levels_in(histograms: np.ndarray, frames: int) -> Levels:
     below = histograms.cumsum(axis=1)
     values, shares = np.arange(histograms.shape[1]), histograms / below[:, -1:]

@@ -1,6 +1,7 @@
 """A recording whose cameras and numbers are arrays, in HDF5, Zarr or NumPy files."""
 
 import math
+import posixpath
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
@@ -65,6 +66,8 @@ class ArrayRecording(Recording):
         self.path, self._ranges = path, dict[str, pictures.Range]()
         self._after_fork()
         self._forms: dict[str, tuple[str, str]] = {}
+        self._first_names: set[str] | None = None
+        self._latecomers: dict[str, str] = {}  # what the first episode lacks, and where it is
         given, files = files, with_pictures(files, named)
         self._strays = sorted(one.path.name for one in set(given) - set(files))
         with closing(self), closing(files[0]):
@@ -134,6 +137,11 @@ class ArrayRecording(Recording):
         notes = [note for key in dict.fromkeys(keys) if (note := self._gap_in(key))]
         if self._strays:
             notes.append(f"Files without pictures are left out: {some(self._strays)}.")
+        if late := self._latecomers:
+            notes.append(
+                f"What the first episode lacks is left out: {some(list(late))}, as in "
+                f"{next(iter(late.values()))}."
+            )
         return notes
 
     def notes(self) -> list[str]:
@@ -186,6 +194,7 @@ class ArrayRecording(Recording):
                     self._checked(file, group, key)
                     for key in (*keys.camera, *keys.action, *keys.state)
                 )
+                self._note_latecomers(file, group)
                 total = first.shape[0]
                 for other in others:
                     _require_rows(other, total, f"{first.label} has")
@@ -198,6 +207,20 @@ class ArrayRecording(Recording):
                 f"{file.path} has an episode of {longest:,} steps; the limit is {MAX_STEPS:,}."
             )
         return episodes
+
+    def _note_latecomers(self, file: ArrayFile, group: str) -> None:
+        """Beside the cameras and at the top, where one more camera or an action would lie."""
+        parents = {"", *map(posixpath.dirname, self._keys.camera)}
+        names = {
+            posixpath.join(parent, name)
+            for parent in parents
+            for name in file.children(posixpath.join(group, parent).rstrip("/"))
+        }
+        self._first_names = self._first_names or names
+        for name in sorted(names - self._first_names):
+            self._latecomers.setdefault(
+                name, f"{group} of {file.path.name}" if group else file.path.name
+            )
 
     def _checked(self, file: ArrayFile, group: str, key: str) -> Array:
         name = f"{group}/{key}" if group else key

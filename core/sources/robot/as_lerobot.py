@@ -1,7 +1,7 @@
 """A recording in LeRobot's terms, which a conversion writes and `RobotDataset` delivers."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -13,9 +13,24 @@ from ...base.text import counted, some
 from ..episodes import require_episodes
 from .recording import Recording
 
-PREFIX = "observation.images."
 _FIELDS = {"observation.state": "state", "action": "action"}  # of `Steps`, by feature
 _COUNTERS = ("frame_index", "episode_index", "index", "task_index")
+
+
+class Pictured(NamedTuple):
+    """A camera that has pictures in some episodes at least."""
+
+    name: str  # in the recording
+    stem: str  # of its features' names
+    fillers: frozenset[int]  # the episodes that lack it
+
+    @property
+    def key(self) -> str:
+        return f"observation.images.{self.stem}"
+
+    @property
+    def mask(self) -> str:
+        return f"has_camera.{self.stem}"
 
 
 class Episode(NamedTuple):
@@ -54,14 +69,12 @@ def surveyed(
     recording: Recording,
     numbers: list[int],
     fps: Fraction | None,
-    masks: Mapping[str, frozenset[int]],
+    cameras: Iterable[Pictured],
     task: str | None,
     notes: list[str],
 ) -> tuple[Schema, list[Episode]]:
-    """Reads all the numbers once, so that what cannot be one table fails before any encoding.
-
-    `masks` has the episodes in which each of those features is false.
-    """
+    """Reads all the numbers once, so that what cannot be one table fails before any encoding."""
+    masks = {one.mask: one.fillers for one in cameras if one.fillers}
     columns = [_Column(recording, field) for field in _FIELDS.values()]
     tasks: dict[str, int] = {}
     episodes: list[Episode] = []
@@ -110,6 +123,11 @@ class _Column:
     def add(self, episode: int, values: np.ndarray | None) -> None:
         words = "none"
         if values is not None and values.size:
+            if values.dtype.itemsize > 8:
+                raise FramegaugeError(
+                    f"The {self.field} of {self._recording.path} is {values.dtype.name}, and a "
+                    "LeRobot dataset holds numbers of at most 64 bits. Save it as float64."
+                )
             kind = {"f": "float", "b": "boolean"}.get(values.dtype.kind, "integer")
             words, self.width = counted(values.shape[1], kind), values.shape[1]
             self._types.add(values.dtype)
@@ -171,31 +189,24 @@ def episode_numbers(recording: Recording, named: Sequence[int], notes: list[str]
     return numbers
 
 
-def camera_keys(recording: Recording, cameras: list[str]) -> dict[str, str]:
-    """LeRobot takes no slash in a feature's name, which is also a folder's."""
-    names: dict[str, str] = {}
-    keys = {name: re.sub(r"[^\w.-]|\.$", "_", name) for name in cameras}
-    for name, key in keys.items():
-        if (first := names.setdefault(key.casefold(), name)) != name:
+def pictured(recording: Recording, names: Iterable[str], numbers: list[int]) -> list[Pictured]:
+    """Those cameras, without any that is only filler in all these episodes."""
+    cameras: dict[str, Pictured] = {}
+    for name in names:
+        fillers = frozenset(one for one in numbers if not recording.has_camera(name, one))
+        if len(fillers) == len(numbers):
+            continue
+        # LeRobot takes no slash in a feature's name, which is also a folder's.
+        stem = re.sub(r"[^\w.-]|\.$", "_", name)
+        first = cameras.setdefault(stem.casefold(), Pictured(name, stem, fillers))
+        if first.name != name:
             raise FramegaugeError(
-                f"The cameras {first} and {name} of {recording.path} would both be called {key}. "
-                "Choose one with --camera."
+                f"The cameras {first.name} and {name} of {recording.path} would both be called "
+                f"{stem}. Choose one with --camera."
             )
-    return keys
+    return list(cameras.values())
 
 
 def camera_feature(size_wh: tuple[int, int], is_video: bool) -> Record:
     shape, names = [*size_wh[::-1], 3], ["height", "width", "channels"]
     return {"dtype": "video" if is_video else "image", "shape": shape, "names": names}
-
-
-def filler_in(recording: Recording, camera: str, numbers: Iterable[int]) -> frozenset[int]:
-    """Those of the episodes that lack the camera."""
-    return frozenset(one for one in numbers if not recording.has_camera(camera, one))
-
-
-def masks_of(
-    keys: Mapping[str, str], fillers: Mapping[str, frozenset[int]]
-) -> dict[str, frozenset[int]]:
-    """For `surveyed`, from each camera's `camera_keys` and `filler_in`."""
-    return {f"has_camera.{keys[name]}": found for name, found in fillers.items() if found}

@@ -9,17 +9,8 @@ from ...base.errors import FramegaugeError
 from ...base.frames import Pixels
 from ...base.steps import Record
 from ..lerobot.meta import Meta, Stats, delivered_feature
-from ..lerobot.statistics import histograms_of, levels_in, of_colour, of_numbers, sample_size
-from .as_lerobot import (
-    PREFIX,
-    camera_feature,
-    camera_keys,
-    episode_numbers,
-    filler_in,
-    masks_of,
-    numbers_of,
-    surveyed,
-)
+from ..lerobot.statistics import histograms_of, levels_in, of_colour, of_numbers, weighted
+from .as_lerobot import Pictured, camera_feature, episode_numbers, numbers_of, pictured, surveyed
 from .source import RobotSource
 
 
@@ -36,25 +27,21 @@ class RecordingMeta(Meta):
         self._source, self.root, self.repo_id = source, source.path, repo_id
         recording, self.notes = source.recording, list(source.recording.left_out)
         numbers = episode_numbers(recording, (), self.notes)
-        fillers = {name: filler_in(recording, name, numbers) for name in recording.cameras}
-        self._fillers = {name: one for name, one in fillers.items() if len(one) < len(numbers)}
-        keys = camera_keys(recording, list(self._fillers))
-        masks = masks_of(keys, self._fillers)
-        self._schema, self._episodes = surveyed(recording, numbers, source.fps, masks, None, [])
+        every = pictured(recording, recording.cameras, numbers)
+        self._schema, self._episodes = surveyed(recording, numbers, source.fps, every, None, [])
         self.lengths = {one.episode_index: one.length for one in self._episodes}
         super().__init__(self.lengths)
-        self._arrays = self._named({PREFIX + key: name for name, key in keys.items()}, cameras)
-        self.notes += recording.gaps(list(self._arrays.values()))
-        self.camera_keys = self.image_keys = list(self._arrays)
+        self._cameras = {one.key: one for one in self._named(every, cameras)}
+        self.notes += recording.gaps([one.name for one in self._cameras.values()])
+        self.camera_keys = self.image_keys = list(self._cameras)
         self.video_keys, self.depth_keys, self.features = [], [], {}
-        for key, name in self._arrays.items():
-            height, width = (recording.cameras[name].shape or [])[:2]
-            stored = camera_feature((width, height), is_video=False)
+        for key, camera in self._cameras.items():
+            stored = camera_feature(recording.size_wh(camera.name), is_video=False)
             self.features[key] = delivered_feature(stored, size_wh)
-            if lacking := self._fillers[name]:
+            if camera.fillers:
                 self.notes.append(
-                    f"{name} is only filler in {len(lacking):,} of {len(numbers):,} episodes, "
-                    f"where has_camera.{keys[name]} is false."
+                    f"{camera.name} is only filler in {len(camera.fillers):,} of {len(numbers):,} "
+                    f"episodes, where {camera.mask} is false."
                 )
         for name, feature in self._schema.features.items():
             self.features[name] = delivered_feature(feature, None)
@@ -89,25 +76,27 @@ class RecordingMeta(Meta):
 
     def frames(self, key: str, episode: int, offsets: Sequence[int]) -> Pixels:
         source, number = self._source, self._episodes[episode].number
-        return source.corrected(source.recording.frames(self._arrays[key], number, offsets))
+        return source.corrected(source.recording.frames(self._cameras[key].name, number, offsets))
 
     @property
     def _no_rate(self) -> str:
         return f"{self.root} states no frame rate"
 
-    def _named(self, arrays: dict[str, str], cameras: Sequence[str] | None) -> dict[str, str]:
+    def _named(self, every: list[Pictured], cameras: Sequence[str] | None) -> list[Pictured]:
         """Each goes by its key or by its array's name."""
-        contents = self._source.recording.contents
+        contents, arrays = self._source.recording.contents, {one.key: one.name for one in every}
         names = [arrays.get(one) or contents.camera(one) for one in cameras or ()]
-        if absent := [name for name in names if name not in self._fillers]:
+        if absent := [name for name in names if name not in arrays.values()]:
             raise FramegaugeError(f"{self.root} has only filler, and no pictures, in {absent[0]}.")
-        return {key: name for key, name in arrays.items() if cameras is None or name in names}
+        return [one for one in every if cameras is None or one.name in names]
 
     def _camera_stats(self, key: str) -> Record:
-        real = [one for one in self._episodes if one.number not in self._fillers[self._arrays[key]]]
+        real = [one for one in self._episodes if one.number not in self._cameras[key].fillers]
         histograms = sum(
-            histograms_of(partial(self._frame, key, one.episode_index), np.arange(one.length))
-            * (one.length / sample_size(one.length))
+            weighted(
+                histograms_of(partial(self._frame, key, one.episode_index), np.arange(one.length)),
+                one.length,
+            )
             for one in real
         )
         return of_colour(levels_in(np.rint(histograms), sum(one.length for one in real)))

@@ -40,6 +40,10 @@ class Recording(ABC):
     def contents(self) -> Contents:
         return Contents(self.path, "", self.cameras, self.lengths)
 
+    def size_wh(self, camera: str) -> tuple[int, int]:
+        height, width = (self.cameras[camera].shape or [])[:2]
+        return width, height
+
     @abstractmethod
     def frames(self, camera: str, episode: int, offsets: Sequence[int]) -> Pixels:
         """[N, H, W, 3] as stored, before `colours` and `turn` are applied."""

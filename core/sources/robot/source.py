@@ -24,7 +24,7 @@ class RobotSource(EpisodeSource):
         super().__init__(recording.contents, spec)
         self.format, self.fps = recording.format, spec.fps or recording.fps
         self.layout_colours, self.layout_turn = recording.colours, recording.turn
-        self.height, self.width = (recording.cameras[self.camera_key].shape or [])[:2]
+        self.width, self.height = recording.size_wh(self.camera_key)
 
     @classmethod
     def accepts(cls, path: Path) -> bool:

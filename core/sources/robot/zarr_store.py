@@ -63,8 +63,14 @@ class ZarrGroup(ArrayFile):
         return _Array(self.path, self._files, name, stated) if stated else None
 
     def children(self, group: str) -> list[str]:
-        names = filter(None, self._names)
-        return [posixpath.basename(name) for name in names if posixpath.dirname(name) == group]
+        return self._children.get(group, [])
+
+    @cached_property
+    def _children(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for group, name in map(posixpath.split, filter(None, self._names)):
+            found.setdefault(group, []).append(name)
+        return found
 
     @cached_property
     def _names(self) -> dict[str, str]:
