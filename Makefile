@@ -7,17 +7,17 @@ TORCH_CPU_INDEX ?= https://download.pytorch.org/whl/cpu
 PIP_OPTIONS ?=
 
 BIN := .venv/bin
+# Many containers set it. The tests start hundreds of processes, and each would compile its imports.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test slow stress installs oldest newest lerobot ultralytics wheels lint bench
 
 run: .venv/.run
 	$(BIN)/framegauge ui $(ARGS)
 
-# The tests start hundreds of processes, so each should start quickly.
 test: MARKED = not slow
 slow: MARKED = slow
 test slow: .venv/.dev
-	$(BIN)/python -m compileall -q core pages
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal -m "$(MARKED)" $(ARGS)
 
 stress: .venv/.dev

@@ -2,7 +2,8 @@
 
 Both sides read the same files and encode with the same settings on the same cores. Ours is timed
 as a whole command, start-up and checks included. LeRobot's is timed from `create` to `finalize`,
-without its imports, in each of its configurations, and the quickest counts.
+without its imports, in the quickest of its configurations. The sides then take turns, and a speed
+is the median of the rounds' ratios.
 
 Arguments choose the parts: pusht, aloha, memory. GIGABYTES sets the size for the last.
 """
@@ -15,6 +16,7 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
+from statistics import median
 
 import cv2
 import h5py
@@ -23,10 +25,11 @@ import zarr
 
 from framegauge.core import open_source
 
-from harness import CLIPS, DATA, beside_lerobot, report, scratch_workspace, watched
+from harness import CLIPS, DATA, PROGRAM, beside_lerobot, report, scratch_workspace, watched
 
 PUSHT = DATA / "robots" / "pusht.zarr"
 CAMERAS, LENGTH = ("cam_high", "cam_low", "cam_left_wrist", "cam_right_wrist"), 400
+ROUNDS = 5
 CODECS = {"av1": "libsvtav1", "h264": "h264"}  # at GOP 2 and CRF 30, as LeRobot has them
 WRITERS = {
     "streaming": {"streaming_encoding": True, "encoder_drop_on_full": False},
@@ -105,25 +108,32 @@ def lerobots_seconds(path: Path, fps: int, codec: str, writer: str, out: Path) -
     return time.perf_counter() - start
 
 
-def ours(path: Path, fps: int, codec: str, out: Path) -> tuple[float, float]:
-    """Seconds, and the peak of all its processes' summed megabytes."""
+def arguments(path: Path, fps: int, codec: str, out: Path) -> list:
     options = f"--to=lerobot --codec={codec} --gop=2 --crf=30 --fps={fps} --task=do"
-    result, seconds, peak = watched("transcode", path, "--out", out, *options.split())
-    assert result["done"]
-    shutil.rmtree(out)
-    return seconds, peak
+    return ["transcode", path, "--out", out, *options.split()]
 
 
 def compared(path: Path, fps: int, codec: str, out: Path) -> dict:
-    seconds, theirs = ours(path, fps, codec, out)[0], {}
-    for writer in WRITERS:
+    def ours() -> float:
+        start = time.perf_counter()
+        subprocess.run(
+            [PROGRAM, *arguments(path, fps, codec, out)], capture_output=True, check=True
+        )
+        seconds = time.perf_counter() - start
+        shutil.rmtree(out)
+        return round(seconds, 1)
+
+    def theirs(writer: str) -> float:
         # In a process of its own, since SVT-AV1 may leave its caller real-time.
         command = [sys.executable, __file__, "lerobot", path, str(fps), codec, writer, out]
         done = subprocess.run(command, capture_output=True, text=True, check=True)
-        theirs[writer] = round(float(done.stdout.split()[-1]), 1)
         shutil.rmtree(out)
-    ratio = round(min(theirs.values()) / seconds, 2)
-    return {"speed over LeRobot's (target 1)": ratio, "ours": round(seconds, 1), "theirs": theirs}
+        return round(float(done.stdout.split()[-1]), 1)
+
+    tried = {writer: theirs(writer) for writer in WRITERS}
+    rounds = [(ours(), theirs(min(tried, key=tried.get))) for _ in range(ROUNDS)]
+    ratio = round(median(other / own for own, other in rounds), 2)
+    return {"speed over LeRobot's (target 1)": ratio, "ours, theirs": rounds, "writers": tried}
 
 
 def main() -> None:
@@ -142,7 +152,8 @@ def main() -> None:
         if "memory" in parts:
             episode_bytes = len(CAMERAS) * LENGTH * 480 * 640 * 3
             count = int(np.ceil(float(os.environ.get("GIGABYTES", "20")) * 1e9 / episode_bytes))
-            seconds, peak = ours(write_aloha(scratch / "large", count), 50, "av1", scratch / "out")
+            large = write_aloha(scratch / "large", count)
+            _, seconds, peak = watched(*arguments(large, 50, "av1", scratch / "out"))
             figures["memory"] = {
                 "MB (target 1,000)": round(peak),
                 "GB converted": round(count * episode_bytes / 1e9, 1),

@@ -20,6 +20,8 @@ ROOT = Path(__file__).resolve().parents[1]
 PROGRAM = Path(sys.executable).with_name("framegauge")
 DATA = ROOT.parent / "shared" / "data"
 CLIPS = Path(os.environ.get("FRAMEGAUGE_BENCH_CLIPS", DATA / "video"))
+# Many containers set it, and every process that is timed would then compile its imports anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 def clips(names: str = "*") -> list[Path]:

@@ -68,12 +68,16 @@ class Converted:
             errors = np.abs(self.frames(camera).astype(int) - wanted).mean(axis=(1, 2, 3))
             assert errors.max() <= most_error
 
-    def assert_statistics(self):
-        """For episodes of up to 100 small frames, where a camera's are of every pixel."""
+    def assert_statistics(self, originals=None):
+        """For episodes of up to 100 small frames, where a camera's are of every pixel.
+
+        `originals` gives a camera's frames, if its statistics are not those of the stored ones.
+        """
+        frames = originals or self.frames
         assert self.stats.keys() == self.info["features"].keys()
         for name, whole in self.stats.items():
             is_camera = name.startswith("observation.images.")
-            values = self.frames(name.split(".", 2)[2]) / 255 if is_camera else self.numbers(name)
+            values = frames(name.split(".", 2)[2]) / 255 if is_camera else self.numbers(name)
             assert_statistics_of(values, whole)
             for line in self.lines:
                 own = {key: line[f"stats/{name}/{key}"] for key in whole}

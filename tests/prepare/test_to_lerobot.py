@@ -25,6 +25,8 @@ from framegauge.core import (
 )
 from framegauge.core.jobs.transcode import (
     TranscodeRequest,
+    job,
+    plan,
     recording,
     recording_clip,
     recording_data,
@@ -81,7 +83,7 @@ def test_each_layout_comes_through(layout, tmp_path, small_files):
     before = contents(tmp_path)
     dataset, result = converted(written.path, tmp_path / "out", fps=given_fps)
     dataset.assert_holds(written.episodes)
-    dataset.assert_statistics()
+    dataset.assert_statistics(lambda camera: open_source(written.path, camera=camera)[:])
     assert (dataset.info["fps"], type(dataset.info["fps"])) == (fps, type(fps))
     assert {"action", "observation.state"} <= dataset.info["features"].keys()
     has_task = layout in ("libero", "rlds")
@@ -134,7 +136,7 @@ def test_images_and_video_stand_side_by_side_in_pieces(tmp_path, monkeypatch):
     options = {"per_camera": "a:codec=png,b:codec=png", "promised": promised}
     dataset, result = converted(written.path, out := tmp_path / "out", **options)
     dataset.assert_holds(written.episodes)
-    dataset.assert_statistics()
+    dataset.assert_statistics(written.frames)
     assert pq.read_metadata(out / "data/chunk-001/file-000.parquet").num_row_groups > 1
     delivered = {one["camera"]: one for one in result.attrs["delivered"]}
     for camera in "ab":
@@ -144,6 +146,20 @@ def test_images_and_video_stand_side_by_side_in_pieces(tmp_path, monkeypatch):
         assert (delivered[camera]["psnr"], delivered[camera]["frames"]) == (100, 15)
     assert 35 < delivered["c"]["psnr"] < 100
     assert np.array_equal(open_source(out, camera="b")[:], written.frames("b"))
+
+
+@pytest.mark.parametrize("change", [{"size": "32x24"}, {"pix_fmt": "gray"}])
+def test_statistics_are_of_the_output_if_more_than_compression_changes_it(tmp_path, change):
+    dataset, _ = converted(writers.aloha(tmp_path / "a").path, tmp_path / "out", **change)
+    dataset.assert_statistics()
+
+
+def test_scoring_an_output_again_keeps_its_statistics(tmp_path):
+    written = writers.aloha(tmp_path / "a", episodes(["top"], lengths=(50, 40)))
+    _, first = converted(written.path, tmp_path / "out")
+    dataset, again = converted(written.path, tmp_path / "out", promised={"top": {"psnr": 30}})
+    assert first["scored_frames"][0] < again["scored_frames"][0]
+    dataset.assert_statistics(written.frames)
 
 
 def test_it_is_narrowed_and_resized(cli, tmp_path):
@@ -161,6 +177,15 @@ def test_it_is_narrowed_and_resized(cli, tmp_path):
     (feature,) = (one for key, one in dataset.info["features"].items() if "images" in key)
     assert (feature["shape"], dataset.tasks) == ([20, 32, 3], ["lift it"])
     assert dataset.frames("agentview_image").shape == (9, 20, 32, 3)
+
+
+def test_only_a_recording_of_many_pixels_gets_an_estimate_unasked(tmp_path, monkeypatch):
+    request = partial_request(writers.aloha(tmp_path / "a").path, tmp_path / "out")("lerobot")
+    monkeypatch.setattr(plan, "WORTH_AN_ESTIMATE_BYTES", 1)
+    monkeypatch.setattr(plan, "VIDEO_PIXELS", pixels := 2 * 15 * 48 * 64)
+    assert job.plan(request).estimate is None
+    monkeypatch.setattr(plan, "VIDEO_PIXELS", pixels - 1)
+    assert job.plan(request).estimate.amount == "3 episodes × 2 cameras"
 
 
 def test_a_recording_without_actions_says_so(tmp_path):
@@ -186,7 +211,7 @@ def test_filler_is_left_out_or_marked(tmp_path):
     has = dataset.numbers("has_camera.image_1")[:, 0]
     assert has.tolist() == [True] * 6 + [False] * 4 + [True] * 5
     stated = dataset.stats["observation.images.image_1"]
-    assert_statistics_of(dataset.frames("image_1")[has] / 255, stated)
+    assert_statistics_of(open_source(written.path, camera="image_1")[:][has] / 255, stated)
     with pytest.raises(FramegaugeError, match="only filler, and no pictures, in image_2"):
         converted(written.path, tmp_path / "other", fps=5, camera="image_2")
 
@@ -210,7 +235,7 @@ def test_only_what_has_changed_is_written_again(tmp_path, small_files):
     dataset, result = converted(path, out, task="push")
     assert (result.attrs["done"], result.attrs["skipped"]) == (1, 1)
     dataset.assert_holds(made)
-    dataset.assert_statistics()
+    dataset.assert_statistics(writers.Written(path, made).frames)
     others = [{"fps": 9}, {"colours": "bgr"}, {"turn": 180}, {"episode": 0}]
     for other in [*others, {"keys": "camera=observations/images/top", "fps": 50}]:
         with pytest.raises(FramegaugeError, match="another job or settings"):

@@ -21,11 +21,12 @@ from ...video.size_notes import size_notes
 from ...video.stored import write_encoding
 from ..runner.rows import ClipRow
 from .clip import Clip
+from .levels import Tally
 from .scoring import Scoring, sample_of, scored
 
 
 def convert(clip: Clip, encoding: Encoding, path: Path, threads: int, scoring: Scoring) -> ClipRow:
-    wanted, rgb = set(sample_of(clip)), RgbConverter()
+    wanted, rgb, tally = set(sample_of(clip)), RgbConverter(), Tally(clip, encoding)
     samples: dict[int, np.ndarray] = {}
     notes = {"Audio is left out."} if clip.video and clip.video.facts.has_audio else set()
 
@@ -39,6 +40,7 @@ def convert(clip: Clip, encoding: Encoding, path: Path, threads: int, scoring: S
             if clip.depth and encoding.pix_fmt == CODES:
                 notes.update(_code_losses(clip, clip.depth, pixels))
             samples.update({index: pixels} if index in wanted else {})
+            tally.see(index, pixels)
             yield pixels
 
     def whole(video: VideoReader) -> Iterator[av.VideoFrame]:
@@ -75,7 +77,7 @@ def convert(clip: Clip, encoding: Encoding, path: Path, threads: int, scoring: S
         clip.keyframes,
     )
     notes.update(size_notes(clip.size_wh, encoding.stored_wh(clip.size_wh)))
-    return replace(scored(clip, encoding, path, scoring, samples), notes=sorted(notes))
+    return replace(scored(clip, encoding, path, scoring, samples, tally), notes=sorted(notes))
 
 
 def _code_losses(clip: Clip, scale: DepthScale, depth: np.ndarray) -> list[str]:

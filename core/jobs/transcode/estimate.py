@@ -9,6 +9,7 @@ from pathlib import Path
 import av
 
 from ...base.errors import FramegaugeError
+from ...base.memory import release_memory
 from ...base.workspace import disk_bytes
 from ...metrics.sampling import evenly
 from ...video.encode.samples import samples_in
@@ -28,6 +29,7 @@ def estimate_of(plan: Plan, out: Path, pool: Pool) -> Estimate:
     for conversion, size in zip(plan.clips, encodes, strict=True):
         cameras[conversion.camera].append((conversion, size))
     costs = [_costs(clips, pool.threads) for clips in cameras.values()]
+    release_memory()  # this process lives as long as the job
     return Estimate(
         clips=sum(not item.is_inline for item in plan.items),
         amount=plan.amount,

@@ -34,7 +34,7 @@ from ..runner.output import Output, job_in
 from ..runner.pools import pool_of
 from ..runner.results import JobResults
 from ..runner.rows import ClipRow, of_each_camera
-from ..runner.spec import WORTH_AN_ESTIMATE_BYTES, JobSpec
+from ..runner.spec import JobSpec
 from . import LEROBOT, TranscodeRequest
 from .by_camera import word_of
 from .estimate import estimate_of
@@ -237,7 +237,7 @@ def plan(request: TranscodeRequest, with_costs: bool = False) -> TranscodeSpec:
     if encoding.size and not work.cameras:
         notes += size_notes_of(work)
     pool = pool.at_most(sum(not item.is_inline for item in work.items))
-    is_large = (size := work.source_bytes()) > WORTH_AN_ESTIMATE_BYTES
+    is_large = work.is_worth_an_estimate(size := work.source_bytes())
     estimate = estimate_of(work, folder, pool) if with_costs or is_large else None
     found = {
         "pool": pool,

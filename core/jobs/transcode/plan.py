@@ -20,6 +20,7 @@ from ...sonar.recording import SONAR_SUFFIXES, is_recording
 from ...sources.holders import Folder
 from ...sources.images import ImageSource
 from ...sources.lerobot.layout import INFO
+from ...sources.lerobot.sharing import VIDEO_PIXELS
 from ...sources.opening import open_spec
 from ...sources.source import FALLBACK_FPS, Source, SourceSpec
 from ...sources.video import VIDEO_SUFFIXES, VideoSource
@@ -28,6 +29,7 @@ from ...video.encoding import Encoding
 from ...video.size_notes import size_notes
 from ..runner.items import Item, Review
 from ..runner.rows import ClipRow
+from ..runner.spec import WORTH_AN_ESTIMATE_BYTES
 from .clip import Clip, correction
 from .convert import convert
 from .scoring import Scoring, scored
@@ -69,6 +71,7 @@ class Plan:
     # Of a robot recording, whose files hold more than is read of them:
     whole_bytes: int | None = None  # of what is converted
     added_bytes: int = 0  # of its numbers
+    pixels: int | None = None  # in all frames
     places: list[Path] = field(default_factory=list)  # where its links lead
     fillers: list[str] = field(default_factory=list)  # cameras that hold no pictures
 
@@ -81,6 +84,11 @@ class Plan:
         if self.episodes:
             return episodes_by_cameras(self.episodes, len(self.cameras))
         return counted(len(self.clips), self.noun)
+
+    def is_worth_an_estimate(self, source_bytes: int) -> bool:
+        """A recording may be uncompressed, and a gigabyte of it is then done in seconds."""
+        is_quick = self.pixels is not None and self.pixels <= VIDEO_PIXELS
+        return source_bytes > WORTH_AN_ESTIMATE_BYTES and not is_quick
 
     def source_bytes(self) -> int:
         """Each file counts once, though several outputs may be made from it."""

@@ -69,6 +69,7 @@ def plan_recording(plan: Plan, spec: SourceSpec, choice: Choice, out: Path) -> N
         _note_long(plan, episodes, fps)
         plan.episodes, plan.added_bytes = len(episodes), schema.row_bytes * episodes[-1].stop
         cameras = [_plan_camera(plan, source, one, episodes) for one in taken]
+        plan.pixels = episodes[-1].stop * sum(prod(recording.size_wh(one.name)) for one in taken)
         data_files = _plan_data(plan, source, schema, episodes, cameras)
         plan.whole_bytes = sum(one.weight for one in plan.clips) + plan.added_bytes
         if not (choice.cameras or choice.episodes):

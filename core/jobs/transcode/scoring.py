@@ -12,7 +12,6 @@ from ...base.errors import FramegaugeError
 from ...base.frames import Pixels
 from ...metrics.pixels import frame_error, psnr
 from ...metrics.sampling import first_to_last, odd_and_even
-from ...sources.lerobot.statistics import histograms_of, levels_in, weighted
 from ...video.encode.ahead import mapped_ahead
 from ...video.encoding import Encoding
 from ...video.resize import resized
@@ -20,6 +19,7 @@ from ...video.sizes import size_label, size_text
 from ...video.stored import open_encoding
 from ..runner.rows import ClipRow
 from .clip import Clip
+from .levels import Tally
 
 _FEWEST_FRAMES, _MOST_FRAMES = 8, 32  # of a sample, beside its ends
 _SAMPLE_BYTES = 200e6  # its originals stay in memory while the clip is encoded
@@ -67,6 +67,7 @@ def scored(
     path: Path,
     scoring: Scoring,
     at_hand: Mapping[int, np.ndarray] | None = None,
+    tally: Tally | None = None,
 ) -> ClipRow:
     """Raises if `path` is not that clip. Originals that are not `at_hand` are read again."""
     sample, stored_wh = sample_of(clip), encoding.stored_wh(clip.size_wh)
@@ -101,12 +102,7 @@ def scored(
             )
         scores = list(mapped_ahead(score, map(read, frames), scoring.threads))
         weights = _weights(frames, clip.length, written.keyframes)
-        has_changed = clip.is_new or clip.correct or stored_wh != clip.size_wh
-        levels, counts = {}, []
-        for episode, rows in (clip.episodes or {}).items() if has_changed else ():
-            histograms = histograms_of(written.__getitem__, rows)
-            levels[str(episode)] = levels_in(histograms, len(rows))
-            counts += [weighted(histograms, len(rows))] if clip.is_new else []
+        levels, histograms = (tally or Tally(clip, encoding)).result(written.__getitem__)
     means = np.average(scores, axis=0, weights=weights).tolist()
     return ClipRow(
         frames=clip.length,
@@ -117,7 +113,7 @@ def scored(
         scored_frames=len(frames),
         train_size=scoring.train_size,
         levels=levels or None,
-        histograms=np.rint(np.sum(counts, axis=0)).astype(int).tolist() if counts else None,
+        histograms=histograms,
         source_bytes=clip.source_bytes,
         psnr=None if clip.depth else means[0],
         depth_rmse=(means[0] / (means[1] or 1)) ** 0.5 if clip.depth else None,

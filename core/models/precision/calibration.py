@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ...base.memory import release_memory
 from ...base.steps import Steps, part
 from ..runtime import Runtime
 from .layers import Layer, LayerGraph
 from .ranges import BINS, histogram, kept_share
 from .rounding import Rounded, rounded
 from .scaling import Extremes, best_evenness, folded_scales, rescaled, smoothed_scales
-from .stages import Watch, release_memory, stages_of
+from .stages import Watch, stages_of
 from .work import Work
 
 _MOST_PATCHES, _MOST_PATCH_BYTES = 4096, 400 << 20  # for each layer, and for all

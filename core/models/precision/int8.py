@@ -11,6 +11,7 @@ import numpy as np
 import onnx
 
 from ...base.errors import FramegaugeError
+from ...base.memory import release_memory
 from ...base.steps import Steps, part, stretch
 from ..network import Network
 from ..options import LayerChoice, Quantizing
@@ -25,7 +26,6 @@ from .layers import LayerGraph
 from .qdq import quantized
 from .search import Candidate, Trial, assured, float_order, search
 from .sensitivity import sensitivities
-from .stages import release_memory
 from .symmetric import to_symmetric
 from .work import Work, work_of
 

@@ -4,8 +4,6 @@ So its tensors need not all be in memory at once, and a change to one layer is f
 there on, without loading the network again or running what came before.
 """
 
-import ctypes
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -96,12 +94,6 @@ def stages_of(
         stage.wanted = set(later)
         later.update(*map(walking.reads, stage.nodes))
     return stages
-
-
-def release_memory() -> None:
-    """glibc keeps freed memory that lies between blocks in use: after DETR, a gigabyte."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
 
 
 def _port(name: str, value: np.ndarray | list[np.ndarray]) -> onnx.ValueInfoProto:

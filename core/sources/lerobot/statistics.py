@@ -32,19 +32,24 @@ def _summary(values: np.ndarray) -> np.ndarray:
     return np.array([*moments, *np.percentile(values, PERCENTS, axis=0)])
 
 
-def sample_size(frames: int) -> int:
+def _sample_size(frames: int) -> int:
     return int(np.clip(int(frames**0.75), min(100, frames), 10_000))
 
 
+def sampled(frames: np.ndarray) -> list[int]:
+    """Those of an episode's frames that LeRobot looks at."""
+    places = np.linspace(0, len(frames) - 1, _sample_size(len(frames))).round().astype(int)
+    return list(map(int, frames[places]))
+
+
 def histograms_of(read: Callable[[int], np.ndarray], frames: np.ndarray) -> np.ndarray:
-    """Of one episode. LeRobot looks at some of its frames, and in large ones at some pixels."""
-    sample = frames[np.linspace(0, len(frames) - 1, sample_size(len(frames))).round().astype(int)]
-    return reduce(np.add, map(_histograms, map(read, sample.tolist())))
+    """Of one episode."""
+    return reduce(np.add, map(histograms_in, map(read, sampled(frames))))
 
 
 def weighted(histograms: np.ndarray, frames: int) -> np.ndarray:
     """As if all of the episode's frames were counted, so that those of episodes add up."""
-    return np.asarray(histograms * (frames / sample_size(frames)))
+    return np.asarray(histograms * (frames / _sample_size(frames)))
 
 
 def levels_in(histograms: np.ndarray, frames: int) -> Levels:
@@ -62,7 +67,8 @@ def levels_in(histograms: np.ndarray, frames: int) -> Levels:
     return {name: value.tolist() for name, value in found.items()}
 
 
-def _histograms(pixels: np.ndarray) -> np.ndarray:
+def histograms_in(pixels: np.ndarray) -> np.ndarray:
+    """Of each channel. In a large frame, LeRobot looks at only some pixels."""
     progress.advance()
     step = long // 150 if (long := max(pixels.shape[:2])) >= 300 else 1
     channels = np.atleast_3d(pixels[::step, ::step]).transpose(2, 0, 1)
