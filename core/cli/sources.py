@@ -15,9 +15,9 @@ from .output import emit, note, reporting, say
 @with_flags
 def inspect(request: SourceRequest, as_json: Json = False) -> None:
     """Show a source's kind, size, length and rate."""
+    from ..sources.facts import format_of, step_lines, summary_line
     from ..sources.opening import open_source
     from ..sources.sonar import header_line
-    from ..sources.source import format_of, step_lines, summary_line
 
     with reporting(), open_source(**request.values(SourceRequest)) as source:
         facts = source.describe()

@@ -16,6 +16,7 @@ import torch
 
 from ..base.errors import FramegaugeError, FrameIndexError
 from ..base.steps import Record
+from ..sources.corrections import BGR
 from ..sources.episodes import require_episodes
 from ..sources.lerobot.dataset import Dataset
 from ..sources.lerobot.layout import INFO
@@ -26,7 +27,7 @@ from ..sources.lerobot.videos import TOLERANCE_SECONDS
 from ..sources.opening import Place, locate, open_place
 from ..sources.robot.meta import RecordingMeta
 from ..sources.robot.source import RobotSource
-from ..sources.source import BGR, SourceSpec
+from ..sources.source import SourceSpec
 from ..video.read.pool import ReaderPool
 from ..video.read.reader import VideoReader
 from ..video.sizes import exact_size

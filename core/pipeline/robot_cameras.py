@@ -14,11 +14,11 @@ import torch
 from ..base.errors import FramegaugeError, reason
 from ..base.frames import MAX_PIXELS
 from ..base.images import open_image, upright
+from ..sources.corrections import corrected
 from ..sources.lerobot.dataset import Dataset
 from ..sources.lerobot.layout import Camera
 from ..sources.lerobot.meta import MILLIMETRES
 from ..sources.lerobot.videos import NO_FRAME, matched, open_video
-from ..sources.source import corrected
 from ..video.depth import CODES
 from ..video.read.pool import ReaderPool
 from ..video.read.reader import VideoReader

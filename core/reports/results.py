@@ -18,7 +18,8 @@ from ..runs.repeating import NotRepeatableError
 from ..runs.rows import FAILED, OK, AnyRow, Measure, Row, measures_in, ok_rows
 from ..runs.spec import Spec
 from ..runs.store import LOG, Run, reading, rows_of
-from ..sources.source import STORED, SourceFacts, summary_line
+from ..sources.facts import SourceFacts, summary_line
+from ..sources.source import STORED
 from .headline import Headline
 from .scripts import ENDING, Scripts, scripts_for
 

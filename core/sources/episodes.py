@@ -12,8 +12,9 @@ import numpy as np
 from ..base.errors import FramegaugeError
 from ..base.frames import Pixels
 from ..base.text import some
+from .facts import SourceFacts
 from .hub_location import without_commit
-from .source import Source, SourceFacts, SourceSpec
+from .source import Source, SourceSpec
 
 FILLER = "filler"  # how a camera is stored that has only blank frames
 

@@ -23,8 +23,9 @@ from ..base.text import counted, frame_span, human_bytes, printable, some
 from ..base.tree import real_path, refuse_overlap
 from ..base.workspace import disk_bytes
 from ..video.stills import PNG, still_name, write_stills
+from .corrections import corrections
 from .episodes import short_camera
-from .source import FAN, Source, corrections
+from .source import FAN, Source
 
 _FRAME = re.compile(r"([0-9]{6}|[1-9][0-9]{6,})\.png")
 # Each file says in its own text chunks what it is a frame of, so the folder holds nothing else.

@@ -14,6 +14,7 @@ from ..base.options import with_options
 from ..base.paths import is_litter, user_path
 from . import hub, hub_location, library, samples
 from .episodes import Contents, EpisodeSource
+from .facts import SourceFacts
 from .holders import Zip
 from .images import ImageSource
 from .lerobot.source import LeRobotSource
@@ -24,7 +25,7 @@ from .robot.opening import is_zipped_zarr
 from .robot.source import RobotSource
 from .robot_files import found_in
 from .sonar import SonarSource
-from .source import POLAR, SONAR_OPTIONS, Source, SourceFacts, SourceSpec
+from .source import POLAR, SONAR_OPTIONS, Source, SourceSpec
 from .video import VIDEO_SUFFIXES, VideoSource
 from .videos import VideosSource
 

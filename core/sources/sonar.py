@@ -18,7 +18,9 @@ from ..sonar.fan import Fan, fan_of, geometry_of
 from ..sonar.geometry import Geometry
 from ..sonar.labels import Boxes, LabelledClip, Labels
 from ..sonar.recording import Recording, is_recording
-from .source import BGR, FAN, POLAR, THREE_CHANNEL, Source, SourceFacts, SourceSpec
+from .corrections import BGR
+from .facts import SourceFacts
+from .source import FAN, POLAR, THREE_CHANNEL, Source, SourceSpec
 
 # Frames that belong together: they share a range window, and one labelled clip if there are any.
 Part = tuple[range, LabelledClip | None]

@@ -5,9 +5,8 @@ from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, Literal, NotRequired, SupportsIndex, TypedDict
+from typing import Any, Literal, SupportsIndex
 
-import cv2
 import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationInfo, field_validator
 
@@ -15,20 +14,19 @@ from ..base.errors import FramegaugeError
 from ..base.frames import FrameSequence, Pixels
 from ..base.options import one_of
 from ..base.paths import user_path
-from ..base.text import counted, human_bytes, printable
+from ..base.text import printable
 from ..base.tree import real_path, walk
 from ..video.depth import DepthScale
 from ..video.encode.samples import Samples, samples_in
 from ..video.read.reader import VideoReader
+from .corrections import BGR, COLOURS, RGB, TURNS, corrected
+from .facts import SourceFacts
 from .hub_location import commit_in, without_commit
 
 FALLBACK_FPS = Fraction(30)  # for encoding frames that have no rate
 VIEWS = POLAR, FAN, THREE_CHANNEL = "polar", "fan", "three-channel"
 STORED = "stored"  # the context in which a spec that was checked before is read back
 SONAR_OPTIONS = ("view", "labels", "beams", "background")
-COLOURS = RGB, BGR = "rgb", "bgr"
-TURNS = 0, 180
-_SWAPS = {3: cv2.COLOR_BGR2RGB, 4: cv2.COLOR_BGRA2RGBA}  # by the number of channels
 
 
 class SourceSpec(BaseModel):
@@ -129,65 +127,6 @@ class SourceSpec(BaseModel):
                 f"fps is {value}; give a rate from 0.001 to 1000, such as 30, 29.97 or 30000/1001."
             )
         return rate.limit_denominator(1001)
-
-
-class Columns(TypedDict):
-    """The numbers that a recording has for each step."""
-
-    count: int
-    dtype: str
-    names: list[str] | None
-
-
-class SourceFacts(TypedDict):
-    """What `inspect` prints, and what a run records of its input."""
-
-    name: str
-    kind: str
-    path: str
-    location: str
-    revision: NotRequired[str | None]  # the first release's runs lack it
-    frames: int
-    start: int
-    total_frames: int
-    width: int
-    height: int
-    fps: float | None
-    fps_fraction: str | None
-    bytes: int
-    lossy: str | None
-    depth: bool
-    camera: str | None
-    episode: int | None
-    warnings: list[str]
-    colours: NotRequired[str]  # the stored order, and the turn, that it is read with
-    turn: NotRequired[int]
-    fingerprint: NotRequired[str]  # of the frames that a run has read
-    # Of a dataset with cameras and episodes:
-    format: NotRequired[str]
-    version: NotRequired[str]
-    episodes: NotRequired[int]
-    has_actions: NotRequired[bool]
-    episode_range: NotRequired[list[int]]
-    dataset_frames: NotRequired[int]
-    cameras: NotRequired[list[str]]
-    settings: NotRequired[dict[str, str]]
-    shapes: NotRequired[dict[str, list[int] | None]]
-    # Of a robot recording:
-    keys: NotRequired[str | None]
-    layout_colours: NotRequired[str]  # what holds unless the user says otherwise
-    layout_turn: NotRequired[int]
-    action: NotRequired[Columns | None]
-    state: NotRequired[Columns | None]
-    task: NotRequired[str | None]  # of the window's first episode
-    # Of a sonar recording:
-    view: NotRequired[str]
-    labels: NotRequired[str | None]
-    beams: NotRequired[str | None]
-    background: NotRequired[int | str | None]
-    sonar: NotRequired[dict[str, Any]]
-    scale: NotRequired[dict[str, float]]
-    parts: NotRequired[list[list[int]]]
 
 
 class Source(FrameSequence):
@@ -405,56 +344,3 @@ class Source(FrameSequence):
 
     def _frames(self, indices: list[int]) -> Pixels:
         return np.stack([self._frame(index) for index in indices])
-
-
-def corrected(stored: np.ndarray, colours: str | None, turn: int | None) -> np.ndarray:
-    """[..., H, W, C], upright and in RGB. A single channel has no order."""
-    if not (stored.size and (colours == BGR or turn)):
-        return stored
-    swap = _SWAPS.get(stored.shape[-1]) if colours == BGR else None
-    pixels = np.empty(stored.shape, stored.dtype)
-    for at in np.ndindex(stored.shape[:-3]):  # OpenCV is many times as fast as a strided copy
-        picture = stored[at] if swap is None else cv2.cvtColor(stored[at], swap)
-        pixels[at] = (cv2.flip(picture, -1) if turn else picture).reshape(stored.shape[-3:])
-    return pixels
-
-
-def corrections(colours: str | None, turn: int | None) -> list[str]:
-    """Why frames differ from the stored pictures, in words."""
-    return (["stored as BGR"] if colours == BGR else []) + ([f"turned by {turn}°"] if turn else [])
-
-
-def step_lines(facts: SourceFacts) -> list[str]:
-    """What a robot recording holds beside its pictures."""
-    if "action" not in facts:
-        return []
-    lines = [f"action: {_in_words(facts['action'])}", f"state: {_in_words(facts['state'])}"]
-    lines += [f"task: {printable(facts['task'])}"] if facts["task"] else []
-    return lines
-
-
-def _in_words(columns: Columns | None) -> str:
-    if columns is None:
-        return "none"
-    names = columns["names"] or []
-    span = f" ({' to '.join(dict.fromkeys([names[0], names[-1]]))})" if names else ""
-    return f"{columns['count']} × {columns['dtype']}{span}"
-
-
-def format_of(facts: SourceFacts) -> str:
-    """A recording's layout has no version."""
-    return f"{facts['format']} {facts['version']}".strip()
-
-
-def summary_line(facts: SourceFacts) -> str:
-    """`Source.describe` in a few words."""
-    length = counted(facts["total_frames"], "frame")
-    if facts["frames"] != facts["total_frames"]:
-        length = f"{facts['frames']:,} of {length}"
-    rate = f", {facts['fps']:.4g} fps" if facts["fps"] else ""
-    rate = rate or (", no rate stated" if "action" in facts else "")
-    size = f"{facts['width']}×{facts['height']}"
-    kind = facts["kind"] + (" depth" if facts["depth"] else "")
-    kind += f", {facts['view']} view" if facts.get("view") else ""
-    corrected = corrections(facts.get("colours"), facts.get("turn"))
-    return ", ".join([kind, size, length + rate, human_bytes(facts["bytes"]), *corrected])

@@ -16,8 +16,9 @@ from ...base.tree import real_path
 from ...reports.headline import Headline, KeyFigure
 from ...runs.events import Attempt, Event, Finding
 from ...sources import hub, library, samples
+from ...sources.corrections import corrections
 from ...sources.opening import locate
-from ...sources.source import SourceSpec, corrections
+from ...sources.source import SourceSpec
 from ..runner.items import Item, run_items, stamps_of
 from ..runner.output import Output
 from ..runner.pools import pool_of

@@ -16,7 +16,8 @@ from ...models.options import Placement, runs_on
 from ...models.tasks.pose.people import JOINTS
 from ...reports.headline import Headline
 from ...reports.results import Results, Table, table_of
-from ...sources.source import SourceFacts, SourceSpec
+from ...sources.facts import SourceFacts
+from ...sources.source import SourceSpec
 from .clip_headline import clip_finding, clip_headline, next_step
 from .clip_spec import PoseSpec
 from .clip_store import STAGES, ClipStore

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...sources.source import corrected, corrections
+from ...sources.corrections import corrected, corrections
 from ...video.depth import DepthScale
 from ...video.read.reader import VideoReader
 

@@ -1,9 +1,7 @@
 """Transcoding a LeRobot dataset. Frames keep their files and times; image cameras become video."""
 
-import copy
 import json
 from collections.abc import Mapping, Sequence
-from fractions import Fraction
 from functools import cache, partial
 from itertools import chain, islice
 from pathlib import Path
@@ -16,28 +14,24 @@ from ...base.errors import FramegaugeError
 from ...base.paths import refuse_lfs_pointer
 from ...base.steps import Record
 from ...base.tree import names_in
+from ...sources.corrections import corrections
 from ...sources.lerobot.dataset import Dataset
-from ...sources.lerobot.images import ImageTable
 from ...sources.lerobot.layout import INFO, Camera, Layout
-from ...sources.lerobot.recording import can_hold, padding_refusal, recorded_settings
+from ...sources.lerobot.recording import can_hold, padding_refusal
 from ...sources.lerobot.rows import Span, times_of
 from ...sources.lerobot.source import LeRobotSource
-from ...sources.lerobot.videos import TOLERANCE_SECONDS, matched, open_video
-from ...sources.source import SourceSpec, corrections
-from ...video.depth import CODES, DepthScale
-from ...video.encode.encoder import pixel_layout
+from ...sources.lerobot.videos import TOLERANCE_SECONDS
+from ...sources.source import SourceSpec
+from ...video.depth import CODES
 from ...video.encoding import Encoding
-from ...video.read.pool import ReaderPool
 from ...video.size_notes import size_notes
 from ..runner.items import Item
-from .clip import Clip, Correction, correction
-from .plan import Opener, Plan
+from .clip import Correction, correction
+from .lerobot_clips import corrected_clip, image_clip, video_clip
+from .lerobot_info import converted_layout, write_info
+from .plan import Plan
 from .statistics import BY_EPISODE, WHOLE, Statistics, unit_of
 
-VIDEO_PATHS = {
-    True: "videos/{video_key}/chunk-{chunk_index:03d}/file-{file_index:03d}.mp4",
-    False: "videos/chunk-{episode_chunk:03d}/{video_key}/episode_{episode_index:06d}.mp4",
-}
 _MOST_FILLER_SECONDS = 3600  # in one episode's video, where rows were dropped
 
 
@@ -61,7 +55,7 @@ def plan_lerobot(
         plan.notes.append(f"Only the cameras that are encoded are corrected: {', '.join(words)}.")
     told = (size_notes(size, plan.cameras[key].stored_wh(size)) for key, size in sizes.items())
     plan.notes += dict.fromkeys(chain.from_iterable(told))
-    new = _converted_layout(old, sizes, plan.cameras)
+    new = converted_layout(old, sizes, plan.cameras)
     changed = [  # so that their statistics no longer hold
         key
         for key, size in sizes.items()
@@ -167,66 +161,6 @@ def _size_of(dataset: Dataset, camera: Camera) -> tuple[int, int]:
     raise errors[0]
 
 
-def _converted_layout(
-    old: Layout, sizes: dict[str, tuple[int, int]], encodings: dict[str, Encoding]
-) -> Layout:
-    new = copy.deepcopy(old)
-    new.info["video_path"] = old.info.get("video_path") or VIDEO_PATHS[old.is_shared]
-    for key, size_wh in sizes.items():
-        camera, feature, encoding = old.cameras[key], new.info["features"][key], encodings[key]
-        stored_wh = encoding.stored_wh(size_wh)
-        if stored_wh != size_wh:
-            channels = 1 if camera.depth else 3
-            feature["shape"] = _shape(feature.get("shape"), size_wh, stored_wh, channels)
-        flag = "is_depth_map" if old.is_shared else "video.is_depth_map"
-        fresh = video_info(encoding, stored_wh, old.info["fps"], camera.depth, old.is_shared)
-        blocks = [name for name in ("info", "video_info") if feature.get(name)] or ["info"]
-        for block in blocks:
-            stated = feature.get(block) or {flag: False}
-            flags = [name for name in stated if name.endswith("is_depth_map")]
-            flags = flags or ["video.is_depth_map" if block == "video_info" else flag]
-            feature[block] = stated | dict.fromkeys(flags, camera.is_depth) | fresh
-        feature["dtype"] = "video"
-    if "total_videos" in new.info:
-        videos = sum(feature["dtype"] == "video" for feature in new.info["features"].values())
-        new.info["total_videos"] = videos * len(new.episodes)
-    return new
-
-
-def video_info(
-    encoding: Encoding,
-    stored_wh: tuple[int, int],
-    fps: float,
-    depth: DepthScale | None,
-    is_shared: bool,
-) -> Record:
-    """What info.json says of a camera's videos, but for whether they are depth."""
-    width, height = stored_wh
-    facts: Record = {"height": height, "width": width, "codec": encoding.codec.partition("_")[0]}
-    facts |= {"pix_fmt": pixel_layout(encoding).name.replace("nv12", "yuv420p")}
-    facts |= {"fps": fps, "channels": 1 if depth else 3}
-    if is_shared:
-        facts = recorded_settings(encoding, bool(depth)) | facts
-    facts |= depth._asdict() if depth else {}
-    return {f"video.{name}": value for name, value in facts.items()} | {"has_audio": False}
-
-
-def _shape(
-    stated: object, source_wh: tuple[int, int], stored_wh: tuple[int, int], channels: int
-) -> list[object]:
-    """In the stated order, which its numbers tell: `names` often contradict them."""
-    after: list[object]
-    match stated:
-        case [1 | 3 | 4 as first, one, other] if (first, one) != source_wh[::-1]:
-            before, after = [first], []
-        case [one, other, *after] if len(after) < 2:
-            before = []
-        case _:
-            return [*stored_wh[::-1], channels]
-    is_width_first = (one, other) == source_wh and one != other
-    return [*before, *(stored_wh if is_width_first else stored_wh[::-1]), *after]
-
-
 def _plan_meta(plan: Plan, new: Layout, imaged: list[str], changed: list[str]) -> None:
     """These files are written anew each time: the rows and the new videos decide them."""
     units = {key: unit_of(new.cameras[key], new.root) for key in changed}
@@ -269,50 +203,14 @@ def _plan_videos(
             plan.encode(
                 name,
                 partial(
-                    _corrected,
-                    partial(_video_clip, layout.root, name, camera, layout.fps, rows),
+                    corrected_clip,
+                    partial(video_clip, layout.root, name, camera, layout.fps, rows),
                     correct,
                 ),
                 [path],
                 camera.key,
                 repr(rows) if is_changed else "",  # they decide its statistics
             )
-
-
-def _corrected(opener: Opener, correct: Correction | None) -> Clip:
-    clip = opener()
-    if correct is None:
-        return clip
-    return clip._replace(read=lambda index: correct(clip.read(index)), correct=correct)
-
-
-def _video_clip(
-    root: Path,
-    name: str,
-    camera: Camera,
-    fps: Fraction,
-    rows: dict[int, tuple[list[Span], float | None]],
-) -> Clip:
-    """Every frame keeps its time, also one whose row was dropped."""
-    refuse_lfs_pointer(path := root / name)
-    video, episodes = open_video(path, camera), {}
-    for episode, (spans, start) in rows.items():
-        times = times_of(root, spans, float(fps))
-        episodes[episode], problem, _ = matched(video, episode, times, start, fps)
-        if problem:
-            raise FramegaugeError(problem)
-    size_wh = video.width, video.height
-    return Clip(
-        str(path),
-        len(video),
-        video.__getitem__,
-        size_wh,
-        video.fps or fps,
-        camera.depth,
-        video,
-        depth_blank=camera.depth_blank,
-        episodes=episodes,
-    )
 
 
 def _slots(plan: Plan, layout: Layout, episode: int, spans: list[Span]) -> np.ndarray:
@@ -357,44 +255,8 @@ def _plan_images(
     for name, parts in videos.items():
         new.inside(name)
         inputs = dict.fromkeys(new.root / span.file for some, _ in parts.values() for span in some)
-        opener = partial(_image_clip, new.root, camera, new.fps, parts)
-        plan.encode(name, partial(_corrected, opener, correct), list(inputs), camera.key)
-
-
-def _image_clip(
-    root: Path, camera: Camera, fps: Fraction, parts: dict[int, tuple[list[Span], np.ndarray]]
-) -> Clip:
-    """Where a row was dropped the next picture stands in, so that the rate stays constant."""
-    spans = [span for some, _ in parts.values() for span in some]
-    rows = [(span.file, row) for span in spans for row in range(span.first, span.stop)]
-    episodes = {episode: slots for episode, (_, slots) in parts.items()}
-    slots, tables = np.concatenate(list(episodes.values())), ReaderPool[ImageTable](2)
-    order = slots.argsort()
-    shown = order[np.searchsorted(slots[order], np.arange(slots.max() + 1))]
-
-    def picture(frame: int) -> np.ndarray:
-        file, row = rows[shown[frame]]
-        pixels = tables.get(file, lambda: ImageTable(root / file, camera)).picture(row)
-        if frame and pixels.shape[1::-1] != size_wh:
-            raise FramegaugeError(f"{root / file}#{row} is not {size_wh[0]}×{size_wh[1]}.")
-        return pixels
-
-    height, width = picture(0).shape[:2]
-    size_wh = width, height
-    size = sum(_column_bytes(root / file, camera.key) for file in {span.file for span in spans})
-    name = str(root / spans[0].file)
-    return Clip(
-        name, len(shown), picture, size_wh, fps, camera.depth, source_bytes=size, episodes=episodes
-    )
-
-
-def _column_bytes(path: Path, column: str) -> int:
-    """The file also holds the other cameras."""
-    metadata = pq.read_metadata(path)
-    groups = map(metadata.row_group, range(metadata.num_row_groups))
-    chunks = (group.column(number) for group in groups for number in range(group.num_columns))
-    names = (column, f"{column}.bytes")
-    return sum(one.total_compressed_size for one in chunks if one.path_in_schema in names)
+        opener = partial(image_clip, new.root, camera, new.fps, parts)
+        plan.encode(name, partial(corrected_clip, opener, correct), list(inputs), camera.key)
 
 
 def _without(source: Path, columns: list[str], path: Path) -> None:
@@ -429,7 +291,3 @@ def _with_statistics(table: pa.Table, episodes: list[int], statistics: Statistic
             values = pa.array([statistics.value(camera, one, name, old) for one, old in stated])
             table = table.set_column(number, column, values)
     return table
-
-
-def write_info(info: Record, path: Path) -> None:
-    path.write_text(json.dumps(info, indent=4, ensure_ascii=False), encoding="utf-8")

@@ -13,6 +13,7 @@ import numpy as np
 from ...base.errors import FramegaugeError
 from ...base.text import counted
 from ...base.workspace import disk_bytes
+from ...sources.corrections import corrections
 from ...sources.lerobot.recording import can_hold_recording, padding_refusal
 from ...sources.lerobot.sharing import VIDEO_PIXELS, shared_files
 from ...sources.lerobot.videos import TOLERANCE_SECONDS
@@ -27,7 +28,7 @@ from ...sources.robot.as_lerobot import (
 )
 from ...sources.robot.recording import Recording
 from ...sources.robot.source import RobotSource
-from ...sources.source import SourceSpec, corrections
+from ...sources.source import SourceSpec
 from ...video.encoding import Encoding
 from ...video.size_notes import size_notes
 from ..runner.items import Item

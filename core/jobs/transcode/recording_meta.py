@@ -18,7 +18,7 @@ from ...sources.robot.as_lerobot import Episode, Schema, camera_feature
 from ...video.encoding import Encoding
 from ..runner.maker import Make
 from ..runner.rows import ClipRow, of_each_camera
-from .lerobot import VIDEO_PATHS, video_info, write_info
+from .lerobot_info import VIDEO_PATHS, video_info, write_info
 from .recording_data import DATA_PATH, write_tables
 from .statistics import WHOLE
 

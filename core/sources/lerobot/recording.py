@@ -7,7 +7,7 @@ from ...video.depth import CODES, DepthScale
 from ...video.encode.encoder import encoder_options, padded_size, pixel_layout
 from ...video.encoding import Encoding
 from ...video.sizes import size_label
-from ..source import SourceFacts
+from ..facts import SourceFacts
 from .source import LeRobotSource
 
 DEFAULT = Encoding.of("av1", gop=2, crf=30)

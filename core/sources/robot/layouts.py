@@ -11,7 +11,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from ...base.paths import in_natural_order
-from ..source import BGR, RGB
+from ..corrections import BGR, RGB
 from .arrays import ArrayFile
 from .keys import ArrayFacts, Keys, UnknownLayoutError, path_of, unknown_layout
 from .numpy_files import FRAMES, NumpyFile

@@ -10,9 +10,10 @@ from ...base.frames import Pixels
 from ...base.text import some
 from .. import hub
 from ..episodes import Contents, EpisodeSource
+from ..facts import Columns, SourceFacts
 from ..lerobot.sharing import shared_files
 from ..robot_files import ZARR_FILES, names_under, zarr_nodes_under
-from ..source import Columns, Source, SourceFacts, SourceSpec
+from ..source import Source, SourceSpec
 from .opening import is_recording, open_recording
 
 

@@ -12,13 +12,14 @@ from ...base.steps import Record
 from ...jobs.transcode import LEROBOT, per_camera_text
 from ...jobs.transcode.settings import own_options
 from ...reports.scripts import program
+from ...sources.corrections import RGB
 from ...sources.episodes import short_camera
 from ...sources.hub_location import without_commit
 from ...sources.lerobot.recording import can_hold, can_hold_recording, is_lerobot
 from ...sources.opening import is_robot
 from ...sources.options import Interpretation, Sonar
 from ...sources.parquet import ParquetSource
-from ...sources.source import FALLBACK_FPS, RGB
+from ...sources.source import FALLBACK_FPS
 from ...sources.video import VideoSource
 from ...sources.videos import VideosSource
 from ...video.encode.command import ffmpeg_arguments, shell_line

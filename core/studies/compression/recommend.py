@@ -14,7 +14,7 @@ from ...video.depth import CODES
 from ...video.encoding import Encoding
 from ..evidence import Doubt
 from . import fastest
-from .advice import as_checked, refusal_in
+from .conclusion import as_checked, refusal_in
 from .effects import blind_measure, empty_frames, thin_evidence
 from .limits import PROBE, SIZE, Limits, is_slower, missed, untimed
 from .measure.check import Checker

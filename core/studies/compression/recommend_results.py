@@ -13,8 +13,9 @@ from ...runs.rows import ok_rows
 from ...runs.store import Run
 from ...sources.lerobot.recording import is_lerobot
 from ...video.encoding import Encoding
-from .advice import LARGER, NO_FASTER, Advice
+from .advice import Advice
 from .applying import Promise, becomes_lerobot, ffmpeg_command, out_folder
+from .conclusion import LARGER, NO_FASTER
 from .details import ADVISED
 from .headline import Finding, headline_of, unvouched
 from .limits import Limits

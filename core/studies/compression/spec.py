@@ -6,7 +6,8 @@ from ...base.steps import Record
 from ...base.text import counted
 from ...models.options import AUTO, NO_LABELS, Placement
 from ...runs.spec import Frozen, Spec, stored_as
-from ...sources.source import SourceFacts, SourceSpec
+from ...sources.facts import SourceFacts
+from ...sources.source import SourceSpec
 from ...video.depth import DepthScale
 from ...video.encoding import Encoding
 from ..model_spec import ModelSpec

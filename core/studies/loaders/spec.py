@@ -11,11 +11,12 @@ from ...base.machine import usable_cores
 from ...base.options import Listed, listed, one_of
 from ...models.options import FEATURE_MODEL, Placement, RuntimeOptions
 from ...runs.spec import Spec
+from ...sources.corrections import corrections
 from ...sources.lerobot.source import LeRobotSource
 from ...sources.opening import locate, open_source
 from ...sources.options import Selection
 from ...sources.robot.source import RobotSource
-from ...sources.source import SourceSpec, corrections
+from ...sources.source import SourceSpec
 from ...video.sizes import exact_size
 from . import GENERATED, TRANSFORMS, VARIANTS, LoadersRequest
 

@@ -18,10 +18,11 @@ from ...base.text import frame_span, printable
 from ...metrics.sampling import first_to_last
 from ...models.tasks.classification.labels import has_classes
 from ...models.tasks.task import Boxes, Frames, Labels
+from ...sources.facts import SourceFacts
 from ...sources.images import ImageSource
 from ...sources.opening import kind_of, locate, open_source, open_spec, reopened
 from ...sources.options import Interpretation, Selection
-from ...sources.source import Source, SourceFacts
+from ...sources.source import Source
 from . import QuantizeRequest
 from .rows import FEW_FRAMES
 from .spec import Frameset

@@ -9,9 +9,10 @@ from framegauge.core.base.options import locations, words_of
 from framegauge.core.base.steps import Record
 from framegauge.core.base.text import markdown_text
 from framegauge.core.sources.episodes import short_camera
+from framegauge.core.sources.facts import SourceFacts, summary_line
 from framegauge.core.sources.samples import FRAMES as SAMPLE_FRAMES
 from framegauge.core.sources.samples import SAMPLES
-from framegauge.core.sources.source import FAN, SourceFacts, summary_line
+from framegauge.core.sources.source import FAN
 from framegauge.core.studies.compression import RecommendRequest, SweepRequest
 
 from ..common import place

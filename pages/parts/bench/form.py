@@ -7,9 +7,9 @@ import streamlit as st
 
 from framegauge.core.base.options import Request, declared, listed, words_of
 from framegauge.core.base.steps import Record
+from framegauge.core.sources.facts import SourceFacts
 from framegauge.core.sources.lerobot.recording import is_lerobot
 from framegauge.core.sources.options import DEFAULT_WINDOW
-from framegauge.core.sources.source import SourceFacts
 from framegauge.core.studies.compression import (
     FASTEST,
     LimitOptions,

@@ -12,9 +12,10 @@ from framegauge.core.base.steps import Record
 from framegauge.core.sonar.recording import is_recording
 from framegauge.core.sources import hub, library, samples
 from framegauge.core.sources.episodes import short_camera
+from framegauge.core.sources.facts import SourceFacts
 from framegauge.core.sources.opening import add_path, state
 from framegauge.core.sources.options import Interpretation
-from framegauge.core.sources.source import FAN, POLAR, THREE_CHANNEL, SourceFacts
+from framegauge.core.sources.source import FAN, POLAR, THREE_CHANNEL
 
 from . import place
 from .messages import warning

@@ -5,8 +5,8 @@ import streamlit as st
 from framegauge.core.base.text import counted, markdown_text
 from framegauge.core.sources import library, samples
 from framegauge.core.sources.episodes import short_camera
+from framegauge.core.sources.facts import SourceFacts, format_of, step_lines, summary_line
 from framegauge.core.sources.sonar import header_line
-from framegauge.core.sources.source import SourceFacts, format_of, step_lines, summary_line
 
 from ..common import messages, place
 from ..common.datasets import chosen_part, dataset_label, facts_of, forget_facts, is_sonar

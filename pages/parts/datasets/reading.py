@@ -4,10 +4,11 @@ import streamlit as st
 
 from framegauge.core import FramegaugeError
 from framegauge.core.base.steps import Record
+from framegauge.core.sources.corrections import COLOURS, TURNS
+from framegauge.core.sources.facts import SourceFacts
 from framegauge.core.sources.library import Dataset
 from framegauge.core.sources.opening import is_robot, state
 from framegauge.core.sources.robot.keys import EXAMPLE
-from framegauge.core.sources.source import COLOURS, TURNS, SourceFacts
 
 from ..common import messages
 

@@ -11,10 +11,11 @@ from framegauge.core import open_source
 from framegauge.core.base.steps import Record
 from framegauge.core.sonar.channels import BACKGROUND_FRAMES, CHANNELS
 from framegauge.core.sonar.echogram import echogram
+from framegauge.core.sources.facts import SourceFacts
 from framegauge.core.sources.library import Dataset
 from framegauge.core.sources.opening import attach
 from framegauge.core.sources.sonar import SonarSource
-from framegauge.core.sources.source import SONAR_OPTIONS, THREE_CHANNEL, SourceFacts
+from framegauge.core.sources.source import SONAR_OPTIONS, THREE_CHANNEL
 from framegauge.core.studies.compression.measure.reference import boxes_of
 
 from ..common import place

@@ -13,7 +13,7 @@ from framegauge.core.base.workspace import timing_lock
 from framegauge.core.reports.headline import Headline, KeyFigure
 from framegauge.core.sources.episodes import short_camera
 from framegauge.core.sources.export import SavedFrames, export_frames, frame_numbers
-from framegauge.core.sources.source import SourceFacts
+from framegauge.core.sources.facts import SourceFacts
 
 from ..common.answers import answer_card
 from ..common.datasets import facts_of, is_sonar

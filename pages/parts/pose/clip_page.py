@@ -6,8 +6,8 @@ import streamlit as st
 
 from framegauge.core.base.text import markdown_text
 from framegauge.core.jobs.pose import PoseRequest
+from framegauge.core.sources.facts import summary_line
 from framegauge.core.sources.options import Selection
-from framegauge.core.sources.source import summary_line
 
 from ..common import messages
 from ..common.datasets import facts_of

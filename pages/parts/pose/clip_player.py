@@ -6,8 +6,9 @@ import streamlit as st
 
 from framegauge.core import FramegaugeError
 from framegauge.core.jobs.pose.clip_results import ClipResults, PosedClip
+from framegauge.core.sources.facts import SourceFacts
 from framegauge.core.sources.opening import locate, open_spec
-from framegauge.core.sources.source import SourceFacts, SourceSpec
+from framegauge.core.sources.source import SourceSpec
 
 from ..common import messages
 from ..viewer import server

@@ -20,10 +20,11 @@ from framegauge.core import FramegaugeError, open_source
 from framegauge.core.base.frames import FrameSequence
 from framegauge.core.base.options import declared
 from framegauge.core.base.steps import Record
+from framegauge.core.sources.facts import SourceFacts
 from framegauge.core.sources.opening import kind_of
 from framegauge.core.sources.options import Interpretation
 from framegauge.core.sources.previews import moving_preview, thumbnail
-from framegauge.core.sources.source import SONAR_OPTIONS, SourceFacts
+from framegauge.core.sources.source import SONAR_OPTIONS
 from framegauge.core.video.resized_frames import ResizedFrames
 from framegauge.core.video.stored import open_encoding
 

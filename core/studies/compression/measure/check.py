@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 from itertools import accumulate, pairwise
 from pathlib import Path
@@ -38,11 +38,11 @@ from ..rows import EncodingRow, shape_columns
 from ..spec import Check, RecommendSpec
 from .quality import FrameErrors, compare_depth, compare_frames, mean_of, with_quality
 from .reference import Reference
+from .sample import Sample
 from .today import HARD_TO_SEE_DB, at_todays_size, setting_of
-from .windows import MOST_FRAMES, answers_to_show, frames_for, margin_of_error, windows_in
+from .windows import MOST_FRAMES, answers_to_show, frames_for, windows_in
 
 if TYPE_CHECKING:
-    from ....models.tasks.task import Comparison
     from ..probe.probe import Probe
     from .scoring import Scorer
 
@@ -54,55 +54,6 @@ _MOST_GROWTH = 8  # of the frames that the model is shown, from one try to the n
 _MOST_CRFS, _CRFS_SPAN_DB = 3, 28  # further tries; about what all of the CRFs span
 _KEPT_BYTES = 400_000_000
 _SSIM_STEP = 29  # where no limit is on it
-
-
-@dataclass
-class _Sample:
-    """Windows of a source, encoded and scored. Those of one clip were one file."""
-
-    total: int  # frames in the source
-    windows: list[range] = field(default_factory=list)
-    sizes: list[int] = field(default_factory=list)  # of the files
-    errors: list[FrameErrors] = field(default_factory=list)  # of each window, with its bytes
-    comparisons: dict[int, "Comparison"] = field(default_factory=dict)  # by frame
-    problems: list[str] = field(default_factory=list)
-
-    @property
-    def frames(self) -> list[int]:
-        return [frame for window in self.windows for frame in window]
-
-    @property
-    def joined(self) -> FrameErrors:
-        return {key: np.concatenate([one[key] for one in self.errors]) for key in self.errors[0]}
-
-    def margin(self, name: str) -> float:
-        means = [mean_of(name, one) for one in self.errors]
-        return margin_of_error(means, len(self.frames) / self.total)
-
-    @property
-    def size_margin(self) -> float:
-        return self.margin("bytes") / mean_of("bytes", self.joined)
-
-    def bound(self, name: str) -> float:
-        """The worst that the mean over the whole source is likely to be."""
-        mean, margin = mean_of(name, self.joined), self.margin(name)
-        return worst(name, mean - margin, mean + margin)
-
-    @property
-    def is_all_scored(self) -> bool:
-        return len(self.comparisons) == self.total
-
-    @property
-    def frames_compared(self) -> int:
-        return sum(one.at_stake > 0 for one in self.comparisons.values())
-
-    def by_window(self) -> tuple[list[float], list[float]]:
-        """The answers that were kept, and all of them."""
-        found = [
-            [self.comparisons[at] for at in one if at in self.comparisons] for one in self.windows
-        ]
-        kept = [sum(one.earned for one in window) for window in found]
-        return kept, [sum(one.at_stake for one in window) for window in found]
 
 
 class Checker:
@@ -169,7 +120,7 @@ class Checker:
             needed = min(MOST_FRAMES, answers_to_show(limit) * len(scorer.indices) / answers)
         return max(len(scorer.indices), LEAST_FRAMES, math.ceil(needed))
 
-    def _shows_more(self, sample: _Sample, row: EncodingRow) -> bool:
+    def _shows_more(self, sample: Sample, row: EncodingRow) -> bool:
         """Where frames were too empty to carry the limit, the model gets more from now on."""
         camera, limit, shown = row.camera, self.limits.get("agreement"), len(sample.comparisons)
         if not (self.scorer and limit) or sample.is_all_scored:
@@ -304,8 +255,8 @@ class Checker:
         return self._probes.get(camera)
 
     def _at_own_crf(
-        self, source: Source, row: EncodingRow, sample: _Sample, least_psnr: float
-    ) -> Steps[tuple[EncodingRow, _Sample]]:
+        self, source: Source, row: EncodingRow, sample: Sample, least_psnr: float
+    ) -> Steps[tuple[EncodingRow, Sample]]:
         """A camera with a limit of its own gets the highest CRF that was seen to meet it."""
         if not (crfs := row.encoding.traits.crf_range) or row.crf is None:
             return row, sample
@@ -320,7 +271,7 @@ class Checker:
         crf = max(good, default=min(samples))
         return replace(row, crf=crf), samples[crf]
 
-    def _model_columns(self, sample: _Sample) -> Record:
+    def _model_columns(self, sample: Sample) -> Record:
         if not self.scorer:
             return {}
         columns = self.scorer.columns(list(sample.comparisons.values()))
@@ -330,7 +281,7 @@ class Checker:
             columns["agreement_low"] = min(low, columns["agreement_low"])
         return columns
 
-    def _assured_agreement(self, row: EncodingRow, sample: _Sample) -> float:
+    def _assured_agreement(self, row: EncodingRow, sample: Sample) -> float:
         """The lower end of its interval, unless no frame was left out.
 
         Where even a perfect encoding's would be too low, stepping back is no use: the search
@@ -351,7 +302,7 @@ class Checker:
         unscored = [at for at in frames if at not in scored]
         return set(first_to_last(unscored, count) if len(unscored) >= count else frames)
 
-    def _sample(self, source: Source, row: EncodingRow, is_today: bool = False) -> Steps[_Sample]:
+    def _sample(self, source: Source, row: EncodingRow, is_today: bool = False) -> Steps[Sample]:
         clips, searched = source.clips(), self._searched(source, row.camera)
         at_hand = evenly(clips, _MOST_DOWNLOADS, 0.5) if commit_in(source.spec.location) else clips
         gop = 1 if row.encoding.traits.is_still else row.gop
@@ -366,7 +317,7 @@ class Checker:
             if is_today
             else "checking it on the whole source"
         )
-        path, sample = self.folder / stored_name(row.encoding), _Sample(len(source))
+        path, sample = self.folder / stored_name(row.encoding), Sample(len(source))
         for number, windows in enumerate(chosen):
             yield number / len(chosen), doing
             frames = [frame for window in windows for frame in window]
