@@ -14,7 +14,7 @@ from framegauge.core import (
     worst_frames,
 )
 from framegauge.core.studies.compression.pick import picks_of
-from framegauge.core.studies.compression.verdict import alternative, answer, rule
+from framegauge.core.studies.compression.verdict import alternative, answer, rule, unproven
 
 from clips import decoded_in_order, sweep_row
 from forms import app_at, drawn, visit, widget
@@ -211,3 +211,15 @@ def test_what_has_no_frames_to_show_says_so(folder, tmp_path):
     ]:
         with pytest.raises(FramegaugeError, match=message):
             frame_errors(result, number)
+
+
+def test_a_verdict_does_not_compare_each_row_with_each(monkeypatch):
+    """With the 2,000 encodings that a sweep may have, that takes seconds in every redraw."""
+    pick, compared = pick_of([row(1000 + size, 45) for size in range(40)]), []
+    monkeypatch.setattr(
+        type(pick.rows[0]), "__eq__", lambda one, other: compared.append(one) or one is other
+    )
+    assert unproven(pick) is None
+    assert "CRF 0" in answer(pick, False)
+    assert all(map(pick.why_not, pick.rows[1:]))
+    assert len(compared) <= len(pick.rows)

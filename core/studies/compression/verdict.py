@@ -92,7 +92,7 @@ def answer(pick: Pick, as_lerobot: bool) -> str:
 
 def unproven(pick: Pick) -> str | None:
     """On the encoding that would win if the model could vouch for it."""
-    row = best_of([row for row in pick.rows if row in pick.passing or pick.doubt(row)])
+    row = best_of([row for row in pick.rows if not pick.objection(row) or pick.doubt(row)])
     if row is None or (doubt := pick.doubt(row)) is None:
         return None
     if pick.present.is_kept(row.size_vs_source, pick.limits) and row is not pick.featured:
